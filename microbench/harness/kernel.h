@@ -1,0 +1,60 @@
+/* What a kernel gives the harness. A new one is a file in kernels/ and a row in table.c. */
+#pragma once
+
+#include "arena.h"
+#include "protocol.h"
+#include "simd.h"
+
+/* One worker's part of a point. */
+struct task {
+    const struct request *knobs;
+    int worker, workers;
+    uint64_t seed;
+};
+
+/* What one worker does. */
+struct work {
+    /* Each iteration. `bytes` are those the program asks for, as STREAM counts them. */
+    double bytes, accesses, loads, stores, flops;
+    /* Each iteration: cache lines loaded, stored to, and stored to non-temporally. */
+    double lines_read, lines_written, lines_streamed;
+    /* The buffers as rounded to the kernel's granule. */
+    size_t read_footprint, write_footprint;
+    /* Iterations that cover the buffers once. */
+    double pass;
+};
+
+struct kernel {
+    const char *name;
+    size_t state_bytes;
+    struct work (*prepare)(void *state, const struct task *task);
+    /* Carries on from where the last call stopped. */
+    void (*run)(void *state, uint64_t iterations);
+    /* Whether the result is that of so many iterations since `prepare`. */
+    bool (*verify)(const void *state, uint64_t iterations);
+};
+
+const struct kernel *kernel_named(const char *name);
+
+/* The worker's share of a size knob, rounded down to whole granules. */
+static inline size_t task_share(const struct task *task, const char *knob, size_t granule)
+{
+    size_t bytes = request_int(task->knobs, knob) / task->workers / granule * granule;
+    if (bytes == 0)
+        fail("%s leaves a thread less than %zu bytes", knob, granule);
+    return bytes;
+}
+
+/* SplitMix64's finaliser (Steele, Lea and Flood, 2014): every input bit moves every output bit. */
+INLINE uint64_t hash(uint64_t x)
+{
+    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+    return x ^ x >> 31;
+}
+
+/* Maps a hash onto 0..limit-1 without a division. */
+INLINE uint64_t below(uint64_t hashed, uint64_t limit)
+{
+    return (uint64_t)((__uint128_t)hashed * limit >> 64);
+}

@@ -1,0 +1,168 @@
+#include "slice.h"
+
+#include "counters.h"
+#include "kernel.h"
+#include "team.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+
+struct outcome {
+    struct work work;
+    int64_t start_ns, end_ns, cpu_ns;
+    long preemptions;
+    bool verified;
+};
+
+struct slice {
+    const struct request *request;
+    const struct kernel *kernel;
+    uint64_t iterations;
+    struct outcome *outcomes;
+};
+
+static int64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static long preemptions(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nivcsw;
+}
+
+/* Runs `warm_passes`, but for no less than `warm_min_ns` and little more than `warm_max_ns`. */
+static uint64_t warm_up(const struct slice *slice, void *state, double pass)
+{
+    double wanted = request_real(slice->request, "warm_passes") * pass;
+    int64_t least = request_int(slice->request, "warm_min_ns");
+    int64_t most = request_int(slice->request, "warm_max_ns");
+    int64_t start = clock_ns(CLOCK_MONOTONIC);
+    uint64_t done = 0;
+
+    for (int64_t spent = 0; spent < least || (done < wanted && spent < most);) {
+        uint64_t step = done / 8 + 1;
+        slice->kernel->run(state, step);
+        done += step;
+        spent = clock_ns(CLOCK_MONOTONIC) - start;
+    }
+    return done;
+}
+
+/* A cache simulator is told to count inside this function alone, so it must keep its name. */
+__attribute__((noinline, used)) void measured_region(const struct kernel *kernel, void *state,
+                                                     uint64_t iterations)
+{
+    kernel->run(state, iterations);
+    drain_stores();
+}
+
+static void time_once(const struct slice *slice, int worker, void *state, uint64_t iterations)
+{
+    struct outcome *outcome = &slice->outcomes[worker];
+    counters_start(worker, true);
+    team_align();
+
+    long preempted = preemptions();
+    int64_t cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    counters_start(worker, false);
+    int64_t start = clock_ns(CLOCK_MONOTONIC);
+    measured_region(slice->kernel, state, iterations);
+    outcome->end_ns = clock_ns(CLOCK_MONOTONIC);
+    counters_stop(worker, false);
+    outcome->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
+    outcome->preemptions = preemptions() - preempted;
+    outcome->start_ns = start;
+
+    team_align();
+    counters_stop(worker, true);
+}
+
+/* From the first worker's start to the last one's end. */
+static int64_t elapsed_ns(const struct slice *slice)
+{
+    int64_t start = INT64_MAX, end = 0;
+    for (int worker = 0; worker < team_size(); worker++) {
+        const struct outcome *outcome = &slice->outcomes[worker];
+        start = outcome->start_ns < start ? outcome->start_ns : start;
+        end = outcome->end_ns > end ? outcome->end_ns : end;
+    }
+    return end - start;
+}
+
+static void measure(int worker, void *context)
+{
+    struct slice *slice = context;
+    struct outcome *outcome = &slice->outcomes[worker];
+    struct task task = {slice->request, worker, team_size(),
+                        hash(request_int(slice->request, "seed") + hash(worker + 1))};
+    void *state = allocate(slice->kernel->state_bytes);
+    int64_t shortest = request_int(slice->request, "min_ns");
+    uint64_t iterations = request_int(slice->request, "iterations");
+
+    outcome->work = slice->kernel->prepare(state, &task);
+    counters_open(worker);
+    team_align();
+    uint64_t done = warm_up(slice, state, outcome->work.pass);
+
+    /* Every worker sees the same elapsed time, so all agree on whether to try again. */
+    for (;;) {
+        time_once(slice, worker, state, iterations);
+        done += iterations;
+        int64_t elapsed = elapsed_ns(slice);
+        if (elapsed >= shortest)
+            break;
+        double growth = 1.4 * shortest / (elapsed + 1);
+        iterations = (uint64_t)(iterations * (growth < 100 ? growth : 100)) + 1;
+    }
+
+    counters_close(worker);
+    outcome->verified = slice->kernel->verify(state, done);
+    if (worker == 0)
+        slice->iterations = iterations;
+    free(state);
+}
+
+static void print_work(const struct work *work)
+{
+    printf("{\"bytes\":%.17g,\"accesses\":%.17g,\"loads\":%.17g,\"stores\":%.17g,\"flops\":%.17g,"
+           "\"lines_read\":%.17g,\"lines_written\":%.17g,\"lines_streamed\":%.17g}",
+           work->bytes, work->accesses, work->loads, work->stores, work->flops, work->lines_read,
+           work->lines_written, work->lines_streamed);
+}
+
+void slice_measure(const struct request *request)
+{
+    struct slice slice = {
+        .request = request,
+        .kernel = kernel_named(request_text(request, "kernel")),
+        .outcomes = allocate(team_size() * sizeof *slice.outcomes),
+    };
+    team_run(measure, &slice);
+
+    const struct work *work = &slice.outcomes[0].work;
+    printf("{\"iterations\":%" PRIu64 ",\"ns\":%" PRId64 ",\"pass\":%.17g,\"read_footprint\":%zu,"
+           "\"write_footprint\":%zu,\"work\":",
+           slice.iterations, elapsed_ns(&slice), work->pass, work->read_footprint,
+           work->write_footprint);
+    print_work(work);
+
+    printf(",\"workers\":[");
+    for (int worker = 0; worker < team_size(); worker++) {
+        const struct outcome *outcome = &slice.outcomes[worker];
+        printf("%s{\"ns\":%" PRId64 ",\"cpu_ns\":%" PRId64 ",\"preemptions\":%ld,\"verified\":%s}",
+               worker ? "," : "", outcome->end_ns - outcome->start_ns, outcome->cpu_ns,
+               outcome->preemptions, outcome->verified ? "true" : "false");
+    }
+    printf("],\"events\":");
+    counters_print_and_clear();
+    printf("}\n");
+    free(slice.outcomes);
+}

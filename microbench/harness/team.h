@@ -1,0 +1,14 @@
+/* One pinned thread for each CPU. The calling thread is worker 0. */
+#pragma once
+
+typedef void team_job(int worker, void *context);
+
+/* `cpus` is a comma-separated list. */
+void team_start(const char *cpus);
+int team_size(void);
+
+/* Runs the job on every worker and waits for all. Between jobs the workers sleep. */
+void team_run(team_job *job, void *context);
+
+/* A barrier for use inside a job. It spins, so that all leave within a microsecond. */
+void team_align(void);
