@@ -1,0 +1,170 @@
+# The features. Formulas are over the quantities of aliases.yaml; the first that a trace allows
+# is used. GB is 1e9 bytes, and shares are fractions.
+#
+#   kind       a rate is compared by log ratio, a share by difference
+#   floor      a rate below it is compared as if it were the floor, so noise near zero is no gap
+#   tolerance  the gap that counts as one: a ratio less one for rates, a difference for shares
+#   at_most    no hardware exceeds it; a value past it is reported as impossible
+#   needs      what to tell a user who lacks the feature
+
+throughput_gbps:
+  description: Bytes that the program asked for, as STREAM counts them
+  unit: GB/s
+  floor: 0.001
+  at_most: 1e6
+  scales_with_cpus: true
+  needs: a benchmark that declares its bytes
+  formulas: [kernel_bytes / seconds / 1e9, app_bytes / seconds / 1e9]
+ns_per_access:
+  description: A thread's time for each access (a cache line, in the streaming kernels)
+  unit: ns
+  floor: 0.001
+  at_most: 1e12
+  needs: a benchmark that declares its accesses
+  formulas: [1e9 * kernel_thread_time / kernel_accesses]
+latency_ns:
+  description: Time from one dependent load to the next
+  unit: ns
+  floor: 0.01
+  at_most: 1e7
+  needs: dependent loads, as in the chase kernel
+  formulas: [1e9 * kernel_thread_time / kernel_dependent_loads]
+gflops:
+  description: Floating-point operations
+  unit: GFLOP/s
+  floor: 0.001
+  at_most: 1e8
+  scales_with_cpus: true
+  needs: a benchmark that declares floating-point work
+  formulas: [kernel_flops / seconds / 1e9]
+ipc:
+  description: Instructions a cycle, for each hardware thread
+  unit: instructions/cycle
+  floor: 0.001
+  at_most: 16
+  needs: the cycles and instructions events
+  formulas: [instructions / cycles]
+
+dram_gbps: &dram
+  description: DRAM traffic, reads and writes
+  unit: GB/s
+  floor: 0.05
+  at_most: 20000
+  scales_with_cpus: true
+  needs: memory-controller events
+  formulas: [dram_bytes / seconds / 1e9]
+dram_read_gbps:
+  <<: *dram
+  description: DRAM reads
+  needs: memory-controller events that tell reads from writes
+  formulas: [dram_read_bytes / seconds / 1e9]
+dram_write_gbps:
+  <<: *dram
+  description: DRAM writes
+  needs: memory-controller events that tell reads from writes
+  formulas: [dram_write_bytes / seconds / 1e9]
+dram_read_fraction: &share
+  description: Share of DRAM traffic that is reads
+  unit: fraction
+  kind: share
+  tolerance: 0.05
+  at_most: 1
+  needs: memory-controller events that tell reads from writes
+  formulas: [dram_read_bytes / (dram_read_bytes + dram_write_bytes)]
+dram_bytes_per_ki:
+  description: DRAM traffic for each thousand instructions
+  unit: bytes/1000 instructions
+  floor: 3.2
+  at_most: 1e9
+  needs: memory-controller events and instructions
+  formulas: [1000 * dram_bytes / instructions]
+dram_gbps_per_core:
+  description: DRAM traffic for each busy logical CPU
+  unit: GB/s
+  floor: 0.005
+  at_most: 20000
+  needs: memory-controller events and the number of busy CPUs, which --cores gives
+  formulas: [dram_bytes / busy_seconds / 1e9]
+dram_utilization:
+  <<: *share
+  description: DRAM traffic as a share of the peak
+  at_most: 1.05
+  needs: DRAM traffic and the memory system's peak
+  formulas: [dram_bytes / peak_dram_bytes]
+
+llc_mpki: &mpki
+  description: Last-level cache misses
+  unit: misses/1000 instructions
+  floor: 0.05
+  at_most: 20000
+  needs: last-level cache miss events and instructions
+  formulas:
+    - 1000 * llc_load_misses / instructions
+    - 1000 * llc_misses / instructions
+    - 1000 * other_llc_misses / instructions
+    - 1000 * generic_llc_misses / instructions
+llc_miss_ratio:
+  <<: *share
+  description: Share of last-level cache accesses that miss (a GPU's last level is its L2)
+  at_most: 1.02
+  needs: last-level cache miss and access events
+  formulas:
+    # Each line is a pair that counts the same requests. A miss never meets another's accesses.
+    - llc_load_misses / llc_loads
+    - llc_misses / llc_accesses
+    - mem_load_retired_l3_miss / (mem_load_retired_l3_miss + mem_load_retired_l3_hit)
+    - generic_llc_misses / cache_references
+    - tcc_miss_sum / (tcc_miss_sum + tcc_hit_sum)
+    - lts_t_sectors_lookup_miss_sum / (lts_t_sectors_lookup_miss_sum + lts_t_sectors_lookup_hit_sum)
+    - sim_llc_misses / sim_l2_misses
+    - model_llc_misses / model_llc_accesses
+l2_mpki:
+  <<: *mpki
+  description: L2 misses
+  needs: an L2 miss event and instructions
+  formulas: [1000 * l2_misses / instructions]
+l1d_mpki:
+  <<: *mpki
+  description: L1 data cache misses
+  needs: an L1 data miss event and instructions
+  formulas: [1000 * l1d_misses / instructions]
+l1i_mpki:
+  <<: *mpki
+  description: L1 instruction cache misses
+  needs: an L1 instruction miss event and instructions
+  formulas: [1000 * l1i_misses / instructions]
+dtlb_mpki:
+  <<: *mpki
+  description: Data TLB misses
+  needs: a data TLB miss event and instructions
+  formulas: [1000 * dtlb_misses / instructions]
+itlb_mpki:
+  <<: *mpki
+  description: Instruction TLB misses
+  needs: an instruction TLB miss event and instructions
+  formulas: [1000 * itlb_misses / instructions]
+branch_mpki:
+  <<: *mpki
+  description: Mispredicted branches
+  at_most: 1000
+  needs: a branch miss event and instructions
+  formulas: [1000 * branch_misses / instructions]
+
+topdown_frontend: &topdown
+  <<: *share
+  description: Issue slots that the front end left empty
+  at_most: 1.02
+  needs: top-down events
+  formulas: [frontend_slots / issue_slots]
+topdown_backend:
+  <<: *topdown
+  description: Issue slots that the back end could not take
+  formulas: [backend_slots / issue_slots]
+topdown_bad_speculation:
+  <<: *topdown
+  description: Issue slots lost to wrong speculation
+  formulas: [bad_speculation_slots / issue_slots]
+topdown_retiring:
+  <<: *topdown
+  description: Issue slots that did useful work
+  formulas: [retiring_slots / issue_slots]

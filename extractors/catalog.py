@@ -1,0 +1,147 @@
+"""The features, and how each can be computed from a given set of events.
+
+configs/features.yaml gives formulas over quantities. configs/aliases.yaml gives each quantity's
+alternatives over event keys, best first. A recipe is the first formula that the events allow.
+"""
+
+import functools
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from pydantic import RootModel, model_validator
+
+from extractors import documents, formulas
+from extractors.formulas import Formula
+from extractors.paths import CONFIGS
+
+Source = Literal["counted", "timed", "simulated", "estimated", "published"]
+
+SECONDS = "seconds"
+CLOCKS = frozenset({SECONDS, "task_clock", "cpu_clock", "busy_time"})
+# Weakest first: a value takes the first source that any of its events has.
+_SOURCE_PREFIXES: tuple[tuple[str, Source], ...] = (("model_", "estimated"), ("sim_", "simulated"))
+_TIMED_PREFIXES = ("kernel_", "app_")
+
+
+class Alternative(documents.Model):
+    formula: str
+    vendor: list[str] = []  # "unknown" stands for a trace that does not show its CPU
+    socket_wide: bool = False
+    assumes: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, data: Any) -> Any:
+        return {"formula": data} if isinstance(data, str) else data
+
+
+class FeatureSpec(documents.Model):
+    description: str
+    unit: str
+    kind: Literal["rate", "share"] = "rate"
+    floor: float = 0.0
+    tolerance: float = 0.1
+    at_most: float
+    scales_with_cpus: bool = False
+    needs: str
+    formulas: list[Alternative] = []
+
+
+@dataclass(frozen=True)
+class Recipe:
+    formula: Formula  # over event keys and `seconds`
+    socket_wide: frozenset[str] = frozenset()
+    assumes: str = ""
+
+    @property
+    def events(self) -> list[str]:
+        return [name for name in self.formula.names if name != SECONDS]
+
+    @property
+    def source(self) -> Source:
+        for prefix, source in _SOURCE_PREFIXES:
+            if any(event.startswith(prefix) for event in self.events):
+                return source
+        hardware = [event for event in self.events if event not in CLOCKS]
+        timed = not hardware or any(event.startswith(_TIMED_PREFIXES) for event in hardware)
+        return "timed" if timed else "counted"
+
+
+@functools.cache
+def features() -> dict[str, FeatureSpec]:
+    model = RootModel[dict[str, FeatureSpec]]
+    return documents.read(CONFIGS / "features.yaml").validate(model).root
+
+
+@functools.cache
+def _aliases() -> dict[str, list[Alternative]]:
+    model = RootModel[dict[str, list[Alternative]]]
+    return documents.read(CONFIGS / "aliases.yaml").validate(model).root
+
+
+class Resolver:
+    """Finds recipes for one set of events on one kind of CPU."""
+
+    def __init__(
+        self, events: Collection[str], vendor: str, quantities: Mapping[str, list[str]]
+    ) -> None:
+        self._events = events
+        self._vendor = vendor or "unknown"
+        self._quantities = dict(_aliases())
+        for name, texts in quantities.items():
+            own = [Alternative(formula=text) for text in texts]
+            self._quantities[name] = own + self._quantities.get(name, [])
+        self._known: dict[tuple[str, frozenset[str]], Recipe | None] = {}
+
+    def feature(self, name: str) -> Recipe | None:
+        as_printed = Alternative(formula=f"{name}_weighted / {name}_weight")
+        return self._first([*features()[name].formulas, as_printed], frozenset())
+
+    def quantity(self, name: str, inside: frozenset[str] = frozenset()) -> Recipe | None:
+        """Inside its own definition, a quantity's name means the event of that name."""
+        if (name, inside) not in self._known:
+            if name in self._quantities and name not in inside:
+                found = self._first(self._quantities[name], inside | {name})
+            else:
+                found = Recipe(formulas.variable(name)) if name in self._events else None
+            self._known[name, inside] = found
+        return self._known[name, inside]
+
+    def _first(self, alternatives: list[Alternative], inside: frozenset[str]) -> Recipe | None:
+        for alternative in alternatives:
+            if alternative.vendor and self._vendor not in alternative.vendor:
+                continue
+            formula = formulas.parse(alternative.formula)
+            parts = {}
+            for name in formula.names:
+                if not (part := self.quantity(name, inside)):
+                    break
+                parts[name] = part
+            else:
+                assumptions = [alternative.assumes, *(part.assumes for part in parts.values())]
+                recipe = Recipe(
+                    formula.substitute({name: part.formula for name, part in parts.items()}),
+                    frozenset().union(*(part.socket_wide for part in parts.values())),
+                    next(filter(None, assumptions), ""),
+                )
+                if alternative.socket_wide:
+                    return replace(recipe, socket_wide=frozenset(recipe.events))
+                return recipe
+        return None
+
+
+def recipes(
+    events: Collection[str], vendor: str, quantities: Mapping[str, list[str]]
+) -> dict[str, Recipe]:
+    """Every feature that these events give."""
+    own = tuple((name, tuple(texts)) for name, texts in quantities.items())
+    return _recipes(frozenset(events), vendor, own)
+
+
+@functools.lru_cache(maxsize=256)
+def _recipes(
+    events: frozenset[str], vendor: str, own: tuple[tuple[str, tuple[str, ...]], ...]
+) -> dict[str, Recipe]:
+    resolver = Resolver(events, vendor, {name: list(texts) for name, texts in own})
+    return {name: recipe for name in features() if (recipe := resolver.feature(name))}

@@ -1,0 +1,1 @@
+"""Which counters to open on this CPU, and reading them."""

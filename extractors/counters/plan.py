@@ -1,0 +1,219 @@
+"""Decides which events to open, and which of them share a group."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel
+
+from extractors import catalog
+from extractors.counters import access, events
+from extractors.counters.events import Event, Group
+from extractors.counters.sysfs import EncodingError, Pmu
+from extractors.counters.tables import Table
+from extractors.trace import Notes, Series, event_key
+
+RESTRICTED_COUNTERS = 4
+SHARED_COUNTERS = 4
+_CLOCKS = {catalog.SECONDS, "busy_time"}
+
+Mode = Literal["pmu", "simulate", "none"]
+# What runs on the other thread of each measured core.
+Siblings = Literal["idle", "counted", "unknown"]
+
+
+class Plan(BaseModel):
+    """Stored with a run, so that its trace can be reduced on any machine."""
+
+    mode: Mode = "none"
+    reason: str = ""
+    table: str = ""
+    verified: bool = False
+    vendor: str = ""
+    quantities: dict[str, list[str]] = {}
+    software: Group = []
+    user_only: bool = True
+    # Each pass is groups that fit on the hardware together: one on each PMU.
+    passes: list[list[Group]] = []
+    gaps: dict[str, str] = {}  # by feature, why these counters cannot give it
+    silent: list[str] = []  # events that read zero under a kernel that must trigger them
+
+    def notes(self) -> Notes:
+        return Notes(tool="perfprint", vendor=self.vendor, quantities=self.quantities)
+
+
+@dataclass
+class Hardware:
+    """What planning needs to know of a host. The defaults trust the table."""
+
+    pmus: list[Pmu]
+    watchdog: bool = False
+    siblings: Siblings = "idle"
+    # Events that must not be used, by key, with the reason.
+    barred: Mapping[str, str] = field(default_factory=dict)
+    # Tries a group on the real PMU, and says why it cannot count, if it cannot.
+    objection: Callable[[Group], str] = lambda _: ""
+
+
+def make_plan(table: Table, hardware: Hardware) -> Plan:
+    quantities = _quantities(table, hardware.siblings)
+    usable, why_not = _resolve(table, hardware)
+    keys = {_key(found[0]): name for name, found in usable.items()}
+    recipes = catalog.recipes(keys.keys() | _CLOCKS, table.vendor, quantities)
+    gaps = _gaps(table, quantities, recipes, why_not)
+    if hardware.siblings == "unknown" and table.smt_quantities:
+        why = "on this CPU with SMT on, top-down needs both threads of a core. Use record --all"
+        gaps |= {name: why for name in gaps if name.startswith("topdown_")}
+
+    packer = _Packer(table, hardware, usable)
+    shared: dict[str, None] = {}
+    for feature, recipe in recipes.items():
+        names = [keys[event] for event in recipe.events if event in keys]
+        shared |= {name: None for name in names if usable[name][0].shared}
+        if not packer.place([name for name in names if name not in shared]):
+            gaps[feature] = "its events do not fit on this host's counters together"
+            if hardware.watchdog:
+                gaps[feature] += ". `sysctl kernel.nmi_watchdog=0` frees one"
+
+    passes = [packer.groups_of(names) for names in packer.bins]
+    for turn, group in _shared_groups(table, [e for name in shared for e in usable[name]]):
+        passes += [[] for _ in range(turn + 1 - len(passes))]
+        passes[turn].append(group)
+    return Plan(
+        mode="pmu",
+        table=table.name,
+        vendor=table.vendor,
+        quantities=quantities,
+        passes=passes,
+        gaps=gaps,
+    )
+
+
+def _key(event: Event) -> str:
+    return Series(event.name, unit=event.unit).key
+
+
+def _quantities(table: Table, siblings: Siblings) -> dict[str, list[str]]:
+    if siblings == "idle":
+        return table.quantities
+    if siblings == "counted":
+        return table.quantities | table.smt_quantities
+    return {
+        name: ways for name, ways in table.quantities.items() if name not in table.smt_quantities
+    }
+
+
+def _resolve(table: Table, hardware: Hardware) -> tuple[dict[str, list[Event]], dict[str, str]]:
+    """The table's events that this host can count, and why it cannot count the others."""
+    usable: dict[str, list[Event]] = {}
+    why_not = {}
+    for name in sorted(table.events, key=lambda name: name in table.leaders):
+        found, reason = [], hardware.barred.get(event_key(name), "")
+        for spec in [] if reason else table.events[name]:
+            try:
+                candidates = events.resolve(name, spec, hardware.pmus)
+            except EncodingError as error:
+                reason = str(error)
+                continue
+            leaders = usable.get(table.leaders.get(name, ""), [])
+            objections = {
+                event: hardware.objection([*(e for e in leaders if e.pmu == event.pmu), event])
+                for event in candidates
+            }
+            reason = next(filter(None, objections.values()), reason)
+            # One kind of core may lack an event. One memory channel may not: the sum would be low.
+            if not (candidates[0].shared and any(objections.values())):
+                found += [event for event, objection in objections.items() if not objection]
+        if found:
+            usable[name] = found
+        else:
+            why_not[name] = reason
+    return usable, why_not
+
+
+def _gaps(
+    table: Table,
+    quantities: dict[str, list[str]],
+    recipes: Mapping[str, catalog.Recipe],
+    why_not: dict[str, str],
+) -> dict[str, str]:
+    # Whether an alias is scaled to bytes shows only in sysfs, so allow for both.
+    names = {event_key(name) + end: name for name in table.events for end in ("", "_bytes")}
+    wished = catalog.recipes(names.keys() | _CLOCKS, table.vendor, quantities)
+    gaps = {}
+    for feature in (name for name in countable_features() if name not in recipes):
+        lacking = (
+            [names.get(event, "") for event in wished[feature].events] if feature in wished else []
+        )
+        failed = next((name for name in lacking if name in why_not), None)
+        if failed is None:
+            gaps[feature] = f"the {table.name} event table has no events for it"
+        elif feature.startswith("dram_") and why_not[failed].startswith("this host has no"):
+            gaps[feature] = str(access.NO_UNCORE)
+        else:
+            gaps[feature] = f"{failed}: {why_not[failed]}"
+    return gaps
+
+
+def countable_features() -> list[str]:
+    """Those that hardware counters can give."""
+    declared = ("throughput_gbps", "ns_per_access", "latency_ns", "gflops", "dram_utilization")
+    return [name for name in catalog.features() if name not in declared]
+
+
+class _Packer:
+    """First-fit packing of each formula's core events into groups."""
+
+    def __init__(self, table: Table, hardware: Hardware, usable: dict[str, list[Event]]) -> None:
+        self._table, self._hardware, self._usable = table, hardware, usable
+        self.bins: list[list[str]] = []
+
+    def place(self, names: list[str]) -> bool:
+        leaders = [self._table.leaders[name] for name in names if name in self._table.leaders]
+        wanted = list(dict.fromkeys(leaders + names))
+        if not wanted:
+            return True
+        if not self._usable.keys() >= set(wanted):
+            return False
+        for taken in sorted(self.bins, key=lambda taken: len(set(wanted) - set(taken))):
+            joined = list(dict.fromkeys(taken + wanted))
+            if joined == taken or self._fits(joined):
+                taken[:] = joined
+                return True
+        if self._fits(wanted):
+            self.bins.append(wanted)
+        return self._fits(wanted)
+
+    def groups_of(self, names: list[str]) -> list[Group]:
+        """One group for each kind of core, with any required leader first."""
+        by_pmu = defaultdict(list)
+        for name in sorted(names, key=lambda name: name not in self._table.leaders.values()):
+            for event in self._usable[name]:
+                by_pmu[event.pmu].append(event)
+        return list(by_pmu.values())
+
+    def _fits(self, names: list[str]) -> bool:
+        table = self._table
+        programmable = sum(name not in table.fixed for name in names)
+        # The watchdog pins a cycles event. It takes the fixed cycle counter where there is one.
+        if self._hardware.watchdog:
+            programmable += "cycles" in names or "cycles" not in table.fixed
+        return (
+            programmable <= table.counters
+            and sum(name in table.restricted for name in names) <= RESTRICTED_COUNTERS
+            and not any(map(self._hardware.objection, self.groups_of(names)))
+        )
+
+
+def _shared_groups(table: Table, wanted: list[Event]) -> list[tuple[int, Group]]:
+    """Each uncore PMU's events, in as many turns as its counters need."""
+    by_pmu = defaultdict(list)
+    for event in wanted:
+        by_pmu[event.pmu].append(event)
+    groups = []
+    for pmu, members in by_pmu.items():
+        room = table.shared_counters.get(pmu.rstrip("_0123456789"))
+        room = room or table.shared_counters.get(pmu, SHARED_COUNTERS)
+        groups += enumerate(members[first : first + room] for first in range(0, len(members), room))
+    return groups

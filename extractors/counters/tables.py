@@ -1,0 +1,153 @@
+"""Event tables: for each CPU, which events give the features. One YAML file a CPU."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from extractors import documents, formulas
+from extractors.counters import events, sysfs
+from extractors.documents import Model
+from extractors.errors import InputError, choices, quoted
+from extractors.host import Processor
+from extractors.paths import CONFIGS, user_configs
+
+GENERIC = "generic"
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value or []
+
+
+def _numbers(value: Any) -> list[int]:
+    """`[0x55, 0x10-0x1f]`, spelt out."""
+    numbers: list[int] = []
+    for item in _as_list(value):
+        first, _, last = str(item).partition("-")
+        try:
+            numbers += range(int(first, 0), min(int(last or first, 0), 0xFFFF) + 1)
+        except ValueError:
+            raise ValueError(
+                f"expected a number or a range like 0x10-0x1f: {quoted(item)}"
+            ) from None
+    return numbers
+
+
+def _event_spec(spec: str) -> str:
+    sysfs.split_terms(events.split_spec(spec)[1])
+    return spec
+
+
+def _formula(text: str) -> str:
+    formula = formulas.parse(text)
+    try:
+        formula.evaluate({name: 1.0 + index**0.5 for index, name in enumerate(formula.names)}) + 0
+    except (TypeError, ArithmeticError):
+        raise ValueError(f"{quoted(text)} does not give a number") from None
+    return text
+
+
+Numbers = Annotated[list[int], BeforeValidator(_numbers)]
+EventName = Annotated[str, Field(pattern=r"^[A-Za-z][\w.-]*$")]
+Specs = Annotated[list[Annotated[str, AfterValidator(_event_spec)]], BeforeValidator(_as_list)]
+Formulas = Annotated[list[Annotated[str, AfterValidator(_formula)]], BeforeValidator(_as_list)]
+
+
+class Match(Model):
+    """An empty list matches anything."""
+
+    family: Numbers = []
+    models: Numbers = []
+    steppings: Numbers = []
+
+    def specificity(self, processor: Processor) -> int:
+        """Zero if the processor does not match."""
+        wanted = [self.family, self.models, self.steppings]
+        actual = [processor.family, processor.model, processor.stepping]
+        if any(
+            options and value not in options for options, value in zip(wanted, actual, strict=True)
+        ):
+            return 0
+        return 1 + sum(map(bool, wanted))
+
+
+class Table(Model):
+    name: str = ""
+    description: str = ""
+    inherits: str = ""
+    aliases: list[str] = []
+    vendor: str = ""
+    match: list[Match] = []
+    counters: Annotated[int, Field(ge=1)] = 4
+    fixed: list[str] = []  # events with a counter of their own
+    restricted: list[str] = []  # events that only counters 0 to 3 can count
+    leaders: dict[str, str] = {}  # events that open only in a group that this one leads
+    shared_counters: dict[str, Annotated[int, Field(ge=1)]] = {}  # for each uncore PMU; else 4
+    events: dict[EventName, Specs] = {}
+    quantities: dict[str, Formulas] = {}
+    # They replace `quantities` when both threads of each core run and are counted.
+    smt_quantities: dict[str, Formulas] = {}
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    def on_top_of(self, parent: "Table") -> "Table":
+        own = {name: getattr(self, name) for name in self.model_fields_set}
+        for name in ("leaders", "shared_counters", "events", "quantities", "smt_quantities"):
+            merged = getattr(parent, name) | getattr(self, name)
+            own[name] = {key: value for key, value in merged.items() if value}
+        return parent.model_copy(update={"match": [], "aliases": []} | own)
+
+
+def _paths() -> dict[str, Path]:
+    """A user's file replaces a shipped one of the same name."""
+    folders = (CONFIGS / "events", user_configs() / "events")
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
+
+
+def _load(path: Path, below: tuple[Path, ...] = ()) -> Table:
+    document = documents.read(path)
+    document.data = documents.lower_keys(document.data)
+    table = document.validate(Table)
+    table.name = path.stem
+    if not table.inherits:
+        return table
+    where, known = document.where(("inherits",)), _paths()
+    if table.inherits not in known:
+        raise InputError(
+            f"{where}: there is no table {quoted(table.inherits)}. {choices(table.inherits, known)}"
+        )
+    parent = known[table.inherits]
+    if parent == path:  # a user's table may extend the shipped one that it replaces
+        parent = CONFIGS / "events" / path.name
+    if parent in (*below, path) or not parent.exists():
+        raise InputError(f"{where}: these tables inherit from one another. Break the circle.")
+    return table.on_top_of(_load(parent, (*below, path)))
+
+
+def all_tables() -> dict[str, Table]:
+    return {name: _load(path) for name, path in _paths().items()}
+
+
+def named(name: str) -> Table:
+    """By name, by alias, or from a YAML file."""
+    if name.endswith((".yaml", ".yml")):
+        return _load(Path(name))
+    tables = all_tables()
+    known = {alias: table for table in tables.values() for alias in table.aliases} | tables
+    if (key := name.strip().lower().replace("_", "-").replace(" ", "-")) not in known:
+        raise InputError(f"There is no event table {quoted(name)}. {choices(name, tables)}")
+    return known[key]
+
+
+def for_processor(processor: Processor) -> Table:
+    """The table that matches most exactly; of equals, the user's."""
+    tables = all_tables()
+    best, best_score = tables[GENERIC], 1
+    for table in tables.values():
+        score = max((each.specificity(processor) for each in table.match), default=0)
+        if table.vendor == processor.vendor and score >= best_score:
+            best, best_score = table, score
+    return best

@@ -1,0 +1,221 @@
+"""YAML that users write: parsed within limits, checked by a model, faults named by line.
+
+Scalars stay text until the model converts them, so YAML 1.1's surprises (`no` is false, `010` is
+eight, `1e3` is text) cannot change a value.
+"""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from extractors import files
+from extractors.errors import InputError, choices, quoted
+
+MAX_BYTES = 16 << 20
+MAX_DEPTH = 24
+MAX_NODES = 1_000_000
+FORMAT = 1
+
+Location = tuple[str | int, ...]
+ModelType = TypeVar("ModelType", bound=BaseModel)
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def _number(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = value.strip().replace("\N{MINUS SIGN}", "-")
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"{quoted(text)} may have a decimal or a thousands comma. Write a point")
+    if re.fullmatch(r"-?\d+,\d+\s*%?", text):
+        text = text.replace(",", ".")
+    if re.fullmatch(r"-?\d*\.?\d+\s*%", text):
+        return float(text[:-1]) / 100
+    return text
+
+
+def _readable_format(number: int) -> int:
+    if not 1 <= number <= FORMAT:
+        raise ValueError(f"this perfprint reads format {FORMAT}, not {number}. Upgrade perfprint")
+    return number
+
+
+Number = Annotated[float, BeforeValidator(_number)]
+Positive = Annotated[Number, Field(gt=0)]
+FormatNumber = Annotated[int, AfterValidator(_readable_format)]
+
+
+@dataclass
+class Document:
+    name: str
+    data: Any = None
+    lines: dict[Location, int] = field(default_factory=dict)
+
+    def where(self, location: Location) -> str:
+        """`file:line` of the deepest part of the location that is in the file."""
+        found: Location = ()
+        for key in location:
+            if (*found, key) in self.lines:
+                found = (*found, key)
+        return f"{self.name}:{self.lines.get(found, 1)}" if self.lines else self.name
+
+    def validate(self, model: type[ModelType]) -> ModelType:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as failure:
+            # A misspelt key also makes a required one absent; the misspelling is the cause.
+            fault = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        location = fault["loc"]
+        key = ".".join(str(part) for part in location if part != "[key]")
+        if fault["type"] == "extra_forbidden":
+            cause = f"unknown key. {choices(str(location[-1]), _keys_of(model))}"
+        elif fault["type"] == "missing":
+            cause = "this key is required. Add it."
+        elif fault["type"] == "value_error":
+            cause = fault["msg"].removeprefix("Value error, ")
+            cause += "" if cause.endswith((".", "?")) else "."
+        elif fault["type"] in ("model_type", "dict_type"):
+            cause = f"expected `key: value` lines, found {quoted(fault['input'])}."
+        else:
+            expected = fault["msg"].split(", unable")[0].replace("Input should be", "expected")
+            cause = f"{expected}, found {quoted(fault['input'])}."
+        raise InputError(f"{self.where(location)}: {key + ': ' if key else ''}{cause}")
+
+
+def _keys_of(model: type[BaseModel]) -> list[str]:
+    schema = model.model_json_schema()
+    parts = [schema, *schema.get("$defs", {}).values()]
+    return [key for part in parts for key in part.get("properties", ())]
+
+
+def read(path: Path) -> Document:
+    return parse(files.read_text(path, MAX_BYTES), str(path))
+
+
+def parse(text: str, name: str) -> Document:
+    builder = _Builder(Document(name))
+    try:
+        for event in yaml.parse(text, Loader=_LOADER):
+            builder.take(event)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(
+            f"{name}:{line}: not valid YAML: {error.problem}. "
+            "Check the brackets and quotes, and indent with spaces."
+        ) from None
+    except yaml.YAMLError:
+        raise InputError(f"{name}: holds characters that are not text. Save it as UTF-8.") from None
+    if builder.document.data is None:
+        raise InputError(f"{name}: the file is empty.")
+    return builder.document
+
+
+def dump(data: object) -> str:
+    return yaml.dump(
+        data,
+        Dumper=_DUMPER,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=None,
+        width=200,
+    )
+
+
+def lower_keys(data: Any) -> Any:
+    """For models whose keys are fixed words, which people capitalise as they please."""
+    if not isinstance(data, dict):
+        return data
+    lowered = {str(key).strip().lower(): value for key, value in data.items()}
+    if len(lowered) < len(data):
+        raise ValueError("two keys differ only in letter case. Remove one")
+    return lowered
+
+
+@dataclass
+class _Open:
+    container: dict[str, Any] | list[Any]
+    location: Location
+    anchor: str | None
+    nodes_before: int
+    key: str | None = None
+
+
+class _Builder:
+    """Builds from parser events with no recursion, so that limits apply before any harm."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self._open: list[_Open] = []
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._nodes = 0
+        self._line = 1
+
+    def take(self, event: Any) -> None:
+        self._line = event.start_mark.line + 1
+        if getattr(event, "tag", None) not in (None, "!", "tag:yaml.org,2002:str"):
+            raise self._refuse(f"the tag {quoted(event.tag)} is not allowed. Write a plain value")
+        if isinstance(event, yaml.ScalarEvent):
+            empty = not event.style and event.value in ("", "~", "null")
+            self._place(None if empty else event.value, 1)
+            if event.anchor:
+                self._anchors[event.anchor] = (event.value, 1)
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._refuse(f"*{event.anchor} names no finished anchor. Quote the value")
+            self._place(*self._anchors[event.anchor])
+        elif isinstance(event, yaml.CollectionStartEvent):
+            if len(self._open) == MAX_DEPTH:
+                raise self._refuse(f"nested deeper than the limit of {MAX_DEPTH} levels")
+            container: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
+            self._open.append(
+                _Open(container, self._place(container, 1), event.anchor, self._nodes)
+            )
+        elif isinstance(event, yaml.CollectionEndEvent):
+            self._close(self._open.pop())
+
+    def _close(self, done: _Open) -> None:
+        if isinstance(done.container, dict) and isinstance(done.container.get("<<"), dict):
+            done.container.update(done.container.pop("<<") | done.container)
+        if done.anchor:
+            self._anchors[done.anchor] = (done.container, self._nodes - done.nodes_before + 1)
+
+    def _place(self, value: Any, nodes: int) -> Location:
+        self._nodes += nodes
+        if self._nodes > MAX_NODES:
+            raise self._refuse(f"more than the limit of {MAX_NODES:,} values, counting aliases")
+        if not self._open:
+            if value is not None and self.document.data is not None:
+                raise self._refuse("a second YAML document starts here. Keep one to a file")
+            self.document.data = self.document.data or value
+            self.document.lines.setdefault((), self._line)
+            return ()
+        parent = self._open[-1]
+        location: Location
+        if isinstance(parent.container, list):
+            location = (*parent.location, len(parent.container))
+            parent.container.append(value)
+        elif parent.key is None:
+            if not isinstance(value, str):
+                raise self._refuse("a key must be plain text")
+            if value in parent.container:
+                raise self._refuse(f"{quoted(value)} is given twice. Remove one")
+            parent.key = value
+            location = (*parent.location, value.lower())
+        else:
+            parent.container[parent.key] = value
+            location, parent.key = (*parent.location, parent.key.lower()), None
+        self.document.lines.setdefault(location, self._line)
+        return location
+
+    def _refuse(self, cause: str) -> InputError:
+        return InputError(f"{self.document.name}:{self._line}: {cause}.")

@@ -1,0 +1,1 @@
+"""From traces to features and fingerprints."""

@@ -1,0 +1,199 @@
+"""A fingerprint: the features of one workload, each with where it came from."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, model_validator
+
+from extractors import catalog, documents, files
+from extractors.catalog import Source
+from extractors.documents import FormatNumber, Model, Number, Positive
+from extractors.errors import InputError, choices, quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Params = dict[str, bool | int | float | str]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class Feature(Model):
+    """`low`, `median` and `high` together are a measured spread: p5, p50 and p95.
+
+    Without a median, `low` and `high` are a range, and any value inside it matches.
+    """
+
+    value: Number
+    low: Number | None = None
+    median: Number | None = None
+    high: Number | None = None
+    source: Annotated[Source, BeforeValidator(_lower)] = "published"
+    definition: str = ""
+    scope: str = ""  # "socket" where the count includes every program on the socket
+    counted: Number | None = None  # share of time on a counter, where multiplexed
+    flag: Literal["assumed", "suspect", ""] = ""
+    note: str = ""
+    tolerance: Positive | None = None
+    weight: Positive = 1.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, data: Any) -> Any:
+        if isinstance(data, cls):
+            return data
+        data = documents.lower_keys(data) if isinstance(data, dict) else {"value": data}
+        if isinstance(ends := data.get("range", data.get("value")), list | tuple):
+            if len(ends) != 2:
+                raise ValueError("write a range as [low, high], with decimal points")
+            data = data | {"low": ends[0], "high": ends[1]}
+            del data["range" if "range" in data else "value"]
+        if "value" not in data and "low" in data and "high" in data:
+            low, high = (cls(value=data[end]).value for end in ("low", "high"))
+            data["value"] = (low + high) / 2
+        return data
+
+    @model_validator(mode="after")
+    def _ends_in_order(self) -> "Feature":
+        if (self.low is None) != (self.high is None):
+            raise ValueError("give both low and high, or neither")
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise ValueError(f"low, {self.low:g}, is above high, {self.high:g}. Swap them")
+        return self
+
+    @property
+    def target(self) -> tuple[float, float]:
+        """The values that are at no distance from this one."""
+        if self.median is None and self.low is not None and self.high is not None:
+            return min(self.low, self.value), max(self.high, self.value)
+        return self.value, self.value
+
+    def to_dict(self) -> dict[str, Any]:
+        kept = {"value": self.value} | self.model_dump(exclude_defaults=True)
+        return kept | {"source": self.source, "definition": self.definition}
+
+
+def feature_name(name: str) -> str:
+    key = re.sub(r"[\s-]+", "_", name.strip().lower())
+    if key not in catalog.features():
+        raise ValueError(f"there is no feature {quoted(name)}. {choices(key, catalog.features())}")
+    return key
+
+
+class Fingerprint(Model):
+    """Keys that are not listed here are kept, and ignored."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format: FormatNumber = documents.FORMAT
+    name: str = ""
+    kind: str = ""
+    description: str = ""
+    hardware: str = ""
+    device: Literal["cpu", "gpu"] = "cpu"
+    citation: str = ""
+    caveat: str = ""
+    kernel: str = ""
+    params: Params = {}
+    cores: Positive | None = None  # busy logical CPUs
+    start_s: Number | None = None
+    duration_s: Number | None = None
+    time_share: Number | None = None
+    runs: int | None = None
+    intervals: int | None = None
+    kernels: int | None = None
+    features: dict[Annotated[str, AfterValidator(feature_name)], Feature]
+    missing: dict[str, str] = {}
+    warnings: list[str] = []
+    counts: dict[str, int | float] = {}
+    parts: dict[str, "Fingerprint"] = {}
+    phases: list["Fingerprint"] = []
+    points: list["Fingerprint"] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, data: Any) -> Any:
+        data = documents.lower_keys(data)
+        if not isinstance(data, dict):
+            return data
+        if isinstance(named := data.get("features"), dict):
+            documents.lower_keys(named)
+        elif "features" not in data and (loose := data.keys() & catalog.features().keys()):
+            raise ValueError(f"indent {min(loose)} and its like under a line `features:`")
+        return {key: value for key, value in data.items() if value is not None}
+
+    @property
+    def comparable(self) -> dict[str, Feature]:
+        """The features that may enter a match."""
+        return {name: feature for name, feature in self.features.items() if not feature.flag}
+
+    def with_cores(self, cores: float | None) -> "Fingerprint":
+        """Derives `dram_gbps_per_core`, which is what compares hosts of different sizes."""
+        total = self.features.get("dram_gbps")
+        if cores is None or total is None:
+            return self
+        ends = {end: getattr(total, end) for end in ("value", "low", "median", "high")}
+        per_core = total.model_copy(
+            update={end: value / cores for end, value in ends.items() if value is not None}
+            | {"definition": f"dram_gbps / {cores:g} busy CPUs"}
+        )
+        missing = {name: why for name, why in self.missing.items() if name != "dram_gbps_per_core"}
+        features = self.features | {"dram_gbps_per_core": per_core}
+        return self.model_copy(update={"features": features, "missing": missing, "cores": cores})
+
+    def to_dict(self, nested: bool = False) -> dict[str, Any]:
+        """As the JSON and YAML forms hold it."""
+        built = {
+            "features": {name: feature.to_dict() for name, feature in self.features.items()},
+            "missing": self.missing,
+            "parts": {name: part.to_dict(nested=True) for name, part in self.parts.items()},
+            "phases": [phase.to_dict(nested=True) for phase in self.phases],
+            "points": [point.to_dict(nested=True) for point in self.points],
+        }
+        plain = self.model_dump(exclude_defaults=True, exclude={*built, "warnings", "counts"})
+        lists = {"warnings": self.warnings, "counts": self.counts} | built
+        always = {key: lists.pop(key) for key in ("features", "missing")}
+        head = {} if nested else {"format": self.format}
+        return head | plain | always | {key: value for key, value in lists.items() if value}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each feature."""
+        import pandas as pd
+
+        rows = {name: feature.model_dump() for name, feature in self.features.items()}
+        frame = pd.DataFrame.from_dict(rows, orient="index", columns=list(Feature.model_fields))
+        return frame.rename_axis("feature")
+
+    def save(self, path: Path | str, overwrite: bool = False) -> None:
+        files.create(Path(path), documents.dump(self.to_dict()), overwrite)
+
+
+def value_rows(fingerprints: list[Fingerprint]) -> list[dict[str, Any]]:
+    """A row for each fingerprint: its knobs, and each feature's value and source."""
+    rows = []
+    for each in fingerprints:
+        row: dict[str, Any] = {"name": each.name, "kernel": each.kernel, **each.params}
+        for name, feature in each.features.items():
+            row |= {name: feature.value, f"{name}_source": feature.flag or feature.source}
+        rows.append(row | {"warnings": " ".join(each.warnings)})
+    return rows
+
+
+def from_document(document: documents.Document, default_name: str) -> Fingerprint:
+    fingerprint = document.validate(Fingerprint)
+    fingerprint.name = fingerprint.name or default_name
+    for name, feature in fingerprint.features.items():
+        spec = catalog.features()[name]
+        lowest, highest = feature.target
+        if lowest < 0 or highest > spec.at_most:
+            remedy = "Write a share as 0.25 or 25%." if spec.kind == "share" else "Check the unit."
+            raise InputError(
+                f"{document.where(('features', name))}: {name} must be between 0 and "
+                f"{spec.at_most:g} ({spec.unit}), not {highest if lowest >= 0 else lowest:g}. {remedy}"
+            )
+    if "dram_gbps_per_core" in fingerprint.features:
+        return fingerprint
+    return fingerprint.with_cores(fingerprint.cores)

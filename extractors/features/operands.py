@@ -1,0 +1,150 @@
+"""Chooses the counts that a formula may combine, so that no ratio mixes unlike things."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from extractors import formulas
+from extractors.catalog import CLOCKS, SECONDS, Recipe
+from extractors.trace import Floats, Mask, Scope, Trace
+
+
+class UnusableError(Exception):
+    """The events exist but cannot be combined. The message says why."""
+
+
+@dataclass(frozen=True)
+class Operands:
+    values: dict[str, Floats]  # by event key, for each window, summed over scopes
+    complete: Mask  # the windows in which all of them were counted
+    definition: str
+    counted: float
+
+
+class Columns:
+    """A trace's series, indexed by event key."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.live: dict[str, list[int]] = defaultdict(list)
+        self.dead: dict[str, list[int]] = defaultdict(list)
+        self._has_value = ~np.isnan(trace.values)
+        # A series is expected throughout a run once it has a value anywhere in that run.
+        self._in_point = np.zeros((len(trace.points), len(trace.series)), bool)
+        for column, series in enumerate(trace.series):
+            self._in_point[trace.point[self._has_value[:, column]], column] = True
+            (self.live if self._in_point[:, column].any() else self.dead)[series.key].append(column)
+
+    def operands(self, recipe: Recipe) -> Operands:
+        chosen = {event: self.live[event] for event in recipe.events}
+        on_core = [event for event in chosen if event not in recipe.socket_wide | CLOCKS]
+        chosen |= self._in_one_group(self._in_one_mode({event: chosen[event] for event in on_core}))
+        self._require_every_socket(recipe)
+
+        # A ratio of a core's own events holds for any subset of cores. A rate needs them all.
+        is_ratio = SECONDS not in recipe.formula.names and len(on_core) == len(chosen)
+        is_ratio = is_ratio and recipe.source != "estimated"
+        values, used = self._where_all_counted(chosen) if is_ratio else self._everywhere(chosen)
+        if SECONDS in recipe.formula.names:
+            values[SECONDS] = self.trace.duration
+        complete = ~np.isnan(np.stack(list(values.values()))).any(axis=0)
+        if not complete.any():
+            raise UnusableError(self._why_incomplete(recipe))
+        counted = min(float(self.trace.counted[columns].min()) for columns in used.values())
+        return Operands(values, complete, self._definition(recipe, used), counted)
+
+    def _in_one_mode(self, chosen: dict[str, list[int]]) -> dict[str, list[int]]:
+        """All privilege levels if every event has them, else user mode, else kernel mode."""
+        series = self.trace.series
+        options = {}
+        for event, columns in chosen.items():
+            by_mode = {m: [n for n in columns if series[n].mode == m] for m in ("", "u", "k")}
+            if not by_mode[""] and by_mode["u"] and by_mode["k"]:
+                by_mode[""] = by_mode["u"] + by_mode["k"]
+            options[event] = by_mode
+        for mode in ("", "u", "k"):
+            if all(by_mode[mode] for by_mode in options.values()):
+                return {event: by_mode[mode] for event, by_mode in options.items()}
+        if any(event.startswith(("kernel_", "model_")) for event in chosen):
+            return chosen  # a microbenchmark's own work is all in user mode
+        raise UnusableError("its events were counted in different modes (:u, :k or both)")
+
+    def _in_one_group(self, chosen: dict[str, list[int]]) -> dict[str, list[int]]:
+        """Events of one group were on the counters at the same instants."""
+        series = self.trace.series
+        groups = {event: {series[n].group for n in columns} for event, columns in chosen.items()}
+        common = set.intersection(*groups.values()) if groups else set()
+        return {
+            event: [n for n in columns if series[n].group == min(common or groups[event])]
+            for event, columns in chosen.items()
+        }
+
+    def _require_every_socket(self, recipe: Recipe) -> None:
+        for event in recipe.socket_wide:
+            for column in self.dead.get(event, ()):
+                series = self.trace.series[column]
+                if dict(series.scope).keys() <= {"socket", "unit"} and series.scope:
+                    where = " ".join(name for _, name in series.scope)
+                    raise UnusableError(f"{series.event} was not counted on {where}")
+
+    def _scaled(self, column: int) -> Floats:
+        return self.trace.values[:, column] * self.trace.series[column].scale
+
+    def _everywhere(
+        self, chosen: dict[str, list[int]]
+    ) -> tuple[dict[str, Floats], dict[str, list[int]]]:
+        values = {}
+        for event, columns in chosen.items():
+            total, seen = np.zeros(len(self.trace)), np.zeros(len(self.trace), bool)
+            for column in columns:
+                expected = self._in_point[self.trace.point, column]
+                total += np.where(expected, self._scaled(column), 0)
+                seen |= expected
+            values[event] = np.where(seen, total, math.nan)
+        return values, chosen
+
+    def _where_all_counted(
+        self, chosen: dict[str, list[int]]
+    ) -> tuple[dict[str, Floats], dict[str, list[int]]]:
+        places: dict[Scope, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for event, columns in chosen.items():
+            for column in columns:
+                places[self.trace.series[column].scope][event].append(column)
+        values = {event: np.zeros(len(self.trace)) for event in chosen}
+        seen = np.zeros(len(self.trace), bool)
+        used = defaultdict(list)
+        for place in (place for place in places.values() if len(place) == len(chosen)):
+            counted = self._has_value[:, [n for columns in place.values() for n in columns]].all(1)
+            seen |= counted
+            for event, columns in place.items():
+                values[event] += np.where(counted, sum(map(self._scaled, columns)), 0)
+                used[event] += columns
+        return {event: np.where(seen, total, math.nan) for event, total in values.items()}, used
+
+    def _why_incomplete(self, recipe: Recipe) -> str:
+        if SECONDS in recipe.formula.names and np.isnan(self.trace.duration).all():
+            return "the trace does not give its elapsed time. Record with -I or -e duration_time"
+        return "its events were never counted together"
+
+    def _definition(self, recipe: Recipe, used: dict[str, list[int]]) -> str:
+        series, meanings = self.trace.series, self.trace.notes.meanings
+        if (first := recipe.events[0]).endswith("_weighted"):
+            text = meanings[first]
+        else:
+            names = {}
+            for event, columns in used.items():
+                modes = {series[n].mode for n in columns}
+                suffix = f":{modes.pop()}" if modes in ({"u"}, {"k"}) else ""
+                name = meanings.get(event, series[columns[0]].event + suffix)
+                names[event] = formulas.variable(name)
+            text = str(recipe.formula.substitute(names)).replace("1000000000.0", "1e9")
+        types = self._core_types([n for columns in used.values() for n in columns])
+        if types and types < self._core_types([n for each in self.live.values() for n in each]):
+            return f"{text}, on {' and '.join(sorted(types))} only"
+        return text
+
+    def _core_types(self, columns: list[int]) -> set[str]:
+        scopes = (self.trace.series[column].scope for column in columns)
+        return {name for scope in scopes for kind, name in scope if kind == "core_type"}

@@ -1,0 +1,71 @@
+"""Reading small text files as people save them, and writing files without losing any."""
+
+import codecs
+import os
+from pathlib import Path
+
+from extractors.errors import HostError, InputError
+
+
+def encoding_of(head: bytes) -> str:
+    """Windows tools save UTF-16 or add a byte-order mark; the codecs named here drop the mark."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig"
+
+
+def read_text(path: Path, limit: int) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    if len(data) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB for such a file.")
+    try:
+        return data.decode(encoding_of(data))
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")
+
+
+def unreadable(path: Path | str, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot read it: {error.strerror}. Check the path and its rights.")
+
+
+def unwritable(path: Path, error: OSError) -> HostError:
+    return HostError(f"{path}: cannot write: {error.strerror}. Free space or choose another path.")
+
+
+def replace(path: Path, content: str | bytes) -> None:
+    """A reader, or a crash, sees the old file or the new one, never half of either."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        draft.replace(path)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise unwritable(path, error) from None
+
+
+def check_new(path: Path, overwrite: bool = False) -> None:
+    """Refuses an output path before any work is spent on it."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and not (overwrite and path.is_file()):
+        raise InputError(f"{path} already exists. Choose another name, or pass --force.")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: there is no folder {path.parent}. Create it first.")
+
+
+def create(path: Path, content: str | bytes, overwrite: bool = False) -> None:
+    check_new(path, overwrite)
+    replace(path, content)
+
+
+def system_text(path: Path) -> str:
+    """A file of /proc or /sys, or "" where this kernel or container has none."""
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""How far fingerprints are from one another."""

@@ -1,0 +1,1 @@
+"""Planning, building, running and storing a sweep."""

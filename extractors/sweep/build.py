@@ -1,0 +1,135 @@
+"""Compiles the harness and kernels for this CPU, once for each source, compiler and flags."""
+
+import hashlib
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from extractors import files, host, paths
+from extractors.errors import HostError, InputError, choices, quoted
+
+FLAGS = ["-std=gnu11", "-O2", "-D_GNU_SOURCE", "-pthread", "-falign-loops=32"]
+# For each architecture: the flags of each instruction set, and the CPU feature that it needs.
+ISAS = {
+    "x86_64": {
+        "avx512": (["-mavx512f", "-mfma"], "avx512f"),
+        "avx2": (["-mavx2", "-mfma"], "avx2"),
+        "sse2": (["-msse2"], "sse2"),
+    },
+    "aarch64": {"neon": (["-march=armv8-a+simd"], "asimd")},
+}
+_TIMEOUT_SECONDS = 300
+_INSTALL = "Install gcc or clang (Debian: apt install build-essential), or point CC at one."
+
+
+class Build(BaseModel):
+    compiler: str
+    flags: list[str]
+    isa: str
+    binary: Path
+
+
+def find_compiler() -> list[str]:
+    if chosen := os.environ.get("CC", "").strip():
+        command = _words("CC", chosen)
+        if not shutil.which(command[0]):
+            raise HostError(
+                f"CC names the C compiler {quoted(command[0])}, which is not here. {_INSTALL}"
+            )
+        return command
+    if found := next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None):
+        return [found]
+    raise HostError(
+        f"No C compiler was found, and the kernels are compiled on the host. {_INSTALL}"
+    )
+
+
+def _words(variable: str, text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"Cannot read {variable}: {error}. Check its quotes.") from None
+
+
+def supported_isas() -> list[str]:
+    """Widest first."""
+    if platform.machine() not in ISAS:
+        raise HostError(f"The kernels run on x86-64 and aarch64, not on {platform.machine()}.")
+    info = host.cpuinfo()
+    features = (info.get("flags") or info.get("Features") or "").split()
+    options = ISAS[platform.machine()]
+    return [isa for isa, (_, needs) in options.items() if needs in features] or [list(options)[-1]]
+
+
+def build(isa: str | None = None) -> Build:
+    supported = supported_isas()
+    isa = (isa or supported[0]).lower()
+    if isa not in supported:
+        raise InputError(f"This CPU does not run {quoted(isa)}. {choices(isa, supported)}")
+    flags = ISAS[platform.machine()][isa][0] + _words("CFLAGS", os.environ.get("CFLAGS", ""))
+    return compile_harness(find_compiler(), flags, isa)
+
+
+def compile_harness(compiler: list[str], flags: list[str], isa: str) -> Build:
+    flags = FLAGS + flags
+    version = (_run([*compiler, "--version"]).splitlines() or [compiler[0]])[0]
+    sources = sorted([*paths.MICROBENCH.glob("harness/*"), *paths.MICROBENCH.glob("kernels/*")])
+    identity = [
+        version,
+        *compiler,
+        *flags,
+        host.cpuinfo().get("model name", ""),
+        *platform.libc_ver(),
+    ]
+    digest = hashlib.sha256("\0".join(identity).encode())
+    for source in sources:
+        digest.update(source.name.encode() + source.read_bytes())
+    binary = paths.cache("build") / f"harness-{isa}-{digest.hexdigest()[:20]}"
+    if not (binary.is_file() and binary.stat().st_size and os.access(binary, os.X_OK)):
+        try:
+            _compile(compiler, flags, [each for each in sources if each.suffix == ".c"], binary)
+        except OSError as error:
+            raise files.unwritable(binary.parent, error) from None
+    return Build(compiler=version, flags=flags, isa=isa, binary=binary)
+
+
+def _compile(compiler: list[str], flags: list[str], sources: list[Path], binary: Path) -> None:
+    command = [*compiler, *flags, f"-I{paths.MICROBENCH / 'harness'}"]
+    with tempfile.TemporaryDirectory(dir=binary.parent) as scratch:
+        objects = {source: f"{scratch}/{source.stem}.o" for source in sources}
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(lambda s: _run([*command, "-c", str(s), "-o", objects[s]]), sources))
+        linked = Path(scratch) / "harness"
+        _run([*command, *objects.values(), "-o", str(linked)])
+        if not linked.exists():
+            raise HostError(f"{compiler[0]} made no program. {_INSTALL}")
+        linked.replace(binary)  # atomic, so sweeps that start together can both build
+
+
+def _run(command: list[str]) -> str:
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise HostError(f"Cannot run the C compiler {command[0]}: {error}. {_INSTALL}") from None
+    if done.returncode:
+        lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
+        first = next((line for line in lines if "error" in line.lower()), lines[0])
+        raise HostError(
+            f"The kernels did not compile with {command[0]}: {first[:300]}. Check CC and CFLAGS, "
+            "and that the C library's headers are installed; gcc 8 or clang 10 and later will do."
+        )
+    return done.stdout

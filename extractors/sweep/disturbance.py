@@ -1,0 +1,77 @@
+"""Tells when something else had the CPU during a slice."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from extractors import cgroups
+from extractors.files import system_text
+from extractors.host import ROOT
+from extractors.trace import Floats, Mask, Trace
+
+OFF_CPU_LIMIT = 0.03
+STEAL_LIMIT = 0.05
+SPREAD_LIMIT = 0.10
+
+
+@dataclass(frozen=True)
+class Interference:
+    steal_seconds: float = 0.0
+    throttled_periods: int = 0
+
+
+class Watch:
+    """Reads the host's steal time and the cgroup's throttling between slices."""
+
+    def __init__(self, cpus: list[int], root: Path = ROOT) -> None:
+        self._stat = root / "proc/stat"
+        self._names = {f"cpu{cpu}" for cpu in cpus}
+        self._cgroups = cgroups.folders("cpu", root)
+        self._tick = 1 / os.sysconf("SC_CLK_TCK")
+        self._last = self._read()
+
+    def _read(self) -> tuple[dict[str, int], int]:
+        rows = re.findall(r"^(cpu\d+)(?: \d+){7} (\d+)", system_text(self._stat), re.MULTILINE)
+        steal = {name: int(ticks) for name, ticks in rows if name in self._names}
+        return steal, cgroups.throttled_periods(self._cgroups)
+
+    def since_last(self) -> Interference:
+        (steal_before, throttled_before), (steal, throttled) = self._last, self._read()
+        self._last = steal, throttled
+        ticks = max((steal[name] - steal_before.get(name, 0) for name in steal), default=0)
+        # The first tick may be a microsecond that carried the kernel's total over a boundary.
+        return Interference(max(0, ticks - 1) * self._tick, throttled - throttled_before)
+
+
+def causes(
+    off_cpu: float, preemptions: float, steal: float, throttled: float, seconds: float
+) -> str:
+    """Why a slice of this length cannot be trusted, or nothing. Times are in seconds."""
+    if throttled > 0:
+        return "the cgroup's CPU quota throttled it"
+    if off_cpu > OFF_CPU_LIMIT * seconds and preemptions > 0:
+        return "another task preempted it"
+    if off_cpu > OFF_CPU_LIMIT * seconds or steal > STEAL_LIMIT * seconds:
+        return "the hypervisor stole its CPU"
+    return ""
+
+
+def causes_in(trace: Trace) -> list[str]:
+    """For each slice of a stored trace."""
+    keys = ("off_cpu_time", "preemptions", "steal_time", "throttled_periods")
+    return [causes(*row) for row in zip(*map(trace.total, keys), trace.duration, strict=True)]
+
+
+def clean(trace: Trace) -> Mask:
+    return np.array([not cause for cause in causes_in(trace)], bool)
+
+
+def spread(speeds: Floats | list[float]) -> float:
+    """The interquartile range over the median."""
+    if len(speeds) < 2:
+        return 0.0
+    low, middle, high = np.percentile(speeds, [25, 50, 75])
+    return float((high - low) / middle)

@@ -1,0 +1,88 @@
+"""The kernels and their knobs, as configs/kernels.yaml describes them."""
+
+import functools
+from collections.abc import Mapping
+from typing import Literal
+
+from extractors import documents, units
+from extractors.documents import Model
+from extractors.errors import choices, quoted
+from extractors.paths import CONFIGS
+
+Value = bool | int | str
+AUTO = "auto"
+_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+
+
+class Knob(Model):
+    help: str
+    default: str
+    type: Literal["size", "count", "flag", ""] = ""
+    words: list[str] = []
+    least: float = 0
+    most: float = 2**62
+    multiple: int = 1
+
+    def parse(self, text: str, names: Mapping[str, object]) -> Value:
+        """Raises ValueError with a message for the user."""
+        word = text.strip().lower()
+        for known in self.words:
+            if known.lower() == word:
+                return int(known) if known.isdigit() else known
+        if self.type == "flag" and word in _FLAGS:
+            return _FLAGS[word]
+        if self.type in ("flag", ""):
+            allowed = [*self.words, *(["yes", "no"] if self.type else [])]
+            raise ValueError(f"{quoted(text)} is not one of {', '.join(allowed)}")
+        number = units.parse_number(text, names)
+        if self.type == "count" and not number.is_integer() and not units.expression(text).names:
+            raise ValueError(f"{quoted(text)} is not a whole number")
+        return self.checked(int(number))
+
+    def checked(self, number: int) -> int:
+        if number < self.least:
+            raise ValueError(f"must be at least {self.least:.0f}, not {number}")
+        if number > self.most:
+            raise ValueError(f"must be at most {self.most:.0f}, not {number}")
+        if number % self.multiple:
+            nearest = max(round(number / self.multiple), 1) * self.multiple
+            raise ValueError(
+                f"must be a multiple of {self.multiple}, such as {nearest}, not {number}"
+            )
+        return number
+
+    def show(self, value: Value) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if self.type == "size" and isinstance(value, int) and value >= 1024:
+            return units.format_size(value)
+        return str(value)
+
+
+class Kernel(Model):
+    description: str
+    knobs: dict[str, Knob]
+    arrays: int = 0  # for the streaming kernels
+    dependent: bool = False  # each load waits for the last, so its time is a latency
+
+
+class _Catalog(Model):
+    common: dict[str, Knob]
+    kernels: dict[str, Kernel]
+
+
+@functools.cache
+def kernels() -> dict[str, Kernel]:
+    """Each with the common knobs first."""
+    catalog = documents.read(CONFIGS / "kernels.yaml").validate(_Catalog)
+    for kernel in catalog.kernels.values():
+        kernel.knobs = catalog.common | kernel.knobs
+    return catalog.kernels
+
+
+def kernel_name(name: str) -> str:
+    if (key := name.strip().lower()) not in kernels():
+        raise ValueError(f"there is no kernel {quoted(name)}. {choices(name, kernels())}")
+    return key

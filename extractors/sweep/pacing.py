@@ -1,0 +1,42 @@
+"""How long each slice warms up and runs."""
+
+from extractors.host import Host
+from extractors.sweep.kernels import kernels
+from extractors.sweep.points import Point
+from extractors.sweep.protocol import Pace
+
+_WARM_PASSES = 2
+_WARM_SHARE = 0.15  # of a slice, at least: the clock and the vector units need a moment too
+# A ring is linked in the order that it is chased, so it needs little more. The others' limit
+# only stops a point that has much work between its accesses from warming for minutes.
+_WARM_LIMIT_NS = {True: 20_000_000, False: 1_000_000_000}
+_SHORTEST_SHARE = 0.7
+_COLD_ANYWAY = 8  # times the caches: a whole pass then evicts everything that it does not touch
+# For the estimate that --dry-run prints: rough figures for a server core.
+_PASS_BYTES_A_SECOND = 8e9
+_FIRST_TOUCH_BYTES_A_SECOND = 1e9
+
+
+def pace_for(point: Point, host: Host, slice_ms: float, iterations: int = 1) -> Pace:
+    """Warming ends after two passes, or once twice the caches' capacity has gone through them."""
+    kernel = kernels()[point.kernel]
+    caches = sum(host.capacities(point.placement.cpus(host)).values())
+    if kernel.arrays and point.footprint >= _COLD_ANYWAY * caches:
+        return Pace(iterations, int(_SHORTEST_SHARE * slice_ms * 1e6))
+    return Pace(
+        iterations=iterations,
+        min_ns=int(_SHORTEST_SHARE * slice_ms * 1e6),
+        warm_passes=_WARM_PASSES * min(1, caches / point.footprint),
+        warm_min_ns=int(_WARM_SHARE * min(slice_ms, 10) * 1e6),
+        warm_max_ns=_WARM_LIMIT_NS[kernel.dependent],
+    )
+
+
+def expected_seconds(points: list[Point], slices: int, slice_ms: float) -> float:
+    largest: dict[object, int] = {}
+    total = 0.0
+    for point in points:
+        largest[point.placement] = max(largest.get(point.placement, 0), point.footprint)
+        one_pass = point.footprint / point.number("threads") / _PASS_BYTES_A_SECOND
+        total += slices * (1.3 * slice_ms / 1e3 + 2 * one_pass)
+    return total + sum(largest.values()) / _FIRST_TOUCH_BYTES_A_SECOND

@@ -1,0 +1,106 @@
+"""The lines that the harness reads and writes. docs/development.md describes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from extractors.counters.events import Event, Group
+from extractors.sweep.kernels import Value
+from extractors.sweep.points import Placement, Point
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How long a slice warms up and runs. The harness grows `iterations` to reach `min_ns`."""
+
+    iterations: int = 1
+    min_ns: int = 0
+    warm_passes: float = 0
+    warm_min_ns: int = 0
+    warm_max_ns: int = 2**62
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One event as one worker opens it: for its own thread, or for the socket of `cpu`."""
+
+    event: Event
+    worker: int
+    group: int
+    cpu: int = -1
+
+
+class Count(BaseModel):
+    errno: int = 0
+    count: int = 0
+    enabled: int = 0
+    running: int = 0
+
+
+class Worker(BaseModel):
+    ns: int
+    cpu_ns: int
+    preemptions: int
+    verified: bool
+
+
+class Answer(BaseModel):
+    iterations: int
+    ns: int
+    pass_iterations: float = Field(alias="pass")
+    read_footprint: int
+    write_footprint: int
+    work: dict[str, float]
+    workers: list[Worker]
+    events: list[Count]
+
+
+def _line(verb: str, **arguments: Any) -> str:
+    words = (f"{k}={int(v) if isinstance(v, bool) else v}" for k, v in arguments.items())
+    return f"{verb} {' '.join(words)}\n"
+
+
+def start_request(cpus: Sequence[int], slab_bytes: int, placement: Placement) -> str:
+    listed = ",".join(map(str, cpus))
+    return _line(
+        "start", cpus=listed, slab_bytes=slab_bytes, pages=placement.pages, node=placement.node
+    )
+
+
+def slots_for(groups: Sequence[Group], cpus: Sequence[int]) -> list[Slot]:
+    slots: list[Slot] = []
+    for group in filter(None, groups):
+        first = group[0]
+        if first.shared:
+            places = [(0, cpu) for cpu in first.cpus]
+        else:
+            places = [(n, -1) for n, cpu in enumerate(cpus) if not first.cpus or cpu in first.cpus]
+        for worker, cpu in places:
+            number = len(slots)
+            slots += [Slot(event, worker, number, cpu) for event in group]
+    return slots
+
+
+def event_request(slot: Slot, pinned: bool = False) -> str:
+    event = slot.event
+    return _line(
+        "event",
+        worker=slot.worker,
+        group=slot.group,
+        cpu=slot.cpu,
+        type=event.type,
+        config=event.config,
+        config1=event.config1,
+        config2=event.config2,
+        user_only=not event.shared,  # uncore PMUs refuse the exclusion bits
+        pinned=pinned,
+    )
+
+
+def run_request(point: Point, pace: Pace, seed: int, slots: Sequence[Slot] = ()) -> str:
+    knobs: dict[str, Value] = point.params
+    return "".join(map(event_request, slots)) + _line(
+        "run", kernel=point.kernel, seed=seed, **vars(pace), **knobs
+    )

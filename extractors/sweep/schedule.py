@@ -1,0 +1,144 @@
+"""Measures the points of a run in short slices, round-robin.
+
+A host's speed drifts over seconds. Five slices a second apart err less than half as much as one
+window five times as long, and every point meets the same drift.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from extractors import host as hosts
+from extractors.sweep import disturbance, slices, store, variants
+from extractors.sweep.harness import Harness
+from extractors.sweep.pacing import pace_for
+from extractors.sweep.points import Point, by_placement
+from extractors.sweep.protocol import slots_for
+from extractors.sweep.store import RunWriter
+from extractors.sweep.tracefile import Row
+from extractors.trace import Series, Trace
+
+# Called with what is going on, and the slices done and planned.
+Progress = Callable[[str, int, int], None]
+
+ROUND_POINTS = 128  # so that a long sweep finishes points as it goes
+SLICES_A_PASS = 3
+_TRIAL_MS = 4.0
+_EXTRA_FOR_SPREAD = 2
+
+
+def slices_a_point(repeats: int, passes: int) -> int:
+    return max(repeats, min(repeats, SLICES_A_PASS) * passes)
+
+
+@dataclass
+class _Tally:
+    """What one point has so far."""
+
+    taken: int = 0
+    iterations: int = 1
+    speeds: list[float] = field(default_factory=list)  # of its undisturbed slices
+    passes: Counter[int] = field(default_factory=Counter)
+
+    def note(self, turn: int, speed: float, disturbed: bool) -> None:
+        self.taken += 1
+        if not disturbed:
+            self.speeds.append(speed)
+            self.passes[turn] += 1
+
+    def wants_more(self, planned: int) -> bool:
+        if len(self.speeds) < planned:
+            return self.taken < 2 * planned + 1
+        wide = disturbance.spread(self.speeds) > disturbance.SPREAD_LIMIT
+        return wide and self.taken < planned + _EXTRA_FOR_SPREAD
+
+
+class Scheduler:
+    def __init__(self, run: RunWriter, progress: Progress) -> None:
+        self._run, self._manifest, self._progress = run, run.manifest, progress
+        self._passes = self._manifest.counters.passes or [[]]
+        self._planned = slices_a_point(self._manifest.repeats, len(self._passes))
+        self._tallies = [_Tally() for _ in self._manifest.points]
+        self._sockets = {cpu: hosts.socket_of(cpu) for cpu in hosts.online_cpus()}
+        self._epoch = time.monotonic()
+        self._recall(store.read_trace(run.path, run.manifest))
+
+    def _recall(self, trace: Trace) -> None:
+        """Picks up where an interrupted run stopped."""
+        self._epoch -= float(trace.start.max(initial=0))
+        speeds = trace.total("kernel_iterations") / trace.duration
+        rows = zip(trace.point, trace.total("counter_pass"), speeds, strict=True)
+        for (point, turn, speed), cause in zip(rows, disturbance.causes_in(trace), strict=True):
+            if speed > 0:
+                self._tallies[int(trace.points[point])].note(int(turn), speed, bool(cause))
+
+    def measure(self) -> None:
+        manifest = self._manifest
+        assert manifest.build
+        for placement, members in by_placement(manifest.points).items():
+            if not (members := self._unfinished(members)):
+                continue
+            self._report("Touching memory")
+            cpus = placement.cpus(manifest.host)
+            slab = max(manifest.points[index].slab_bytes for index in members)
+            with Harness([str(manifest.build.binary)], cpus, slab, placement) as harness:
+                manifest.placements.append(placement._asdict() | {"cpus": cpus} | harness.obtained)
+                self._report("Trying variants")
+                points = [manifest.points[index] for index in members]
+                manifest.trials += variants.settle(
+                    points, manifest.host, lambda point, h=harness: self._speed(h, point)
+                )
+                self._run.save_manifest()
+                for first in range(0, len(members), ROUND_POINTS):
+                    self._round_robin(harness, members[first : first + ROUND_POINTS])
+
+    def _unfinished(self, members: list[int]) -> list[int]:
+        return [index for index in members if self._tallies[index].wants_more(self._planned)]
+
+    def _report(self, activity: str) -> None:
+        done = sum(min(tally.taken, self._planned) for tally in self._tallies)
+        self._progress(activity, done, self._planned * len(self._tallies))
+
+    def _speed(self, harness: Harness, point: Point) -> float:
+        pace = pace_for(point, self._manifest.host, min(_TRIAL_MS, self._manifest.slice_ms))
+        answer = harness.run(point, replace(pace, warm_max_ns=0), self._manifest.seed)
+        return answer.work["bytes"] * answer.iterations * len(answer.workers) / answer.ns
+
+    def _round_robin(self, harness: Harness, members: list[int]) -> None:
+        watch = disturbance.Watch(harness.cpus)
+        while members := self._unfinished(members):
+            for index in members:
+                self._report(self._manifest.points[index].label)
+                self._take_slice(harness, watch, index)
+
+    def _take_slice(self, harness: Harness, watch: disturbance.Watch, index: int) -> None:
+        manifest, tally, point = self._manifest, self._tallies[index], self._manifest.points[index]
+        turn = min(
+            range(len(self._passes)),
+            key=lambda n: (tally.passes[n], (n - tally.taken) % len(self._passes)),
+        )
+        slots = slots_for([*self._passes[turn], manifest.counters.software], harness.cpus)
+        pace = pace_for(point, manifest.host, manifest.slice_ms, tally.iterations)
+
+        start = time.monotonic() - self._epoch
+        answer = harness.run(point, pace, manifest.seed + (index << 20) + tally.taken, slots)
+        interference = watch.since_last()
+        seconds = answer.ns / 1e9
+        rows = [
+            *slices.work_rows(point, answer),
+            *slices.disturbance_rows(answer, interference),
+            *slices.counter_rows(slots, answer, self._sockets),
+            Row(Series("counter_pass"), turn),
+        ]
+        self._run.trace.append(index, tally.taken, start, seconds, rows)
+
+        cause = disturbance.causes(
+            slices.off_cpu_ns(answer) / 1e9,
+            slices.preemptions(answer),
+            interference.steal_seconds,
+            interference.throttled_periods,
+            seconds,
+        )
+        tally.note(turn, answer.iterations * len(answer.workers) / seconds, bool(cause))
+        tally.iterations = max(1, round(answer.iterations * manifest.slice_ms / 1e3 / seconds))

@@ -1,0 +1,78 @@
+"""Turns the harness's answer for one slice into rows of the trace."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from extractors.sweep.disturbance import Interference
+from extractors.sweep.kernels import kernels
+from extractors.sweep.points import Point
+from extractors.sweep.protocol import Answer, Count, Slot
+from extractors.sweep.tracefile import Row
+from extractors.trace import Scope, Series
+
+# A benchmark is rerun rather than multiplexed, so a count that missed part of its slice is void.
+FULLY_COUNTED = 0.99
+
+
+def off_cpu_ns(answer: Answer) -> int:
+    return max(0, *(worker.ns - worker.cpu_ns for worker in answer.workers))
+
+
+def preemptions(answer: Answer) -> int:
+    return sum(worker.preemptions for worker in answer.workers)
+
+
+def work_rows(point: Point, answer: Answer) -> list[Row]:
+    threads = len(answer.workers)
+    iterations = answer.iterations * threads
+    work = {name: each * iterations for name, each in answer.work.items() if each}
+    if point.kernel in kernels() and kernels()[point.kernel].dependent:
+        work["dependent_loads"] = work["loads"]
+    work |= {
+        "iterations": iterations,
+        "read_footprint": answer.read_footprint * threads,
+        "write_footprint": answer.write_footprint * threads,
+    }
+    busy = sum(worker.ns for worker in answer.workers)
+    return [
+        *(Row(Series(f"kernel.{name}"), value) for name, value in work.items()),
+        Row(Series("kernel.thread_time", unit="ns"), busy),
+        Row(Series("busy_time", unit="ns"), busy),
+    ]
+
+
+def disturbance_rows(answer: Answer, interference: Interference) -> list[Row]:
+    return [
+        Row(Series("off_cpu_time", unit="ns"), off_cpu_ns(answer)),
+        Row(Series("preemptions"), preemptions(answer)),
+        Row(Series("steal_time", unit="s"), interference.steal_seconds),
+        Row(Series("throttled_periods"), interference.throttled_periods),
+    ]
+
+
+def counter_rows(
+    slots: Sequence[Slot], answer: Answer, sockets: Mapping[int, int], multiplexed: bool = False
+) -> list[Row]:
+    """One row for each event and scope, summed over threads and PMU instances."""
+    readings: dict[Series, list[tuple[Slot, Count]]] = defaultdict(list)
+    for slot, count in zip(slots, answer.events, strict=True):
+        event = slot.event
+        scope: Scope = (("core_type", event.core_type),) if event.core_type else ()
+        if event.shared:
+            scope = (("socket", f"S{sockets.get(slot.cpu, 0)}"),)
+        mode = "" if event.shared or event.pmu == "software" else "u"
+        readings[Series(event.name, scope, event.unit, mode)].append((slot, count))
+
+    rows = []
+    for series, parts in readings.items():
+        shares = [count.running / count.enabled if count.enabled else 0 for _, count in parts]
+        value = math.nan
+        if min(shares) > (0 if multiplexed else FULLY_COUNTED):
+            scaled = (slot.event.scale * count.count for slot, count in parts)
+            value = sum(each / share for each, share in zip(scaled, shares, strict=True))
+        rows.append(Row(series, value, min(shares)))
+        if parts[0][0].event.shared:  # it starts before the slice and ends after it
+            enabled = sum(count.enabled for _, count in parts) / len(parts)
+            rows.append(Row(Series(f"{series.event}.enabled", series.scope, "ns"), enabled))
+    return rows

@@ -1,0 +1,131 @@
+"""The trace: what was counted, where, and in which window of time.
+
+On disk it is a long table with one count a row. In memory it is a matrix with a row for each
+window and a column for each series, because every reduction is then a sum along one axis.
+"""
+
+import functools
+import math
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from extractors.units import BYTE_UNITS
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+# Where a count was taken, as (kind, name) pairs: (("socket", "S0"), ("cgroup", "web")).
+Scope = tuple[tuple[str, str], ...]
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1.0}
+_BYTES = {"byte": 1, "bytes": 1} | {unit: n for unit, n in BYTE_UNITS.items() if unit[-1] == "b"}
+
+
+@functools.lru_cache(maxsize=8192)
+def event_key(name: str) -> str:
+    """One identifier for perf's `mem_load_retired.l3_miss` and LIKWID's spelling of it."""
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+
+
+class Series(NamedTuple):
+    event: str
+    scope: Scope = ()
+    unit: str = ""
+    mode: str = ""  # "u" or "k" where only user or kernel mode was counted
+    group: int = 0  # where an event was counted in several multiplexed groups
+
+    @property
+    def key(self) -> str:
+        """The name in formulas. A count that is already in bytes is not one of cache lines."""
+        key = event_key(self.event)
+        return f"{key}_bytes" if self.unit.lower() in _BYTES and "byte" not in key else key
+
+    @property
+    def scale(self) -> float:
+        """To seconds or bytes, which formulas work in."""
+        return _SECONDS.get(self.unit) or _BYTES.get(self.unit.lower(), 1)
+
+
+@dataclass
+class Notes:
+    """What a trace says about itself, beside its counts."""
+
+    tool: str = ""
+    hardware: str = ""
+    vendor: str = ""  # intel, amd or arm; empty when nothing shows it
+    device: Literal["cpu", "gpu"] = "cpu"
+    covers: Literal["process", "system", ""] = ""
+    points_are: Literal["run", "region", "kernel", "point"] = "run"
+    has_timeline: bool = False
+    peak_dram_gbps: float | None = None
+    # Formulas that hold on this CPU alone, tried before the general ones.
+    quantities: dict[str, list[str]] = field(default_factory=dict)
+    # By event key: why it has no count.
+    unavailable: dict[str, str] = field(default_factory=dict)
+    # By event key: what a series stands for, where it is not a counter's name.
+    meanings: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+
+@dataclass(frozen=True)
+class Trace:
+    points: list[str]  # runs, regions, kernels or sweep points
+    point: Indices  # for each window, an index into `points`
+    repeat: Indices
+    start: Floats
+    duration: Floats  # NaN where the recording does not say
+    intervals: Indices  # how many recorded intervals each window holds: 1, unless merged
+    series: list[Series]
+    values: Floats  # windows by series, scaled to the whole window; NaN is "not counted"
+    counted: Floats  # for each series, the mean share of time that it was on a counter
+    notes: Notes
+
+    def __len__(self) -> int:
+        return len(self.point)
+
+    def windows(self, which: Mask | Indices | slice) -> "Trace":
+        columns = ("point", "repeat", "start", "duration", "intervals", "values")
+        return replace(self, **{name: getattr(self, name)[which] for name in columns})
+
+    def columns(self, which: list[int]) -> "Trace":
+        series = [self.series[column] for column in which]
+        return replace(
+            self, series=series, values=self.values[:, which], counted=self.counted[which]
+        )
+
+    def with_series(self, added: dict[Series, Floats]) -> "Trace":
+        return replace(
+            self,
+            series=[*self.series, *added],
+            values=np.column_stack([self.values, *added.values()]),
+            counted=np.append(self.counted, [1.0] * len(added)),
+        )
+
+    def by_point(self) -> dict[str, "Trace"]:
+        order = np.argsort(self.point, kind="stable")
+        found, firsts = np.unique(self.point[order], return_index=True)
+        groups = np.split(order, firsts[1:])
+        return {self.points[p]: self.windows(rows) for p, rows in zip(found, groups, strict=False)}
+
+    def total(self, key: str) -> Floats:
+        """For each window, one event summed over its scopes; NaN where none counted it."""
+        columns = [n for n, series in enumerate(self.series) if series.key == key]
+        values = self.values[:, columns] * [self.series[n].scale for n in columns]
+        return np.where(np.isnan(values).all(axis=1), math.nan, np.nansum(values, axis=1))
+
+    @property
+    def seconds(self) -> float | None:
+        """Time is summed over windows, never over CPUs."""
+        return (
+            None if not len(self) or np.isnan(self.duration).any() else float(self.duration.sum())
+        )

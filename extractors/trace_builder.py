@@ -1,0 +1,197 @@
+"""Collects counts, one at a time or in blocks, into a trace of bounded size."""
+
+import math
+from array import array
+from dataclasses import dataclass
+
+import numpy as np
+
+from extractors.errors import InputError
+from extractors.trace import Floats, Indices, Notes, Scope, Series, Trace
+
+MAX_SERIES = 100_000
+MAX_CELLS = 24_000_000
+# Past this many values, neighbouring intervals are merged. Sums, and so features, stay exact.
+MERGE_ABOVE = 6_000_000
+_FLUSH_AT = 200_000
+_WINDOW = np.dtype(
+    [("point", np.intp), ("repeat", np.intp), ("start", float), ("duration", float), ("n", np.intp)]
+)
+
+
+@dataclass
+class _Block:
+    windows: np.ndarray[tuple[int, ...], np.dtype[np.void]]
+    columns: Indices
+    values: Floats
+
+    @property
+    def cost(self) -> int:
+        return self.values.size + len(self.windows) * len(_WINDOW)
+
+
+class TraceBuilder:
+    """Call `begin` for each window, then `add` for each of its counts, then `finish`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.notes = Notes()
+        self._points: dict[str, int] = {}
+        self._columns: dict[Series, int] = {}
+        self._shares: list[float] = []
+        self._readings: list[int] = []
+        self._blocks: list[_Block] = []
+        self._cost = 0
+        self._merged = 1
+        self._clear_pending()
+
+    def _clear_pending(self) -> None:
+        self._windows: list[tuple[int, int, float, float, int]] = []
+        self._rows, self._cells, self._values = array("q"), array("q"), array("d")
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._columns
+
+    def begin(
+        self, point: str, start: float = 0.0, duration: float = math.nan, repeat: int = 0
+    ) -> None:
+        if len(self._values) > _FLUSH_AT:
+            self._flush()
+        self._windows.append((self._point(point), repeat, start, duration, 1))
+
+    def set_duration(self, duration: float) -> None:
+        """For formats that give a window's length after its counts."""
+        point, repeat, start, _, intervals = self._windows[-1]
+        self._windows[-1] = (point, repeat, start, duration, intervals)
+
+    def add(self, series: Series, value: float, counted: float = 1.0) -> None:
+        """A series given twice in a window was measured twice, so the readings are averaged."""
+        column = self._column(series)
+        if value == value:  # not NaN
+            self._rows.append(len(self._windows) - 1)
+            self._cells.append(column)
+            self._values.append(value)
+            self._shares[column] += counted
+            self._readings[column] += 1
+
+    def add_ratio(
+        self, feature: str, value: float, weight: float, meaning: str, scope: Scope = ()
+    ) -> None:
+        """For tools that print a feature without its counts: it pools as a weighted mean."""
+        if math.isfinite(value) and math.isfinite(weight):
+            self.notes.meanings[f"{feature}_weighted"] = meaning
+            self.add(Series(f"{feature}_weighted", scope), value * weight)
+            self.add(Series(f"{feature}_weight", scope), weight)
+
+    def add_block(
+        self, point: str, edges: Floats, series: list[Series], values: Floats, counted: Floats
+    ) -> None:
+        """Consecutive windows at once: `edges` has one more entry than `values` has rows."""
+        self._flush()
+        windows = np.zeros(len(values), _WINDOW)
+        windows["point"], windows["n"] = self._point(point), 1
+        windows["start"], windows["duration"] = edges[:-1], np.diff(edges)
+        columns = [self._column(each) for each in series]
+        readings = np.count_nonzero(~np.isnan(values), axis=0)
+        for column, share, count in zip(columns, counted, readings, strict=True):
+            self._shares[column] += float(share * count)
+            self._readings[column] += int(count)
+        self._keep(_Block(windows, np.array(columns, np.intp), values))
+
+    def finish(self) -> Trace:
+        self._flush()
+        count = sum(len(block.windows) for block in self._blocks)
+        self._check_cells(count * len(self._columns))
+        windows = np.concatenate([np.zeros(0, _WINDOW), *(each.windows for each in self._blocks)])
+        values = np.empty((count, len(self._columns)), order="F")
+        while self._blocks:  # each block is freed once copied
+            block = self._blocks.pop()
+            rows = values[count - len(block.windows) : count]
+            rows[:] = math.nan
+            rows[:, block.columns] = block.values
+            count -= len(block.windows)
+        if self._merged > 1:
+            self.notes.warn(
+                f"The trace is long, so up to {self._merged} neighbouring intervals were merged. "
+                "Values are exact; the spread and phases are those of the merged intervals."
+            )
+        return Trace(
+            points=list(self._points),
+            point=windows["point"],
+            repeat=windows["repeat"],
+            start=windows["start"],
+            duration=windows["duration"],
+            intervals=windows["n"],
+            series=list(self._columns),
+            values=values,
+            counted=np.array(self._shares) / np.maximum(self._readings, 1),
+            notes=self.notes,
+        )
+
+    def _point(self, label: str) -> int:
+        return self._points.setdefault(label, len(self._points))
+
+    def _column(self, series: Series) -> int:
+        column = self._columns.setdefault(series, len(self._columns))
+        if column == len(self._shares):
+            if column == MAX_SERIES:
+                raise InputError(
+                    f"{self.name}: more than the limit of {MAX_SERIES:,} event and scope pairs. "
+                    "Record with coarser scopes."
+                )
+            self._shares.append(0.0)
+            self._readings.append(0)
+        return column
+
+    def _check_cells(self, cells: int) -> None:
+        if cells > MAX_CELLS:
+            raise InputError(
+                f"{self.name}: windows times series exceeds the limit of {MAX_CELLS:,}. "
+                "Split the file."
+            )
+
+    def _flush(self) -> None:
+        if not self._windows:
+            return
+        columns, position = np.unique(np.array(self._cells, np.intp), return_inverse=True)
+        shape = (len(self._windows), len(columns))
+        self._check_cells(shape[0] * shape[1])
+        cell = np.array(self._rows, np.intp) * shape[1] + position
+        with np.errstate(invalid="ignore"):
+            sums = np.bincount(cell, self._values, shape[0] * shape[1])
+            values = sums / np.bincount(cell, minlength=len(sums))
+        block = _Block(np.array(self._windows, _WINDOW), columns, values.reshape(shape))
+        self._clear_pending()
+        self._keep(block)
+
+    def _keep(self, block: _Block) -> None:
+        self._blocks.append(_merge(block, self._merged))
+        self._cost += self._blocks[-1].cost
+        if self._cost > MERGE_ABOVE and self.notes.has_timeline:
+            before = self._cost
+            self._blocks = [_merge(each, 2) for each in self._blocks]
+            self._cost = sum(each.cost for each in self._blocks)
+            self._merged *= 2 if self._cost < before else 1
+        self._check_cells(self._cost)
+
+
+def _merge(block: _Block, factor: int) -> _Block:
+    """Sums windows in groups of `factor`. Only those with the same gaps share a group."""
+    if factor == 1 or not block.values.size:
+        return block
+    windows = block.windows
+    weights = np.random.default_rng(0).integers(1, 1 << 48, len(block.columns))
+    gaps = np.isnan(block.values) @ weights
+    order = np.lexsort((gaps, windows["point"]))
+    kind = np.stack([gaps[order], windows["point"][order]])
+    new_kind = np.append(True, (kind[:, 1:] != kind[:, :-1]).any(axis=0))
+    index = np.arange(len(order))
+    firsts = np.flatnonzero((index - np.maximum.accumulate(index * new_kind)) % factor == 0)
+
+    merged = windows[order[firsts]]
+    for summed in ("duration", "n"):
+        merged[summed] = np.add.reduceat(windows[summed][order], firsts)
+    values = np.add.reduceat(block.values[order], firsts, axis=0)
+    in_time = np.argsort(order[firsts])
+    return _Block(merged[in_time], block.columns, values[in_time])
