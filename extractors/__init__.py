@@ -1,0 +1,39 @@
+"""perfprint's public API. Every other module is private, and may change."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from extractors.errors import HostError, InputError, PerfprintError
+from extractors.version import __version__
+
+if TYPE_CHECKING:
+    from extractors.api import compare, extract, load, run_sweep
+    from extractors.features.fingerprint import Feature, Fingerprint
+    from extractors.features.runs import Run, load_run
+    from extractors.match.ranking import Comparison
+
+__all__ = [
+    "Comparison",
+    "Feature",
+    "Fingerprint",
+    "HostError",
+    "InputError",
+    "PerfprintError",
+    "Run",
+    "__version__",
+    "compare",
+    "extract",
+    "load",
+    "load_run",
+    "run_sweep",
+]
+
+_HOMES = ("api", "features.fingerprint")
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that the command line starts without numpy."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

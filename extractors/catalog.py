@@ -7,7 +7,7 @@ alternatives over event keys, best first. A recipe is the first formula that the
 import functools
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import RootModel, model_validator
 
@@ -22,6 +22,10 @@ CLOCKS = frozenset({SECONDS, "task_clock", "cpu_clock", "busy_time"})
 # Weakest first: a value takes the first source that any of its events has.
 _SOURCE_PREFIXES: tuple[tuple[str, Source], ...] = (("model_", "estimated"), ("sim_", "simulated"))
 _TIMED_PREFIXES = ("kernel_", "app_")
+
+
+def weakest(*sources: Source) -> Source:
+    return max(sources, key=get_args(Source).index)
 
 
 class Alternative(documents.Model):
@@ -78,6 +82,14 @@ def features() -> dict[str, FeatureSpec]:
 def _aliases() -> dict[str, list[Alternative]]:
     model = RootModel[dict[str, list[Alternative]]]
     return documents.read(CONFIGS / "aliases.yaml").validate(model).root
+
+
+@functools.cache
+def known_events(socket_wide: bool = False) -> frozenset[str]:
+    """The keys that some formula uses; with `socket_wide`, those counted outside the cores."""
+    lists = [*_aliases().values(), *(spec.formulas for spec in features().values())]
+    chosen = (way for ways in lists for way in ways if way.socket_wide or not socket_wide)
+    return frozenset(name for way in chosen for name in formulas.parse(way.formula).names)
 
 
 class Resolver:

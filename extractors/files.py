@@ -63,6 +63,16 @@ def create(path: Path, content: str | bytes, overwrite: bool = False) -> None:
     replace(path, content)
 
 
+def visible_entries(folder: Path, limit: int) -> list[Path]:
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    except OSError as error:
+        raise unreadable(folder, error) from None
+    if len(entries) > limit:
+        raise InputError(f"{folder}: holds more than the limit of {limit:,} files. Split it.")
+    return entries
+
+
 def system_text(path: Path) -> str:
     """A file of /proc or /sys, or "" where this kernel or container has none."""
     try:

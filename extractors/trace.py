@@ -22,6 +22,9 @@ Mask = NDArray[np.bool_]
 # Where a count was taken, as (kind, name) pairs: (("socket", "S0"), ("cgroup", "web")).
 Scope = tuple[tuple[str, str], ...]
 
+# A series that gives the share of a process's time on one kind of core.
+RESIDENCY = "residency"
+
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1.0}
 _BYTES = {"byte": 1, "bytes": 1} | {unit: n for unit, n in BYTE_UNITS.items() if unit[-1] == "b"}
 
@@ -69,6 +72,8 @@ class Notes:
     unavailable: dict[str, str] = field(default_factory=dict)
     # By event key: what a series stands for, where it is not a counter's name.
     meanings: dict[str, str] = field(default_factory=dict)
+    # By event key: what had to be assumed of it, which marks the features that use it.
+    doubts: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
 

@@ -27,7 +27,7 @@ class _Block:
 
     @property
     def cost(self) -> int:
-        return self.values.size + len(self.windows) * len(_WINDOW)
+        return self.values.size + self.windows.nbytes // self.values.itemsize
 
 
 class TraceBuilder:

@@ -7,7 +7,7 @@ sweeps:
     knobs:
       size: [{from: 8KiB, to: DRAM / 2}, DRAM]
   - kernel: read
-    knobs: {threads: CORES}
+    knobs: {threads: CORES, size: [L1 / 2, L2 / 2, 2.5 * L2, DRAM]}
   - kernel: [write, copy, triad]
     knobs: {threads: CORES}
   - kernel: stride

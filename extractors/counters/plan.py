@@ -211,7 +211,7 @@ def _shared_groups(table: Table, wanted: list[Event]) -> list[tuple[int, Group]]
     by_pmu = defaultdict(list)
     for event in wanted:
         by_pmu[event.pmu].append(event)
-    groups = []
+    groups: list[tuple[int, Group]] = []
     for pmu, members in by_pmu.items():
         room = table.shared_counters.get(pmu.rstrip("_0123456789"))
         room = room or table.shared_counters.get(pmu, SHARED_COUNTERS)

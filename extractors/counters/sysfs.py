@@ -8,7 +8,7 @@ from extractors.files import system_text
 from extractors.host import cpu_list
 
 DEVICES = "sys/bus/event_source/devices"
-_CORE_NAMES = re.compile(r"cpu(_core|_atom|_lowpower)?|armv[89]_.*")
+CORE_NAMES = re.compile(r"cpu(_core|_atom|_lowpower)?|armv[89]_.*")
 
 
 class EncodingError(ValueError):
@@ -36,7 +36,7 @@ class Pmu:
 
     @property
     def is_core(self) -> bool:
-        return bool(_CORE_NAMES.fullmatch(self.name))
+        return bool(CORE_NAMES.fullmatch(self.name))
 
     @property
     def cpus(self) -> list[int]:
@@ -54,9 +54,7 @@ class Pmu:
             elif layout := system_text(self.folder / "format" / key):
                 word, bits = layout.split(":")
                 if word not in configs:
-                    raise EncodingError(
-                        f"{self.name} keeps {key} in {word}, which is not supported"
-                    )
+                    raise EncodingError(f"{self.name} keeps {key} in {word}, which is not set")
                 configs[word] |= deposit(value, bits)
             elif meaning := system_text(alias):
                 for word, packed in self.encode(meaning).configs.items():

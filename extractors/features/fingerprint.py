@@ -192,7 +192,8 @@ def from_document(document: documents.Document, default_name: str) -> Fingerprin
             remedy = "Write a share as 0.25 or 25%." if spec.kind == "share" else "Check the unit."
             raise InputError(
                 f"{document.where(('features', name))}: {name} must be between 0 and "
-                f"{spec.at_most:g} ({spec.unit}), not {highest if lowest >= 0 else lowest:g}. {remedy}"
+                f"{spec.at_most:g} ({spec.unit}), not {highest if lowest >= 0 else lowest:g}. "
+                + remedy
             )
     if "dram_gbps_per_core" in fingerprint.features:
         return fingerprint

@@ -49,7 +49,7 @@ class Columns:
         values, used = self._where_all_counted(chosen) if is_ratio else self._everywhere(chosen)
         if SECONDS in recipe.formula.names:
             values[SECONDS] = self.trace.duration
-        complete = ~np.isnan(np.stack(list(values.values()))).any(axis=0)
+        complete = np.asarray(~np.isnan(np.stack(list(values.values()))).any(axis=0))
         if not complete.any():
             raise UnusableError(self._why_incomplete(recipe))
         counted = min(float(self.trace.counted[columns].min()) for columns in used.values())
@@ -82,12 +82,16 @@ class Columns:
         }
 
     def _require_every_socket(self, recipe: Recipe) -> None:
+        series = self.trace.series
+        places = {frozenset(series[n].scope for n in self.live[e]) for e in recipe.socket_wide}
+        if len({len(each) for each in places}) > 1:
+            raise UnusableError("its events do not cover the same sockets and channels")
         for event in recipe.socket_wide:
             for column in self.dead.get(event, ()):
-                series = self.trace.series[column]
-                if dict(series.scope).keys() <= {"socket", "unit"} and series.scope:
-                    where = " ".join(name for _, name in series.scope)
-                    raise UnusableError(f"{series.event} was not counted on {where}")
+                scope = series[column].scope
+                if scope and dict(scope).keys() <= {"socket", "unit"}:
+                    where = " ".join(name for _, name in scope)
+                    raise UnusableError(f"{series[column].event} was not counted on {where}")
 
     def _scaled(self, column: int) -> Floats:
         return self.trace.values[:, column] * self.trace.series[column].scale
@@ -114,7 +118,7 @@ class Columns:
                 places[self.trace.series[column].scope][event].append(column)
         values = {event: np.zeros(len(self.trace)) for event in chosen}
         seen = np.zeros(len(self.trace), bool)
-        used = defaultdict(list)
+        used: dict[str, list[int]] = defaultdict(list)
         for place in (place for place in places.values() if len(place) == len(chosen)):
             counted = self._has_value[:, [n for columns in place.values() for n in columns]].all(1)
             seen |= counted

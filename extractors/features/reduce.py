@@ -85,8 +85,9 @@ def _evaluate(name: str, recipe: Recipe, columns: Columns, median: bool, into: R
     )
     if len(samples) > 1:
         feature.low, feature.median, feature.high = np.percentile(samples, [5, 50, 95]).tolist()
-    if recipe.assumes:
-        feature.flag, feature.note = "assumed", recipe.assumes
+    doubts = map(columns.trace.notes.doubts.get, recipe.events)
+    if assumed := recipe.assumes or next(filter(None, doubts), ""):
+        feature.flag, feature.note = "assumed", assumed
     elif operands.counted < _BARELY_COUNTED and not _is_hybrid(columns.trace):
         feature.flag = "suspect"
         feature.note = f"an event was counted only {operands.counted:.1%} of the time"
@@ -118,7 +119,7 @@ def _possible_windows(
 
 def _why_no_recipe(name: str, spec: FeatureSpec, columns: Columns) -> str:
     trace, notes = columns.trace, columns.trace.notes
-    failed = {key: "not counted" for key in columns.dead} | notes.unavailable
+    failed = dict.fromkeys(columns.dead, "not counted") | notes.unavailable
     wished = catalog.recipes({*columns.live, *failed, SECONDS}, notes.vendor, notes.quantities)
     if name not in wished:
         return f"needs {spec.needs}"

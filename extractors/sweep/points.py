@@ -131,7 +131,7 @@ class _Expansion:
             self._tried += 1
             if self._tried > MAX_COMBINATIONS:
                 raise InputError(
-                    f"{self._config.name}: more than the limit of {MAX_COMBINATIONS:,} combinations."
+                    f"{self._config.name}: past the limit of {MAX_COMBINATIONS:,} combinations."
                 )
             yield chosen
             return
@@ -146,8 +146,8 @@ class _Expansion:
         if len(cpus) < threads:
             where = "" if cpu_node == "any" else f" on NUMA node {cpu_node}"
             raise InputError(
-                f"{self._config.origin(self._index, 'threads')}: threads={threads}, but this process "
-                f"may use only {len(cpus)} CPUs{where}. Use fewer threads."
+                f"{self._config.origin(self._index, 'threads')}: threads={threads}, but this "
+                f"process may use only {len(cpus)} CPUs{where}. Use fewer threads."
             )
         return cpus
 

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from extractors import host as hosts
 from extractors.sweep import disturbance, slices, store, variants
@@ -87,7 +88,7 @@ class Scheduler:
                 self._report("Trying variants")
                 points = [manifest.points[index] for index in members]
                 manifest.trials += variants.settle(
-                    points, manifest.host, lambda point, h=harness: self._speed(h, point)
+                    points, manifest.host, partial(self._speed, harness)
                 )
                 self._run.save_manifest()
                 for first in range(0, len(members), ROUND_POINTS):

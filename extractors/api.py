@@ -1,0 +1,97 @@
+"""The functions behind the commands."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from extractors.errors import InputError, PerfprintError
+from extractors.features import builtin, extraction
+from extractors.features.extraction import Options
+from extractors.features.fingerprint import Fingerprint, feature_name
+from extractors.features.runs import Run, load_run
+from extractors.match import ranking, references
+from extractors.match.ranking import Comparison
+from extractors.match.references import Loadable
+from extractors.sweep import config as configs
+from extractors.sweep import run as sweeps
+from extractors.sweep import store
+from extractors.sweep.run import Settings
+from extractors.sweep.schedule import Progress
+from extractors.sweep.store import Manifest
+
+
+def _silent(activity: str, done: int, planned: int) -> None:
+    pass
+
+
+def run_sweep(
+    config: str | Path | None = None,
+    *,
+    kernel: str | None = None,
+    knobs: Mapping[str, object] | None = None,
+    counters: str = "auto",
+    output: str | Path | None = None,
+    isa: str | None = None,
+    seed: int = 0,
+    progress: Progress = _silent,
+) -> Run:
+    """Measures this host, and stores the run in `output` or under ./runs."""
+    settings = Settings(counters, isa, seed)
+    manifest = sweeps.plan(configs.load(config, kernel, knobs), settings)
+    return measure(manifest, Path(output or store.default_path(manifest.name)), settings, progress)
+
+
+def measure(manifest: Manifest | None, path: Path, settings: Settings, progress: Progress) -> Run:
+    """With no manifest, continues the run in `path`."""
+    try:
+        if manifest:
+            sweeps.start(manifest, path, settings, progress)
+        else:
+            sweeps.resume(path, progress)
+    except KeyboardInterrupt:
+        with suppress(PerfprintError):
+            _reduce_and_save(path)
+        raise
+    return _reduce_and_save(path)
+
+
+def _reduce_and_save(path: Path) -> Run:
+    run = load_run(path)
+    store.save_features(path, run.to_dict())
+    return run
+
+
+def extract(trace: str | Path, *, cores: float | None = None) -> Fingerprint:
+    """The fingerprint of a recording. `cores` is how many logical CPUs were busy."""
+    return extraction.extract_one(trace, Options(cores=cores))
+
+
+def load(name: Loadable) -> list[Fingerprint]:
+    """A run's points, a fingerprint file, a trace, a folder of those, or a built-in name."""
+    return references.load(name, Options())
+
+
+def compare(
+    subject: Loadable,
+    against: Loadable | Iterable[Loadable] = (),
+    *,
+    features: Iterable[str] = (),
+    cores: float | None = None,
+) -> Comparison:
+    """Ranks every pair. With no reference, the built-in fingerprints are used."""
+    options = Options(cores=cores)
+    only = feature_names(features)
+    return ranking.rank(references.load(subject, options), targets(against, options), only)
+
+
+def targets(against: Loadable | Iterable[Loadable], options: Options) -> list[Fingerprint]:
+    named = [against] if isinstance(against, Loadable) else list(against)
+    return references.load_all(named, options) or list(builtin.builtin_fingerprints().values())
+
+
+def feature_names(given: Iterable[str]) -> list[str]:
+    texts = [given] if isinstance(given, str) else given
+    try:
+        return [feature_name(name) for text in texts for name in text.split(",") if name.strip()]
+    except ValueError as error:
+        raise InputError(f"--features: {error}") from None

@@ -1,0 +1,100 @@
+"""Options and output that several commands share."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_REDRAW_SECONDS = 0.1
+
+
+class Counters(str, Enum):
+    auto = "auto"
+    pmu = "pmu"
+    none = "none"
+
+
+def _positive(number: float | None) -> float | None:
+    if number is not None and not (math.isfinite(number) and number >= 1e-3):
+        raise typer.BadParameter("expected a number above zero.")
+    return number
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace an output file that exists.")]
+Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Also write a table.")]
+CountersOption = Annotated[
+    Counters, typer.Option("--counters", case_sensitive=False, help="Where counts come from.")
+]
+RunFolder = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="DIR", help="[default: under ./runs]")
+]
+Against = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--against",
+        metavar="REF",
+        help="A run, fingerprint, trace, folder of those, or built-in name. [default: built-ins]",
+    ),
+]
+Cores = Annotated[
+    float | None,
+    typer.Option(callback=_positive, help="Busy logical CPUs, where a trace does not give them."),
+]
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=1, allow_nan=False))
+
+
+def check_outputs(force: bool, *paths: Path | None) -> None:
+    from extractors import files
+
+    for path in filter(None, paths):
+        files.check_new(path, force)
+
+
+def write_csv(path: Path | None, rows: Sequence[Mapping[str, object]], force: bool) -> None:
+    from extractors import files
+    from extractors.report.spreadsheet import to_csv
+
+    if path:
+        files.create(path, to_csv(rows), force)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Draws only when called, between slices: a refresh thread would disturb the timing."""
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    from extractors.report import terminal
+
+    console = terminal.console(stderr=True)
+    activity = TextColumn("{task.description}", markup=False)
+    columns = (BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), activity)
+    bar = Progress(
+        *columns,
+        console=console,
+        auto_refresh=False,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+    task, drawn, last = bar.add_task(""), 0.0, ""
+
+    def update(text: str, done: int, planned: int) -> None:
+        nonlocal drawn, last
+        if time.monotonic() - drawn > _REDRAW_SECONDS or (text != last and text[:1].isupper()):
+            bar.update(task, description=text[:44], completed=done, total=planned, refresh=True)
+            drawn, last = time.monotonic(), text
+
+    if not console.is_terminal:
+        yield update
+        return
+    with bar:
+        yield update

@@ -1,0 +1,56 @@
+"""perfprint match"""
+
+from typing import Annotated
+
+import typer
+
+from extractors.cli import common
+from extractors.errors import InputError
+
+_RANKS_SHOWN = 10
+_DETAILS_SHOWN = 3
+
+
+def match(
+    subject: Annotated[
+        str, typer.Argument(help="A run, fingerprint, trace, folder of those, or built-in name.")
+    ],
+    against: common.Against = None,
+    features: Annotated[
+        list[str] | None, typer.Option(metavar="NAME,...", help="Compare only these.")
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit 1 if a feature is out of tolerance or missing.")
+    ] = False,
+    cores: common.Cores = None,
+    top: Annotated[int | None, typer.Option(min=1, help="Keep the best N matches.")] = None,
+    csv: common.Csv = None,
+    force: common.Force = False,
+    as_json: common.Json = False,
+) -> None:
+    """Rank a subject against references, and compare the best feature by feature."""
+    from extractors import api
+    from extractors.report import matches, terminal
+
+    common.check_outputs(force, csv)
+    comparison = api.compare(subject, against or (), features=features or (), cores=cores)
+    if not comparison.matches:
+        name, why = next(iter(comparison.not_comparable.items()))
+        raise InputError(f"{subject} and {name} share no feature: {why}.")
+    passes, best = comparison.passes, comparison.best()
+    comparison.matches = comparison.matches[:top]
+    common.write_csv(csv, comparison.rows(), force)
+
+    if as_json:
+        common.print_json(comparison.to_dict())
+        terminal.warn(best[0].warnings)
+    else:
+        if len(comparison.matches) > 1:
+            shown = comparison.matches if len(best) == 1 or top else best
+            matches.show_ranking(shown[: top or _RANKS_SHOWN], "Best matches")
+        for each in best if len(best) <= _DETAILS_SHOWN else best[:1]:
+            matches.show_match(each)
+        matches.show_not_comparable(comparison)
+    if check and not passes:
+        terminal.note("Check failed: a feature is out of tolerance or missing.", "red")
+        raise typer.Exit(1)

@@ -1,0 +1,134 @@
+"""perfprint sweep"""
+
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from extractors.cli import common
+from extractors.errors import InputError
+
+if TYPE_CHECKING:
+    from extractors.features.fingerprint import Fingerprint
+    from extractors.features.runs import Run
+    from extractors.sweep.store import Manifest
+
+_NEAREST_SHOWN = 5
+
+
+class Device(str, Enum):
+    cpu = "cpu"
+
+
+def sweep(
+    config: Annotated[
+        str | None, typer.Argument(metavar="[CONFIG]", help="A YAML file or a built-in sweep.")
+    ] = None,
+    kernel: Annotated[str | None, typer.Option(help="Sweep this kernel alone.")] = None,
+    knobs: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KNOB=V1,V2", help="Values, or a range: size=4KiB..1GiB."),
+    ] = None,
+    counters: common.CountersOption = common.Counters.auto,
+    device: Annotated[Device, typer.Option(help="What runs the kernels.")] = Device.cpu,
+    against: common.Against = None,
+    cores: common.Cores = None,
+    output: common.RunFolder = None,
+    repeats: Annotated[int | None, typer.Option(min=1, max=10_000, help="Slices a point.")] = None,
+    isa: Annotated[str | None, typer.Option(help="avx512, avx2, sse2 or neon.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**48, help="For hashed orders.")] = 0,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the points and stop.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in -o DIR.")] = False,
+    every_point: Annotated[bool, typer.Option("--points", help="List every point.")] = False,
+    csv: common.Csv = None,
+    force: common.Force = False,
+    as_json: common.Json = False,
+) -> None:
+    """Run microbenchmarks on this host, store the run, and match its points."""
+    from extractors import api
+    from extractors.features.extraction import Options
+    from extractors.features.fingerprint import value_rows
+    from extractors.report import terminal
+    from extractors.sweep import config as configs
+    from extractors.sweep import run as sweeps
+    from extractors.sweep import store
+
+    common.check_outputs(force, csv)
+    references = api.targets(against or (), Options(cores=cores))
+    settings = sweeps.Settings(counters.value, isa, seed)
+    if resume and not output and config and store.is_run(Path(config)):
+        output, config = Path(config), None
+    if resume and not output:
+        raise InputError("--resume needs the run's folder: perfprint sweep --resume -o DIR.")
+
+    manifest = None
+    if not resume or config or kernel or knobs:
+        wanted = configs.load(config, kernel, configs.parse_settings(knobs or []))
+        wanted.repeats = repeats or wanted.repeats
+        manifest = sweeps.plan(wanted, settings)
+    path = output or store.default_path(manifest.name if manifest else "")
+    if resume and (store.is_run(path) or not manifest):
+        planned, manifest = sweeps.to_resume(path, manifest), None
+    else:
+        assert manifest
+        planned = manifest
+    if dry_run:
+        return _show_plan(planned, as_json)
+
+    if manifest:
+        store.check_unused(path)
+    try:
+        with common.progress_bar() as progress:
+            run = api.measure(manifest, path, settings, progress)
+    except KeyboardInterrupt:
+        if store.is_run(path):
+            terminal.note(f"Interrupted. Continue with: perfprint sweep --resume -o {path}")
+        raise typer.Exit(130) from None
+    common.write_csv(csv, value_rows(run.points), force)
+    return show(run, references, bool(against), every_point, as_json)
+
+
+def _show_plan(manifest: "Manifest", as_json: bool) -> None:
+    from extractors.report import terminal
+    from extractors.sweep.run import expected_seconds
+
+    seconds = expected_seconds(manifest)
+    if as_json:
+        points = [
+            {"name": p.label, "kernel": p.kernel, "params": p.params} for p in manifest.points
+        ]
+        common.print_json(
+            {"format": manifest.format, "points": points, "expected_seconds": seconds}
+        )
+        return
+    for point in manifest.points:
+        terminal.say(point.label)
+    terminal.say(f"{len(manifest.points)} points, expected to take about {max(seconds, 1):.0f} s.")
+
+
+def show(
+    run: "Run", references: "list[Fingerprint]", in_detail: bool, every_point: bool, as_json: bool
+) -> None:
+    from extractors.match.ranking import Comparison, rank
+    from extractors.report import matches, sweeps, terminal
+
+    everything = rank(run.points, references)
+    nearest = Comparison(everything.best(), everything.not_comparable)
+    plan = run.manifest.counters
+    terminal.note(f"Counters: {plan.mode}, since {plan.reason}.", "dim")
+    if as_json:
+        common.print_json(run.to_dict() | nearest.to_dict())
+    else:
+        sweeps.show_run(run, every_point)
+        if nearest.matches:
+            matches.show_ranking(
+                nearest.matches[:_NEAREST_SHOWN], "Nearest point to each reference"
+            )
+        if nearest.matches and in_detail:
+            matches.show_match(nearest.matches[0])
+        elif nearest.matches and nearest.matches[0].partial:
+            terminal.say(f"The first rests on {', '.join(nearest.matches[0].features)} alone.")
+        matches.show_not_comparable(nearest)
+    terminal.warn(run.warnings)
+    terminal.note(f"Stored in {run.path}")

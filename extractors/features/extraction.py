@@ -1,0 +1,27 @@
+"""From a trace file to its fingerprint, with the choices that a user has."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from extractors import readers
+from extractors.features import summary
+from extractors.features.fingerprint import Fingerprint
+from extractors.trace import Trace
+
+
+@dataclass(frozen=True)
+class Options:
+    cores: float | None = None
+
+
+def extract_one(path: Path | str, options: Options) -> Fingerprint:
+    name = re.sub(r"(\.\w{1,5})?(\.gz|\.zst)?$", "", Path(path).name, count=1)
+    return from_trace(readers.read(path), "stdin" if name == "-" else name, options)
+
+
+def from_trace(trace: Trace, name: str, options: Options) -> Fingerprint:
+    whole = summary.summarise(trace, name, options.cores)
+    whole.counts = summary.totals(trace)
+    whole.warnings = trace.notes.warnings + whole.warnings
+    return whole

@@ -1,0 +1,153 @@
+"""The memory hierarchy as one thread finds it, read from the chase and read curves.
+
+What sysfs claims only says where to look for each plateau: a guest may own a tenth of its L3.
+"""
+
+import math
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from extractors.features.fingerprint import Feature
+from extractors.host import Host
+from extractors.sweep.kernels import kernels
+from extractors.sweep.points import LINE, Point
+
+DRAM = "DRAM"
+_PAST = 1.5  # times a cache: nearly every access then misses it
+_WITHIN = 0.55
+_PAST_EVERY_CACHE = 2
+# How much cheaper than DRAM an access must be to count as a last-level hit.
+_LLC_ADVANTAGE = {"chase": 2.0, "read": 1.3}
+_DISTINCT = 1.15
+_WIDEST_BRACKET = 4.1
+
+
+class Timing(NamedTuple):
+    point: Point
+    ns_per_access: float
+    gbps: float
+
+
+@dataclass
+class Curve:
+    """One kernel's cost for a line against its working set, with the plateaus found on it."""
+
+    sizes: list[int] = field(default_factory=list)
+    ns: list[float] = field(default_factory=list)
+    plateaus: dict[str, float] = field(default_factory=dict)
+    # For each cache, the last size that ran at its speed and the first that did not.
+    brackets: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+
+@dataclass
+class Hierarchy:
+    claimed: dict[str, int]
+    chase: Curve
+    read: Curve
+    peaks: dict[str, Timing]
+
+    @property
+    def levels(self) -> list[str]:
+        return [*self.claimed, DRAM]
+
+    def cached_bytes(self, curve: Curve) -> int | None:
+        """The most that stays out of DRAM, where the curve reaches that far."""
+        if DRAM not in curve.plateaus or len(curve.plateaus) < 2:
+            return None
+        bracket = curve.brackets.get(list(curve.plateaus)[-2])
+        return bracket[0] if bracket else None
+
+    def features(self) -> dict[str, Feature]:
+        found = {}
+        for level in self.levels:
+            for name, feature in self._features_of(level).items():
+                found[f"{level.lower()}_{name}"] = feature
+        return found
+
+    def _features_of(self, level: str) -> dict[str, Feature]:
+        found = {}
+        kernel, curve = ("chase", self.chase) if self.chase.brackets else ("read", self.read)
+        if level in curve.brackets:
+            low, high = curve.brackets[level]
+            how = f"the largest {kernel} nearer this level's speed than the next level's"
+            found["capacity_bytes"] = Feature(
+                value=low, low=low, high=high, source="estimated", definition=how
+            )
+        if level in self.claimed:
+            found["claimed_bytes"] = Feature(value=self.claimed[level], definition="sysfs")
+        if level in self.chase.plateaus:
+            found["latency_ns"] = _timed(self.chase.plateaus[level], "the chase plateau")
+        if level in self.read.plateaus:
+            found["thread_gbps"] = _timed(LINE / self.read.plateaus[level], "the read plateau")
+        if level in self.peaks:
+            found["peak_gbps"] = _timed(self.peaks[level].gbps, self.peaks[level].point.label)
+        return found
+
+
+def _timed(value: float, definition: str) -> Feature:
+    return Feature(value=value, source="timed", definition=definition)
+
+
+def infer(timings: list[Timing], host: Host) -> Hierarchy:
+    claimed = {f"L{n}": size for n, size in host.capacities([host.cpus[0].id]).items()}
+    local = [each for each in timings if each.point.params["node"] == "local"]
+    hierarchy = Hierarchy(
+        claimed, _curve(local, "chase", claimed), _curve(local, "read", claimed), {}
+    )
+    for timing in sorted(local, key=lambda each: each.gbps):
+        if level := level_of(timing.point, hierarchy, host):
+            hierarchy.peaks[level] = timing
+    return hierarchy
+
+
+def _curve(timings: list[Timing], kernel: str, claimed: dict[str, int]) -> Curve:
+    best: dict[int, float] = {}
+    for point, ns, _ in timings:
+        if (point.kernel, point.number("threads")) == (kernel, 1) and point.number(
+            "stride"
+        ) <= LINE:
+            best[point.footprint] = min(ns, best.get(point.footprint, math.inf))
+    curve = Curve(sorted(best), [best[size] for size in sorted(best)])
+    sizes = np.array(curve.sizes)
+    # A larger set is never truly cheaper, and noise only adds time.
+    costs = np.minimum.accumulate(np.array(curve.ns)[::-1])[::-1]
+
+    beyond = costs[sizes >= _PAST_EVERY_CACHE * sum(claimed.values())]
+    below = 0
+    for level, capacity in claimed.items():
+        inside = (sizes >= _PAST * below) & (sizes <= _WITHIN * capacity)
+        if level not in ("L1", "L2"):  # shared, so only DRAM's cost shows whether it is ours
+            inside &= costs * _LLC_ADVANTAGE[kernel] <= (beyond[0] if len(beyond) else 0)
+        if inside.any():
+            curve.plateaus[level] = float(np.median(costs[inside]))
+        below = capacity
+    if len(beyond):
+        curve.plateaus[DRAM] = float(np.median(beyond[-2:]))
+
+    for (level, cost), (_, next_cost) in pairwise(curve.plateaus.items()):
+        fits = int(np.count_nonzero(costs <= math.sqrt(cost * next_cost)))
+        if next_cost > _DISTINCT * cost and sizes[fits] <= _WIDEST_BRACKET * sizes[fits - 1]:
+            curve.brackets[level] = (curve.sizes[fits - 1], curve.sizes[fits])
+    return curve
+
+
+def level_of(point: Point, hierarchy: Hierarchy, host: Host) -> str | None:
+    """Where a streaming point's data surely is."""
+    if not kernels()[point.kernel].arrays:
+        return None
+    capacities = host.capacities(point.placement.cpus(host))
+    if point.footprint >= _PAST_EVERY_CACHE * sum(capacities.values()):
+        return DRAM
+    below = 0
+    for number, capacity in capacities.items():
+        if number > 2:
+            usable = hierarchy.cached_bytes(hierarchy.read) or 0
+            capacity = min(capacity, usable * capacity // hierarchy.claimed[f"L{number}"] * 2)
+        # A shared cache takes in what the L2s evict, so a little past them is still mostly L2.
+        if (2 if number > 2 else _PAST) * below <= point.footprint <= _WITHIN * capacity:
+            return None if point.params.get("nontemporal") else f"L{number}"
+        below = capacity
+    return None

@@ -1,0 +1,183 @@
+"""A stored sweep, reduced from its manifest and trace alone."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from extractors import catalog, documents
+from extractors.errors import InputError
+from extractors.features import estimate, hierarchy
+from extractors.features.fingerprint import Feature, Fingerprint, value_rows
+from extractors.features.hierarchy import Hierarchy, Timing
+from extractors.features.reduce import reduce
+from extractors.sweep import disturbance, store
+from extractors.sweep.points import Point
+from extractors.sweep.store import Manifest
+from extractors.trace import Trace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOSTLY = 0.9
+
+
+@dataclass
+class Run:
+    path: Path
+    manifest: Manifest
+    points: list[Fingerprint]
+    hierarchy: Hierarchy
+    warnings: list[str]
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        """Those of the host: each level's capacity, latency and throughput."""
+        return self.hierarchy.features()
+
+    def to_dict(self) -> dict[str, Any]:
+        manifest = self.manifest
+        return {
+            "format": documents.FORMAT,
+            "name": manifest.name,
+            "path": str(self.path),
+            "complete": manifest.complete,
+            "host": manifest.host.model_dump(mode="json"),
+            "counters": {"mode": manifest.counters.mode, "reason": manifest.counters.reason},
+            "features": {name: feature.to_dict() for name, feature in self.features.items()},
+            "points": [point.to_dict(nested=True) for point in self.points],
+            "warnings": self.warnings,
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each point."""
+        import pandas as pd
+
+        return pd.DataFrame(value_rows(self.points))
+
+
+def load_run(path: Path | str) -> Run:
+    path = Path(path)
+    manifest = store.read_manifest(path)
+    measured = _slices_by_point(store.read_trace(path, manifest), manifest, path)
+    kept = [(point, _undisturbed(slices)) for point, slices in measured]
+    levels = hierarchy.infer([_timing(point, slices) for point, slices in kept], manifest.host)
+    points = [_fingerprint(point, slices, manifest, levels) for point, slices in kept]
+    for fingerprint, (_, slices) in zip(points, measured, strict=True):
+        fingerprint.warnings += _doubts(slices, manifest)
+    _add_utilization(points, manifest, levels)
+    return Run(path, manifest, points, levels, _warnings(manifest, points, path))
+
+
+def _slices_by_point(trace: Trace, manifest: Manifest, path: Path) -> list[tuple[Point, Trace]]:
+    slices = trace.by_point()
+    found = [
+        (each, slices.pop(str(n))) for n, each in enumerate(manifest.points) if str(n) in slices
+    ]
+    is_whole = all((each.total("kernel_iterations") * each.duration > 0).all() for _, each in found)
+    if slices or not is_whole or (manifest.complete and len(found) < len(manifest.points)):
+        raise InputError(
+            f"{path / store.TRACE}: damaged: it does not hold the points of {store.MANIFEST}. "
+            "Restore the folder from a copy."
+        )
+    return found
+
+
+def _undisturbed(slices: Trace) -> Trace:
+    """All of them where none is clean: the point is then flagged, not dropped."""
+    clean = disturbance.clean(slices)
+    return slices.windows(clean) if clean.any() else slices
+
+
+def _timing(point: Point, slices: Trace) -> Timing:
+    ns = 1e9 * slices.total("kernel_thread_time") / slices.total("kernel_accesses")
+    gbps = slices.total("kernel_bytes") / slices.duration / 1e9
+    return Timing(point, float(np.median(ns)), float(np.median(gbps)))
+
+
+def _fingerprint(point: Point, slices: Trace, manifest: Manifest, levels: Hierarchy) -> Fingerprint:
+    not_modelled = ""
+    try:
+        slices = estimate.with_model(slices, point, levels, manifest.host)
+    except estimate.NotModelledError as error:
+        not_modelled = str(error)
+    reduction = reduce(slices, median=True)
+    for name, why in reduction.missing.items():
+        if why.startswith("needs "):
+            reduction.missing[name] = manifest.counters.gaps.get(name, why)
+        if not_modelled and name in ("llc_miss_ratio", "dram_gbps"):
+            reduction.missing[name] = f"{not_modelled}, and {reduction.missing[name]}"
+    return Fingerprint(
+        name=point.label,
+        hardware=manifest.host.processor.name,
+        kernel=point.kernel,
+        params=point.params,
+        cores=point.number("threads"),
+        features=reduction.features,
+        missing=reduction.missing,
+        warnings=reduction.warnings,
+    )
+
+
+def _doubts(slices: Trace, manifest: Manifest) -> list[str]:
+    causes = disturbance.causes_in(slices)
+    kept = _undisturbed(slices)
+    spread = disturbance.spread(kept.total("kernel_iterations") / kept.duration)
+    if causes.count("") < min(3, manifest.repeats) and any(causes):
+        cause = Counter(filter(None, causes)).most_common(1)[0][0]
+        return [f"Disturbed in {len(causes) - causes.count('')} of {len(causes)} slices: {cause}."]
+    if len(slices) < manifest.repeats:
+        return [f"Only {len(slices)} of {manifest.repeats} slices were measured."]
+    if spread > disturbance.SPREAD_LIMIT:
+        return [f"Unsteady: the middle half of its slices spans {spread:.0%} of its speed."]
+    return []
+
+
+def _add_utilization(points: list[Fingerprint], manifest: Manifest, levels: Hierarchy) -> None:
+    """The peak is the most that a streaming kernel drew from DRAM with every core."""
+    traffic = {
+        each.name: each.features["dram_gbps"] for each in points if "dram_gbps" in each.features
+    }
+    rivals = [
+        point.label
+        for point in manifest.points
+        if point.label in traffic and point.number("threads") >= manifest.host.cores
+        if hierarchy.level_of(point, levels, manifest.host) == hierarchy.DRAM
+    ]
+    if not rivals:
+        return
+    name = max(rivals, key=lambda label: traffic[label].value)
+    peak, limit = traffic[name], catalog.features()["dram_utilization"].at_most
+    for point in points:
+        if (gbps := traffic.get(point.name)) and gbps.value < limit * peak.value:
+            del point.missing["dram_utilization"]
+            point.features["dram_utilization"] = Feature(
+                value=min(gbps.value / peak.value, 1),
+                source=catalog.weakest(gbps.source, peak.source),
+                definition=f"dram_gbps / {peak.value:.3g} GB/s, that of {name}",
+            )
+
+
+def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list[str]:
+    found = list(manifest.warnings)
+    if not manifest.complete:
+        found.append(
+            f"The run was interrupted, with {len(points)} of {len(manifest.points)} points begun. "
+            f"Continue it: perfprint sweep --resume -o {path}"
+        )
+    if manifest.host.caches_assumed:
+        found.append("The kernel lists no caches, so the claimed sizes are common ones, assumed.")
+    for placement in manifest.placements:
+        if placement["pages"] == "huge" and (share := placement["huge_share"]) < _MOSTLY:
+            found.append(
+                f"Only {share:.0%} of the memory got huge pages, so large sizes include TLB "
+                "misses. See /sys/kernel/mm/transparent_hugepage/enabled."
+            )
+    if doubtful := [point for point in points if point.warnings]:
+        found.append(
+            f"{len(doubtful)} of {len(points)} points are flagged (*), such as {doubtful[0].name}. "
+            f"{doubtful[0].warnings[0]} Use a quieter host, or more --repeats."
+        )
+    return list(dict.fromkeys(found))

@@ -1,0 +1,83 @@
+"""A recording's fingerprint, and its parts."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from extractors import catalog
+from extractors.features.fingerprint import Fingerprint
+from extractors.features.reduce import Reduction, reduce
+from extractors.trace import RESIDENCY, Trace
+
+_DERIVED = ("busy_time", "user_and_system_time", RESIDENCY, "peak_dram_bytes")
+_DERIVED_ENDINGS = ("_weighted", "_weight")
+
+
+def summarise(trace: Trace, name: str, cores: float | None = None) -> Fingerprint:
+    """`cores` is the number of busy CPUs, where the trace does not give it."""
+    return describe(trace, reduce(by_residency(trace)), name).with_cores(cores)
+
+
+def describe(trace: Trace, reduction: Reduction, name: str) -> Fingerprint:
+    return Fingerprint(
+        name=name,
+        hardware=trace.notes.hardware,
+        device=trace.notes.device,
+        cores=_busy_cpus(trace),
+        duration_s=trace.seconds,
+        intervals=int(trace.intervals.sum()) if trace.notes.has_timeline else None,
+        features=reduction.features,
+        missing=reduction.missing,
+        warnings=reduction.warnings,
+    )
+
+
+def by_residency(trace: Trace) -> Trace:
+    """Undoes perf's scaling of each kind of core's counts up to the whole of a process's time."""
+    shares = {each.scope: n for n, each in enumerate(trace.series) if each.key == RESIDENCY}
+    if not shares:
+        return trace
+    values = trace.values.copy()
+    for column, series in enumerate(trace.series):
+        if series.scope in shares:
+            values[:, column] *= np.nan_to_num(trace.values[:, shares[series.scope]], nan=1.0)
+    return replace(trace, values=values)
+
+
+def _busy_cpus(trace: Trace) -> float | None:
+    if "busy_time" in trace.notes.doubts or not trace.seconds:
+        return None
+    busy = float(np.nansum(trace.total("busy_time"))) / trace.seconds
+    return busy if 0 < busy < math.inf else None
+
+
+def totals(trace: Trace) -> dict[str, int | float]:
+    """Each event over the whole trace, in its own unit, and once if it was counted twice."""
+    ways: dict[str, dict[tuple[str, int], float]] = defaultdict(lambda: defaultdict(float))
+    for series, values in zip(trace.series, trace.values.T, strict=True):
+        is_derived = series.key in _DERIVED or series.key.endswith(_DERIVED_ENDINGS)
+        if not is_derived and not np.isnan(values).all():
+            ways[series.event][series.mode, series.group] += float(np.nansum(values))
+    found: dict[str, int | float] = {}
+    for event, sums in ways.items():
+        modes = {mode: total for (mode, _), total in sorted(sums.items(), reverse=True)}
+        if math.isfinite(total := modes.get("", sum(modes.values()))):
+            found[event] = round(total) if total % 1 == 0 or total > 1e9 else total
+    return found
+
+
+def split(trace: Trace, kind: str) -> dict[str, Trace]:
+    """By a kind of scope. Memory controllers count for a whole socket, never for one CPU."""
+    columns = defaultdict(list)
+    shared = catalog.known_events(socket_wide=True)
+    for column, series in enumerate(trace.series):
+        scope = dict(series.scope)
+        if kind == "socket" and (
+            finer := scope.get("core") or scope.get("die") or scope.get("cache")
+        ):
+            scope["socket"] = finer.partition("-")[0]
+        if kind in scope and (kind in ("socket", "die", "node") or series.key not in shared):
+            columns[scope[kind]].append(column)
+    return {name: trace.columns(chosen) for name, chosen in columns.items()}

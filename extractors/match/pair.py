@@ -1,0 +1,162 @@
+"""One subject against one reference."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from extractors import catalog
+from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.match import distance
+from extractors.match.distance import Gap
+
+_SIZE_FREE = {"dram_gbps_per_core", "dram_bytes_per_ki"}
+_LIKE_SIZE = 1.25
+
+
+@dataclass
+class Match:
+    subject: Fingerprint
+    reference: Fingerprint
+    distance: float  # ranks: a missing feature counts as the widest gap there can be
+    shared_distance: float  # over the features that both have
+    coverage: float
+    features: dict[str, Gap]  # the largest gap first
+    missing: dict[str, str]
+    set_aside: list[str] = field(default_factory=list)
+    rank: int = 0
+    tied: bool = False
+
+    @property
+    def partial(self) -> bool:
+        return self.coverage < 0.5
+
+    @property
+    def passes(self) -> bool:
+        return not self.missing and all(gap.within for gap in self.features.values())
+
+    @property
+    def warnings(self) -> list[str]:
+        found = []
+        if self.partial:
+            found.append(f"A partial match: it rests on {', '.join(self.features)} alone.")
+        return found + _scope_warnings(self) + _provenance_warnings(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        point = {"kernel": self.subject.kernel, "params": self.subject.params}
+        return {
+            "subject": self.subject.name,
+            "reference": self.reference.name,
+            "distance": self.distance,
+            "shared_distance": self.shared_distance,
+            "coverage": self.coverage,
+            "partial": self.partial,
+            "rank": self.rank,
+            "tied": self.tied,
+            "features": {name: gap.to_dict() for name, gap in self.features.items()},
+            "missing": self.missing,
+            "warnings": self.warnings,
+        } | (point if self.subject.kernel else {})
+
+
+def targets(reference: Fingerprint, only: Collection[str] = ()) -> dict[str, Feature]:
+    return {name: each for name, each in reference.comparable.items() if not only or name in only}
+
+
+def why_missing(subject: Fingerprint, name: str) -> str:
+    if marked := subject.features.get(name):
+        return f"marked {marked.flag}: {marked.note}"
+    return subject.missing.get(name, "not in the subject")
+
+
+def compare_pair(
+    subject: Fingerprint, reference: Fingerprint, only: Collection[str] = ()
+) -> Match | None:
+    """None where they share no feature."""
+    wanted, had = targets(reference, only), subject.comparable
+    set_aside = []
+    if not only and _SIZE_FREE & wanted.keys() & had.keys() and _sizes_differ(subject, reference):
+        set_aside = [name for name in wanted if catalog.features()[name].scales_with_cpus]
+        set_aside = [name for name in set_aside if name.startswith("dram_") and wanted.pop(name)]
+    gaps = {
+        name: distance.gap(name, had[name], each) for name, each in wanted.items() if name in had
+    }
+    if not gaps:
+        return None
+    shared = [(gap.tolerances, gap.reference.weight) for gap in gaps.values()]
+    lacking = {name: each for name, each in wanted.items() if name not in had}
+    penalties = [(distance.widest(name, each), each.weight) for name, each in lacking.items()]
+    return Match(
+        subject=subject,
+        reference=reference,
+        distance=distance.combined(shared + penalties),
+        shared_distance=distance.combined(shared),
+        coverage=len(gaps) / len(wanted),
+        features=dict(sorted(gaps.items(), key=lambda item: -item[1].tolerances)),
+        missing={name: why_missing(subject, name) for name in lacking},
+        set_aside=set_aside,
+    )
+
+
+def _sizes_differ(subject: Fingerprint, reference: Fingerprint) -> bool:
+    if subject.cores and reference.cores:
+        return not 1 / _LIKE_SIZE <= subject.cores / reference.cores <= _LIKE_SIZE
+    return subject.cores != reference.cores
+
+
+def _scope_warnings(match: Match) -> list[str]:
+    subject, reference = match.subject, match.reference
+    ours, theirs = (
+        f"{each.cores:.3g} busy CPU{'s' * (each.cores != 1)}"
+        if each.cores
+        else "an unknown number of CPUs"
+        for each in (subject, reference)
+    )
+    if match.set_aside:
+        return [
+            f"The subject covers {ours} and the reference {theirs}, so per-core and "
+            f"per-instruction traffic stand in for {', '.join(match.set_aside)}."
+        ]
+    totals = [name for name in match.features if name.startswith("dram_") and name.endswith("gbps")]
+    is_unknown = not (subject.cores and reference.cores)
+    if totals and subject.device == "cpu" and (is_unknown or _sizes_differ(subject, reference)):
+        return [
+            f"{', '.join(totals)}: the scopes may differ. The subject covers {ours} and the "
+            f"reference {theirs}.{' Pass --cores to compare for each busy CPU.' * is_unknown}"
+        ]
+    return []
+
+
+def _provenance_warnings(match: Match) -> list[str]:
+    subject, reference = match.subject, match.reference
+    found = []
+    if subject.device != reference.device:
+        found.append(
+            f"The subject ran on a {subject.device.upper()} and the reference on a "
+            f"{reference.device.upper()}: features of one name mean different things."
+        )
+    if subject.hardware and reference.hardware and subject.hardware != reference.hardware:
+        found.append(f"The hardware differs: {subject.hardware}, against {reference.hardware}.")
+    unlike: dict[tuple[str, str], list[str]] = {}
+    for name, gap in match.features.items():
+        ours, theirs = gap.subject, gap.reference
+        if ours.source != theirs.source:
+            unlike.setdefault((ours.source, theirs.source), []).append(name)
+        elif ours.source in ("counted", "published") and _definitions_differ(ours, theirs):
+            found.append(
+                f"{name}: definitions differ: {ours.definition}, against {theirs.definition}."
+            )
+    found += (
+        f"Sources differ for {', '.join(names)}: {ours}, against {theirs}."
+        for (ours, theirs), names in unlike.items()
+    )
+    for role, each in (("subject", subject), ("reference", reference)):
+        marked = {name: feature for name, feature in each.features.items() if feature.flag}
+        for note in dict.fromkeys(f"{feature.flag}: {feature.note}" for feature in marked.values()):
+            names = [name for name, f in marked.items() if note == f"{f.flag}: {f.note}"]
+            found.append(f"The {role}'s {', '.join(names)} stayed out, marked {note}.")
+    return found
+
+
+def _definitions_differ(ours: Feature, theirs: Feature) -> bool:
+    texts = {each.definition.replace("cpu-cycles", "cycles") for each in (ours, theirs)}
+    return len(texts - {""}) > 1 and not any("busy CPUs" in text for text in texts)

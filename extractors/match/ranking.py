@@ -1,0 +1,104 @@
+"""Every subject against every reference, best first."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from extractors import documents
+from extractors.errors import InputError
+from extractors.features.fingerprint import Fingerprint
+from extractors.match.pair import Match, compare_pair, targets, why_missing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_PAIRS = 1_000_000
+
+
+@dataclass
+class Comparison:
+    matches: list[Match]
+    not_comparable: dict[str, str]  # by reference: why, and the remedy
+
+    def best(self) -> list[Match]:
+        """The nearest subject to each reference."""
+        nearest: dict[int, Match] = {}
+        for match in self.matches:
+            nearest.setdefault(id(match.reference), match)
+        return list(nearest.values())
+
+    @property
+    def passes(self) -> bool:
+        """Whether, for each reference, some subject has every feature within tolerance."""
+        met = {id(match.reference) for match in self.matches if match.passes}
+        return not self.not_comparable and len(met) == len(self.best())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": documents.FORMAT,
+            "matches": [match.to_dict() for match in self.matches],
+            "not_comparable": self.not_comparable,
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each feature of each match."""
+        rows = []
+        for match in self.matches:
+            pair = {"subject": match.subject.name, "reference": match.reference.name}
+            head = pair | {
+                "rank": match.rank,
+                "distance": match.distance,
+                "coverage": match.coverage,
+            }
+            for name, gap in match.features.items():
+                rows.append(head | {"feature": name} | gap.to_dict())
+                rows[-1].pop("range", None)
+            for name, why in match.missing.items():
+                target = match.reference.features[name].value
+                rows.append(
+                    head | {"feature": name, "target": target, "within": False, "missing": why}
+                )
+        return rows
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.rows())
+
+
+def rank(
+    subjects: Sequence[Fingerprint], references: Sequence[Fingerprint], only: Collection[str] = ()
+) -> Comparison:
+    if len(subjects) * len(references) > MAX_PAIRS:
+        raise InputError(f"More than the limit of {MAX_PAIRS:,} pairs. Match fewer at a time.")
+    matches: list[Match] = []
+    not_comparable = {}
+    for reference in references:
+        found = [match for each in subjects if (match := compare_pair(each, reference, only))]
+        matches += found
+        if not found:
+            not_comparable[reference.name] = _why_not(subjects, reference, only)
+
+    matches.sort(key=lambda match: (round(match.distance, 9), -match.coverage))
+    for position, match in enumerate(matches):
+        match.rank = position + 1
+        if position and _ties(above := matches[position - 1], match):
+            match.rank, match.tied, above.tied = above.rank, True, True
+    return Comparison(matches, not_comparable)
+
+
+def _ties(first: Match, second: Match) -> bool:
+    return math.isclose(first.distance, second.distance, rel_tol=0, abs_tol=1e-9)
+
+
+def _why_not(subjects: Sequence[Fingerprint], reference: Fingerprint, only: Collection[str]) -> str:
+    if wanted := list(targets(reference, only)):
+        listed = ", ".join(wanted[:4]) + (", ..." if len(wanted) > 4 else "")
+        why = why_missing(subjects[-1], wanted[0]) if subjects else "no point was measured"
+        return f"it has {listed}, and the subject has none of them ({wanted[0]}: {why})"
+    if marked := [name for name in reference.features if not only or name in only]:
+        return f"its {marked[0]} is {why_missing(reference, marked[0])}"
+    if only:
+        return f"it has none of {', '.join(only)}"
+    return "it has no features. Record cycles and instructions at least"

@@ -1,0 +1,53 @@
+"""Other tools' files as traces. A format is a module with `recognises` and `read`."""
+
+from pathlib import Path
+from typing import Protocol
+
+from extractors.errors import InputError
+from extractors.readers import vendors
+from extractors.readers.perf import delimited, jsonl, repairs, text
+from extractors.readers.source import MAX_PREAMBLE, Source, opened
+from extractors.trace import Trace
+from extractors.trace_builder import TraceBuilder
+
+
+class Format(Protocol):
+    def recognises(self, head: str) -> bool: ...
+
+    def read(self, source: Source, builder: TraceBuilder) -> None: ...
+
+
+# The first that recognises a file reads it, so the least distinctive come last.
+FORMATS: tuple[Format, ...] = (jsonl, delimited, text)
+_KNOWN = "perf stat's text, CSV or JSON"
+
+
+def read(path: Path | str) -> Trace:
+    with opened(path) as source:
+        return read_source(source)
+
+
+def read_source(source: Source) -> Trace:
+    builder = TraceBuilder(source.name)
+    named_vendor = vendors.named_in(source.head())
+    _format_of(source).read(source, builder)
+    if builder.is_empty:
+        raise InputError(f"{source.name}: holds no counts. Check that the recording finished.")
+    trace = builder.finish()
+    if trace.notes.tool == "perf stat":
+        trace = repairs.repair(trace)
+    trace.notes.vendor = trace.notes.vendor or vendors.shown_by(trace) or named_vendor
+    if warning := source.skipped_warning():
+        trace.notes.warn(warning)
+    return trace
+
+
+def _format_of(source: Source) -> Format:
+    head = ""
+    for head in source.growing_heads():
+        if found := next((each for each in FORMATS if each.recognises(head)), None):
+            return found
+    if not head.strip():
+        raise InputError(f"{source.name}: the file is empty. perf stat needs -o FILE or 2> FILE.")
+    where = f" in its first {MAX_PREAMBLE >> 20} MiB" if len(head) > MAX_PREAMBLE // 2 else ""
+    raise InputError(f"{source.name}: found no counts{where}. perfprint reads {_KNOWN}.")

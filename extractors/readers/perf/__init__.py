@@ -1,0 +1,1 @@
+"""`perf stat` in its three layouts, which all yield counts for one assembler."""

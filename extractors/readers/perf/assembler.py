@@ -1,0 +1,178 @@
+"""Sorts perf's counts into runs and intervals."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from extractors.readers.perf import counts
+from extractors.readers.perf.counts import CLOCKS, Count, Share
+from extractors.readers.source import Source
+from extractors.trace import RESIDENCY, Floats, Scope, Series
+from extractors.trace_builder import TraceBuilder
+
+MAX_WINDOW_LINES = 1_000_000
+_DISAGREE = 1.25
+_PRECISE_UTILIZATION = 0.2  # perf prints three decimals
+
+
+class Assembler:
+    def __init__(self, source: Source, builder: TraceBuilder) -> None:
+        self._source, self._builder, self.notes = source, builder, builder.notes
+        self.notes.tool = "perf stat"
+        self.events: set[str] = set()  # of this run's finished intervals
+        self.cgroups: set[str] = set()
+        self.has_shares = False
+        self.elapsed = self.cpu_seconds = math.nan
+        self.core_type = ""  # of the top-down lines that follow
+        self._runs = 0
+        self._in_run = False
+        self._clock = 0.0  # the end of the last finished interval
+        self._window: list[Count] = []
+        self._shares: list[tuple[Share, Scope]] = []
+
+    def end_run(self) -> None:
+        self._close_window()
+        self._in_run, self._clock = False, 0.0
+        self.elapsed = self.cpu_seconds = math.nan
+        self.events.clear()
+        self.cgroups.clear()
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self._clock or (self._window and self._window[0].time is not None))
+
+    def add(self, count: Count) -> None:
+        if not count.event or (count.time is None and self.is_timed):
+            return  # an aggregate of no CPUs, or the --summary that repeats the intervals
+        if self._window and count.time != self._window[0].time:
+            self._close_window()
+        if count.time is not None and not self._window and count.time <= self._clock:
+            self.end_run()
+        self._window.append(count)
+        if len(self._window) > MAX_WINDOW_LINES:
+            raise self._source.error(f"more than {MAX_WINDOW_LINES:,} counts with no time stamp")
+
+    def add_share(self, share: Share, place: str | None = None) -> None:
+        """It belongs where the last count did, unless its own line names a place."""
+        last = self._window[-1] if self._window else Count("", 0)
+        scope = counts.scope(last.place if place is None else place, last.cgroup)
+        core_type = (("core_type", self.core_type),) if self.core_type else ()
+        self._shares.append((share, scope + core_type))
+        self.has_shares = True
+
+    def add_intervals(
+        self, ends: Floats, samples: Sequence[Count], values: Floats, shares: Floats
+    ) -> bool:
+        """Whole intervals at once, with one sample line a column. False if they need `add`."""
+        self._close_window()
+        series = [counts.series_of(sample) for sample in samples]
+        is_hybrid = any("core_type" in dict(each.scope) for each in series)
+        if (
+            ends[0] <= self._clock
+            or len(set(series)) < len(series)
+            or not self.events.issuperset(sample.event for sample in samples)
+            or (is_hybrid and self.notes.covers != "system")
+        ):
+            return False
+        for column, (sample, each) in enumerate(zip(samples, series, strict=True)):
+            if each.key in CLOCKS:
+                values[:, column] = np.nan_to_num(values[:, column]) * counts.to_nanoseconds(sample)
+        self._builder.add_block(self._run(), np.append(self._clock, ends), series, values, shares)
+        self._clock = float(ends[-1])
+        return True
+
+    def _run(self) -> str:
+        self._runs += not self._in_run
+        self._in_run = True
+        return f"run{self._runs}"
+
+    def _close_window(self) -> None:
+        window, self._window = self._window, []
+        if window and (end := window[0].time) is not None:
+            self.notes.has_timeline = True
+            self._emit(window, self._clock, end - self._clock)
+            self._clock = end
+            self.events.update(count.event for count in window)
+            self.cgroups.update(count.cgroup for count in window)
+        elif window or (self._shares and not self._clock):
+            runs = _split_repeats(window) if math.isnan(self.elapsed) else [window]
+            shares, each = self._shares, len(self._shares) // len(runs)
+            for index, run in enumerate(runs):
+                self._in_run, self._shares = False, shares[index * each : (index + 1) * each]
+                self._emit(run, 0.0, self.elapsed if self.elapsed > 0 else _elapsed(run))
+            self._in_run = False
+        self._shares = []
+
+    def _emit(self, window: list[Count], start: float, duration: float) -> None:
+        builder, notes = self._builder, self.notes
+        builder.begin(self._run(), start, duration)
+        values: dict[Series, float] = {}
+        for count in window:
+            series, value = counts.series_of(count), count.value
+            if series.key in CLOCKS and count.absence != "not supported":
+                # A clock that was not counted belongs to a task that did not run.
+                value = 0.0 if count.absence else value * counts.to_nanoseconds(count)
+            elif count.absence:
+                notes.unavailable.setdefault(series.key, count.absence)
+            earlier = values.setdefault(series, value)
+            if count.time is None and max(earlier, value) > _DISAGREE * min(earlier, value):
+                notes.warn(f"{count.event} is listed twice with unlike counts; the mean is used.")
+            builder.add(series, value, count.share)
+
+        if self.cpu_seconds > 0:
+            builder.add(Series("user_and_system_time", unit="s"), self.cpu_seconds)
+        for scope, share in self._residencies(window).items():
+            builder.add(Series(RESIDENCY, scope), share)
+        cycles = {s.scope: v for s, v in values.items() if s.key in ("cycles", "cpu_cycles")}
+        for (feature, value), scope in self._shares:
+            weight = cycles.get(scope, duration if duration > 0 else 1.0)
+            builder.add_ratio(feature, value, weight, "TopdownL1 as perf printed it", scope)
+
+    def _residencies(self, window: list[Count]) -> dict[Scope, float]:
+        """perf scales a process's counts on each kind of core up to the whole of its time."""
+        by_place: dict[Scope, dict[Scope, list[Count]]] = defaultdict(lambda: defaultdict(list))
+        for count in window if self.notes.covers != "system" else ():
+            scope = counts.series_of(count).scope
+            if "core_type" in dict(scope) and count.absence != "not supported":
+                by_place[counts.scope(count.place, count.cgroup)][scope].append(count)
+        found: dict[Scope, float] = {}
+        for kinds in (kinds for kinds in by_place.values() if len(kinds) > 1):
+            shares = {
+                scope: float(np.mean([0 if each.absence else each.share for each in lines]))
+                for scope, lines in kinds.items()
+            }
+            total = sum(shares.values())
+            if self.notes.covers != "process" and (total > 1.02 or _unlike_cpu_counts(kinds)):
+                self.notes.covers = "system"
+            elif total:
+                found |= {scope: share / total for scope, share in shares.items()}
+        return found
+
+
+def _unlike_cpu_counts(kinds: dict[Scope, list[Count]]) -> bool:
+    """A process's events are all enabled for its own time; a system's, for each kind's CPUs'."""
+    firsts = [lines[0] for lines in kinds.values()]
+    enabled = [each.running_ns / each.share for each in firsts if each.share > 0.05]
+    return len(enabled) > 1 and max(enabled) > 1.1 * min(enabled)
+
+
+def _split_repeats(window: list[Count]) -> list[list[Count]]:
+    """Runs appended to one file with no heading show only as the same lines over again."""
+    keys = [(count.event, count.place, count.cgroup) for count in window]
+    starts = [index for index, key in enumerate(keys) if index and key == keys[0]]
+    for period in starts[:64]:
+        if 2 * period <= len(keys) and keys[period:] == keys[:-period]:
+            return [window[first : first + period] for first in range(0, len(window), period)]
+    return [window]
+
+
+def _elapsed(window: list[Count]) -> float:
+    for count in window:
+        if counts.series_of(count).key == "duration_time" and count.value > 0:
+            return count.value / 1e9
+    for count in window:
+        if count.cpus_utilized >= _PRECISE_UTILIZATION and count.value > 0:
+            return count.value * counts.to_nanoseconds(count) / 1e9 / count.cpus_utilized
+    return math.nan

@@ -1,0 +1,118 @@
+"""One line of `perf stat`, and what its event and place are called in a trace."""
+
+import functools
+import math
+import re
+from typing import NamedTuple
+
+from extractors import catalog
+from extractors.counters import sysfs
+from extractors.readers import numbers
+from extractors.trace import Scope, Series, event_key
+
+ABSENT = "<not (?:counted|supported)>"
+# --per-socket and its like: the name is followed by the number of CPUs.
+AGGREGATE = r"S\d+(?:-D\d+)?(?:-C\d+|-CLS\d+|-L\d+-ID\d+)?|N\d+"
+CLOCKS = ("task_clock", "cpu_clock")
+
+_PLACES = {
+    "socket": r"S\d+",
+    "die": r"S\d+-D\d+",
+    "core": r"S\d+(-D\d+)?-C\d+",
+    "cluster": r"S\d+-D\d+-CLS\d+",
+    "cache": r"S\d+-D\d+-L\d+-ID\d+",
+    "node": r"N\d+",
+    "cpu": r"(S\d+(-D\d+)?-C\d+-)?CPU\d+",
+}
+_MODIFIERS = "[ukhIGHpPSDWebR]+"
+_EVENT = re.compile(
+    rf"(?:(?P<pmu>[\w.-]+)/(?P<term>.+?)(?::(?P<inner>{_MODIFIERS}))?/:?"
+    r"|(?P<name>.+?)(?::|(?= |$)))"
+    rf"(?P<outer>{_MODIFIERS})?(?: \[(?P<merged>[\w.-]+)\])?"
+)
+_TOPDOWN = re.compile(
+    r"(?:%|percent of slots)\s+"
+    r"(?:tma_)?(frontend|backend|bad_speculation|retiring)(?:_bound)?(?!\S)"
+)
+_ALWAYS_KNOWN = {*CLOCKS, "duration_time", "page_faults", "context_switches", "cpu_migrations"}
+
+
+class Count(NamedTuple):
+    event: str
+    value: float  # NaN for <not counted> and <not supported>
+    time: float | None = None
+    place: str = ""
+    cgroup: str = ""
+    unit: str = ""
+    share: float = 1.0
+    absence: str = ""  # "not counted" or "not supported"
+    running_ns: float = math.nan
+    cpus_utilized: float = math.nan
+
+
+class Share(NamedTuple):
+    """A top-down share that perf printed without its counts."""
+
+    feature: str
+    value: float
+
+
+def topdown(value: str, label: str) -> Share | None:
+    if not (found := _TOPDOWN.match(label.strip())):
+        return None
+    try:
+        return Share(f"topdown_{found[1]}", numbers.decimal(value) / 100)
+    except ValueError:
+        return None
+
+
+@functools.lru_cache(maxsize=8192)
+def is_known(event: str) -> bool:
+    key = series(event, "", "", "").key
+    known = catalog.known_events()
+    return key in _ALWAYS_KNOWN or key in known or f"{key}_bytes" in known
+
+
+def scope(place: str, cgroup: str = "") -> Scope:
+    kinds = (kind for kind, pattern in _PLACES.items() if re.fullmatch(pattern, place))
+    named = ((next(kinds, "thread"), place), ("cgroup", cgroup))
+    return tuple(pair for pair in named if pair[1])
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def series(event: str, unit: str, place: str, cgroup: str) -> Series:
+    where = scope(place, cgroup)
+    if not (found := _EVENT.fullmatch(event)):
+        return Series(event, where, unit)
+    name, pmu = found["term"] or found["name"], found["pmu"] or found["merged"] or "cpu"
+    if sysfs.CORE_NAMES.fullmatch(pmu):
+        where += (("core_type", pmu),) if pmu != "cpu" else ()
+    elif found["merged"] or _counts_memory(name):
+        where += (("unit", pmu),) if re.search(r"_\d+$", pmu) else ()
+    else:
+        name = f"{pmu}/{name}/"  # an interconnect's `cycles` are not the core's
+
+    modifiers = (found["inner"] or "") + (found["outer"] or "")
+    if ("G" in modifiers) != ("H" in modifiers):
+        where += (("side", "guest" if "G" in modifiers else "host"),)
+    levels = {"u", "k"}.intersection(modifiers)
+    is_timeless = event_key(name) in (*CLOCKS, "duration_time") or _counts_memory(name)
+    return Series(name, where, unit, levels.pop() if len(levels) == 1 and not is_timeless else "")
+
+
+def _counts_memory(name: str) -> bool:
+    key = event_key(name)
+    return not catalog.known_events(socket_wide=True).isdisjoint((key, f"{key}_bytes"))
+
+
+def series_of(count: Count) -> Series:
+    found = series(count.event, count.unit, count.place, count.cgroup)
+    return found._replace(unit="ns") if found.key in CLOCKS else found
+
+
+def to_nanoseconds(count: Count) -> float:
+    """The factor for a clock, which perf's versions print in ms or ns, named or not."""
+    if math.isclose(count.value, count.running_ns, rel_tol=0.05) or count.unit == "ns":
+        return 1.0
+    in_milliseconds = math.isclose(count.value * 1e6, count.running_ns, rel_tol=0.05)
+    return 1e6 if count.unit or in_milliseconds or count.value % 1 else 1.0

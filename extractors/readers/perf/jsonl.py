@@ -1,0 +1,85 @@
+"""`perf stat -j`: an object a line."""
+
+import json
+import math
+import re
+from typing import Any
+
+from extractors.readers import numbers
+from extractors.readers.perf import counts
+from extractors.readers.perf.assembler import Assembler
+from extractors.readers.perf.counts import Count
+from extractors.readers.perf.torn import Mender
+from extractors.readers.source import Source
+from extractors.trace_builder import TraceBuilder
+
+_PLACES = ("cpu", "core", "cluster", "cache", "die", "socket", "node", "thread")
+_START = re.compile(r'\{\s*"(?:interval|counter-value|metric|event|' + "|".join(_PLACES) + ")")
+
+
+def recognises(head: str) -> bool:
+    return bool(re.search(r'"counter-value" ?: ?.*"event" ?:', head))
+
+
+def read(source: Source, builder: TraceBuilder) -> None:
+    into = Assembler(source, builder)
+    mender = Mender(source, into, lambda line: _count(_fields(line)), ", ")
+    for line in source.lines():
+        fields = _fields(line)
+        if count := _count(fields):
+            mender.give_up()
+            into.add(count)
+            into.core_type = dict(counts.series_of(count).scope).get("core_type", "")
+        elif line.startswith("# started on"):
+            into.end_run()
+        elif not fields and _START.search(line):
+            mender.tear(line)
+        elif not fields or "counter-value" in fields:
+            mender.take(line)
+        if core_type := re.search(r"cpu_\w+", fields.get("metricgroup", "")):
+            into.core_type = core_type[0]
+        if share := counts.topdown(fields.get("metric-value", ""), fields.get("metric-unit", "")):
+            into.add_share(share, _place(fields) or None)
+    mender.finish()
+
+
+def _fields(line: str) -> dict[str, str]:
+    if not (start := _START.search(line)):
+        return {}
+    # perf follows the locale even here, prints a bare nan, and some versions omit the last brace.
+    text = re.sub(r'(" ?: ?-?\d+),(?=\d)', r"\1.", line[start.start() :].rstrip(", "))
+    text = re.sub(r'(" ?: ?)-?(?:nan|inf)\b', r"\1null", text)
+    try:
+        fields: dict[str, Any] = json.loads(text if text.endswith("}") else text + "}")
+    except (ValueError, RecursionError):
+        return {}
+    return {key: str(value) for key, value in fields.items() if value is not None}
+
+
+def _place(fields: dict[str, str]) -> str:
+    place = next((fields[key] for key in _PLACES if key in fields), "")
+    return f"CPU{place}" if place.isdigit() else place
+
+
+def _count(fields: dict[str, str]) -> Count | None:
+    if not fields.keys() >= {"counter-value", "event"}:
+        return None
+    absence = fields["counter-value"].strip("<>") if fields["counter-value"][:1] == "<" else ""
+    utilization = fields.get("metric-unit", "").startswith("CPUs") and "variance" not in fields
+    try:
+        count = Count(
+            event=fields["event"] if fields.get("aggregate-number") != "0" else "",
+            value=math.nan if absence else numbers.decimal(fields["counter-value"]),
+            time=numbers.decimal(fields["interval"]) if "interval" in fields else None,
+            place=_place(fields),
+            cgroup=fields.get("cgroup", ""),
+            unit=fields.get("unit", ""),
+            share=numbers.decimal(fields.get("pcnt-running", "100")) / 100,
+            absence=absence,
+            running_ns=numbers.decimal(fields.get("event-runtime", "nan")),
+            cpus_utilized=numbers.decimal(fields.get("metric-value", "0")) if utilization else 0,
+        )
+    except ValueError:
+        return None
+    checked = (0 if absence else count.value, count.time or 0, count.share)
+    return count if all(0 <= number < math.inf for number in checked) else None

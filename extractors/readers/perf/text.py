@@ -1,0 +1,140 @@
+"""`perf stat` as it prints for people."""
+
+import math
+import re
+
+from extractors.readers import numbers
+from extractors.readers.perf import counts
+from extractors.readers.perf.assembler import Assembler
+from extractors.readers.perf.counts import ABSENT, AGGREGATE, Count
+from extractors.readers.perf.torn import Mender
+from extractors.readers.source import Source
+from extractors.trace_builder import TraceBuilder
+
+_LONGEST_LINE = 2000
+_PREFIX = (
+    r"\s*(?!\s)(?:(?P<time>\d{1,9}\.\d{9})\s+)?"
+    rf"(?:(?P<aggregate>{AGGREGATE})\s+(?P<cpus>\d+)\s+|(?P<place>CPU\d+|\S.{{0,30}}?-\d+)\s+)??"
+)
+_UNIT = r"msec|[num]s|[kKMGT]i?B|\d*[bB]ytes?|B|Joules|m?Watts|MHz|'C"
+_COUNT = re.compile(
+    rf"{_PREFIX}(?P<value>{numbers.GROUPED}|{ABSENT})(?P<gap>\s+)(?:(?P<unit>{_UNIT})\s+)?"
+    r"(?P<event>[A-Za-z_][^\s#]*(?: \[[\w.-]+\])?)(?P<milliseconds> \(msec\))?(?P<rest>.*)"
+)
+_METRIC = re.compile(rf"{_PREFIX}(?:[A-Za-z]\w*(?: \((?P<core_type>cpu_\w+)\))?\s+)?(?:#|$)")
+_COMMENT = re.compile(r"#\s*(-?\d+[.,]\d+)\s*(.*)")
+_CGROUP = re.compile(r"\s+([^\s#(\[]\S*)\s*(?:$|[#(\[])")
+_SHARE = re.compile(r"[(\[]\s*(?:scaled from )?(\d+[.,]\d+)%[)\]]\s*$")
+_HEADING = re.compile(r"Performance counter stats for (.*)")
+_SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)?\s+seconds (time elapsed|user|sys)")
+
+
+def recognises(head: str) -> bool:
+    if _HEADING.search(head) or re.search(r"^# +time .*counts +(unit +)?events", head, re.M):
+        return True
+    lines = (line for line in head.split("\n", 2000)[:2000] if len(line) < _LONGEST_LINE)
+    return any(found and counts.is_known(found["event"]) for found in map(_COUNT.match, lines))
+
+
+def read(source: Source, builder: TraceBuilder) -> None:
+    _Reader(source, builder).read()
+
+
+class _Reader:
+    def __init__(self, source: Source, builder: TraceBuilder) -> None:
+        self._source, self._into = source, Assembler(source, builder)
+        self._mender = Mender(source, self._into, self._parse, " ")
+        # Outside perf's own block, "100 cycles" is the program talking.
+        self._has_headings = bool(_HEADING.search(source.head(1 << 20)))
+        self._in_block = self._finished = False
+
+    def read(self) -> None:
+        for line in self._source.lines():
+            line = re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line
+            if not line.strip() or self._frame(line):
+                continue
+            count = self._parse(line)
+            if count and (count.time is not None or not self._mender.is_waiting):
+                self._mender.give_up()
+                self._count(count, line)
+            elif not self._metric(line):
+                self._mender.take(line)
+        self._mender.finish()
+
+    def _frame(self, line: str) -> bool:
+        """The lines around the counts."""
+        into = self._into
+        if heading := _HEADING.search(line):
+            self._mender.give_up()
+            if not into.is_timed:  # after intervals, it opens their --summary
+                into.end_run()
+            self._in_block, self._finished = True, False
+            is_system = re.match(r"'(system wide|CPU\(s\) )", heading[1])
+            into.notes.covers = "system" if is_system else "process"
+        elif line.startswith("# started on"):
+            into.end_run()
+        elif seconds := _SECONDS.match(line):
+            value = numbers.decimal(seconds[1])
+            if seconds[2] == "time elapsed":
+                into.elapsed, self._in_block, self._finished = value, False, True
+            else:
+                into.cpu_seconds = value + (0 if math.isnan(into.cpu_seconds) else into.cpu_seconds)
+        else:
+            return line.startswith("#")
+        return True
+
+    def _parse(self, line: str) -> Count | None:
+        if len(line) > _LONGEST_LINE or not (found := _COUNT.match(line)):
+            return None
+        into, event, rest = self._into, found["event"], found["rest"]
+        if not found["time"] and self._has_headings and not self._in_block:
+            return None
+        cgroup = named[1] if (named := _CGROUP.match(rest)) else ""
+        if found["time"] and into.events:
+            if event not in into.events and not (counts.is_known(event) or len(found["gap"]) > 1):
+                return None
+            cgroup = cgroup if into.cgroups != {""} else ""
+        elif not counts.is_known(event):
+            is_padded = len(found["gap"]) > 1 or found["unit"] or "#" in rest
+            if not is_padded or not (found["time"] or self._in_block):
+                return None
+        absence = found["value"].strip("<>") if found["value"][0] == "<" else ""
+        try:
+            value = math.nan if absence else numbers.grouped(found["value"])
+        except ValueError:
+            return None
+        share = _SHARE.search(rest)
+        return Count(
+            event=event if found["cpus"] != "0" else "",
+            value=value,
+            time=float(found["time"]) if found["time"] else None,
+            place=found["aggregate"] or found["place"] or "",
+            cgroup=cgroup,
+            unit="msec" if found["milliseconds"] else found["unit"] or "",
+            share=numbers.decimal(share[1]) / 100 if share else 1.0,
+            absence=absence,
+        )
+
+    def _count(self, count: Count, line: str) -> None:
+        if self._finished:  # the last run's footer has passed, and this one has no heading
+            self._into.end_run()
+            self._finished = False
+        self._into.add(count)
+        if "#" in line:
+            scope = dict(counts.series_of(count).scope)
+            self._into.core_type = scope.get("core_type", "")
+            self._share(line, count.place, count.time is not None)
+
+    def _metric(self, line: str) -> bool:
+        """A line with a derived figure and no count."""
+        if "#" not in line or not (found := _METRIC.match(line[:_LONGEST_LINE])):
+            return False
+        self._into.core_type = found["core_type"] or self._into.core_type
+        self._share(line, found["aggregate"] or found["place"], bool(found["time"]))
+        return bool(_COMMENT.search(line))
+
+    def _share(self, line: str, place: str | None, is_timed: bool) -> None:
+        comment = _COMMENT.search(line)
+        is_summary = self._into.is_timed and self._in_block and not is_timed
+        if comment and not is_summary and (share := counts.topdown(comment[1], comment[2])):
+            self._into.add_share(share, place)

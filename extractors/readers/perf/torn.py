@@ -1,0 +1,90 @@
+"""Mends lines that a program's output cut into. perf writes a line in pieces, unbuffered."""
+
+import re
+from collections.abc import Callable
+
+from extractors.readers.perf import counts
+from extractors.readers.perf.assembler import Assembler
+from extractors.readers.perf.counts import Count
+from extractors.readers.source import Source
+
+STAMP = re.compile(r"(?<![\d.])\d{1,9}\.\d{9}(?![\d])")
+_LONGEST_STEM = 300
+_LINES_TO_WAIT = 50
+_MOST_ATTEMPTS = 200_000
+
+
+class Mender:
+    """Takes the lines that did not parse. `boundary` is what perf ends each piece with."""
+
+    def __init__(
+        self, source: Source, into: Assembler, parse: Callable[[str], Count | None], boundary: str
+    ) -> None:
+        self._source, self._into, self._parse, self._boundary = source, into, parse, boundary
+        self._stems: list[str] = []
+        self._torn_at = self._attempts = 0
+        self._lost: list[int] = []
+        self._mended: list[int] = []
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._stems)
+
+    def take(self, line: str) -> None:
+        stamp = STAMP.search(line, 0, 1 << 16)
+        if stamp and stamp.start() and (whole := self._expected(line[stamp.start() :])):
+            self.give_up()
+            self._into.add(whole)
+            self._mended.append(self._source.line)
+        elif stamp and not line[: stamp.start()].strip() and self._into.is_timed:
+            self.tear(line)
+        elif not self._continue(line):
+            words = re.findall(r"[A-Za-z][\w./-]{4,}", line[:_LONGEST_STEM])
+            if (
+                not self._stems
+                and re.match(r"[\s\d]*\d", line)
+                and any(map(counts.is_known, words))
+            ):
+                self._lost.append(self._source.line)
+            self._source.skip(line)
+
+    def tear(self, line: str) -> None:
+        """The line starts as perf's, and the rest of it may follow."""
+        self.give_up()
+        ends = (self._boundary, *self._into.events)
+        cuts = range(min(len(line), _LONGEST_STEM) + 1)
+        self._stems = [line[:cut] for cut in cuts if line.endswith(ends, 0, cut)] or [line]
+        self._torn_at = self._source.line
+
+    def _expected(self, line: str) -> Count | None:
+        count = self._parse(line)
+        known = count and (count.event in self._into.events or counts.is_known(count.event))
+        return count if known else None
+
+    def _continue(self, line: str) -> bool:
+        self._attempts += len(self._stems)
+        if self._source.line > self._torn_at + _LINES_TO_WAIT or self._attempts > _MOST_ATTEMPTS:
+            self.give_up()
+        joined = filter(None, (self._expected(stem + line) for stem in self._stems))
+        readings = {(count.event, count.place, str(count.value)): count for count in joined}
+        if len(readings) != 1:  # none, or the program's text could be part of the count
+            return False
+        self._into.add(*readings.values())
+        self._mended.append(self._torn_at)
+        self._stems = []
+        return True
+
+    def give_up(self) -> None:
+        self._lost += [self._torn_at] if self._stems else []
+        self._stems = []
+
+    def finish(self) -> None:
+        self.give_up()
+        for lines, outcome in ((self._mended, "recovered"), (self._lost, "lost")):
+            if lines:
+                others = f" So were {len(lines) - 1:,} more." if len(lines) > 1 else ""
+                self._into.notes.warn(
+                    f"Line {lines[0]} is torn or cut short, and its count was {outcome}.{others} "
+                    "To keep program output apart, record with perf stat -o FILE."
+                )
+        self._into.end_run()

@@ -1,0 +1,196 @@
+"""A trace file as a stream of lines, whatever its compression, encoding and line ends."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from extractors import files
+from extractors.errors import InputError, quoted
+
+MAX_LINE = 8 << 20
+MAX_PREAMBLE = 8 << 20
+MAX_WHOLE = 256 << 20  # for formats that cannot be streamed
+MAX_EXPANSION = 500
+_EXPANSION_GRACE = 32 << 20
+_FIRST_BLOCK, _BLOCK = 64 << 10, 2 << 20
+
+_RECORD_INSTEAD = (
+    "perf.data holds samples, not counts. Record with `perfprint record`, or with "
+    "`perf stat -x ';' -I 1000 -o FILE`"
+)
+_REFUSED = {
+    (b"PERFILE2", b"2ELIFREP", b"PERFFILE"): _RECORD_INSTEAD,
+    (b"PK\x03\x04",): "this is a zip archive or a workbook. Unpack it, or save it as CSV",
+    (b"BZh91", b"\xfd7zXZ"): "only gzip and zstd are read. Unpack it first",
+    (b"NVR\x00",): "this is a binary Nsight report. Export it: ncu --import FILE --csv --page raw",
+}
+
+
+class _Counted(io.RawIOBase):
+    """Gives back the bytes that were peeked at, and counts all that it hands out."""
+
+    def __init__(self, peeked: bytes, rest: IO[bytes]) -> None:
+        self._peeked, self._rest, self.count = io.BytesIO(peeked), rest, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._peeked.read(len(buffer)) or self._rest.read(len(buffer))
+        buffer[: len(data)] = data
+        self.count += len(data)
+        return len(data)
+
+
+class Source:
+    """Read once, by `blocks`, `lines` or `text`. `head` may be called before, at no loss."""
+
+    def __init__(self, name: str, stream: IO[bytes], path: Path | None = None) -> None:
+        self.name, self.path = name, path
+        self.line = 0  # the last one handed out
+        self.ends_mid_line = False
+        self._stream = self._as_utf8(self._expanded(stream))
+        self._ahead = b""
+        self._skipped = 0
+        self._first_skipped = ""
+
+    def head(self, size: int = _FIRST_BLOCK) -> str:
+        while len(self._ahead) < size and (more := next(self._stream, b"")):
+            self._ahead += more
+        return decode(self._ahead[:size])
+
+    def growing_heads(self) -> Iterator[str]:
+        """A program may print a great deal before the first count."""
+        for size in (_FIRST_BLOCK, 1 << 20, MAX_PREAMBLE):
+            yield self.head(size)
+            if len(self._ahead) < size:
+                return
+
+    def blocks(self) -> Iterator[bytes]:
+        """Whole lines, each ended by one newline. The caller keeps `line` up to date."""
+        held, self._ahead = self._ahead, b""
+        while True:
+            end = held.rfind(b"\n") + 1
+            if max(held.find(b"\n"), len(held) - end) > MAX_LINE:
+                raise self.error(f"a line is longer than the limit of {MAX_LINE >> 20} MiB", 1)
+            if end:
+                yield held[:end]
+            if not (more := next(self._stream, b"")):
+                break
+            held = held[end:] + more
+        if held[end:].strip():
+            self.ends_mid_line = True
+            yield held[end:] + b"\n"
+
+    def lines_of(self, block: bytes) -> Iterator[str]:
+        for line in decode(block).split("\n")[:-1]:
+            self.line += 1
+            yield line
+
+    def lines(self) -> Iterator[str]:
+        for block in self.blocks():
+            yield from self.lines_of(block)
+
+    def text(self) -> str:
+        whole = self.head(MAX_WHOLE + 1)
+        if len(self._ahead) > MAX_WHOLE:
+            raise InputError(f"{self.name}: past the limit of {MAX_WHOLE >> 20} MiB. Split it.")
+        return whole
+
+    def error(self, cause: str, lines_on: int = 0) -> InputError:
+        return InputError(f"{self.name}:{self.line + lines_on}: {cause}.")
+
+    def skip(self, line: str) -> None:
+        if line.strip():
+            self._skipped += 1
+            self._first_skipped = self._first_skipped or f"{self.line}: {quoted(line.strip(), 40)}"
+
+    def skipped_warning(self) -> str:
+        if not self._skipped:
+            return ""
+        lines = "1 line that holds" if self._skipped == 1 else f"{self._skipped:,} lines that hold"
+        return f"Skipped {lines} no counts, from line {self._first_skipped}."
+
+    def _expanded(self, stream: IO[bytes]) -> Iterator[bytes]:
+        try:
+            magic = stream.read(4)
+            packed = _Counted(magic, stream)
+            unpack = _decompressor(magic, packed)
+            read, total = unpack or stream.read, 0
+            block = (b"" if unpack else magic) + read(_FIRST_BLOCK)
+            while block:
+                total += len(block)
+                if unpack and total > max(_EXPANSION_GRACE, MAX_EXPANSION * packed.count):
+                    raise InputError(
+                        f"{self.name}: expands past the limit of {MAX_EXPANSION} times its size, "
+                        "which no real trace does. If it is one, unpack it first."
+                    )
+                yield block
+                block = read(_BLOCK)
+        except (EOFError, zlib.error, OSError) as error:
+            if isinstance(error, OSError) and error.errno:
+                raise files.unreadable(self.name, error) from None
+            raise InputError(
+                f"{self.name}: the archive is truncated or damaged ({error}). Copy it again."
+            ) from None
+
+    def _as_utf8(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        block = next(blocks, b"")
+        for magics, cause in _REFUSED.items():
+            if block.startswith(magics):
+                raise InputError(f"{self.name}: {cause}.")
+        wide = None
+        if files.encoding_of(block) == "utf-16":
+            wide = codecs.getincrementaldecoder("utf-16")("replace")
+        elif block[257:262] == b"ustar":
+            raise InputError(f"{self.name}: this is a tar archive. Unpack it first.")
+        elif block[:4096].count(0) > 8:
+            raise InputError(f"{self.name}: this is a binary file. Give a tool's text output.")
+        block, after_return = block.removeprefix(codecs.BOM_UTF8), False
+        while block:
+            block = wide.decode(block).encode() if wide else block
+            block, after_return = block[after_return and block[:1] == b"\n" :], block[-1:] == b"\r"
+            if b"\r" in block:
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if block:
+                yield block
+            block = next(blocks, b"")
+
+
+def _decompressor(magic: bytes, packed: _Counted) -> Callable[[int], bytes] | None:
+    if magic.startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=packed).read
+    if magic == b"\x28\xb5\x2f\xfd":
+        import pyarrow
+
+        return pyarrow.CompressedInputStream(packed, "zstd").read  # type: ignore[no-any-return]
+    return None
+
+
+def decode(data: bytes) -> str:
+    """A Latin-1 locale's no-break space, which groups digits, survives; other strays do not."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        text = data.decode(errors="surrogateescape").replace("\udca0", "\xa0")
+        return text.encode(errors="replace").decode()
+
+
+@contextmanager
+def opened(path: Path | str) -> Iterator[Source]:
+    """`-` is standard input."""
+    if str(path) == "-":
+        yield Source("standard input", sys.stdin.buffer)
+        return
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise files.unreadable(path, error) from None
+    with file:
+        yield Source(str(path), file, Path(path))

@@ -1,0 +1,81 @@
+"""What ships with perfprint."""
+
+from collections.abc import Callable
+from typing import Any
+
+from extractors import catalog
+from extractors.features import builtin
+from extractors.report.fingerprints import show_fingerprint
+from extractors.report.terminal import heading, say, table
+from extractors.sweep import config
+from extractors.sweep.kernels import kernels
+
+Entries = list[dict[str, Any]]
+
+
+def contents() -> dict[str, Entries]:
+    return {
+        "fingerprints": [each.to_dict(True) for each in builtin.builtin_fingerprints().values()],
+        "sweeps": [
+            {"name": name, "description": config.load(path).description}
+            for name, path in config.builtin_sweeps().items()
+        ],
+        "kernels": [
+            {"name": name} | kernel.model_dump(include={"description", "knobs"})
+            for name, kernel in kernels().items()
+        ],
+        "features": [
+            {"name": name} | spec.model_dump(include={"description", "unit", "kind", "tolerance"})
+            for name, spec in catalog.features().items()
+        ],
+    }
+
+
+def show_one(name: str) -> None:
+    fingerprint = builtin.builtin_fingerprints()[name]
+    show_fingerprint(fingerprint)
+    say(f"{fingerprint.description} ({fingerprint.kind})")
+    say(f"Source: {fingerprint.citation}")
+    say(f"Caveat: {fingerprint.caveat}")
+
+
+def _show_fingerprints(entries: Entries) -> None:
+    for kind in builtin.KINDS:
+        heading(f"Fingerprints: {kind}")
+        chosen = (each for each in entries if each["kind"] == kind)
+        rows = ([each["name"], each["hardware"], str(len(each["features"]))] for each in chosen)
+        table(["Name", "Hardware", ">Features"], rows)
+    say("`perfprint list NAME` gives one's figures, source and caveat.", "dim")
+
+
+def _show_sweeps(entries: Entries) -> None:
+    heading("Sweeps")
+    table(["Name", "Description"], ([each["name"], each["description"]] for each in entries))
+
+
+def _show_kernels(entries: Entries) -> None:
+    def knobs(chosen: dict[str, Any]) -> None:
+        rows = ([name, knob["default"], knob["help"]] for name, knob in chosen.items())
+        table(["Knob", "Default", "Meaning"], rows)
+
+    first = entries[0]["knobs"]
+    common = {k: v for k, v in first.items() if all(each["knobs"].get(k) == v for each in entries)}
+    heading("Knobs of every kernel")
+    knobs(common)
+    for each in entries:
+        heading(f"Kernel {each['name']}: {each['description']}")
+        if own := {name: knob for name, knob in each["knobs"].items() if name not in common}:
+            knobs(own)
+
+
+def _show_features(entries: Entries) -> None:
+    heading("Features")
+    table(["Name", "Unit", "Meaning"], ([e["name"], e["unit"], e["description"]] for e in entries))
+
+
+SECTIONS: dict[str, Callable[[Entries], None]] = {
+    "fingerprints": _show_fingerprints,
+    "sweeps": _show_sweeps,
+    "kernels": _show_kernels,
+    "features": _show_features,
+}

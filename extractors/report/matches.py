@@ -1,0 +1,83 @@
+"""Rankings, and one match feature by feature."""
+
+from collections.abc import Sequence
+
+from extractors import catalog
+from extractors.match.distance import Gap
+from extractors.match.pair import Match
+from extractors.match.ranking import Comparison
+from extractors.report.terminal import ABSENT, Cell, heading, plain, say, table, warn
+from extractors.units import format_number
+
+
+def show_ranking(matches: Sequence[Match], title: str) -> None:
+    heading(title)
+    ranks: dict[int, int] = {}
+    shown = [ranks.setdefault(each.rank, position) for position, each in enumerate(matches, 1)]
+    table(
+        [">#", "Subject", "Reference", ">Distance", ">Covers"],
+        (
+            [
+                f"{rank}{'=' if match.tied else ''}",
+                match.subject.name,
+                match.reference.name,
+                f"{match.shared_distance:.2f}",
+                f"{'partial ' if match.partial else ''}{len(match.features)}"
+                f"/{len(match.features) + len(match.missing)}",
+            ]
+            for rank, match in zip(shown, matches, strict=True)
+        ),
+    )
+    say("Distance is in tolerances, over the features covered; lacking one lowers the rank.", "dim")
+
+
+def show_not_comparable(comparison: Comparison, at_most: int = 4) -> None:
+    reasons = comparison.not_comparable
+    if len(reasons) > at_most:
+        name, why = next(iter(reasons.items()))
+        say(f"{len(reasons)} references are not comparable, such as {name}: {why}.")
+        return
+    for name, why in reasons.items():
+        say(f"{name} is not comparable: {why}.")
+
+
+def error_text(name: str, gap: Gap) -> str:
+    if catalog.features()[name].kind == "share":
+        return f"{gap.value - gap.target:+.3f}"
+    if gap.error is None:
+        return ABSENT
+    return f"{gap.error:+.1%}" if gap.error < 9 else f"x{format_number(gap.error + 1)}"
+
+
+def show_match(match: Match) -> None:
+    heading(f"{match.subject.name} against {match.reference.name}")
+    show_gaps(match)
+    for why in dict.fromkeys(match.missing.values()):
+        names = [name for name, reason in match.missing.items() if reason == why]
+        say(f"Missing {', '.join(names)}: {why}.")
+    if match.reference.caveat:
+        say(f"Caveat: {match.reference.caveat}", "dim")
+    warn([*match.subject.warnings, *match.reference.warnings, *match.warnings])
+
+
+def show_gaps(match: Match) -> None:
+    def target(name: str) -> str:
+        return "..".join(dict.fromkeys(map(format_number, match.reference.features[name].target)))
+
+    rows: list[list[Cell]] = [
+        [
+            name,
+            format_number(gap.value),
+            target(name),
+            error_text(name, gap),
+            plain("within", "green") if gap.within else plain(_direction(gap), "red"),
+            gap.subject.source,
+        ]
+        for name, gap in match.features.items()
+    ]
+    rows += ([name, ABSENT, target(name), ABSENT, "missing", ""] for name in match.missing)
+    table(["Feature", ">Value", ">Target", ">Error", "Verdict", "Source"], rows)
+
+
+def _direction(gap: Gap) -> str:
+    return "too high" if gap.value > gap.target else "too low"

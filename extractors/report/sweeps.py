@@ -1,0 +1,115 @@
+"""A sweep on about one screen."""
+
+from collections import defaultdict
+
+from extractors.features.fingerprint import Fingerprint
+from extractors.features.runs import Run
+from extractors.report.terminal import ABSENT, heading, say, table, value
+from extractors.units import format_size
+
+_LISTED_UP_TO = 40
+_COLUMNS = {
+    "throughput_gbps": "GB/s",
+    "ns_per_access": "ns/access",
+    "dram_gbps": "DRAM GB/s",
+    "llc_miss_ratio": "LLC miss",
+    "llc_mpki": "LLC MPKI",
+}
+
+
+def show_run(run: Run, every_point: bool = False) -> None:
+    manifest = run.manifest
+    isa = f", {manifest.build.isa}" if manifest.build else ""
+    say(f"{manifest.host.processor.name}, {len(manifest.host.cpus)} CPUs{isa}", "bold")
+    _show_hierarchy(run)
+    walks = _walks(run.points)
+    _show_walks(walks)
+    if every_point or len(run.points) <= _LISTED_UP_TO or not walks:
+        show_points(run.points)
+
+
+def _show_hierarchy(run: Run) -> None:
+    features, levels = run.features, run.hierarchy.levels
+    if not (run.hierarchy.chase.brackets or run.hierarchy.read.brackets):
+        return
+
+    def size(name: str) -> str:
+        return format_size(features[name].value) if name in features else ABSENT
+
+    heading("Memory hierarchy (timed)")
+    speeds = ("latency_ns", "thread_gbps", "peak_gbps")
+    table(
+        ["Level", ">Effective", ">Claimed", ">Latency ns", ">1-thread GB/s", ">Peak GB/s"],
+        (
+            [level, size(f"{key}_capacity_bytes"), size(f"{key}_claimed_bytes")]
+            + [value(features.get(f"{key}_{speed}")) for speed in speeds]
+            for level, key in zip(levels, map(str.lower, levels), strict=True)
+        ),
+    )
+
+
+def _walks(points: list[Fingerprint]) -> dict[tuple[int, int], Fingerprint]:
+    """The largest family of stride points that differ only in size and stride."""
+    families: dict[object, dict[tuple[int, int], Fingerprint]] = defaultdict(dict)
+    for point in (each for each in points if each.kernel == "stride"):
+        rest = tuple(
+            v for k, v in point.params.items() if k not in ("size", "stride", "write_size")
+        )
+        families[rest][int(point.params["size"]), int(point.params["stride"])] = point
+    largest = max(families.values(), key=len, default={})
+    return largest if all(len(set(axis)) > 1 for axis in zip(*largest, strict=True)) else {}
+
+
+def _show_walks(walks: dict[tuple[int, int], Fingerprint]) -> None:
+    if not walks:
+        return
+    sizes, strides = (sorted(set(axis)) for axis in zip(*walks, strict=True))
+    sizes = sizes if len(sizes) <= 6 else [*sizes[: -1 : (len(sizes) + 3) // 5], sizes[-1]]
+    largest = [point for (size, _), point in walks.items() if size == sizes[-1]]
+    extra = [name for name in ("dram_gbps", "llc_miss_ratio") if _sources(largest, name)]
+    heading("Stride sweep: ns an access (timed), by working set")
+
+    def cell(size: int, stride: int, name: str) -> str:
+        point = walks.get((size, stride))
+        return value(point.features.get(name)) + "*" * bool(point.warnings) if point else ""
+
+    table(
+        [
+            ">Stride",
+            *(f">{format_size(size)}" for size in sizes),
+            *(f">{_COLUMNS[n]}" for n in extra),
+        ],
+        (
+            [format_size(stride), *(cell(size, stride, "ns_per_access") for size in sizes)]
+            + [cell(sizes[-1], stride, name) for name in extra]
+            for stride in strides
+        ),
+    )
+    if extra:
+        say(f"At {format_size(sizes[-1])}: {_legend(largest, extra)}", "dim")
+
+
+def _sources(points: list[Fingerprint], name: str) -> str:
+    found = (point.features[name].source for point in points if name in point.features)
+    return " or ".join(dict.fromkeys(found))
+
+
+def _legend(points: list[Fingerprint], names: list[str]) -> str:
+    return ", ".join(f"{_COLUMNS[name]} is {_sources(points, name)}" for name in names) + "."
+
+
+def show_points(points: list[Fingerprint]) -> None:
+    names = [name for name in _COLUMNS if _sources(points, name)]
+    heading("Points")
+    table(
+        ["Point", *(f">{_COLUMNS[name]}" for name in names)],
+        (
+            [
+                point.name + "*" * bool(point.warnings),
+                *(value(point.features.get(n)) for n in names),
+            ]
+            for point in points
+        ),
+    )
+    if names:
+        say(_legend(points, names), "dim")
