@@ -54,7 +54,7 @@ class Pmu:
             elif layout := system_text(self.folder / "format" / key):
                 word, bits = layout.split(":")
                 if word not in configs:
-                    raise EncodingError(f"{self.name} keeps {key} in {word}, which is not set")
+                    raise EncodingError(f"{self.name} keeps {key} in {word}: unsupported")
                 configs[word] |= deposit(value, bits)
             elif meaning := system_text(alias):
                 for word, packed in self.encode(meaning).configs.items():

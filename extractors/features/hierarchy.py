@@ -26,9 +26,12 @@ _WIDEST_BRACKET = 4.1
 
 
 class Timing(NamedTuple):
+    """Neighbours only ever add time, so the fastest quarter of the slices shows the hardware."""
+
     point: Point
-    ns_per_access: float
-    gbps: float
+    median_ns: float  # for each access
+    fast_ns: float
+    fast_gbps: float
 
 
 @dataclass
@@ -36,7 +39,6 @@ class Curve:
     """One kernel's cost for a line against its working set, with the plateaus found on it."""
 
     sizes: list[int] = field(default_factory=list)
-    ns: list[float] = field(default_factory=list)
     plateaus: dict[str, float] = field(default_factory=dict)
     # For each cache, the last size that ran at its speed and the first that did not.
     brackets: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -83,7 +85,7 @@ class Hierarchy:
         if level in self.read.plateaus:
             found["thread_gbps"] = _timed(LINE / self.read.plateaus[level], "the read plateau")
         if level in self.peaks:
-            found["peak_gbps"] = _timed(self.peaks[level].gbps, self.peaks[level].point.label)
+            found["peak_gbps"] = _timed(self.peaks[level].fast_gbps, self.peaks[level].point.label)
         return found
 
 
@@ -97,23 +99,25 @@ def infer(timings: list[Timing], host: Host) -> Hierarchy:
     hierarchy = Hierarchy(
         claimed, _curve(local, "chase", claimed), _curve(local, "read", claimed), {}
     )
-    for timing in sorted(local, key=lambda each: each.gbps):
+    for timing in sorted(local, key=lambda each: each.fast_gbps):
         if level := level_of(timing.point, hierarchy, host):
             hierarchy.peaks[level] = timing
     return hierarchy
 
 
 def _curve(timings: list[Timing], kernel: str, claimed: dict[str, int]) -> Curve:
-    best: dict[int, float] = {}
-    for point, ns, _ in timings:
-        if (point.kernel, point.number("threads")) == (kernel, 1) and point.number(
-            "stride"
-        ) <= LINE:
-            best[point.footprint] = min(ns, best.get(point.footprint, math.inf))
-    curve = Curve(sorted(best), [best[size] for size in sorted(best)])
+    best: dict[int, tuple[float, float]] = {}
+    for point, median_ns, fast_ns, _ in timings:
+        is_dense = point.number("stride") <= LINE
+        if (point.kernel, point.number("threads")) == (kernel, 1) and is_dense:
+            best[point.footprint] = min(
+                (median_ns, fast_ns), best.get(point.footprint, (math.inf, 0))
+            )
+    curve = Curve(sorted(best))
     sizes = np.array(curve.sizes)
-    # A larger set is never truly cheaper, and noise only adds time.
-    costs = np.minimum.accumulate(np.array(curve.ns)[::-1])[::-1]
+    # A larger set is never truly cheaper.
+    largest_first = np.array([best[size] for size in reversed(curve.sizes)]).reshape(-1, 2)
+    usual, costs = np.minimum.accumulate(largest_first)[::-1].T
 
     beyond = costs[sizes >= _PAST_EVERY_CACHE * sum(claimed.values())]
     below = 0
@@ -128,8 +132,9 @@ def _curve(timings: list[Timing], kernel: str, claimed: dict[str, int]) -> Curve
         curve.plateaus[DRAM] = float(np.median(beyond[-2:]))
 
     for (level, cost), (_, next_cost) in pairwise(curve.plateaus.items()):
-        fits = int(np.count_nonzero(costs <= math.sqrt(cost * next_cost)))
-        if next_cost > _DISTINCT * cost and sizes[fits] <= _WIDEST_BRACKET * sizes[fits - 1]:
+        fits = int(np.count_nonzero(usual <= math.sqrt(cost * next_cost)))
+        is_bracketed = 0 < fits < len(sizes) and sizes[fits] <= _WIDEST_BRACKET * sizes[fits - 1]
+        if is_bracketed and next_cost > _DISTINCT * cost:
             curve.brackets[level] = (curve.sizes[fits - 1], curve.sizes[fits])
     return curve
 

@@ -94,7 +94,8 @@ def _undisturbed(slices: Trace) -> Trace:
 def _timing(point: Point, slices: Trace) -> Timing:
     ns = 1e9 * slices.total("kernel_thread_time") / slices.total("kernel_accesses")
     gbps = slices.total("kernel_bytes") / slices.duration / 1e9
-    return Timing(point, float(np.median(ns)), float(np.median(gbps)))
+    median_ns, fast_ns = np.percentile(ns, [50, 25]).tolist()
+    return Timing(point, median_ns, fast_ns, float(np.percentile(gbps, 75)))
 
 
 def _fingerprint(point: Point, slices: Trace, manifest: Manifest, levels: Hierarchy) -> Fingerprint:

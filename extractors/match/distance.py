@@ -7,8 +7,9 @@ from typing import Any
 from extractors import catalog
 from extractors.features.fingerprint import Feature
 
-# No gap counts for more than this ratio, and a missing feature counts for exactly as much.
+# No gap counts for more than the wider of these, and a missing feature counts for as much.
 WIDEST_RATIO = 1e4
+WIDEST_TOLERANCES = 100
 _ROUNDING = 1e-9
 
 
@@ -51,8 +52,8 @@ def tolerance_of(name: str, reference: Feature) -> float:
 def widest(name: str, reference: Feature) -> float:
     tolerance = tolerance_of(name, reference)
     if catalog.features()[name].kind == "share":
-        return 1 / tolerance
-    return math.log(WIDEST_RATIO) / math.log1p(tolerance)
+        return max(WIDEST_TOLERANCES, 1 / tolerance)
+    return max(WIDEST_TOLERANCES, math.log(WIDEST_RATIO) / math.log1p(tolerance))
 
 
 def gap(name: str, subject: Feature, reference: Feature) -> Gap:

@@ -81,7 +81,7 @@ def _show_walks(walks: dict[tuple[int, int], Fingerprint]) -> None:
         ],
         (
             [format_size(stride), *(cell(size, stride, "ns_per_access") for size in sizes)]
-            + [cell(sizes[-1], stride, name) for name in extra]
+            + [cell(sizes[-1], stride, name).rstrip("*") for name in extra]
             for stride in strides
         ),
     )

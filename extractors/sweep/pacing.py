@@ -29,6 +29,8 @@ def pace_for(point: Point, host: Host, slice_ms: float, iterations: int = 1) -> 
         warm_passes=_WARM_PASSES * min(1, caches / point.footprint),
         warm_min_ns=int(_WARM_SHARE * min(slice_ms, 10) * 1e6),
         warm_max_ns=_WARM_LIMIT_NS[kernel.dependent],
+        # A set that could stay cached must warm at its own pace: the neighbours evict slow ones.
+        warm_touch=point.footprint >= 2 * caches,
     )
 
 

@@ -20,6 +20,7 @@ class Pace:
     warm_passes: float = 0
     warm_min_ns: int = 0
     warm_max_ns: int = 2**62
+    warm_touch: bool = False  # leave out the work between accesses
 
 
 @dataclass(frozen=True)

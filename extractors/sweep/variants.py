@@ -64,8 +64,8 @@ def _trial(
     options: dict[str, list[Value]] = {
         # Non-temporal stores would take a cache-sized point to DRAM.
         "nontemporal": [True, False] if level == "DRAM" else [False],
+        "prefetch": [0] if in_core else [0, _PREFETCH_BYTES, 4 * _PREFETCH_BYTES],
         "streams": [1, 2, 4, 8],
-        "prefetch": [0] if in_core else [0, _PREFETCH_BYTES],
     }
     seen: dict[tuple[tuple[str, Value], ...], list[float]] = {}
 

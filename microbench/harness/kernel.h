@@ -32,6 +32,8 @@ struct kernel {
     void (*run)(void *state, uint64_t iterations);
     /* Whether the result is that of so many iterations since `prepare`. */
     bool (*verify)(const void *state, uint64_t iterations);
+    /* Optional: as `run`, but only the memory accesses, which fills the caches sooner. */
+    void (*touch)(void *state, uint64_t iterations);
 };
 
 const struct kernel *kernel_named(const char *name);

@@ -38,9 +38,11 @@ static long preemptions(void)
     return usage.ru_nivcsw;
 }
 
-/* Runs `warm_passes`, but for no less than `warm_min_ns` and little more than `warm_max_ns`. */
+/* Runs `warm_passes`, or for `warm_max_ns` if that is shorter, and for `warm_min_ns` at least. */
 static uint64_t warm_up(const struct slice *slice, void *state, double pass)
 {
+    const struct kernel *kernel = slice->kernel;
+    bool touch_only = kernel->touch && request_int(slice->request, "warm_touch");
     double wanted = request_real(slice->request, "warm_passes") * pass;
     int64_t least = request_int(slice->request, "warm_min_ns");
     int64_t most = request_int(slice->request, "warm_max_ns");
@@ -49,7 +51,7 @@ static uint64_t warm_up(const struct slice *slice, void *state, double pass)
 
     for (int64_t spent = 0; spent < least || (done < wanted && spent < most);) {
         uint64_t step = done / 8 + 1;
-        slice->kernel->run(state, step);
+        (touch_only ? kernel->touch : kernel->run)(state, step);
         done += step;
         spent = clock_ns(CLOCK_MONOTONIC) - start;
     }

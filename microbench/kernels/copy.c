@@ -19,4 +19,5 @@ static bool verify(const void *state, uint64_t passes)
     return stream_output_sum(stream) == pattern_sum(stream->arrays.in[0], 8, stream_words(stream));
 }
 
-const struct kernel copy_kernel = {"copy", sizeof(struct stream), prepare, stream_run, verify};
+const struct kernel copy_kernel = {"copy", sizeof(struct stream), prepare, stream_run, verify,
+                                   NULL};

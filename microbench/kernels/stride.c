@@ -14,7 +14,7 @@ struct cursor {
 
 struct stride {
     struct cursor now, initial;
-    uint64_t reads, writes, work, sum, product;
+    uint64_t reads, writes, work, sum, product, calls_without_work;
     bool hashed, nontemporal;
 };
 
@@ -96,6 +96,16 @@ static void run(void *state, uint64_t calls)
     *(struct stride *)state = stride;
 }
 
+static void touch(void *state, uint64_t calls)
+{
+    struct stride *stride = state;
+    uint64_t work = stride->work;
+    stride->work = 0;
+    run(stride, calls);
+    stride->work = work;
+    stride->calls_without_work += calls;
+}
+
 static uint64_t expected_sum(struct walk *walk, uint64_t count)
 {
     uint64_t sum = 0;
@@ -143,7 +153,8 @@ static bool verify(const void *state, uint64_t calls)
         written &= was_written(&cursor.writer, stride->writes);
     }
     return written && stride->sum == sum &&
-           stride->product == power(WORK_MULTIPLIER, calls * stride->work);
+           stride->product ==
+               power(WORK_MULTIPLIER, (calls - stride->calls_without_work) * stride->work);
 }
 
 static double lines_a_call(uint64_t words, size_t stride, bool hashed)
@@ -205,4 +216,4 @@ static struct work prepare(void *state, const struct task *task)
     };
 }
 
-const struct kernel stride_kernel = {"stride", sizeof(struct stride), prepare, run, verify};
+const struct kernel stride_kernel = {"stride", sizeof(struct stride), prepare, run, verify, touch};

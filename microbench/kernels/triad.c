@@ -38,4 +38,5 @@ static bool verify(const void *state, uint64_t passes)
     return stream_output_sum(stream) == expected;
 }
 
-const struct kernel triad_kernel = {"triad", sizeof(struct stream), prepare, stream_run, verify};
+const struct kernel triad_kernel = {"triad", sizeof(struct stream), prepare, stream_run, verify,
+                                    NULL};

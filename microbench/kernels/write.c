@@ -19,4 +19,5 @@ static bool verify(const void *state, uint64_t passes)
     return stream_output_sum(stream) == stream->value * stream_words(stream);
 }
 
-const struct kernel write_kernel = {"write", sizeof(struct stream), prepare, stream_run, verify};
+const struct kernel write_kernel = {"write", sizeof(struct stream), prepare, stream_run, verify,
+                                    NULL};

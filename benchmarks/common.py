@@ -1,0 +1,63 @@
+"""Running the tools under comparison, and printing interleaved ratios."""
+
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from extractors import host
+
+PERFPRINT = (sys.executable, "-m", "extractors")
+
+
+def require(*programs: str) -> None:
+    if absent := [name for name in programs if not shutil.which(name)]:
+        sys.exit(f"This benchmark needs {', '.join(absent)}.")
+
+
+def output_of(command: Sequence[str | Path], check: bool = True) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if check and done.returncode:
+        sys.exit(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout
+
+
+def stored(command: str, *arguments: str | Path) -> Any:
+    """The JSON of a perfprint command that stores a run, which is thrown away."""
+    with tempfile.TemporaryDirectory() as folder:
+        return json.loads(output_of([*PERFPRINT, command, "--json", "-o", folder, *arguments]))
+
+
+def interleaved(
+    ours: Callable[[], float], theirs: Callable[[], float], pairs: int
+) -> tuple[float, float, list[float]]:
+    """Both medians, and each pair's ratio. The two take turns to go first."""
+    results = []
+    for turn in range(pairs):
+        if turn % 2:
+            results.append((ours(), theirs()))
+        else:
+            peer = theirs()
+            results.append((ours(), peer))
+    own, peers = zip(*results, strict=True)
+    return statistics.median(own), statistics.median(peers), [a / b for a, b in results]
+
+
+def ratio_text(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def start_table(*columns: str) -> None:
+    here = host.detect()
+    print(f"\n{here.processor.name}, {len(here.cpus)} CPUs, Linux {here.kernel}\n")
+    row(*columns)
+    row(*("---" for _ in columns))
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)

@@ -1,0 +1,66 @@
+"""The kernels against likwid-bench's best variant for each case, in interleaved pairs."""
+
+import argparse
+from functools import partial
+
+from benchmarks import common, likwid
+from extractors import host
+
+_LOADS = r"load.*"
+_TRIADS = r"stream(_mem)?(_sse|_avx|_avx512)?(_fma)?"
+_DRAM_BYTES = 10**9
+
+
+def throughput(kernel: str, size: int, threads: int) -> float:
+    knobs = ("--set", f"size={size}", "--set", f"threads={threads}", "--repeats", "15")
+    run = common.stored("sweep", "--kernel", kernel, *knobs, "--counters", "none")
+    return float(run["points"][0]["features"]["throughput_gbps"]["value"])
+
+
+def cases(threads: int) -> list[tuple[str, str, str, int, int, float | None]]:
+    """Name, our kernel, their variants, size, bytes that they move in a run, and the goal."""
+    here = host.detect()
+    caches = here.capacities([cpu.id for cpu in here.cpus[:threads]])
+    return [
+        ("DRAM read", "read", _LOADS, _DRAM_BYTES, 6 * 10**9, 1.25),
+        (
+            "DRAM read, against ddot",
+            "read",
+            r"ddot(_sse|_avx|_avx512)?",
+            _DRAM_BYTES,
+            6 * 10**9,
+            None,
+        ),
+        ("DRAM triad", "triad", _TRIADS, _DRAM_BYTES, 6 * 10**9, 1.10),
+        ("L1 read", "read", _LOADS, caches[1] // 2, 4 * 10**10, 0.97),
+        ("L2 read", "read", _LOADS, caches[2] // 2, 2 * 10**10, 0.97),
+        ("L3 read", "read", _LOADS, 3 * caches[2], 10**10, 0.97),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=7)
+    parser.add_argument("--only", default="", help="cases whose name holds this")
+    options = parser.parse_args()
+    common.require("likwid-bench")
+    common.start_table(
+        "Case", "Threads", "Their variant", "Ours GB/s", "Theirs GB/s", "Ratio", "Goal"
+    )
+    for threads in (1, 2):
+        for name, kernel, pattern, size, volume, goal in cases(threads):
+            if options.only not in name:
+                continue
+            passes = volume * threads // size
+            variant = likwid.best(pattern, size, threads, passes)
+            ours, theirs, ratios = common.interleaved(
+                partial(throughput, kernel, size, threads),
+                partial(likwid.rate, variant, size, threads, passes),
+                options.pairs,
+            )
+            figures = (f"{ours:.1f}", f"{theirs:.1f}", common.ratio_text(ratios))
+            common.row(name, threads, variant, *figures, goal or "")
+
+
+if __name__ == "__main__":
+    main()
