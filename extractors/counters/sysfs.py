@@ -44,7 +44,7 @@ class Pmu:
         return cpu_list(system_text(self.folder / ("cpus" if self.is_core else "cpumask")))
 
     def encode(self, terms: str) -> Encoding:
-        """Terms as perf takes them: `event=0x2e,umask=0x41`, a flag, or one of the PMU's aliases."""
+        """Terms as perf takes them: `event=0x2e,umask=0x41`, a flag, or one of its aliases."""
         configs = dict.fromkeys(("config", "config1", "config2"), 0)
         scale, unit = 1.0, ""
         for key, value in split_terms(terms).items():

@@ -18,7 +18,7 @@ def grouped(text: str) -> float:
     if text.isdigit():
         return float(text)
     whole, fraction = text, "0"
-    last = re.fullmatch(r"(.+)([.,\u066b])(\d{1,2}|\d{5,})", text)
+    last = re.fullmatch(r"(.+)([.,\u066b])(\d{1,2}|\d{6})", text)
     if last and last[2] not in last[1]:
         whole, fraction = last[1], last[3]
     if not _GROUPS.fullmatch(whole) or re.search(r"\D\d\d$", whole):

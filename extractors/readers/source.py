@@ -74,13 +74,17 @@ class Source:
 
     def blocks(self) -> Iterator[bytes]:
         """Whole lines, each ended by one newline. The caller keeps `line` up to date."""
-        held, self._ahead = self._ahead, b""
+        held, self._ahead, lines = self._ahead, b"", 0
         while True:
             end = held.rfind(b"\n") + 1
-            if max(held.find(b"\n"), len(held) - end) > MAX_LINE:
-                raise self.error(f"a line is longer than the limit of {MAX_LINE >> 20} MiB", 1)
+            if held.find(b"\n") > MAX_LINE:
+                end = 0
             if end:
                 yield held[:end]
+                lines += held.count(b"\n")
+            if len(held) - end > MAX_LINE:
+                self.line = lines + 1
+                raise self.error(f"a line is longer than the limit of {MAX_LINE >> 20} MiB")
             if not (more := next(self._stream, b"")):
                 break
             held = held[end:] + more
@@ -103,8 +107,8 @@ class Source:
             raise InputError(f"{self.name}: past the limit of {MAX_WHOLE >> 20} MiB. Split it.")
         return whole
 
-    def error(self, cause: str, lines_on: int = 0) -> InputError:
-        return InputError(f"{self.name}:{self.line + lines_on}: {cause}.")
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.name}:{self.line}: {cause}.")
 
     def skip(self, line: str) -> None:
         if line.strip():

@@ -15,6 +15,8 @@ Variant = dict[str, Value]
 _PREFETCH_BYTES = 512
 _IN_CORE: Variant = {"streams": 1, "prefetch": 0, "nontemporal": False}
 _FAR: Variant = {"streams": 8, "prefetch": _PREFETCH_BYTES, "nontemporal": False}
+# One Zen core can fill its die's link to memory, and more streams then only cost about a tenth.
+_FAR_ON_AMD: Variant = {"streams": 2, "prefetch": 0, "nontemporal": False}
 _CLEAR_WIN = 1.03  # a smaller lead is noise, and following it would make two runs disagree
 _REMATCHES = 2
 _NEAR_LLC = 4  # times the level below; a guest may own little more of the LLC than that
@@ -45,7 +47,7 @@ def settle(
         size = statistics.median_low(member.footprint for member in members)
         dram = host_names(host, sample.placement.cpus(host))["DRAM"]
         sample.params["size"] = min(size, max(dram, sample.number("threads") << 20))
-        best, speeds = _trial(sample, str(level), speed)
+        best, speeds = _trial(sample, str(level), host.processor.vendor, speed)
         for member in members:
             member.params |= best
         records.append(
@@ -56,11 +58,12 @@ def settle(
 
 
 def _trial(
-    sample: Point, level: str, speed: Callable[[Point], float]
+    sample: Point, level: str, vendor: str, speed: Callable[[Point], float]
 ) -> tuple[Variant, list[dict[str, object]]]:
     """Starts from the usual winner at this level, and changes one knob at a time."""
     in_core = level in ("L1", "L2")
-    usual = (_IN_CORE if in_core else _FAR) | {"nontemporal": level == "DRAM"}
+    far = _FAR_ON_AMD if vendor == "amd" else _FAR
+    usual = (_IN_CORE if in_core else far) | {"nontemporal": level == "DRAM"}
     options: dict[str, list[Value]] = {
         # Non-temporal stores would take a cache-sized point to DRAM.
         "nontemporal": [True, False] if level == "DRAM" else [False],

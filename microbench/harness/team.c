@@ -5,16 +5,17 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WORKERS = 8192, SPINS_BEFORE_YIELD = 4096 };
+enum { MAX_WORKERS = 8192, TRIES_BEFORE_SLEEP = 100000, SPINS_BEFORE_YIELD = 4096 };
 
 static struct {
     int size;
     int cpus[MAX_WORKERS];
-    pthread_barrier_t gate;
+    sem_t calls;
     team_job *job;
     void *context;
     atomic_int arrived, generation;
@@ -31,19 +32,30 @@ static void pin(int cpu)
     CPU_FREE(set);
 }
 
-static void take_part(int worker)
+/*
+ * A hypervisor moves a virtual CPU that goes idle, often next to the one that wakes it, where the
+ * two then share a core. So workers stay awake across the short pauses between slices.
+ */
+static void await_call(void)
 {
-    pthread_barrier_wait(&team.gate);
-    team.job(worker, team.context);
-    pthread_barrier_wait(&team.gate);
+    for (int tries = 0; tries < TRIES_BEFORE_SLEEP; tries++) {
+        if (sem_trywait(&team.calls) == 0)
+            return;
+        sched_yield();
+    }
+    while (sem_wait(&team.calls) != 0)
+        ;
 }
 
 static void *serve(void *index)
 {
     int worker = (int)(intptr_t)index;
     pin(team.cpus[worker]);
-    for (;;)
-        take_part(worker);
+    for (;;) {
+        await_call();
+        team.job(worker, team.context);
+        team_align();
+    }
     return NULL;
 }
 
@@ -58,7 +70,7 @@ void team_start(const char *cpus)
     if (team.size == 0)
         fail("the CPU list is empty");
 
-    pthread_barrier_init(&team.gate, NULL, (unsigned)team.size);
+    sem_init(&team.calls, 0, 0);
     for (intptr_t worker = 1; worker < team.size; worker++) {
         pthread_t thread;
         int error = pthread_create(&thread, NULL, serve, (void *)worker);
@@ -77,7 +89,10 @@ void team_run(team_job *job, void *context)
 {
     team.job = job;
     team.context = context;
-    take_part(0);
+    for (int worker = 1; worker < team.size; worker++)
+        sem_post(&team.calls);
+    job(0, context);
+    team_align();
 }
 
 void team_align(void)

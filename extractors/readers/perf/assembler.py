@@ -44,8 +44,9 @@ class Assembler:
         return bool(self._clock or (self._window and self._window[0].time is not None))
 
     def add(self, count: Count) -> None:
-        if not count.event or (count.time is None and self.is_timed):
-            return  # an aggregate of no CPUs, or the --summary that repeats the intervals
+        """One with no event only marks its interval."""
+        if count.time is None and (self.is_timed or not count.event):
+            return  # --summary repeats the intervals
         if self._window and count.time != self._window[0].time:
             self._close_window()
         if count.time is not None and not self._window and count.time <= self._clock:
@@ -66,6 +67,8 @@ class Assembler:
         self, ends: Floats, samples: Sequence[Count], values: Floats, shares: Floats
     ) -> bool:
         """Whole intervals at once, with one sample line a column. False if they need `add`."""
+        if not self.is_timed or (self._window and ends[0] <= (self._window[0].time or 0)):
+            return False
         self._close_window()
         series = [counts.series_of(sample) for sample in samples]
         is_hybrid = any("core_type" in dict(each.scope) for each in series)
@@ -92,6 +95,7 @@ class Assembler:
         window, self._window = self._window, []
         if window and (end := window[0].time) is not None:
             self.notes.has_timeline = True
+            window = [count for count in window if count.event]
             self._emit(window, self._clock, end - self._clock)
             self._clock = end
             self.events.update(count.event for count in window)

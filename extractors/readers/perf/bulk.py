@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from extractors.readers.perf.delimited import Grammar
 
 _THREADS = 2
+_OPENING = 32 << 10
 _MOST_EVENT_TERMS = 12
 
 
@@ -39,8 +40,6 @@ class _Intervals(NamedTuple):
 
 
 def read(
-    first: bytes,
-    rest: Iterator[bytes],
     grammar: "Grammar",
     source: Source,
     into: Assembler,
@@ -48,7 +47,7 @@ def read(
 ) -> None:
     separator = grammar.separator.encode()
     if grammar.is_old or len(separator) > 1 or (grammar.decimal_comma and separator == b","):
-        for block in chain([first], rest):
+        for block in source.blocks():
             line_by_line(block)
         return
 
@@ -61,7 +60,7 @@ def read(
 
     pending: deque[tuple[bytes, Future[_Intervals | None]]] = deque()
     with ThreadPoolExecutor(_THREADS) as pool:
-        for block in _whole_intervals(chain([first], rest), separator):
+        for block in _whole_intervals(source.blocks(), separator):
             pending.append((block, pool.submit(_try_to_parse, block, grammar)))
             if len(pending) > _THREADS:
                 settle(*pending.popleft())
@@ -72,7 +71,10 @@ def read(
 def _whole_intervals(blocks: Iterator[bytes], separator: bytes) -> Iterator[bytes]:
     """Moves each block's last interval, which may be unfinished, into the next."""
     held = b""
-    for block in blocks:
+    first = next(blocks, b"")
+    # A small first piece: it is read line by line, which teaches the assembler the events.
+    opening = first.find(b"\n", _OPENING) + 1
+    for block in chain([first[:opening], first[opening:]], blocks):
         held += block
         last_line = held[held.rfind(b"\n", 0, -1) + 1 :]
         stamp = last_line[: last_line.find(separator, len(last_line) - len(last_line.lstrip())) + 1]
@@ -154,7 +156,7 @@ def _parse(fields: _Fields, grammar: "Grammar") -> _Intervals:
         raise _IrregularError
 
     value = fields.first + before_value
-    running = value + 3 + bool(model.cgroup)
+    running = value + 3 + grammar.has_cgroup
     for _ in range(_MOST_EVENT_TERMS):  # an event such as cpu/event=1,umask=2/ spans fields
         if not (spans := fields.initial(running) - ord("0") > 9).any():
             break
@@ -191,6 +193,8 @@ def _parse(fields: _Fields, grammar: "Grammar") -> _Intervals:
         sums = np.bincount(cell, np.nan_to_num(fields.numbers(value, is_counted)), np.prod(shape))
         values = sums / np.bincount(cell, is_counted, len(sums))
     shares = by_column(fields.numbers(running + 1) * is_counted) / by_column(is_counted).clip(1)
+    if (shares > 101).any():  # a field was taken for its neighbour
+        raise _IrregularError
     return _Intervals(ends, samples, values.reshape(shape), shares / 100, fields.lines)
 
 

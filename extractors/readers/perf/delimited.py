@@ -20,7 +20,7 @@ from extractors.readers.source import Source
 from extractors.trace_builder import TraceBuilder
 
 _LONGEST_LINE = 2000
-_BULK_FROM = 256 << 10
+_BULK_FROM = 2 << 20  # below this, importing Arrow costs more than it saves
 _UP_TO_EVENT = r"(?:\d|ed>)(?P<sep>[^\w\n<>]{1,3})(?:[A-Za-z]{1,7})?(?P=sep)"
 _MODERN = re.compile(
     rf"{_UP_TO_EVENT}[A-Za-z][^\n]{{0,300}}?(?P=sep)\d[\d.E+]*(?P=sep)\d{{1,3}}"
@@ -32,8 +32,9 @@ _OLD = re.compile(r"(?:\d|ed>)(?P<sep>[,;|\t:])(?:\w*(?P=sep))?(?P<event>[A-Za-z
 
 
 class Grammar:
-    def __init__(self, separator: str, decimal_comma: bool, is_old: bool) -> None:
+    def __init__(self, separator: str, decimal_comma: bool, is_old: bool, has_cgroup: bool) -> None:
         self.separator, self.decimal_comma, self.is_old = separator, decimal_comma, is_old
+        self.has_cgroup = has_cgroup
         sep = re.escape(separator)
         other = rf"(?:(?!{sep}).)"
         point = "[.,]" if separator != "," else "," if decimal_comma else r"\."
@@ -48,13 +49,13 @@ class Grammar:
         name = r"[\w.:=-]" if separator == ":" else rf"(?:(?!{sep})[\w.:=-])"
         event = rf"(?=[A-Za-z_]){name}+?(?:/[^/\s]*/{name}*?)?(?: \[[\w.-]+\])?"
         unit = rf"(?:(?P<unit>[A-Za-z%']{{0,7}}){sep}){'?' if is_old else ''}"
-        tail = rf"(?:{sep}(?P<variance>{real})%)?"
+        cgroup = rf"{sep}(?P<cgroup>{other}*)" if has_cgroup else "(?P<cgroup>)"
         running = rf"\d+|\d{point}\d+E\+\d\d"
         timing = rf"{sep}(?P<running>{running}){sep}(?P<share>\d{{1,3}}(?:{point}\d\d?)?)"
         self._count = re.compile(
-            rf"{prefix}(?P<value>{real}|{ABSENT}){sep}{unit}(?P<event>{event})"
-            rf"(?:{sep}(?P<cgroup>(?!\d+{sep}\d|\d+\.\d+%){other}*))??{tail}"
-            + (rf"(?:{timing})?\s*$" if is_old else rf"{timing}(?![\d.%])(?P<rest>.*)")
+            rf"{prefix}(?P<value>{real}|{ABSENT}){sep}{unit}(?P<event>{event}){cgroup}"
+            rf"(?:{sep}(?P<variance>{real})%)?"
+            + (rf"(?:{timing})?\s*$" if is_old else rf"{timing}(?![\d.%]|,\d\d%)")
         )
         self._metric = re.compile(rf"{sep}(-?{real}){sep}((?:%|percent|CPUs).*?)(?:{sep})*$")
         self._no_count = re.compile(rf"{prefix}(?:{sep}|$)")
@@ -98,12 +99,16 @@ def _grammar(head: str) -> Grammar | None:
         for separator, _ in Counter(each["sep"] for each in found).most_common(3):
             alike = [each for each in found if each["sep"] == separator]
             commas = sum(bool(each.groupdict().get("comma")) for each in alike)
-            grammar = Grammar(separator, 2 * commas > len(alike), pattern is _OLD)
             starts = (head.rfind("\n", 0, each.start()) + 1 for each in alike)
-            lines = (head[start : start + _LONGEST_LINE].partition("\n")[0] for start in starts)
-            parsed = filter(None, map(grammar.count, lines))
-            if any(counts.is_known(count.event) or count.running_ns > 1e4 for count in parsed):
-                return grammar
+            lines = [head[start : start + _LONGEST_LINE].partition("\n")[0] for start in starts]
+            rivals = [
+                Grammar(separator, 2 * commas > len(alike), pattern is _OLD, has_cgroup)
+                for has_cgroup in (False, True)
+            ]
+            parsed = {each: [*filter(None, map(each.count, lines))] for each in rivals}
+            best = max(parsed, key=lambda each: len(parsed[each]))
+            if any(counts.is_known(each.event) or each.running_ns > 1e4 for each in parsed[best]):
+                return best
     return None
 
 
@@ -121,15 +126,13 @@ def read(source: Source, builder: TraceBuilder) -> None:
         for line in source.lines_of(block):
             _take(line.replace('"', ""), grammar, into, mender)
 
-    blocks = source.blocks()
-    for block in blocks:
-        line_by_line(block[: (cut := block.rfind(b"\n", 0, _BULK_FROM) + 1)])
-        if len(block) > _BULK_FROM and into.events and not into.has_shares:
-            from extractors.readers.perf import bulk
+    if len(source.head(_BULK_FROM)) > _BULK_FROM // 2:
+        from extractors.readers.perf import bulk
 
-            bulk.read(block[cut:], blocks, grammar, source, into, line_by_line)
-        else:
-            line_by_line(block[cut:])
+        bulk.read(grammar, source, into, line_by_line)
+    else:
+        for block in source.blocks():
+            line_by_line(block)
     mender.finish()
 
 

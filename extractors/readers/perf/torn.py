@@ -1,5 +1,6 @@
 """Mends lines that a program's output cut into. perf writes a line in pieces, unbuffered."""
 
+import math
 import re
 from collections.abc import Callable
 
@@ -9,6 +10,7 @@ from extractors.readers.perf.counts import Count
 from extractors.readers.source import Source
 
 STAMP = re.compile(r"(?<![\d.])\d{1,9}\.\d{9}(?![\d])")
+_COUNT_START = re.compile(r"(?:[^A-Za-z]|(?:[SDCN]|CPU)(?=\d)|msec|MiB)*\d\W+([A-Za-z][\w./-]+)")
 _LONGEST_STEM = 300
 _LINES_TO_WAIT = 50
 _MOST_ATTEMPTS = 200_000
@@ -39,12 +41,8 @@ class Mender:
         elif stamp and not line[: stamp.start()].strip() and self._into.is_timed:
             self.tear(line)
         elif not self._continue(line):
-            words = re.findall(r"[A-Za-z][\w./-]{4,}", line[:_LONGEST_STEM])
-            if (
-                not self._stems
-                and re.match(r"[\s\d]*\d", line)
-                and any(map(counts.is_known, words))
-            ):
+            start = _COUNT_START.match(line[:_LONGEST_STEM])
+            if start and not self._stems and counts.is_known(start[1]):
                 self._lost.append(self._source.line)
             self._source.skip(line)
 
@@ -55,6 +53,9 @@ class Mender:
         cuts = range(min(len(line), _LONGEST_STEM) + 1)
         self._stems = [line[:cut] for cut in cuts if line.endswith(ends, 0, cut)] or [line]
         self._torn_at = self._source.line
+        if stamp := STAMP.search(line[:_LONGEST_STEM]):
+            # Should the count be lost, its interval must not pass for part of the next.
+            self._into.add(Count("", math.nan, float(stamp[0])))
 
     def _expected(self, line: str) -> Count | None:
         count = self._parse(line)
@@ -66,7 +67,9 @@ class Mender:
         if self._source.line > self._torn_at + _LINES_TO_WAIT or self._attempts > _MOST_ATTEMPTS:
             self.give_up()
         joined = filter(None, (self._expected(stem + line) for stem in self._stems))
-        readings = {(count.event, count.place, str(count.value)): count for count in joined}
+        readings = {
+            (count.event, count.place, str(count.value)): count for count in joined if count.time
+        }
         if len(readings) != 1:  # none, or the program's text could be part of the count
             return False
         self._into.add(*readings.values())

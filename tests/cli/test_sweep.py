@@ -1,0 +1,169 @@
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import extractors
+from tests.support import (
+    PERFPRINT,
+    children_of,
+    is_running,
+    needs,
+    needs_cpus,
+    perfprint,
+    wait_until,
+)
+
+TINY = ("sweep", "--kernel", "read", "--set", "size=16KiB", "--counters", "none")
+LONG = ("sweep", "--kernel", "read", "--set", "size=4KiB..1MiB", "--repeats", "30", "-o", "run")
+pytestmark = pytest.mark.usefixtures("compiler")
+
+
+def test_json_and_the_run_folder(two_runs):
+    (folder, _), (printed, _) = two_runs
+    assert printed.keys() >= {"format", "host", "features", "points", "matches"}
+    assert {path.name for path in folder.iterdir()} == {
+        "manifest.json",
+        "trace.csv",
+        "features.json",
+    }
+    assert json.loads((folder / "features.json").read_text())["points"] == printed["points"]
+    for point in printed["points"]:
+        speed = point["features"]["throughput_gbps"]
+        assert speed["low"] <= speed["value"] <= speed["high"]
+        assert speed["source"] == "timed"
+        assert ("latency_ns" in point["features"]) == (point["kernel"] == "chase")
+        assert "counters are off" in point["missing"]["ipc"]
+    manifest = json.loads((folder / "manifest.json").read_text())
+    assert manifest["placements"][0].keys() >= {"cpus", "huge_share", "page_bytes"}
+    assert manifest["trials"][0]["chosen"]["streams"] == printed["points"][0]["params"]["streams"]
+
+
+def test_every_point_is_at_no_distance_from_itself(two_runs):
+    folder = two_runs[0][0]
+    matches = perfprint("match", folder, "--against", folder, "--json").json["matches"]
+    assert [each["distance"] for each in matches if each["subject"] == each["reference"]] == [0] * 4
+
+
+def test_a_second_run_matches_level_for_level(two_runs):
+    for match in extractors.compare(*two_runs[0]).best():
+        assert match.subject.params["size"] == match.reference.params["size"]
+
+
+def test_the_default_sweep_fits_about_a_screen():
+    result = perfprint("sweep", "--counters", "none", "--repeats", "1")
+    assert result.status == 0, result.err
+    for heading in ("Memory hierarchy", "Stride sweep", "Nearest point"):
+        assert heading in result.out
+    lines = result.out.splitlines()
+    assert len(lines) < 55
+    assert max(map(len, lines)) <= 80
+    assert len(list(Path("runs").iterdir())) == 1
+
+
+def test_a_reference_with_nothing_shared_is_listed_not_fatal():
+    result = perfprint(*TINY, "--against", "meta-feed-grace", "--json").json
+    assert result["matches"] == []
+    assert "--counters none" in result["not_comparable"]["meta-feed-grace"]
+
+
+def test_dry_run_compiles_and_stores_nothing():
+    found = perfprint("sweep", "stride", "--dry-run", "--json", env={"CC": "absent"}).json
+    assert len(found["points"]) > 20
+    assert found["expected_seconds"] > 1
+    assert not list(Path().iterdir())
+
+
+def test_software_events_are_read_on_every_thread():
+    needs_cpus(2)
+    needs("perf")
+    extractors.run_sweep(kernel="read", knobs={"size": "64KiB", "threads": 2}, output="run")
+    from extractors.sweep import store
+
+    trace = store.read_trace(Path("run"), store.read_manifest(Path("run")))
+    on_cpu = trace.total("kernel_thread_time") - 2 * trace.total("off_cpu_time")
+    assert (trace.total("task_clock") > 0.9 * on_cpu).all()
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ({"PATH": "/nowhere"}, "No C compiler"),
+        ({"CC": "no-such-cc"}, "not here"),
+        ({"CFLAGS": "-Dvector=+"}, "did not compile"),
+    ],
+)
+def test_compiler_trouble_leaves_no_folder(env, message):
+    assert message in perfprint(*TINY, "-o", "run", env=env).refusal(3)
+    assert not Path("run").exists()
+
+
+def test_another_run_is_never_overwritten(two_runs):
+    folder = Path(shutil.copytree(two_runs[0][0], "run"))
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert "already holds a run" in perfprint(*TINY, "-o", folder).refusal()
+    assert "different sweep" in perfprint(*TINY, "-o", folder, "--resume").refusal()
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_full_disk_is_one_message_and_the_run_resumes():
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
+
+    assert perfprint(*TINY).status == 0  # compiles
+    assert "cannot write" in perfprint(*LONG, "--counters", "none", preexec_fn=little_room).refusal(
+        3
+    )
+    assert perfprint("sweep", "--resume", "-o", "run", "--json").json["complete"]
+
+
+def begun_sweep():
+    process = subprocess.Popen(
+        [*PERFPRINT, *LONG, "--counters", "none"], stderr=subprocess.PIPE, text=True
+    )
+    trace = Path("run/trace.csv")
+    wait_until(lambda: trace.exists() and trace.read_text().count("duration_time") > 10)
+    (harness,) = children_of(process.pid)
+    return process, harness
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_leaves_no_process_keeps_its_points_and_resumes(how):
+    process, harness = begun_sweep()
+    process.send_signal(how)
+    assert "Traceback" not in process.communicate()[1]
+    wait_until(lambda: not is_running(harness), 5)
+    kept = extractors.load_run("run")
+    assert len(kept.points) == 9
+    assert "interrupted" in kept.warnings[0]
+
+    before = Path("run/trace.csv").read_text()
+    assert perfprint("sweep", "--resume", "-o", "run", "--json").json["complete"]
+    assert Path("run/trace.csv").read_text().startswith(before[: before.rindex("duration_time")])
+
+
+def test_a_crashed_kernel_is_named():
+    process, harness = begun_sweep()
+    os.kill(harness, signal.SIGSEGV)
+    message = process.communicate()[1]
+    assert process.returncode == 3
+    assert "crashed with signal 11" in message
+    assert len(message.splitlines()) == 1
+
+
+def test_a_busy_neighbour_is_noticed():
+    cpu = min(os.sched_getaffinity(0))
+    Path("long.yaml").write_text("kernel: chase\nknobs: {size: 16KiB}\nslice_ms: 40")
+    spin = f"import os; os.sched_setaffinity(0, [{cpu}])\nwhile True: pass"
+    with subprocess.Popen([sys.executable, "-c", spin]) as neighbour:
+        try:
+            result = perfprint("sweep", "long.yaml", "--counters", "none", "--json")
+        finally:
+            neighbour.kill()
+    assert "another task preempted it" in result.json["points"][0]["warnings"][0]

@@ -1,0 +1,66 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from extractors import readers  # noqa: E402
+from extractors.features import extraction  # noqa: E402
+from tests.support import ROOT, missing, needs, perfprint  # noqa: E402
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_folders(tmp_path_factory):
+    os.environ["PERFPRINT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
+    os.environ["PYTHONPATH"] = str(ROOT)
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    folder = os.environ.get("PERFPRINT_TRACES", "")
+    if not (Path(folder) / "expected.yaml").is_file():
+        missing("real recordings: set PERFPRINT_TRACES to their folder")
+    return Path(folder)
+
+
+@pytest.fixture
+def compiler():
+    needs("cc")
+
+
+@pytest.fixture(scope="session")
+def two_runs(tmp_path_factory):
+    """The same small sweep of this host twice: an L1 point and a DRAM point of two kernels."""
+    needs("cc")
+    folders = [tmp_path_factory.mktemp("run") for _ in range(2)]
+    sweep = ("--kernel", "read,chase", "--set", "size=L1/4,DRAM", "--counters", "none")
+    printed = [perfprint("sweep", *sweep, "-o", each, "--json").json for each in folders]
+    return folders, printed
+
+
+@pytest.fixture
+def extract_text(tmp_path):
+    def extract(content, **options):
+        path = tmp_path / "trace.txt"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return extraction.from_trace(readers.read(path), "trace", extraction.Options(**options))
+
+    return extract

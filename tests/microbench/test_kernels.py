@@ -1,0 +1,106 @@
+"""Every kernel's checksum and declared work, with each compiler, ISA and sanitizer."""
+
+import itertools
+import os
+import platform
+import shutil
+
+import pytest
+
+from extractors import paths
+from extractors.errors import HostError
+from extractors.sweep import build
+from extractors.sweep.harness import Harness
+from extractors.sweep.kernels import kernels
+from extractors.sweep.points import Placement, Point
+from extractors.sweep.protocol import Pace
+from tests.support import needs
+
+STRICT = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]
+CPUS = sorted(os.sched_getaffinity(0))[:2]
+OTHER = {"x86_64": "aarch64", "aarch64": "x86_64"}[platform.machine()]
+PACE = Pace(iterations=37, warm_passes=1.5, warm_touch=True)
+
+
+def point(kernel, **knobs):
+    given = {"size": 200_000, "threads": len(CPUS), "streams": 1, "prefetch": 0} | knobs
+    given.setdefault("nontemporal", False)
+    params = {}
+    for name, knob in kernels()[kernel].knobs.items():
+        params[name] = given[name] if name in given else knob.parse(knob.default, params)
+    return Point(kernel=kernel, params=params, label=f"{kernel} {knobs}")
+
+
+def every_variant():
+    both = (False, True)
+    for kernel in ("read", "write", "copy", "triad"):
+        for streams, prefetch, nontemporal in itertools.product((1, 2, 4, 8), (0, 512), both):
+            yield point(kernel, streams=streams, prefetch=prefetch, nontemporal=nontemporal)
+    for stride, order, writes, nontemporal, shared in itertools.product(
+        (8, 72, 4096), ("walk", "hashed"), (0, 5), both, both
+    ):
+        knobs = {"writes": writes, "nontemporal": nontemporal, "shared": shared, "work": writes}
+        yield point("stride", stride=stride, order=order, write_size=50_000, reads=7, **knobs)
+    yield from (point("chase", size=size) for size in (128, 4096, 200_000))
+    yield point("chase", stride=4096)
+
+
+def start(command):
+    return Harness(command, CPUS, 1 << 20, Placement(len(CPUS), "small", "local", "any"))
+
+
+def check_every_variant(command):
+    with start(command) as harness:
+        answers = [harness.run(each, PACE, seed) for seed, each in enumerate(every_variant())]
+    assert len(answers) > 100
+    assert all(worker.verified for answer in answers for worker in answer.workers)
+
+
+@pytest.mark.parametrize("isa", build.supported_isas())
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_checksums_hold_and_no_warning_is_given(cc, isa):
+    needs(cc)
+    flags = build.ISAS[platform.machine()][isa][0]
+    check_every_variant([build.compile_harness([cc], flags + STRICT, isa).binary])
+
+
+def test_checksums_hold_under_address_and_undefined_behaviour_sanitizers():
+    needs("gcc")
+    flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-DPOISON_ARENA"]
+    check_every_variant([build.compile_harness(["gcc"], flags, "sanitized").binary])
+
+
+def test_checksums_hold_on_the_other_architecture():
+    needs(f"{OTHER}-linux-gnu-gcc", f"qemu-{OTHER}")
+    built = build.compile_harness([f"{OTHER}-linux-gnu-gcc"], ["-static", *STRICT], OTHER)
+    check_every_variant([f"qemu-{OTHER}", built.binary])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arrays"), [("read", 1), ("write", 1), ("copy", 2), ("triad", 3)]
+)
+def test_bytes_count_as_stream_counts_them(compiler, kernel, arrays):
+    elements = 4096
+    with start([build.build().binary]) as harness:
+        answer = harness.run(point(kernel, size=8 * elements * arrays * len(CPUS)), PACE, 0)
+    assert answer.work["bytes"] == 8 * elements * arrays
+    assert answer.work["flops"] == (2 * elements if kernel == "triad" else 0)
+
+
+def test_feedsim_lever_declares_its_reads_and_writes(compiler):
+    lever = point("stride", order="hashed", reads=16, writes=4, nontemporal=True)
+    with start([build.build().binary]) as harness:
+        work = harness.run(lever, PACE, 0).work
+    assert (work["lines_read"], work["lines_streamed"], work["lines_written"]) == (16, 4, 0)
+    assert work["bytes"] == 8 * 20
+
+
+def test_a_kernel_that_skips_work_fails_its_checksum(compiler, tmp_path, monkeypatch):
+    sources = shutil.copytree(paths.MICROBENCH, tmp_path / "microbench")
+    stream = sources / "kernels/stream.h"
+    stream.write_text(stream.read_text().replace("size_t first = 0;", "size_t first = burst;"))
+    monkeypatch.setattr(paths, "MICROBENCH", sources)
+    broken = build.compile_harness(["cc"], ["-O0"], "broken").binary
+    for kernel in ("read", "write", "copy", "triad"):
+        with start([broken]) as harness, pytest.raises(HostError, match="checksum is wrong"):
+            harness.run(point(kernel), PACE, 0)
