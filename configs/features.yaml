@@ -116,7 +116,7 @@ llc_miss_ratio:
     - generic_llc_misses / cache_references
     - tcc_miss_sum / (tcc_miss_sum + tcc_hit_sum)
     - lts_t_sectors_lookup_miss_sum / (lts_t_sectors_lookup_miss_sum + lts_t_sectors_lookup_hit_sum)
-    - sim_llc_misses / sim_l2_misses
+    - sim_llc_misses / sim_llc_accesses
     - model_llc_misses / model_llc_accesses
 l2_mpki:
   <<: *mpki

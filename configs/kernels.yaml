@@ -2,10 +2,10 @@
 #
 # A knob takes its `words`, or a number of its `type` between `least` and `most`. Numbers may use
 # L1, L2, L3, LLC (the cache that the point's threads have between them), DRAM (a size well past
-# the LLC that fits in memory), FREE, CPUS and CORES.
+# the LLC that fits in memory), FREE, CPUS and CORES. A `split` size is divided between threads.
 
 common:
-  size: {help: "Total working set, split between the threads", type: size, default: DRAM, least: 64}
+  size: {help: Total working set, type: size, default: DRAM, least: 64, split: true}
   threads: {help: "Threads, pinned to physical cores first", type: count, default: 1, least: 1}
   pages:
     help: "Transparent huge pages, base pages, or reserved pages of 2MiB or 1GiB"
@@ -27,7 +27,7 @@ kernels:
       reads: {help: Reads a call, type: count, default: 16, least: 1, most: 1048576}
       work: {help: Dependent multiplications between calls, type: count, default: 0, most: 1e7}
       writes: {help: "Writes a call, to a second buffer", type: count, default: 0, most: 1048576}
-      write_size: {help: Size of the second buffer, type: size, default: size, least: 64}
+      write_size: {help: Size of the second buffer, type: size, default: size, least: 64, split: true}
       write_stride: {<<: *stride, help: Bytes from one write to the next}
       nontemporal: {help: Whether the writes bypass the caches, type: flag, default: false}
       shared: {help: "Whether every thread reads the whole buffer", type: flag, default: false}
@@ -56,3 +56,11 @@ kernels:
     dependent: true
     knobs:
       stride: {help: Bytes from one node to the next, type: size, default: 64, least: 64, multiple: 64}
+  calibrate:
+    description: Loops of known instruction, misprediction and code-line counts
+    knobs:
+      size: {help: "Unused: it touches no data", type: size, default: 64KiB, least: 64}
+      what:
+        help: 100 instructions, one random branch, or 8,192 lines of code, each iteration
+        words: [instructions, branches, code]
+        default: instructions

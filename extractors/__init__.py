@@ -7,7 +7,7 @@ from extractors.errors import HostError, InputError, PerfprintError
 from extractors.version import __version__
 
 if TYPE_CHECKING:
-    from extractors.api import compare, extract, load, run_sweep
+    from extractors.api import compare, extract, load, record_run, run_sweep
     from extractors.features.fingerprint import Feature, Fingerprint
     from extractors.features.runs import Run, load_run
     from extractors.match.ranking import Comparison
@@ -25,6 +25,7 @@ __all__ = [
     "extract",
     "load",
     "load_run",
+    "record_run",
     "run_sweep",
 ]
 

@@ -1,9 +1,11 @@
 """The functions behind the commands."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from extractors.counters.choose import Request
 from extractors.errors import InputError, PerfprintError
 from extractors.features import builtin, extraction
 from extractors.features.extraction import Options
@@ -12,6 +14,10 @@ from extractors.features.runs import Run, load_run
 from extractors.match import ranking, references
 from extractors.match.ranking import Comparison
 from extractors.match.references import Loadable
+from extractors.record import run as recorder
+from extractors.record import targets as recordable
+from extractors.record.run import Timing
+from extractors.record.targets import Target
 from extractors.sweep import config as configs
 from extractors.sweep import run as sweeps
 from extractors.sweep import store
@@ -30,13 +36,14 @@ def run_sweep(
     kernel: str | None = None,
     knobs: Mapping[str, object] | None = None,
     counters: str = "auto",
+    llc_size: int | None = None,
     output: str | Path | None = None,
     isa: str | None = None,
     seed: int = 0,
     progress: Progress = _silent,
 ) -> Run:
     """Measures this host, and stores the run in `output` or under ./runs."""
-    settings = Settings(counters, isa, seed)
+    settings = Settings(Request(counters, llc_size), isa, seed)
     manifest = sweeps.plan(configs.load(config, kernel, knobs), settings)
     return measure(manifest, Path(output or store.default_path(manifest.name)), settings, progress)
 
@@ -59,6 +66,33 @@ def _reduce_and_save(path: Path) -> Run:
     run = load_run(path)
     store.save_features(path, run.to_dict())
     return run
+
+
+def record_run(
+    command: Sequence[str] | None = None,
+    *,
+    pid: int | None = None,
+    cgroup: str | None = None,
+    counters: str = "auto",
+    llc_size: int | None = None,
+    interval: float = 1.0,
+    duration: float = math.inf,
+    output: str | Path | None = None,
+) -> Fingerprint:
+    """Records a command, a process, a cgroup or, given none, the whole host. Times are seconds."""
+    target = recordable.named(command, pid, cgroup)
+    path = Path(output or store.default_path(target.name))
+    request = Request(counters, llc_size, passes=("llc",))
+    return record_target(target, request, Timing(interval, duration), path, lambda _: None)
+
+
+def record_target(
+    target: Target, request: Request, timing: Timing, path: Path, announce: Callable[[str], None]
+) -> Fingerprint:
+    recorder.record(target, request, timing, path, announce)
+    fingerprint = extraction.extract_one(path, Options())
+    store.save_features(path, fingerprint.to_dict())
+    return fingerprint
 
 
 def extract(trace: str | Path, *, cores: float | None = None) -> Fingerprint:

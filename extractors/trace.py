@@ -54,6 +54,12 @@ class Series(NamedTuple):
         return _SECONDS.get(self.unit) or _BYTES.get(self.unit.lower(), 1)
 
 
+class Row(NamedTuple):
+    series: Series
+    value: float  # scaled to the whole window; NaN if not counted
+    counted: float = 1.0
+
+
 @dataclass
 class Notes:
     """What a trace says about itself, beside its counts."""

@@ -6,7 +6,6 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from extractors import readers  # noqa: E402
 from extractors.features import extraction  # noqa: E402
 from tests.support import ROOT, missing, needs, perfprint  # noqa: E402
 
@@ -61,6 +60,6 @@ def extract_text(tmp_path):
     def extract(content, **options):
         path = tmp_path / "trace.txt"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return extraction.from_trace(readers.read(path), "trace", extraction.Options(**options))
+        return extraction.extract_one(path, extraction.Options(**options))
 
     return extract

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from extractors.cli import extract, listing, match, sweep
+from extractors.cli import doctor, extract, listing, match, record, sweep
 from extractors.errors import PerfprintError
 from extractors.version import __version__
 
@@ -22,6 +22,8 @@ app = typer.Typer(
 app.command("sweep")(sweep.sweep)
 app.command("extract")(extract.extract)
 app.command("match")(match.match)
+app.command("record", context_settings=record.SETTINGS)(record.record)
+app.command("doctor")(doctor.doctor)
 app.command("list")(listing.list_builtins)
 
 

@@ -7,9 +7,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from extractors.errors import InputError, choices, quoted
+
+if TYPE_CHECKING:
+    from extractors.counters.choose import Request
 
 _REDRAW_SECONDS = 0.1
 
@@ -17,6 +22,7 @@ _REDRAW_SECONDS = 0.1
 class Counters(str, Enum):
     auto = "auto"
     pmu = "pmu"
+    simulate = "simulate"
     none = "none"
 
 
@@ -31,6 +37,9 @@ Force = Annotated[bool, typer.Option("--force", help="Replace an output file tha
 Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Also write a table.")]
 CountersOption = Annotated[
     Counters, typer.Option("--counters", case_sensitive=False, help="Where counts come from.")
+]
+LlcSize = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="The LLC to simulate. [default: this host's]")
 ]
 RunFolder = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="DIR", help="[default: under ./runs]")
@@ -47,6 +56,39 @@ Cores = Annotated[
     float | None,
     typer.Option(callback=_positive, help="Busy logical CPUs, where a trace does not give them."),
 ]
+
+
+def words(given: Sequence[str] | None) -> list[str]:
+    """A repeatable option whose values may also be joined by commas."""
+    return [
+        word.strip().lower() for text in given or () for word in text.split(",") if word.strip()
+    ]
+
+
+def seconds(option: str, text: str) -> float:
+    from extractors import units
+
+    try:
+        return units.parse_seconds(text)
+    except ValueError as error:
+        raise InputError(f"{option}: {error}.") from None
+
+
+def request(counters: Counters, llc_size: str | None, extra_passes: Sequence[str]) -> "Request":
+    from extractors import units
+    from extractors.counters.callgrind import FEATURES
+    from extractors.counters.choose import Request
+
+    for name in (name for name in extra_passes if name not in FEATURES):
+        raise InputError(
+            f"--extra-pass: there is no pass {quoted(name)}. {choices(name, FEATURES)}"
+        )
+    try:
+        size = int(units.parse_number(llc_size)) if llc_size else None
+    except ValueError as error:
+        raise InputError(f"--llc-size: {error}") from None
+    passes = tuple(each for each in FEATURES if each == "llc" or each in extra_passes)
+    return Request(counters.value, size, passes)
 
 
 def print_json(document: object) -> None:

@@ -31,6 +31,10 @@ def sweep(
         typer.Option("--set", metavar="KNOB=V1,V2", help="Values, or a range: size=4KiB..1GiB."),
     ] = None,
     counters: common.CountersOption = common.Counters.auto,
+    llc_size: common.LlcSize = None,
+    extra_pass: Annotated[
+        list[str] | None, typer.Option(metavar="tlb", help="When simulating, the TLBs too.")
+    ] = None,
     device: Annotated[Device, typer.Option(help="What runs the kernels.")] = Device.cpu,
     against: common.Against = None,
     cores: common.Cores = None,
@@ -56,7 +60,8 @@ def sweep(
 
     common.check_outputs(force, csv)
     references = api.targets(against or (), Options(cores=cores))
-    settings = sweeps.Settings(counters.value, isa, seed)
+    request = common.request(counters, llc_size, ["l2", *common.words(extra_pass)])
+    settings = sweeps.Settings(request, isa, seed)
     if resume and not output and config and store.is_run(Path(config)):
         output, config = Path(config), None
     if resume and not output:
@@ -78,6 +83,7 @@ def sweep(
 
     if manifest:
         store.check_unused(path)
+    terminal.note(planned.counters.announcement(), "dim")
     try:
         with common.progress_bar() as progress:
             run = api.measure(manifest, path, settings, progress)
@@ -115,8 +121,6 @@ def show(
 
     everything = rank(run.points, references)
     nearest = Comparison(everything.best(), everything.not_comparable)
-    plan = run.manifest.counters
-    terminal.note(f"Counters: {plan.mode}, since {plan.reason}.", "dim")
     if as_json:
         common.print_json(run.to_dict() | nearest.to_dict())
     else:

@@ -24,16 +24,17 @@ class Obstacle:
         return f"{self.what}. {self.remedy}"
 
 
+OR_SIMULATE = ", or --counters simulate"
 NO_PMU = Obstacle(
     "no_pmu",
     "this host exposes no PMU",
-    "Use a metal or PMU-enabled instance, or --counters simulate",
+    f"Use a metal or PMU-enabled instance{OR_SIMULATE}",
 )
 NO_UNCORE = Obstacle(
     "no_uncore",
     "this host exposes no memory-controller PMU",
     "Use bare metal with its uncore driver loaded (intel_uncore, amd_uncore, arm-cmn or "
-    "nvidia_cspmu), or --counters simulate",
+    f"nvidia_cspmu){OR_SIMULATE}",
 )
 
 

@@ -1,50 +1,111 @@
-"""Plans the counters for this host, trying each group on the real PMU."""
+"""Decides where this host's counts come from, trying each group on the real PMU."""
 
 import errno
 import os
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
-from extractors.counters import access, events, syscall, sysfs, tables
+from extractors.counters import access, callgrind, events, syscall, sysfs, tables, verdicts
 from extractors.counters.access import Access
+from extractors.counters.callgrind import Pass, Simulation
 from extractors.counters.events import Group
 from extractors.counters.plan import Hardware, Plan, Siblings, countable_features, make_plan
-from extractors.errors import HostError
+from extractors.errors import HostError, InputError, choices, quoted
 from extractors.files import system_text
 from extractors.host import ROOT, Host
+from extractors.trace import event_key
 
+MODES = ("auto", "pmu", "simulate", "none")
+ASKED_FOR = "that was asked for"
 _TRIAL_SECONDS = 0.0005
 
 
-def choose(
-    requested: str, host: Host, siblings: Siblings, user_only: bool = True, root: Path = ROOT
-) -> Plan:
-    """`requested` is auto, pmu or none. Only pmu fails on a host that cannot count."""
-    if requested == "none":
-        return _without_pmu("counters are off (--counters none)", [])
-    rights = access.inspect(root)
-    user_only = user_only or bool(rights.kernel_mode)
-    software = [] if rights.software else events.software_events(user_only)
-    if rights.hardware and requested == "pmu":
-        raise HostError(f"Cannot count: {rights.hardware}.")
-    if rights.hardware:
-        plan = _without_pmu(str(rights.hardware), software)
-    else:
-        table = tables.for_processor(host.processor)
-        hardware = Hardware(
-            pmus=sysfs.pmus(root),
-            watchdog=system_text(root / "proc/sys/kernel/nmi_watchdog") == "1",
-            siblings=siblings if host.smt else "idle",
-            objection=lambda group: _objection(group, user_only, rights),
+@dataclass(frozen=True)
+class Request:
+    mode: str = "auto"
+    llc_size: int | None = None
+    passes: tuple[Pass, ...] = ("llc", "l2")
+    auto_simulates: bool = True
+    siblings: Siblings = "idle"
+    user_only: bool = True
+    # A shared cache's counts belong to every program, so they say nothing of one among many.
+    has_the_host: bool = True
+    heed_verdict: bool = True
+
+
+def choose(request: Request, host: Host, root: Path = ROOT) -> Plan:
+    """Fails only where the mode that was asked for by name cannot be had."""
+    if request.mode not in MODES:
+        raise InputError(
+            f"--counters: unknown mode {quoted(request.mode)}. {choices(request.mode, MODES)}"
         )
-        plan = make_plan(table, hardware)
-        plan.software, plan.reason = software, f"this host has a PMU; event table {table.name}"
+    geometry = callgrind.geometry_of(host, request.llc_size)
+    if request.mode == "none":
+        return _without_pmu("counters are off (--counters none)")
+    rights = access.inspect(root)
+    user_only = request.user_only or bool(rights.kernel_mode)
+    if request.mode == "pmu" and rights.hardware:
+        raise HostError(f"Cannot count: {rights.hardware}.")
+
+    if request.mode != "simulate" and not rights.hardware:
+        plan = _with_pmu(request, host, rights, user_only, root)
+    elif request.mode == "auto" and not request.auto_simulates:
+        plan = _without_pmu(str(rights.hardware))
+    elif version := callgrind.version():
+        simulation = Simulation(valgrind=version, geometry=geometry, passes=list(request.passes))
+        plan = _simulated(simulation, rights.hardware if request.mode == "auto" else None)
+    elif request.mode == "simulate":
+        raise HostError(f"--counters simulate needs Valgrind. {callgrind.INSTALL}.")
+    else:
+        assert rights.hardware
+        what, remedy = rights.hardware.what, rights.hardware.remedy
+        plan = _without_pmu(f"{what}, and Valgrind is not installed. {remedy}")
+    plan.software = [] if rights.software else events.software_events(user_only)
     plan.user_only = user_only
     return plan
 
 
-def _without_pmu(reason: str, software: Group) -> Plan:
-    return Plan(reason=reason, software=software, gaps=dict.fromkeys(countable_features(), reason))
+def _without_pmu(reason: str) -> Plan:
+    return Plan(reason=reason, gaps=dict.fromkeys(countable_features(), reason))
+
+
+def _simulated(simulation: Simulation, obstacle: access.Obstacle | None) -> Plan:
+    remedy = obstacle.remedy.removesuffix(access.OR_SIMULATE) if obstacle else "Use --counters pmu"
+    gaps = dict.fromkeys(countable_features(), f"it needs a PMU, and is never simulated. {remedy}")
+    for which, names in callgrind.FEATURES.items():
+        gaps |= dict.fromkeys(names, f"it takes another simulation pass. Add --extra-pass {which}")
+    if simulation.geometry.llc.bytes < simulation.geometry.l2.bytes:
+        simulation.passes = [each for each in simulation.passes if each != "l2"]
+        gaps |= dict.fromkeys(callgrind.FEATURES["l2"], "the simulated LLC is smaller than the L2")
+    if "l2" in simulation.passes:
+        gaps["llc_miss_ratio"] = "almost nothing misses the L2, so almost nothing reaches the LLC"
+    for name in ("dram_gbps", "dram_read_gbps", "dram_write_gbps", "dram_gbps_per_core"):
+        gaps[name] = "a rate needs the time of a native run. Add --extra-pass time"
+    why = f"{obstacle.what}, and Valgrind is installed" if obstacle else ASKED_FOR
+    return Plan(mode="simulate", reason=why, simulation=simulation, gaps=gaps)
+
+
+def _with_pmu(request: Request, host: Host, rights: Access, user_only: bool, root: Path) -> Plan:
+    table = tables.for_processor(host.processor)
+    verdict = verdicts.load(host, table) if request.heed_verdict else None
+    barred = dict(verdict.failed) if verdict else {}
+    if not request.has_the_host:
+        shared = (name for name, specs in table.events.items() if specs[0].startswith("amd_l3/"))
+        why = "the L3's counters cannot tell programs apart. Use record --all"
+        barred |= dict.fromkeys(map(event_key, shared), why)
+    hardware = Hardware(
+        pmus=sysfs.pmus(root),
+        watchdog=system_text(root / "proc/sys/kernel/nmi_watchdog") == "1",
+        siblings=request.siblings if host.smt else "idle",
+        barred=barred,
+        objection=lambda group: _objection(group, user_only, rights),
+    )
+    plan = make_plan(table, hardware)
+    plan.verified = bool(verdict and verdict.passed)
+    state = "verified here" if plan.verified else "unverified until `perfprint doctor --validate`"
+    plan.reason = f"this host has a PMU. Its event table, {table.name}, is {state}"
+    return plan
 
 
 def _objection(group: Group, user_only: bool, rights: Access) -> str:

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from extractors import catalog
 from extractors.counters import access, events
+from extractors.counters.callgrind import Simulation
 from extractors.counters.events import Event, Group
 from extractors.counters.sysfs import EncodingError, Pmu
 from extractors.counters.tables import Table
@@ -37,10 +38,29 @@ class Plan(BaseModel):
     # Each pass is groups that fit on the hardware together: one on each PMU.
     passes: list[list[Group]] = []
     gaps: dict[str, str] = {}  # by feature, why these counters cannot give it
-    silent: list[str] = []  # events that read zero under a kernel that must trigger them
+    may_be_zero: list[str] = []
+    silent: dict[str, str] = {}  # by event key, why a count of zero is not believed
+    simulation: Simulation | None = None
 
     def notes(self) -> Notes:
-        return Notes(tool="perfprint", vendor=self.vendor, quantities=self.quantities)
+        meanings = self.simulation.meanings() if self.simulation else {}
+        return Notes("perfprint", vendor=self.vendor, quantities=self.quantities, meanings=meanings)
+
+    def explain(self, missing: dict[str, str]) -> dict[str, str]:
+        """Where a feature's events are simply absent, says why they were not counted."""
+        return {
+            name: self.gaps.get(name, why) if why.startswith("needs ") else why
+            for name, why in missing.items()
+        }
+
+    def announcement(self) -> str:
+        how = {"pmu": "Counting", "simulate": "Simulating", "none": "Timing only"}[self.mode]
+        caches = f" Caches: {self.simulation.geometry}." if self.simulation else ""
+        return f"{how}, since {self.reason}.{caches}"
+
+    def summary(self) -> dict[str, Any]:
+        of_pmu = {"table", "verified"} if self.mode == "pmu" else set()
+        return self.model_dump(include={"mode", "reason", "simulation", *of_pmu}, exclude_none=True)
 
 
 @dataclass
@@ -87,6 +107,7 @@ def make_plan(table: Table, hardware: Hardware) -> Plan:
         quantities=quantities,
         passes=passes,
         gaps=gaps,
+        may_be_zero=[*map(event_key, table.may_be_zero)],
     )
 
 

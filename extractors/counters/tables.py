@@ -79,11 +79,14 @@ class Table(Model):
     aliases: list[str] = []
     vendor: str = ""
     match: list[Match] = []
+    hybrid: bool = False
     counters: Annotated[int, Field(ge=1)] = 4
     fixed: list[str] = []  # events with a counter of their own
     restricted: list[str] = []  # events that only counters 0 to 3 can count
     leaders: dict[str, str] = {}  # events that open only in a group that this one leads
     shared_counters: dict[str, Annotated[int, Field(ge=1)]] = {}  # for each uncore PMU; else 4
+    optional_pmus: list[str] = []  # left out of a perf command for another host
+    may_be_zero: list[str] = []  # events that no probe is sure to trigger
     events: dict[EventName, Specs] = {}
     quantities: dict[str, Formulas] = {}
     # They replace `quantities` when both threads of each core run and are counted.

@@ -1,15 +1,16 @@
 """A stored sweep, reduced from its manifest and trace alone."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from extractors import catalog, documents
 from extractors.errors import InputError
-from extractors.features import estimate, hierarchy
+from extractors.features import corrections, estimate, hierarchy
 from extractors.features.fingerprint import Feature, Fingerprint, value_rows
 from extractors.features.hierarchy import Hierarchy, Timing
 from extractors.features.reduce import reduce
@@ -17,11 +18,14 @@ from extractors.sweep import disturbance, store
 from extractors.sweep.points import Point
 from extractors.sweep.store import Manifest
 from extractors.trace import Trace
+from extractors.units import format_size
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOSTLY = 0.9
+_BEYOND_PEAK = 1.5
+_FASTER_THAN_DRAM = "it is above this host's DRAM peak: the real cache is larger than the simulated"
 
 
 @dataclass
@@ -45,7 +49,7 @@ class Run:
             "path": str(self.path),
             "complete": manifest.complete,
             "host": manifest.host.model_dump(mode="json"),
-            "counters": {"mode": manifest.counters.mode, "reason": manifest.counters.reason},
+            "counters": manifest.counters.summary(),
             "features": {name: feature.to_dict() for name, feature in self.features.items()},
             "points": [point.to_dict(nested=True) for point in self.points],
             "warnings": self.warnings,
@@ -58,26 +62,45 @@ class Run:
         return pd.DataFrame(value_rows(self.points))
 
 
+class Measured(NamedTuple):
+    point: Point
+    taken: Trace  # every native slice
+    kept: Trace  # the undisturbed ones, ready for the formulas
+    is_simulated: bool
+
+
 def load_run(path: Path | str) -> Run:
     path = Path(path)
     manifest = store.read_manifest(path)
-    measured = _slices_by_point(store.read_trace(path, manifest), manifest, path)
-    kept = [(point, _undisturbed(slices)) for point, slices in measured]
-    levels = hierarchy.infer([_timing(point, slices) for point, slices in kept], manifest.host)
-    points = [_fingerprint(point, slices, manifest, levels) for point, slices in kept]
-    for fingerprint, (_, slices) in zip(points, measured, strict=True):
-        fingerprint.warnings += _doubts(slices, manifest)
+    if manifest.recording:
+        raise InputError(f"{path} holds a recording, not a sweep. Read it with extract or load.")
+    measured = corrected_slices(path, manifest)
+    with_accesses = [each for each in measured if each.kept.total("kernel_accesses")[0] > 0]
+    levels = hierarchy.infer(
+        [_timing(each.point, each.kept) for each in with_accesses], manifest.host
+    )
+    points = [_fingerprint(each, manifest, levels) for each in measured]
     _add_utilization(points, manifest, levels)
-    return Run(path, manifest, points, levels, _warnings(manifest, points, path))
+    warnings = _warnings(manifest, points, path) + _simulation_warnings(manifest, levels)
+    return Run(path, manifest, points, levels, warnings)
 
 
-def _slices_by_point(trace: Trace, manifest: Manifest, path: Path) -> list[tuple[Point, Trace]]:
-    slices = trace.by_point()
-    found = [
-        (each, slices.pop(str(n))) for n, each in enumerate(manifest.points) if str(n) in slices
-    ]
-    is_whole = all((each.total("kernel_iterations") * each.duration > 0).all() for _, each in found)
-    if slices or not is_whole or (manifest.complete and len(found) < len(manifest.points)):
+def corrected_slices(path: Path, manifest: Manifest) -> list[Measured]:
+    trace = corrections.without_silent(store.read_trace(path, manifest), manifest.counters.silent)
+    native = trace.windows(trace.repeat >= 0).by_point()
+    simulated = trace.windows(trace.repeat < 0).by_point()
+    idle = native.pop(str(store.IDLE), None)
+    found = []
+    for label, point in ((str(n), point) for n, point in enumerate(manifest.points)):
+        if (taken := native.pop(label, None)) is not None:
+            kept = corrections.across_passes(corrections.less_idle(_undisturbed(taken), idle))
+            if label in simulated:
+                kept = corrections.with_simulated(kept, simulated[label])
+            found.append(Measured(point, taken, kept, label in simulated))
+    is_whole = all(
+        (each.taken.total("kernel_iterations") * each.taken.duration > 0).all() for each in found
+    )
+    if native or not is_whole or (manifest.complete and len(found) < len(manifest.points)):
         raise InputError(
             f"{path / store.TRACE}: damaged: it does not hold the points of {store.MANIFEST}. "
             "Restore the folder from a copy."
@@ -98,18 +121,17 @@ def _timing(point: Point, slices: Trace) -> Timing:
     return Timing(point, median_ns, fast_ns, float(np.percentile(gbps, 75)))
 
 
-def _fingerprint(point: Point, slices: Trace, manifest: Manifest, levels: Hierarchy) -> Fingerprint:
-    not_modelled = ""
+def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> Fingerprint:
+    point, slices, not_modelled = measured.point, measured.kept, ""
     try:
-        slices = estimate.with_model(slices, point, levels, manifest.host)
+        if not measured.is_simulated:
+            slices = estimate.with_model(slices, point, levels, manifest.host)
     except estimate.NotModelledError as error:
         not_modelled = str(error)
     reduction = reduce(slices, median=True)
-    for name, why in reduction.missing.items():
-        if why.startswith("needs "):
-            reduction.missing[name] = manifest.counters.gaps.get(name, why)
-        if not_modelled and name in ("llc_miss_ratio", "dram_gbps"):
-            reduction.missing[name] = f"{not_modelled}, and {reduction.missing[name]}"
+    missing = manifest.counters.explain(reduction.missing)
+    for name in missing.keys() & {"llc_miss_ratio", "dram_gbps"} if not_modelled else ():
+        missing[name] = f"{not_modelled}, and {missing[name]}"
     return Fingerprint(
         name=point.label,
         hardware=manifest.host.processor.name,
@@ -117,8 +139,8 @@ def _fingerprint(point: Point, slices: Trace, manifest: Manifest, levels: Hierar
         params=point.params,
         cores=point.number("threads"),
         features=reduction.features,
-        missing=reduction.missing,
-        warnings=reduction.warnings,
+        missing=missing,
+        warnings=reduction.warnings + _doubts(measured.taken, manifest),
     )
 
 
@@ -152,7 +174,12 @@ def _add_utilization(points: list[Fingerprint], manifest: Manifest, levels: Hier
     name = max(rivals, key=lambda label: traffic[label].value)
     peak, limit = traffic[name], catalog.features()["dram_utilization"].at_most
     for point in points:
-        if (gbps := traffic.get(point.name)) and gbps.value < limit * peak.value:
+        if not (gbps := traffic.get(point.name)):
+            continue
+        if gbps.source == "simulated" and gbps.value > _BEYOND_PEAK * peak.value:
+            for each in (f for key, f in point.features.items() if re.match("dram_.*gbps", key)):
+                each.flag, each.note = "suspect", _FASTER_THAN_DRAM
+        elif gbps.value < limit * peak.value:
             del point.missing["dram_utilization"]
             point.features["dram_utilization"] = Feature(
                 value=min(gbps.value / peak.value, 1),
@@ -182,3 +209,14 @@ def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list
             f"{doubtful[0].warnings[0]} Use a quieter host, or more --repeats."
         )
     return list(dict.fromkeys(found))
+
+
+def _simulation_warnings(manifest: Manifest, levels: Hierarchy) -> list[str]:
+    simulation, measured = manifest.counters.simulation, levels.cached_bytes(levels.chase)
+    if not simulation or not measured or simulation.geometry.llc.bytes < 2.5 * measured:
+        return []
+    return [
+        f"The simulated LLC has {format_size(simulation.geometry.llc.bytes)}, but a chase here "
+        f"gets {format_size(measured)}, so sizes between them show too few misses. To simulate "
+        f"that, pass --llc-size {format_size(measured)}."
+    ]

@@ -21,6 +21,11 @@ def summarise(trace: Trace, name: str, cores: float | None = None) -> Fingerprin
 
 
 def describe(trace: Trace, reduction: Reduction, name: str) -> Fingerprint:
+    shared = [name for name, each in reduction.features.items() if each.scope == "socket"]
+    if shared and trace.notes.covers == "process":
+        reduction.warnings.append(
+            f"{', '.join(shared)}: counted for the whole socket, so other programs are in them."
+        )
     return Fingerprint(
         name=name,
         hardware=trace.notes.hardware,

@@ -54,6 +54,8 @@ def _load_builtin(name: str) -> list[Fingerprint]:
 
 
 def _load_path(path: Path, options: Options) -> list[Fingerprint]:
+    if store.is_run(path) and store.read_manifest(path).recording:
+        return [extraction.extract_one(path, options)]
     if store.is_run(path):
         run = load_run(path)
         if not run.points:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Protocol
 
 from extractors.errors import InputError
-from extractors.readers import vendors
+from extractors.readers import models, vendors
 from extractors.readers.perf import delimited, jsonl, repairs, text
 from extractors.readers.source import MAX_PREAMBLE, Source, opened
 from extractors.trace import Trace
@@ -22,9 +22,9 @@ FORMATS: tuple[Format, ...] = (jsonl, delimited, text)
 _KNOWN = "perf stat's text, CSV or JSON"
 
 
-def read(path: Path | str) -> Trace:
+def read(path: Path | str, cpu: str | None = None) -> Trace:
     with opened(path) as source:
-        return read_source(source)
+        return models.for_cpu(read_source(source), cpu)
 
 
 def read_source(source: Source) -> Trace:

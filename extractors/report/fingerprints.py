@@ -25,6 +25,8 @@ def show_fingerprint(fingerprint: Fingerprint) -> None:
                 for name, each in fingerprint.features.items()
             ),
         )
+    else:
+        table(["Event", ">Count"], ([name, f"{n:,}"] for name, n in fingerprint.counts.items()))
     notes = (
         f"Marked {each.flag}: {each.note}." for each in fingerprint.features.values() if each.flag
     )

@@ -77,6 +77,16 @@ def build(isa: str | None = None) -> Build:
     return compile_harness(find_compiler(), flags, isa)
 
 
+def build_for_simulator() -> Build:
+    """Valgrind has no AVX-512, so a user's -march is left out too."""
+    isa = next(isa for isa in supported_isas() if isa != "avx512")
+    return compile_harness(find_compiler(), [*ISAS[platform.machine()][isa][0], "-DSIMULATED"], isa)
+
+
+def can_switch_simulator(binary: Path) -> bool:
+    return b"switches the simulator" in binary.read_bytes()
+
+
 def compile_harness(compiler: list[str], flags: list[str], isa: str) -> Build:
     flags = FLAGS + flags
     version = (_run([*compiler, "--version"]).splitlines() or [compiler[0]])[0]

@@ -80,12 +80,12 @@ class Harness:
         remedy = _CRASH_REMEDIES.get(-status, "Check CC and CFLAGS.")
         return f"crashed with signal {-status} ({name}). {remedy} {said}".strip()
 
-    def wait(self) -> None:
-        """Lets the process end by itself, for a wrapper that has results to write."""
-        self._process.communicate()
+    def kill(self) -> None:
+        """May be called from another thread, whose request then fails."""
+        self._process.kill()
 
     def close(self) -> None:
-        self._process.kill()
+        self.kill()
         with suppress(BrokenPipeError), self._process:
             self._errors.close()
 

@@ -24,6 +24,7 @@ class Knob(Model):
     least: float = 0
     most: float = 2**62
     multiple: int = 1
+    split: bool = False
 
     def parse(self, text: str, names: Mapping[str, object]) -> Value:
         """Raises ValueError with a message for the user."""

@@ -11,14 +11,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from extractors import host as hosts
-from extractors.sweep import disturbance, slices, store, variants
+from extractors.sweep import disturbance, probe, slices, store, variants
 from extractors.sweep.harness import Harness
 from extractors.sweep.pacing import pace_for
 from extractors.sweep.points import Point, by_placement
-from extractors.sweep.protocol import slots_for
+from extractors.sweep.protocol import Pace, slots_for
 from extractors.sweep.store import RunWriter
-from extractors.sweep.tracefile import Row
-from extractors.trace import Series, Trace
+from extractors.trace import Row, Series, Trace
 
 # Called with what is going on, and the slices done and planned.
 Progress = Callable[[str, int, int], None]
@@ -109,9 +108,23 @@ class Scheduler:
     def _round_robin(self, harness: Harness, members: list[int]) -> None:
         watch = disturbance.Watch(harness.cpus)
         while members := self._unfinished(members):
+            self._take_idle_slices(harness)
             for index in members:
                 self._report(self._manifest.points[index].label)
                 self._take_slice(harness, watch, index)
+
+    def _take_idle_slices(self, harness: Harness) -> None:
+        """What the memory controllers count when the benchmark asks nothing of them."""
+        manifest = self._manifest
+        for turn, groups in enumerate(self._passes):
+            if slots := slots_for([each for each in groups if each[0].shared], harness.cpus):
+                start, pace = (
+                    time.monotonic() - self._epoch,
+                    Pace(min_ns=int(manifest.slice_ms * 1e6)),
+                )
+                answer = harness.run(probe.idle_point(manifest.host), pace, 0, slots)
+                rows = slices.counter_rows(slots, answer, self._sockets)
+                self._run.trace.append(store.IDLE, turn, start, answer.ns / 1e9, rows)
 
     def _take_slice(self, harness: Harness, watch: disturbance.Watch, index: int) -> None:
         manifest, tally, point = self._manifest, self._tallies[index], self._manifest.points[index]

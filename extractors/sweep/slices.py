@@ -8,8 +8,7 @@ from extractors.sweep.disturbance import Interference
 from extractors.sweep.kernels import kernels
 from extractors.sweep.points import Point
 from extractors.sweep.protocol import Answer, Count, Slot
-from extractors.sweep.tracefile import Row
-from extractors.trace import Scope, Series
+from extractors.trace import Row, Scope, Series
 
 # A benchmark is rerun rather than multiplexed, so a count that missed part of its slice is void.
 FULLY_COUNTED = 0.99

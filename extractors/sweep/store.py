@@ -21,6 +21,9 @@ from extractors.trace import Trace
 from extractors.version import __version__
 
 MANIFEST, TRACE, FEATURES = "manifest.json", "trace.csv", "features.json"
+# In a sweep's trace: the point of the idle slices, and the repeat of each simulation pass.
+IDLE = -1
+SIMULATED = {"llc": -1, "l2": -2, "tlb": -3}
 _MANIFEST_LIMIT = 64 << 20
 
 
@@ -28,9 +31,18 @@ def _now() -> str:
     return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
 
 
+class Recording(BaseModel):
+    target: str
+    whole_host: bool
+    interval_s: float
+    ending: str = ""  # ended, time or interrupted
+    exit_status: int | None = None
+    failure: str = ""
+
+
 class Manifest(BaseModel):
     format: FormatNumber = documents.FORMAT
-    kind: Literal["sweep"] = "sweep"
+    kind: Literal["sweep", "record"] = "sweep"
     name: str
     perfprint: str = __version__
     created: str = Field(default_factory=_now)
@@ -40,6 +52,7 @@ class Manifest(BaseModel):
     host: Host
     build: Build | None = None
     counters: Plan
+    recording: Recording | None = None
     config: dict[str, Any] = {}
     repeats: int = 1
     slice_ms: float = 0

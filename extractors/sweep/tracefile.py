@@ -6,24 +6,17 @@ import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 from extractors import files
 from extractors.errors import InputError, quoted
-from extractors.trace import Notes, Series, Trace
+from extractors.trace import Notes, Row, Series, Trace
 from extractors.trace_builder import TraceBuilder
 
 COLUMNS = "point,repeat,start,duration,scope,event,value,unit,counted,scaled,mode,group"
 # Every window ends with this row, so one that a crash cut short can be told from a whole one.
 _LAST_EVENT = "duration_time"
 _TAIL_BYTES = 16 << 20
-
-
-class Row(NamedTuple):
-    series: Series
-    value: float  # scaled to the whole window; NaN if not counted
-    counted: float = 1.0
 
 
 class TraceWriter:

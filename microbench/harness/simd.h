@@ -40,7 +40,33 @@ INLINE void forget_memory(void)
     __asm__ volatile("" ::: "memory");
 }
 
+#if defined(SIMULATED)
+
+/*
+ * Valgrind takes a non-temporal store for an ordinary one, which would read its line and evict
+ * another. Here one instruction that touches nothing stands in, and its line is added afterwards.
+ */
+INLINE void stream_line(cache_line *to, cache_line value)
+{
+    UNROLL
+    for (int i = 0; i < LINE_VECTORS; i++)
 #ifdef __x86_64__
+        __asm__ volatile("nop" : "=m"(to->part[i]) : "x"(value.part[i]));
+#else
+        __asm__ volatile("nop" : "=m"(to->part[i]) : "w"(value.part[i]));
+#endif
+}
+
+INLINE void stream_word(uint64_t *to, uint64_t value)
+{
+    __asm__ volatile("nop" : "=m"(*to) : "r"(value));
+}
+
+INLINE void drain_stores(void)
+{
+}
+
+#elif defined(__x86_64__)
 
 INLINE void stream_line(cache_line *to, cache_line value)
 {

@@ -154,7 +154,7 @@ def test_a_crashed_kernel_is_named():
     message = process.communicate()[1]
     assert process.returncode == 3
     assert "crashed with signal 11" in message
-    assert len(message.splitlines()) == 1
+    assert "Traceback" not in message
 
 
 def test_a_busy_neighbour_is_noticed():

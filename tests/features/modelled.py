@@ -5,8 +5,7 @@ from extractors.sweep import config, points, slices
 from extractors.sweep.disturbance import Interference
 from extractors.sweep.protocol import Answer, Worker
 from extractors.sweep.store import Manifest, RunWriter
-from extractors.sweep.tracefile import Row
-from extractors.trace import Series
+from extractors.trace import Row, Series
 from tests.support import model_host
 
 # sysfs claims 32 MiB of L3, of which this guest gets 4.

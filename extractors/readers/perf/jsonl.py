@@ -14,7 +14,9 @@ from extractors.readers.source import Source
 from extractors.trace_builder import TraceBuilder
 
 _PLACES = ("cpu", "core", "cluster", "cache", "die", "socket", "node", "thread")
-_START = re.compile(r'\{\s*"(?:interval|counter-value|metric|event|cgroup|' + "|".join(_PLACES) + ")")
+_START = re.compile(
+    r'\{\s*"(?:interval|counter-value|metric|event|cgroup|' + "|".join(_PLACES) + ")"
+)
 
 
 def recognises(head: str) -> bool:

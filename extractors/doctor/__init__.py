@@ -1,0 +1,1 @@
+"""What this host can measure, and whether its counters can be believed."""

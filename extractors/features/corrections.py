@@ -1,0 +1,70 @@
+"""What stands between a stored run's raw counts and the ones that formulas may use."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from extractors.sweep.simulate import UNITS
+from extractors.trace import Floats, Series, Trace, event_key
+
+_IDLE_NOISE = 0.1
+
+
+def without_silent(trace: Trace, silent: dict[str, str]) -> Trace:
+    """Voids the events that read zero throughout, as they did when they should not have."""
+    values = trace.values.copy()
+    for key, why in silent.items():
+        columns = [n for n, series in enumerate(trace.series) if event_key(series.event) == key]
+        if not np.nansum(values[:, columns]):
+            values[:, columns] = math.nan
+            trace.notes.unavailable |= {trace.series[column].key: why for column in columns}
+    return replace(trace, values=values)
+
+
+def _enabled_columns(trace: Trace) -> dict[int, int]:
+    """For each socket-wide series, the one that says how long it was enabled."""
+    index = {(series.event, series.scope): n for n, series in enumerate(trace.series)}
+    pairs = (
+        (n, index.get((f"{each.event}.enabled", each.scope))) for n, each in enumerate(trace.series)
+    )
+    return {column: enabled for column, enabled in pairs if enabled is not None}
+
+
+def less_idle(slices: Trace, idle: Trace | None) -> Trace:
+    """Memory controllers count for the whole socket. Takes off what the rest of it was doing."""
+    if idle is None:
+        return slices
+    values = slices.values.copy()
+    meanings = dict(slices.notes.meanings)
+    for column, enabled in _enabled_columns(slices).items():
+        rates = idle.values[:, column] / idle.values[:, enabled]
+        if not np.isnan(rates).all():
+            background = np.nanmedian(rates) * values[:, enabled]
+            net = values[:, column] - background
+            values[:, column] = np.where(net < _IDLE_NOISE * background, 0, net)
+            meanings[slices.series[column].key] = f"[{slices.series[column].event} less idle]"
+    return replace(slices, values=values, notes=replace(slices.notes, meanings=meanings))
+
+
+def across_passes(slices: Trace) -> Trace:
+    """Fills in socket-wide events that took turns, from their counts for each iteration."""
+    iterations = slices.total("kernel_iterations")
+    values = slices.values.copy()
+    for column in _enabled_columns(slices):
+        absent = np.isnan(values[:, column])
+        if not absent.all():
+            each = np.nanmedian(values[:, column] / iterations)
+            values[absent, column] = each * iterations[absent]
+    return replace(slices, values=values)
+
+
+def with_simulated(slices: Trace, simulated: Trace) -> Trace:
+    """Scales each pass's counts to the work of each native slice."""
+    accesses = slices.total("kernel_accesses")
+    work: Floats = np.where(np.isnan(accesses), slices.total("kernel_iterations"), accesses)
+    values = slices.values.copy()
+    for row, units in zip(simulated.values, simulated.total(Series(UNITS).key), strict=True):
+        counted = ~np.isnan(row)
+        values[:, counted] = np.outer(work, row[counted] / units)
+    return replace(slices, values=values)

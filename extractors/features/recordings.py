@@ -1,0 +1,41 @@
+"""A stored recording as a trace."""
+
+from pathlib import Path
+
+from extractors.errors import InputError
+from extractors.features import corrections
+from extractors.features.fingerprint import Fingerprint
+from extractors.sweep import store
+from extractors.sweep.store import Manifest
+from extractors.trace import Trace
+
+
+def read(path: Path, manifest: Manifest) -> Trace:
+    if not (recording := manifest.recording):
+        raise InputError(f"{path} holds a sweep, which has no one fingerprint. Give it to match.")
+    trace = store.read_trace(path, manifest)
+    if not len(trace):
+        raise InputError(f"{path}: the recording stopped before its first interval. Record again.")
+    notes = trace.notes
+    notes.hardware = manifest.host.processor.name
+    notes.covers = "system" if recording.whole_host else "process"
+    notes.has_timeline = not manifest.counters.simulation
+    notes.meanings["busy_time"] = "busy CPU time"
+    notes.warnings += manifest.warnings
+    if recording.failure:
+        notes.warn(
+            f"The command failed: {recording.failure}. The counts are of its run until then."
+        )
+    if not manifest.complete:
+        notes.warn("The recorder was killed. What it had written is here.")
+    return corrections.without_silent(trace, manifest.counters.silent)
+
+
+def annotate(fingerprint: Fingerprint, manifest: Manifest) -> Fingerprint:
+    assert manifest.recording
+    plan = manifest.counters
+    facts = {"scope": manifest.recording.target, "exit_status": manifest.recording.exit_status}
+    return fingerprint.model_copy(
+        update={"missing": plan.explain(fingerprint.missing), "counters": plan.summary()}
+        | {key: value for key, value in facts.items() if value is not None}
+    )

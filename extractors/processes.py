@@ -1,0 +1,59 @@
+"""Starting a user's command with no shell, and ending it with everything that it started."""
+
+import os
+import shutil
+import signal
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from extractors.errors import InputError, quoted
+from extractors.files import system_text
+
+_GRACE_SECONDS = 5
+
+
+def check_runnable(command: Sequence[str]) -> None:
+    if not command or not shutil.which(command[0]):
+        raise InputError(
+            f"Cannot run {quoted(command[0] if command else '', 200)}: no such program, or it is "
+            "not executable. Give its arguments as separate words after --; no shell is used."
+        )
+
+
+def status_fields(pid: int | str) -> list[str]:
+    """/proc/PID/stat from the state on; empty once the process is gone."""
+    return system_text(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split()
+
+
+def descendants(pid: int) -> list[int]:
+    children: dict[str, list[int]] = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        if fields := status_fields(entry.name):
+            children.setdefault(fields[1], []).append(int(entry.name))
+    found = list(children.get(str(pid), []))
+    for child in found:
+        found += children.get(str(child), [])
+    return found
+
+
+def end(process: "subprocess.Popen[bytes]", grace: float = _GRACE_SECONDS) -> None:
+    """Asks first, so that the command, or Valgrind around it, can write what it has."""
+    if process.poll() is not None:
+        return
+    family = [process.pid, *descendants(process.pid)]
+    born = {pid: status_fields(pid)[19:20] for pid in family}
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        for pid in family:
+            with suppress(ProcessLookupError, PermissionError):
+                if status_fields(pid)[19:20] == born[pid]:  # not a stranger that got the number
+                    os.kill(pid, how)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(grace)
+
+
+def fate(status: int) -> str:
+    if status < 0:
+        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"

@@ -1,0 +1,46 @@
+"""Applies what is known of a trace's CPU: its raw event codes, and its own formulas."""
+
+from dataclasses import replace
+
+from extractors.counters import portable, tables
+from extractors.counters.tables import Table
+from extractors.trace import Series, Trace
+
+
+def for_cpu(trace: Trace, cpu: str | None) -> Trace:
+    """`cpu` is a vendor or an event table. A line from --print-perf-command names its own."""
+    markers = [each.event for each in trace.series if each.event.startswith(portable.MARKER)]
+    marked = markers[0].removeprefix(portable.MARKER) if markers else None
+    if marked and marked not in tables.all_tables():
+        trace.notes.warn(f"It was recorded with the event table {marked}, which is not here.")
+        marked = None
+    if not (name := marked or cpu):
+        return trace
+    table, notes = tables.named(name), trace.notes
+    if notes.vendor and table.vendor and notes.vendor != table.vendor and not marked:
+        notes.warn(
+            f"The trace looks like {notes.vendor}'s, and is read as {table.vendor}'s, as asked."
+        )
+    notes.vendor = table.vendor or notes.vendor
+    notes.hardware = notes.hardware or (table.name if table.inherits not in ("", "generic") else "")
+    trace = replace(trace, series=[_named(series, table) for series in trace.series])
+    has_any_thread = any(
+        series.key.endswith("_any") and "clk" in series.key for series in trace.series
+    )
+    notes.quantities = table.quantities | (table.smt_quantities if has_any_thread else {})
+    kept = [n for n, each in enumerate(trace.series) if each.event not in markers]
+    return trace.columns(kept) if markers else trace
+
+
+def _named(series: Series, table: Table) -> Series:
+    core_type = dict(series.scope).get("core_type", "")
+    is_hybrid = core_type.startswith("cpu_")
+    if not (name := portable.name_of_raw(table, series.event, core_type if is_hybrid else "")):
+        return series
+    pmu = series.event.partition("/")[0] if "/" in series.event else ""
+    instance = (
+        (("unit", pmu),) if pmu[-1:].isdigit() and pmu.rstrip("0123456789")[-1] == "_" else ()
+    )
+    return series._replace(
+        event=name, scope=series.scope + instance, mode="" if pmu else series.mode
+    )

@@ -1,0 +1,1 @@
+"""Fingerprints of running programs, stored as run folders."""

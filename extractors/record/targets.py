@@ -1,0 +1,212 @@
+"""What can be recorded: a command, a process, a cgroup, or the whole host."""
+
+import os
+import re
+import select
+import shlex
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from extractors import host, processes
+from extractors.counters.live import Place
+from extractors.counters.syscall import Attr
+from extractors.errors import InputError, quoted
+from extractors.files import system_text
+from extractors.trace import Row, Series
+
+STDERR = 2
+
+
+class Target:
+    name = "all"
+    description = "every CPU"
+    paranoid_level = 0  # the highest perf_event_paranoid that lets anyone count it
+    is_whole_host = False
+    exit_status: int | None = None
+
+    def places(self) -> list[Place]:
+        return [Place(cpu=cpu) for cpu in host.online_cpus()]
+
+    def start(self) -> None:
+        pass
+
+    def ended_within(self, seconds: float) -> bool:
+        time.sleep(seconds)
+        return False
+
+    def own_rows(self, counted: list[Row]) -> list[Row]:
+        """How long CPUs were busy with it, from this interval's counts."""
+        clocks = (row for row in counted if row.series.key == "task_clock")
+        return [Row(row.series._replace(event="busy_time"), row.value) for row in clocks]
+
+    def close(self) -> None:
+        pass
+
+
+class WholeHost(Target):
+    is_whole_host = True
+
+    def start(self) -> None:
+        self._sockets = {cpu: f"S{host.socket_of(cpu)}" for cpu in host.online_cpus()}
+        self._busy = self._busy_seconds()
+
+    def _busy_seconds(self) -> dict[str, float]:
+        busy = dict.fromkeys(self._sockets.values(), 0.0)
+        for cpu, text in re.findall(r"^cpu(\d+) (.*)", system_text(Path("/proc/stat")), re.M):
+            user, nice, system, _, _, hard, soft = map(int, text.split()[:7])
+            if int(cpu) in self._sockets:
+                ticks = user + nice + system + hard + soft
+                busy[self._sockets[int(cpu)]] += ticks / os.sysconf("SC_CLK_TCK")
+        return busy
+
+    def own_rows(self, counted: list[Row]) -> list[Row]:
+        """A CPU's clock runs while it idles, so the scheduler's accounts are asked instead."""
+        before, self._busy = self._busy, self._busy_seconds()
+        return [
+            Row(Series("busy_time", (("socket", socket),), "s"), max(0, seconds - before[socket]))
+            for socket, seconds in self._busy.items()
+        ]
+
+
+class Cgroup(Target):
+    def __init__(self, name: str) -> None:
+        self.name, self.description = Path(name).name or "root", f"cgroup {name}"
+        self._folder = _cgroup_folder(name)
+        try:
+            self._descriptor = os.open(self._folder, os.O_RDONLY)
+        except OSError as error:
+            raise InputError(f"{self._folder}: {error.strerror}. Run as root.") from None
+        self._is_root = self._folder in _cgroup_mounts()
+
+    def places(self) -> list[Place]:
+        return [Place(self._descriptor, cpu, cgroup=True) for cpu in host.online_cpus()]
+
+    def ended_within(self, seconds: float) -> bool:
+        time.sleep(seconds)
+        return not self._folder.is_dir()
+
+    def own_rows(self, counted: list[Row]) -> list[Row]:
+        return [] if self._is_root else super().own_rows(counted)  # the idle tasks are in the root
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def _cgroup_mounts() -> list[Path]:
+    """The hierarchy that perf events follow: version 1's own if it is mounted, else version 2."""
+    mounts = [line.split() for line in system_text(Path("/proc/mounts")).splitlines()]
+    own = [each[1] for each in mounts if each[2] == "cgroup" and "perf_event" in each[3].split(",")]
+    return [*map(Path, own or [each[1] for each in mounts if each[2] == "cgroup2"])]
+
+
+def _cgroup_folder(name: str) -> Path:
+    mounts = _cgroup_mounts()
+    for mount in mounts:
+        for folder in (Path(name), mount / name.lstrip("/")):
+            with suppress(OSError, ValueError):
+                if folder.resolve().is_relative_to(mount) and folder.is_dir():
+                    return folder.resolve()
+    where = f"under {mounts[0]}" if mounts else "here, where none is mounted for perf events"
+    raise InputError(f"There is no cgroup {quoted(name, 200)} {where}. See /proc/PID/cgroup.")
+
+
+class Process(Target):
+    """Only ever read. No signal is sent to it."""
+
+    paranoid_level = 2
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        if not self._is_alive():
+            raise InputError(f"There is no process {pid}. Check the number with ps.")
+        self.name = system_text(Path(f"/proc/{pid}/comm")) or str(pid)
+        self.description = f"process {pid} ({self.name})"
+        self._handle = _handle_of(pid)
+
+    def _threads(self) -> list[int]:
+        with suppress(OSError):
+            return sorted(int(entry.name) for entry in Path(f"/proc/{self._pid}/task").iterdir())
+        return []
+
+    def _is_alive(self) -> bool:
+        is_zombie = processes.status_fields(self._pid)[:1] in ([], ["Z"], ["X"])
+        return not is_zombie or len(self._threads()) > 1
+
+    def places(self) -> list[Place]:
+        """Threads and children that start later inherit the counters."""
+        return [Place(thread, attr=Attr.INHERIT) for thread in self._threads()]
+
+    def ended_within(self, seconds: float) -> bool:
+        if self._handle is not None:
+            return _is_ready(self._handle, seconds)
+        time.sleep(seconds)
+        return not self._is_alive()
+
+    def close(self) -> None:
+        if self._handle is not None:
+            os.close(self._handle)
+
+
+class Command(Target):
+    paranoid_level = 2
+
+    def __init__(self, words: Sequence[str], quiet_stdout: bool = False) -> None:
+        processes.check_runnable(words)
+        self.words, self._stdout = list(words), STDERR if quiet_stdout else None
+        self.name, self.description = Path(words[0]).name, shlex.join(words)
+        self._process: subprocess.Popen[bytes] | None = None
+        self._handle: int | None = None
+
+    def places(self) -> list[Place]:
+        """On this thread, off. The child inherits them, and its exec turns its own copies on."""
+        return [Place(0, attr=Attr.INHERIT | Attr.ENABLE_ON_EXEC)]
+
+    def start(self, wrapper: Sequence[str] = ()) -> None:
+        self.exit_status = None
+        try:
+            self._process = subprocess.Popen([*wrapper, *self.words], stdout=self._stdout)
+        except OSError as error:
+            raise InputError(
+                f"Cannot run {quoted(self.words[0], 200)}: {error.strerror}."
+            ) from None
+        self._handle = _handle_of(self._process.pid)
+
+    def ended_within(self, seconds: float) -> bool:
+        assert self._process
+        if self._handle is None or _is_ready(self._handle, seconds):
+            with suppress(subprocess.TimeoutExpired):
+                self.exit_status = self._process.wait(seconds if self._handle is None else None)
+        return self.exit_status is not None
+
+    def close(self) -> None:
+        if self._process:
+            processes.end(self._process)
+        if self._handle is not None:
+            os.close(self._handle)
+        self._process = self._handle = None
+
+
+def named(
+    command: Sequence[str] | None, pid: int | None, cgroup: str | None, quiet_stdout: bool = False
+) -> Target:
+    if command is not None:
+        return Command(command, quiet_stdout)
+    if pid is not None:
+        return Process(pid)
+    return WholeHost() if cgroup is None else Cgroup(cgroup)
+
+
+def _handle_of(pid: int) -> int | None:
+    """A descriptor that is ready when the process ends, on Linux 5.3 and later."""
+    with suppress(OSError, AttributeError):
+        return os.pidfd_open(pid)
+    return None
+
+
+def _is_ready(descriptor: int, seconds: float) -> bool:
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(min(seconds, 3600) * 1000))

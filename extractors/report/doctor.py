@@ -1,0 +1,48 @@
+"""The doctor's findings as tables."""
+
+from extractors.doctor.diagnosis import Diagnosis
+from extractors.doctor.validation import Finding
+from extractors.report.terminal import heading, plain, say, table
+
+
+def show_diagnosis(diagnosis: Diagnosis) -> None:
+    host = diagnosis.host
+    say(f"{host.processor.name}, {len(host.cpus)} CPUs{', virtual' * host.virtual}", "bold")
+    table(
+        ["Check", "State", "Detail"],
+        (
+            [
+                name,
+                plain("ok", "green") if check.ok else plain("no", "red"),
+                ". ".join(filter(None, [check.detail, check.remedy])),
+            ]
+            for name, check in diagnosis.checks.items()
+        ),
+    )
+    alike: dict[tuple[str | None, str, str], list[str]] = {}
+    for name, way in diagnosis.features.items():
+        alike.setdefault((way.source, way.why, way.remedy), []).append(name)
+    heading("Features")
+    table(
+        ["Features", "Best source", "Why not counted, and the remedy"],
+        (
+            [", ".join(names), source or "missing", ". ".join(filter(None, [why, remedy]))]
+            for (source, why, remedy), names in alike.items()
+        ),
+    )
+
+
+def show_findings(findings: list[Finding]) -> None:
+    heading("Counters against known answers")
+    table(
+        ["Counter", "Kernel", ">Error", "Verdict"],
+        (
+            [
+                each.counter,
+                each.kernel,
+                f"{each.error:+.2%}",
+                plain("passes", "green") if each.passed else plain("fails", "red"),
+            ]
+            for each in findings
+        ),
+    )

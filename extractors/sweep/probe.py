@@ -1,0 +1,60 @@
+"""Tells a count of zero from an event that counts nothing, as a wrong code silently does."""
+
+from collections import Counter
+
+from extractors.counters.plan import Plan
+from extractors.host import Host
+from extractors.sweep import points
+from extractors.sweep.config import Block, SweepConfig
+from extractors.sweep.harness import Harness
+from extractors.sweep.points import Point
+from extractors.sweep.protocol import Pace, slots_for
+
+_PACE = Pace(min_ns=2_000_000)
+# Between them, cold, these miss every cache, TLB and predictor, and write to DRAM.
+_PROVOCATIONS = [
+    Block.model_validate(block)
+    for block in (
+        {"kernel": "calibrate", "knobs": {"what": ["code", "branches"], "pages": "small"}},
+        {
+            "kernel": "stride",
+            "knobs": {"size": "min(DRAM, 64MiB)", "order": "hashed", "pages": "small"}
+            | {"writes": 16, "nontemporal": "yes", "write_size": "1MiB"},
+        },
+    )
+]
+
+
+def idle_point(host: Host) -> Point:
+    """Keeps the CPUs as busy as a kernel would, and touches no memory."""
+    return points.expand(SweepConfig(sweeps=[Block(kernel=["calibrate"])]), host)[0]
+
+
+def provocations(host: Host) -> list[Point]:
+    return points.expand(SweepConfig(name="probe", sweeps=_PROVOCATIONS), host)
+
+
+def silent_events(command: list[str], plan: Plan, host: Host) -> dict[str, str]:
+    """By key, the events that ran, and counted nothing, under every provocation."""
+    planned = provocations(host)
+    totals: Counter[str] = Counter()
+    slab, placement = max(point.slab_bytes for point in planned), planned[0].placement
+    # One CPU of each kind of core.
+    kinds = {event.cpus for groups in plan.passes for event, *_ in groups if not event.shared}
+    allowed = [cpu.id for cpu in host.cpus]
+    cpus = {
+        cpu for kind in kinds for cpu in [each for each in allowed if not kind or each in kind][:1]
+    }
+    with Harness(command, sorted(cpus) or allowed[:1], slab, placement) as harness:
+        for groups in plan.passes:
+            slots = slots_for(groups, harness.cpus)
+            for point in planned:
+                scaled = {"size": point.number("size") * len(harness.cpus)}
+                answer = harness.run(
+                    point.model_copy(update={"params": point.params | scaled}), _PACE, 0, slots
+                )
+                for slot, count in zip(slots, answer.events, strict=True):
+                    if count.running:
+                        totals[slot.event.key] += count.count
+    silent = (key for key, total in totals.items() if not total and key not in plan.may_be_zero)
+    return dict.fromkeys(silent, "reads zero even under a kernel that must trigger it")

@@ -1,0 +1,205 @@
+"""A sweep's points under callgrind: after the timing, in parallel, and cached.
+
+Each point runs on one thread with that thread's share of the data and of the LLC, since
+callgrind gives all threads one L1. Counts are stored with the work that they cover, and are
+scaled to the native slices when the run is read.
+"""
+
+import hashlib
+import json
+import math
+import queue
+import tempfile
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from extractors import files, paths
+from extractors.counters import callgrind
+from extractors.counters.callgrind import Level, Pass, Simulation
+from extractors.errors import HostError
+from extractors.host import Host
+from extractors.sweep import build
+from extractors.sweep.harness import Harness
+from extractors.sweep.kernels import kernels
+from extractors.sweep.points import LINE, Placement, Point
+from extractors.sweep.protocol import Answer, Pace
+
+Counts = dict[str, float]
+
+UNITS = "sim.units"  # accesses; iterations for a kernel that has none
+_MEASURED_STEPS = 400_000
+_FEWEST_CALLS = 200
+_WELL_PAST = 2  # times the cache: a cyclic pass then misses always, as any longer one does
+_REGION = "measured_region"
+
+
+@dataclass(frozen=True)
+class Job:
+    index: int
+    which: Pass
+    point: Point
+    levels: tuple[Level, Level, Level]
+    pace: Pace
+
+
+def jobs_for(points: list[Point], simulation: Simulation, host: Host) -> list[Job]:
+    return [
+        _job(index, point, which, simulation, host)
+        for which in simulation.passes
+        for index, point in enumerate(points)
+    ]
+
+
+def _job(index: int, point: Point, which: Pass, simulation: Simulation, host: Host) -> Job:
+    first, second, last = simulation.geometry.levels(which)
+    threads, shared = point.number("threads"), bool(point.params.get("shared"))
+    cpus = point.placement.cpus(host)
+    if which == "llc" and not shared:
+        sharers = threads / len(host.caches_of(host.last_level, cpus))
+        last = callgrind.accepted(max(last.bytes / sharers, callgrind.SMALLEST_LLC), last.ways)
+
+    params = dict(point.params, threads=1, pages="huge", node="local", cpu_node="any")
+    for name, knob in kernels()[point.kernel].knobs.items():
+        if knob.split and not (shared and name == "size"):
+            params[name] = point.number(name) // threads
+    if kernels()[point.kernel].arrays or point.kernel == "chase":
+        spacing = max(1, point.number("stride") // LINE)
+        enough = _WELL_PAST * last.bytes * spacing * max(1, kernels()[point.kernel].arrays)
+        if point.kernel != "chase" or which != "tlb":
+            params["size"] = min(int(params["size"]), enough)
+    alone = Point(kernel=point.kernel, params=params, label=point.label)
+    return Job(index, which, alone, (first, second, last), _pace(alone, last.bytes))
+
+
+def _pace(point: Point, capacity: int) -> Pace:
+    """Warms until the last level is as full as it will get, which starts its write-backs too."""
+    footprint = point.footprint / max(
+        1, point.number("stride") // LINE if point.kernel == "chase" else 1
+    )
+    if point.params.get("nontemporal") and point.kernel == "stride":
+        footprint = point.number("size")
+    fill = 1.25 * capacity / footprint
+    if point.params.get("order") == "hashed":  # random draws come back to lines already held
+        passes = min(7.0, -math.log(1 - fill)) if fill < 1 else 7.0
+    else:
+        passes = min(2.0, fill) if fill < 1 or footprint < 1 << 20 else 1.0
+
+    if kernels()[point.kernel].arrays:
+        iterations = _MEASURED_STEPS * LINE // point.number("size")
+    else:
+        steps = max(16, point.number("reads") + point.number("writes") + point.number("work"))
+        steps = 8192 if point.params.get("what") == "code" else steps
+        iterations = max(
+            _MEASURED_STEPS // steps, min(_FEWEST_CALLS, 20 * _MEASURED_STEPS // steps)
+        )
+    return Pace(iterations=max(1, iterations), warm_passes=passes, warm_touch=True)
+
+
+class Simulator:
+    def __init__(self, simulation: Simulation, host: Host, seed: int) -> None:
+        self._built = build.build_for_simulator()
+        simulation.isa = self._built.isa
+        self._identity = f"{self._built.binary.name} {simulation.valgrind} {seed}"
+        self._host, self._seed = host, seed
+        self._stop = threading.Event()
+        self._running: set[Harness] = set()
+
+    def run(self, jobs: list[Job]) -> Generator[tuple[Job, Counts], None, None]:
+        """In the order in which they finish."""
+        waiting: dict[object, list[Job]] = defaultdict(list)
+        for job in jobs:
+            if counts := self._recall(job):
+                yield job, counts
+            else:
+                waiting[job.levels].append(job)
+        if not waiting:
+            return
+        largest = max(job.point.slab_bytes for alike in waiting.values() for job in alike)
+        cpus = [cpu.id for cpu in self._host.cpus][: max(1, self._host.free_bytes // 2 // largest)]
+        finished: queue.SimpleQueue[tuple[Job, Counts] | BaseException] = queue.SimpleQueue()
+        batches = [sorted(alike, key=lambda job: job.point.footprint) for alike in waiting.values()]
+        outstanding = sum(map(len, batches))
+        with ThreadPoolExecutor(len(cpus)) as pool:
+            for turn, cpu in enumerate(cpus[:outstanding]):
+                first = turn % len(batches)
+                pool.submit(self._work, batches[first:] + batches[:first], cpu, finished.put)
+            try:
+                for _ in range(outstanding):
+                    if isinstance(result := finished.get(), BaseException):
+                        raise result
+                    yield result
+            except BaseException:
+                self._stop.set()
+                for harness in list(self._running):
+                    harness.kill()
+                raise
+
+    def _work(
+        self,
+        batches: list[list[Job]],
+        cpu: int,
+        deliver: Callable[[tuple[Job, Counts] | BaseException], None],
+    ) -> None:
+        try:
+            for batch in batches:
+                if (left := list(batch)) and not self._stop.is_set():
+                    with tempfile.TemporaryDirectory() as folder:
+                        self._drain(batch, left, cpu, Path(folder), deliver)
+        except BaseException as error:
+            deliver(error)
+
+    def _drain(
+        self,
+        batch: list[Job],
+        left: list[Job],
+        cpu: int,
+        folder: Path,
+        deliver: Callable[[tuple[Job, Counts]], None],
+    ) -> None:
+        """One Valgrind serves the points of one geometry. Workers share the batch, largest first."""
+        options = ["--collect-atstart=no", f"--toggle-collect={_REGION}", f"--dump-after={_REGION}"]
+        options += ["--instr-atstart=no"] * build.can_switch_simulator(self._built.binary)
+        command = [*callgrind.command(left[0].levels, folder, *options), str(self._built.binary)]
+        slab = max(job.point.slab_bytes for job in left)
+        try:
+            with Harness(command, [cpu], slab, Placement(1, "huge", "local", "any")) as harness:
+                self._running.add(harness)
+                while not self._stop.is_set() and (job := _take(batch)):
+                    answer = harness.run(job.point, job.pace, self._seed)
+                    dumps = list(folder.glob("out.*.*"))
+                    counts = _counts(job, answer, callgrind.totals(dumps))
+                    for dump in dumps:
+                        dump.unlink()
+                    files.replace(self._cached(job), json.dumps(counts))
+                    deliver((job, counts))
+        except HostError as error:
+            raise HostError(f"Simulation failed: {callgrind.trouble(folder) or error}") from None
+
+    def _cached(self, job: Job) -> Path:
+        key = repr((self._identity, job.which, job.point.kernel, job.point.params, job.levels, job.pace))
+        return paths.cache("simulations") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+
+    def _recall(self, job: Job) -> Counts:
+        try:
+            stored = json.loads(files.system_text(self._cached(job)))
+            return {name: float(value) for name, value in stored.items()} if stored[UNITS] else {}
+        except (ValueError, TypeError, KeyError):
+            return {}
+
+
+def _take(batch: list[Job]) -> Job | None:
+    try:
+        return batch.pop()
+    except IndexError:
+        return None
+
+
+def _counts(job: Job, answer: Answer, totals: dict[str, int]) -> Counts:
+    counts = callgrind.events(job.which, totals)
+    if job.which == "llc":  # the simulated build keeps these stores out of the caches
+        counts["sim.dram_write_bytes"] += LINE * answer.work["lines_streamed"] * answer.iterations
+    return counts | {UNITS: answer.iterations * (answer.work["accesses"] or 1)}
