@@ -40,6 +40,15 @@ def recordings():
     return Path(folder)
 
 
+@pytest.fixture(scope="session")
+def arm64():
+    """Debian's arm64 kernel and libpfm4."""
+    folder = Path(os.environ.get("PERFPRINT_ARM64", ""))
+    if not list(folder.glob("boot/vmlinuz-*")):
+        missing("an arm64 kernel: run .ci/fetch-arm64 DIR, and set PERFPRINT_ARM64=DIR")
+    return folder
+
+
 @pytest.fixture
 def compiler():
     needs("cc")

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from extractors import host
+from extractors.counters import access
 
 PERFPRINT = [sys.executable, "-m", "extractors"]
 ROOT = Path(__file__).parent.parent
@@ -28,6 +29,12 @@ def needs(*programs):
     for program in programs:
         if not shutil.which(program):
             missing(f"the program {program}")
+
+
+def needs_counting(what="software"):
+    """A host or container may forbid perf_event_open, and nothing can be installed for that."""
+    if obstacle := getattr(access.inspect(), what):
+        pytest.skip(f"needs {'a PMU' if what == 'hardware' else 'perf events'}: {obstacle.what}")
 
 
 def needs_cpus(count):

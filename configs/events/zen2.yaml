@@ -9,8 +9,9 @@ events:
   l2_request_g1.all_dc: event=0x60,umask=0xc8
   l2_request_g1.cacheable_ic_read: event=0x60,umask=0x10
   l2_cache_req_stat.ic_dc_miss_in_l2: event=0x64,umask=0x09
-  l2_pf_miss_l2_hit_l3: event=0x71,umask=0xff
-  l2_pf_miss_l2_l3: event=0x72,umask=0xff
+  # perf's list has umask 0xff; libpfm4 defines only these five bits before Zen 3.
+  l2_pf_miss_l2_hit_l3: event=0x71,umask=0x1f
+  l2_pf_miss_l2_l3: event=0x72,umask=0x1f
   ls_l1_d_tlb_miss.all_l2_miss: event=0x45,umask=0xf0
   bp_l1_tlb_miss_l2_tlb_miss.all: event=0x85,umask=0x07
   ex_ret_brn_misp: event=0xc3

@@ -74,7 +74,11 @@ def _simulated(simulation: Simulation, obstacle: access.Obstacle | None) -> Plan
     remedy = obstacle.remedy.removesuffix(access.OR_SIMULATE) if obstacle else "Use --counters pmu"
     gaps = dict.fromkeys(countable_features(), f"it needs a PMU, and is never simulated. {remedy}")
     for which, names in callgrind.FEATURES.items():
-        gaps |= dict.fromkeys(names, f"it takes another simulation pass. Add --extra-pass {which}")
+        why = f"it takes another simulation pass. Add --extra-pass {which}"
+        gaps |= dict.fromkeys(
+            names, "the simulation did not finish" if which in simulation.passes else why
+        )
+    gaps["dram_read_fraction"] = "nothing reaches DRAM"
     if simulation.geometry.llc.bytes < simulation.geometry.l2.bytes:
         simulation.passes = [each for each in simulation.passes if each != "l2"]
         gaps |= dict.fromkeys(callgrind.FEATURES["l2"], "the simulated LLC is smaller than the L2")
@@ -82,8 +86,8 @@ def _simulated(simulation: Simulation, obstacle: access.Obstacle | None) -> Plan
         gaps["llc_miss_ratio"] = "almost nothing misses the L2, so almost nothing reaches the LLC"
     for name in ("dram_gbps", "dram_read_gbps", "dram_write_gbps", "dram_gbps_per_core"):
         gaps[name] = "a rate needs the time of a native run. Add --extra-pass time"
-    why = f"{obstacle.what}, and Valgrind is installed" if obstacle else ASKED_FOR
-    return Plan(mode="simulate", reason=why, simulation=simulation, gaps=gaps)
+    reason = f"{obstacle.what}, and Valgrind is installed" if obstacle else ASKED_FOR
+    return Plan(mode="simulate", reason=reason, simulation=simulation, gaps=gaps)
 
 
 def _with_pmu(request: Request, host: Host, rights: Access, user_only: bool, root: Path) -> Plan:

@@ -49,7 +49,7 @@ class Plan(BaseModel):
     def explain(self, missing: dict[str, str]) -> dict[str, str]:
         """Where a feature's events are simply absent, says why they were not counted."""
         return {
-            name: self.gaps.get(name, why) if why.startswith("needs ") else why
+            name: self.gaps.get(name, why) if self.simulation or why.startswith("needs ") else why
             for name, why in missing.items()
         }
 

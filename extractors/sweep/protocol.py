@@ -31,6 +31,7 @@ class Slot:
     worker: int
     group: int
     cpu: int = -1
+    pinned: bool = False
 
 
 class Count(BaseModel):
@@ -84,7 +85,7 @@ def slots_for(groups: Sequence[Group], cpus: Sequence[int]) -> list[Slot]:
     return slots
 
 
-def event_request(slot: Slot, pinned: bool = False) -> str:
+def event_request(slot: Slot) -> str:
     event = slot.event
     return _line(
         "event",
@@ -96,7 +97,7 @@ def event_request(slot: Slot, pinned: bool = False) -> str:
         config1=event.config1,
         config2=event.config2,
         user_only=not event.shared,  # uncore PMUs refuse the exclusion bits
-        pinned=pinned,
+        pinned=slot.pinned,
     )
 
 

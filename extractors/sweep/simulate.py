@@ -160,7 +160,7 @@ class Simulator:
         folder: Path,
         deliver: Callable[[tuple[Job, Counts]], None],
     ) -> None:
-        """One Valgrind serves the points of one geometry. Workers share the batch, largest first."""
+        """One Valgrind serves the points of one geometry. Workers share them, largest first."""
         options = ["--collect-atstart=no", f"--toggle-collect={_REGION}", f"--dump-after={_REGION}"]
         options += ["--instr-atstart=no"] * build.can_switch_simulator(self._built.binary)
         command = [*callgrind.command(left[0].levels, folder, *options), str(self._built.binary)]
@@ -180,7 +180,9 @@ class Simulator:
             raise HostError(f"Simulation failed: {callgrind.trouble(folder) or error}") from None
 
     def _cached(self, job: Job) -> Path:
-        key = repr((self._identity, job.which, job.point.kernel, job.point.params, job.levels, job.pace))
+        key = repr(
+            (self._identity, job.which, job.point.kernel, job.point.params, job.levels, job.pace)
+        )
         return paths.cache("simulations") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
 
     def _recall(self, job: Job) -> Counts:

@@ -50,9 +50,7 @@ def disturbance_rows(answer: Answer, interference: Interference) -> list[Row]:
     ]
 
 
-def counter_rows(
-    slots: Sequence[Slot], answer: Answer, sockets: Mapping[int, int], multiplexed: bool = False
-) -> list[Row]:
+def counter_rows(slots: Sequence[Slot], answer: Answer, sockets: Mapping[int, int]) -> list[Row]:
     """One row for each event and scope, summed over threads and PMU instances."""
     readings: dict[Series, list[tuple[Slot, Count]]] = defaultdict(list)
     for slot, count in zip(slots, answer.events, strict=True):
@@ -67,7 +65,7 @@ def counter_rows(
     for series, parts in readings.items():
         shares = [count.running / count.enabled if count.enabled else 0 for _, count in parts]
         value = math.nan
-        if min(shares) > (0 if multiplexed else FULLY_COUNTED):
+        if min(shares) > FULLY_COUNTED:
             scaled = (slot.event.scale * count.count for slot, count in parts)
             value = sum(each / share for each, share in zip(scaled, shares, strict=True))
         rows.append(Row(series, value, min(shares)))

@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 import extractors
+from extractors.sweep import store
 from tests.support import (
     PERFPRINT,
     children_of,
     is_running,
-    needs,
+    needs_counting,
     needs_cpus,
     perfprint,
     wait_until,
@@ -82,10 +83,8 @@ def test_dry_run_compiles_and_stores_nothing():
 
 def test_software_events_are_read_on_every_thread():
     needs_cpus(2)
-    needs("perf")
+    needs_counting()
     extractors.run_sweep(kernel="read", knobs={"size": "64KiB", "threads": 2}, output="run")
-    from extractors.sweep import store
-
     trace = store.read_trace(Path("run"), store.read_manifest(Path("run")))
     on_cpu = trace.total("kernel_thread_time") - 2 * trace.total("off_cpu_time")
     assert (trace.total("task_clock") > 0.9 * on_cpu).all()

@@ -43,6 +43,7 @@ def every_variant():
         yield point("stride", stride=stride, order=order, write_size=50_000, reads=7, **knobs)
     yield from (point("chase", size=size) for size in (128, 4096, 200_000))
     yield point("chase", stride=4096)
+    yield from (point("calibrate", what=what) for what in ("instructions", "branches", "code"))
 
 
 def start(command):

@@ -1,0 +1,64 @@
+"""The recorder's own CPU time while it samples at 100 ms, beside perf stat's."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from benchmarks import common
+
+_SECONDS = 5
+_TARGET = """
+import sys, threading, time
+for _ in range(int(sys.argv[1]) - 1):
+    threading.Thread(target=time.sleep, args=(1e6,), daemon=True).start()
+print(flush=True)
+while True: pass
+"""
+
+
+def share_of_a_core(command: list[str]) -> float:
+    """From the scheduler's own account of each thread, once start-up is over."""
+
+    def on_cpu() -> float:
+        tasks = Path(f"/proc/{watcher.pid}/task").glob("*/schedstat")
+        return sum(int(each.read_text().split()[0]) for each in tasks) / 1e9
+
+    quiet = subprocess.DEVNULL
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet) as watcher,
+    ):
+        time.sleep(2)
+        before = on_cpu()
+        time.sleep(_SECONDS)
+        used = on_cpu() - before
+        watcher.send_signal(signal.SIGINT)
+    return used / _SECONDS
+
+
+def main() -> None:
+    common.require("perf")
+    common.start_table("Threads", "perfprint record", "perf stat", "Ratio", "Goal")
+    for threads, goal in ((1, "1%"), (1000, "")):
+        start = [sys.executable, "-c", _TARGET, str(threads)]
+        with subprocess.Popen(start, stdout=subprocess.PIPE) as target:
+            assert target.stdout
+            target.stdout.readline()
+            record = [*common.PERFPRINT, "record", "--interval", "100ms", "--pid", str(target.pid)]
+            events = "task-clock,page-faults,context-switches,cpu-migrations"
+            stat = ["perf", "stat", "-I", "100", "-e", events, "-p", str(target.pid)]
+            try:
+                ours, theirs, ratios = common.interleaved(
+                    partial(share_of_a_core, record), partial(share_of_a_core, stat), 3
+                )
+            finally:
+                target.kill()
+        common.row(threads, f"{ours:.2%}", f"{theirs:.2%}", common.ratio_text(ratios), goal)
+
+
+if __name__ == "__main__":
+    main()

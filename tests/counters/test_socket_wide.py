@@ -1,0 +1,101 @@
+"""Memory-controller counts in a sweep, from a harness that answers as a busy host would."""
+
+from pathlib import Path
+
+import pytest
+
+import extractors
+from extractors import host
+from extractors.counters import sysfs, tables
+from extractors.counters.plan import Hardware, make_plan
+from extractors.doctor import validation
+from extractors.sweep import points, schedule, store
+from extractors.sweep.build import Build
+from extractors.sweep.protocol import Count
+from tests.counters import hosts
+from tests.features.modelled import answer_for
+from tests.support import model_host
+
+BACKGROUND_GBPS = 3
+
+
+class Imagined:
+    """Sixteen channels share the traffic. `faults` multiplies the counts of some events."""
+
+    obtained = {"huge_share": 1}
+
+    def __init__(self, cpus, faults):
+        self.cpus, self._faults = cpus, faults
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+    def run(self, point, pace, seed, slots=()):
+        answer = answer_for(point)
+        if point.kernel == "calibrate":
+            answer.work = dict.fromkeys(answer.work, 0)
+        lines, background = answer.work, BACKGROUND_GBPS * answer.ns / 64
+        each = {
+            "instructions": 100,
+            "cycles": 98,
+            "br_misp_retired.all_branches": 0.5,
+            "l2_rqsts.all_code_rd": 8192,
+        }
+        each |= {
+            "cas_count_read": lines["lines_read"] / 16,
+            "cas_count_write": lines["lines_streamed"] / 16,
+        }
+        for slot in slots:
+            count = (
+                each.get(slot.event.name, 1) * answer.iterations
+                + slot.event.shared * background / 16
+            )
+            count *= self._faults.get(slot.event.name, 1)
+            answer.events.append(Count(count=round(count), enabled=answer.ns, running=answer.ns))
+        return answer
+
+
+def run_validation(monkeypatch, **faults):
+    root = hosts.two_socket_intel(Path("root"))
+    monkeypatch.setattr(schedule, "Harness", lambda _, cpus, *rest: Imagined(cpus, faults))
+    monkeypatch.setattr(host, "online_cpus", lambda: [0, 56])
+    monkeypatch.setattr(host, "socket_of", lambda cpu: cpu // 56)
+    manifest = store.Manifest(
+        name="imagined",
+        host=model_host(),
+        counters=make_plan(tables.named("spr"), Hardware(sysfs.pmus(root))),
+        build=Build(compiler="", flags=[], isa="", binary=Path()),
+        points=points.expand(validation.config(), model_host()),
+        repeats=3,
+        slice_ms=10,
+    )
+    run = store.RunWriter(Path("run"), manifest)
+    schedule.Scheduler(run, lambda *_: None).measure()
+    run.close()
+    return validation.findings_in(Path("run"))
+
+
+def test_idle_traffic_is_subtracted_and_the_rest_is_labelled(monkeypatch):
+    findings = run_validation(monkeypatch)
+    read = next(point for point in extractors.load_run("run").points if point.kernel == "read")
+    traffic = read.features["dram_gbps"]
+    assert (traffic.value, traffic.source, traffic.scope) == (
+        pytest.approx(10, rel=1e-3),
+        "counted",
+        "socket",
+    )
+    assert "less idle" in traffic.definition
+    assert len(findings) >= 10
+    assert validation.verdict_on(findings, {}).passed
+
+
+def test_traffic_three_times_too_high_fails_validation_and_is_barred(monkeypatch):
+    verdict = validation.verdict_on(run_validation(monkeypatch, cas_count_read=3), {})
+    assert (verdict.passed, list(verdict.failed)) == (False, ["cas_count_read"])
+    assert "+200%" in verdict.failed["cas_count_read"]
+    plan = make_plan(tables.named("spr"), Hardware(sysfs.pmus(Path("root")), barred=verdict.failed))
+    assert "failed `doctor --validate`" in plan.gaps["dram_gbps"]
+    assert "dram_write_gbps" not in plan.gaps

@@ -1,0 +1,205 @@
+import os
+import re
+import resource
+import shlex
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+import extractors
+from extractors.counters import portable, tables
+from extractors.counters.plan import countable_features
+from extractors.record import perf_command
+from extractors.record.run import Timing
+from tests.support import PERFPRINT, is_running, needs, needs_counting, perfprint, wait_until
+
+# Waits for a line, then has a thread that it starts only then touch 20,000 pages and spin.
+WORK = """
+import mmap, sys, threading, time
+def work():
+    pages = mmap.mmap(-1, 20_000 * mmap.PAGESIZE)
+    pages.madvise(mmap.MADV_NOHUGEPAGE)
+    pages[:: mmap.PAGESIZE] = bytes(20_000)
+    while time.thread_time() < 0.6: pass
+for _ in range(int(sys.argv[1])):
+    threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
+print(flush=True)
+sys.stdin.readline()
+late = threading.Thread(target=work)
+late.start()
+late.join()
+"""
+
+
+@pytest.fixture(autouse=True)
+def _counting():
+    needs_counting()
+
+
+@contextmanager
+def waiting_worker(threads=3):
+    command = [sys.executable, "-c", WORK, str(threads)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        try:
+            worker.stdout.readline()
+            yield worker
+        finally:
+            worker.kill()
+
+
+def begun_recording(*target):
+    command = [*PERFPRINT, "record", "--interval", "50ms", "-o", "run", *map(str, target)]
+    recorder = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
+    trace = Path("run/trace.csv")
+    wait_until(lambda: trace.exists() and "duration_time" in trace.read_text())
+    return recorder
+
+
+@pytest.mark.parametrize("kind", ["software", "hardware"])
+def test_agrees_with_perf_watching_the_same_execution(kind):
+    needs("perf")
+    needs_counting(kind)
+    events = ["task-clock", "page-faults"] if kind == "software" else ["cycles", "instructions"]
+    with waiting_worker() as worker:
+        watch = ["perf", "stat", "-x,", "-I100", "-o", "perf.csv", "-e", ",".join(events)]
+        with subprocess.Popen([*watch, "-p", str(worker.pid)]) as perf:
+            recorder = begun_recording("--pid", worker.pid)
+            wait_until(
+                lambda: Path("perf.csv").exists() and events[0] in Path("perf.csv").read_text()
+            )
+            worker.communicate(b"go\n")
+            said = recorder.communicate()[1]
+            perf.send_signal(signal.SIGINT)
+    assert (recorder.returncode, "ended" in said) == (0, True)
+    ours, theirs = (extractors.extract(each).counts for each in ("run", "perf.csv"))
+    print({event: ours[event] / theirs[event] - 1 for event in events})
+    assert [ours[event] for event in events] == pytest.approx([theirs[e] for e in events], rel=0.02)
+
+
+def test_a_command_is_counted_with_its_children_once_and_its_output_stays_out_of_the_json():
+    child = shlex.join([sys.executable, "-c", WORK, "0"])
+    script = f"echo run >> runs.txt; echo chatter; {child}; {child}"
+    result = perfprint("record", "--json", "--", "sh", "-c", script, stdin=subprocess.DEVNULL)
+    counts = result.json["counts"]
+    assert counts["page-faults"] == pytest.approx(42_000, abs=2_000)
+    assert counts["task-clock"] > 1.15e9
+    assert "chatter" in result.err
+    assert Path("runs.txt").read_text() == "run\n"
+    if "ipc" not in result.json["features"]:
+        assert result.err.index("will be missing") < result.err.index("chatter")
+
+
+def test_a_failed_command_is_reported_and_its_counts_are_kept():
+    result = perfprint("record", "-o", "run", "--", "sh", "-c", "exit 7")
+    assert (result.status, "exited with status 7" in result.err) == (3, True)
+    assert extractors.load("run")[0].counts["task-clock"] > 0
+
+
+def test_duration_ends_a_command_and_its_children():
+    script = "sleep 60 & echo $! > child; wait"
+    found = perfprint(
+        "record", "--duration", "300ms", "--interval", "0.1", "--json", "--", "sh", "-c", script
+    ).json
+    assert found["duration_s"] >= 0.3
+    assert 1 <= found["intervals"] <= 3
+    wait_until(lambda: not is_running(Path("child").read_text().strip()), 5)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_the_recorder_keeps_the_data_and_never_harms_the_target(how):
+    with waiting_worker() as worker:
+        recorder = begun_recording("--pid", worker.pid)
+        recorder.send_signal(how)
+        assert "Traceback" not in recorder.communicate()[1]
+        assert worker.poll() is None
+    (kept,) = extractors.load("run")
+    assert kept.intervals >= 1
+    assert ("interrupted" if how == signal.SIGINT else "killed") in kept.warnings[0]
+
+
+def test_the_whole_host_knows_its_busy_cpus():
+    needs_counting("system_wide")
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            found = extractors.record_run(duration=0.5, interval=0.1)
+        finally:
+            busy.kill()
+    assert found.counts["task-clock"] == pytest.approx(
+        os.cpu_count() * found.duration_s * 1e9, rel=0.05
+    )
+    assert 0.5 < found.cores < os.cpu_count() + 0.3
+
+
+def test_a_cgroup():
+    needs_counting("system_wide")
+    found = perfprint("record", "--cgroup", "/", "--duration", "200ms", "--json").json
+    assert (found["scope"], found["counts"]["task-clock"] > 0) == ("cgroup /", True)
+
+
+def test_too_few_descriptors():
+    def few():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
+
+    with waiting_worker(threads=200) as worker:
+        assert "ulimit -n" in perfprint("record", "--pid", worker.pid, preexec_fn=few).refusal(3)
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--pid", 2**31 - 1], "no process"),
+        (["--cgroup", "no/such.slice"], "no cgroup"),
+        (["--cgroup", "../../../etc"], "no cgroup"),
+        (["--", "sleep 1; true"], "no shell is used"),
+        ([], "Give one thing"),
+        (["--all", "--pid", 5], "Give one thing"),
+        (["--all", "--interval", 100], "needs a unit"),
+        (["--all", "--duration", "soon"], "not a duration"),
+        (["--all", "--counters", "simulate"], "cannot attach"),
+        (["--print-perf-command", "--cpu", "zen9"], "Did you mean"),
+    ],
+)
+def test_bad_input(arguments, message):
+    assert message in perfprint("record", *arguments).refusal()
+    assert not Path("runs").exists()
+
+
+def test_the_printed_perf_command_runs_here_and_extract_reads_it():
+    needs("perf")
+    line = perfprint(
+        "record", "--print-perf-command", "--interval", "50ms", "--", "sleep", "0.2"
+    ).out
+    subprocess.run(shlex.split(line), check=True)
+    found = extractors.extract("prod.csv")
+    assert found.duration_s >= 0.2
+    assert found.counts["task-clock"] > 0
+
+
+@pytest.mark.parametrize(
+    "cpu", [n for n, t in tables.all_tables().items() if t.quantities or t.hybrid]
+)
+def test_what_perf_would_print_for_another_cpu_gives_the_planned_features(cpu):
+    words, _ = perf_command.for_target(cpu, None, None, None, Timing())
+    listed = ",".join(word for flag, word in pairwise(words) if flag == "-e")
+    lines = []
+    for event in re.findall(r"[\w-]+(?:/[^/]*/)?", listed):
+        name = event.partition("name=")[2].rstrip("/") or event
+        unit = "MiB" if "uncore" in event and "=" not in event else ""
+        value = 10**9 if "cycles" in event or "r20003c" in event or "instr" in event else 1000
+        value += 2000 * any(code in event for code in ("4f", "r36", "umask=0xff", "r7aa", "r10e"))
+        value *= "retries" not in event
+        lines.append(f"1.000000000;S0;8;{value};{unit};{name};1000000;100.00;;\n")
+    Path("prod.csv").write_text("".join(lines))
+    found = extractors.extract("prod.csv")
+    gaps = portable.plan_elsewhere(tables.named(cpu), system_wide=True).gaps
+    unread = {name for name, why in found.missing.items() if why.startswith("needs")}
+    assert unread & set(countable_features()) == {*gaps, "dram_gbps_per_core"}
+    assert not any(feature.flag for feature in found.features.values())
