@@ -27,6 +27,7 @@ cycles:
   - cpu_clocks_unhalted
   - ls_not_halted_cyc
   - cycles_not_in_halt
+  - unhalted_cycles
 busy_seconds: [busy_time]
 
 # Demand loads only.
@@ -36,11 +37,14 @@ llc_misses:
   - longest_lat_cache_miss
   - {formula: l3_lookup_state_l3_miss, socket_wide: true}
   - {formula: l3_comb_clstr_state_request_miss, socket_wide: true}
+  - {formula: l3_misses, socket_wide: true}  # DCPerf
   - {formula: l3_miss, vendor: [amd], socket_wide: true}
 llc_accesses:
   - longest_lat_cache_reference
   - {formula: l3_lookup_state_all_coherent_accesses_to_l3, socket_wide: true}
   - {formula: l3_lookup_state_all_l3_req_typs, socket_wide: true}
+  - {formula: l3_acceses, socket_wide: true}  # as DCPerf spells it
+  - {formula: l3_accesses, socket_wide: true}
   - {formula: l3_access, vendor: [amd], socket_wide: true}
 other_llc_misses:
   - mem_load_retired_l3_miss
@@ -59,6 +63,8 @@ generic_llc_misses:
 l2_misses:
   - l2_lines_in_all
   - l2_cache_req_stat_ic_dc_miss_in_l2 + l2_pf_miss_l2_hit_l3 + l2_pf_miss_l2_l3
+  - l2_cache_req_stat_ic_dc_miss_in_l2 + l2_pf_miss_l2_hit_l3_l2_hwpf + l2_pf_miss_l2_l3_l2_hwpf
+  - l2_ic_requests_g1 + l2_ic_requests_g2 - l2_ic_hits + l2_dc_requests - l2_dc_hits
   - l2_cache_miss_after_l1_miss + l2_pf_hit_in_l3 + l2_pf_miss_in_l3
   - l2d_cache_refill
   - l2_rqsts_miss
@@ -70,6 +76,8 @@ l2_misses:
 l1d_misses:
   - l1d_replacement
   - l2_request_g1_all_dc
+  - l1_dc_misses
+  - ls_any_fills_from_sys_all
   - l1d_cache_refill
   - l1_dcache_load_misses
   - mem_load_retired_l1_miss
@@ -78,6 +86,8 @@ l1d_misses:
 l1i_misses:
   - l2_rqsts_all_code_rd
   - l2_request_g1_cacheable_ic_read
+  - l1_ic_misses
+  - ic_any_fills_from_sys_all
   - l1i_cache_refill
   - l1_icache_load_misses
   - icache_misses
@@ -85,12 +95,14 @@ l1i_misses:
 dtlb_misses:
   - dtlb_load_misses_walk_completed
   - ls_l1_d_tlb_miss_all_l2_miss
+  - l2_dtlb_misses
   - dtlb_walk
   - dtlb_load_misses
   - sim_dtlb_misses
 itlb_misses:
   - itlb_misses_walk_completed
   - bp_l1_tlb_miss_l2_tlb_miss_all
+  - l2_itlb_misses
   - itlb_walk
   - itlb_load_misses
   - sim_itlb_misses
@@ -99,6 +111,7 @@ branch_misses:
   - ex_ret_brn_misp
   - br_mis_pred_retired
   - retired_misp_branch_instr
+  - retired_branch_mispred
   - branch_misses
   - sim_branch_misses
 
@@ -118,9 +131,10 @@ dram_bytes:
     socket_wide: true
   - {formula: 64 * (hnf_mc_reqs - hnf_mc_retries), socket_wide: true}
   - dram_read_bytes + dram_write_bytes
-dram_read_bytes: [counted_read_bytes, gpu_read_bytes, sim_dram_read_bytes, model_dram_read_bytes]
+  - dram_total_bytes
+dram_read_bytes: [counted_read_bytes, dram_read_bytes, sim_dram_read_bytes, model_dram_read_bytes]
 dram_write_bytes:
-  [counted_write_bytes, gpu_write_bytes, sim_dram_write_bytes, model_dram_write_bytes]
+  [counted_write_bytes, dram_write_bytes, sim_dram_write_bytes, model_dram_write_bytes]
 counted_read_bytes:
   - {formula: cas_count_read_bytes, socket_wide: true}
   - {formula: cas_count_read_sch0_bytes + cas_count_read_sch1_bytes, socket_wide: true}
@@ -139,6 +153,16 @@ counted_read_bytes:
   - {formula: 64 * cas_cmd_rd, socket_wide: true}
   - {formula: 64 * data_from_local_dram_channel, socket_wide: true}
   - {formula: 32 * cmem_rd_data, socket_wide: true}
+  - formula: >-
+      64 * (umc_a_read_requests + umc_b_read_requests + umc_c_read_requests + umc_d_read_requests
+      + umc_e_read_requests + umc_f_read_requests + umc_g_read_requests + umc_h_read_requests
+      + umc_i_read_requests + umc_j_read_requests + umc_k_read_requests + umc_l_read_requests)
+    socket_wide: true
+  - formula: >-
+      128 * (umc_c_read_requests - umc_c_cancels_issued + umc_g_read_requests - umc_g_cancels_issued)
+    socket_wide: true
+    assumes: &four_channels >-
+      DCPerf counts part of a Zen 2 or 3 socket, and takes it to have four DRAM channels
 counted_write_bytes:
   - {formula: cas_count_write_bytes, socket_wide: true}
   - {formula: cas_count_write_sch0_bytes + cas_count_write_sch1_bytes, socket_wide: true}
@@ -157,6 +181,15 @@ counted_write_bytes:
   - {formula: 64 * cas_cmd_wr, socket_wide: true}
   - {formula: 64 * data_to_local_dram_channel, socket_wide: true}
   - {formula: cmem_wr_total_bytes, socket_wide: true}
+  - formula: >-
+      64 * (umc_a_write_requests + umc_b_write_requests + umc_c_write_requests + umc_d_write_requests
+      + umc_e_write_requests + umc_f_write_requests + umc_g_write_requests + umc_h_write_requests
+      + umc_i_write_requests + umc_j_write_requests + umc_k_write_requests + umc_l_write_requests)
+    socket_wide: true
+  - formula: >-
+      64 * (umc_c_write_requests + umc_d_write_requests + umc_g_write_requests + umc_h_write_requests)
+    socket_wide: true
+    assumes: *four_channels
 
 # Intel's four slot events are rounded, so perf divides by their sum, not by `slots`.
 issue_slots: [topdown_retiring + topdown_bad_spec + topdown_fe_bound + topdown_be_bound]

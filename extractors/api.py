@@ -95,9 +95,20 @@ def record_target(
     return fingerprint
 
 
-def extract(trace: str | Path, *, cores: float | None = None) -> Fingerprint:
-    """The fingerprint of a recording. `cores` is how many logical CPUs were busy."""
-    return extraction.extract_one(trace, Options(cores=cores))
+def extract(
+    traces: str | Path | Sequence[str | Path],
+    *,
+    cores: float | None = None,
+    cpu: str | None = None,
+    by: str | None = None,
+    start: float = 0,
+    end: float = math.inf,
+    steady: bool = False,
+) -> Fingerprint:
+    """The fingerprint of one recording, or of several pooled. `start` and `end` are seconds."""
+    paths = [traces] if isinstance(traces, str | Path) else traces
+    options = Options(cores, cpu, by, start, end, steady)
+    return extraction.combine(extraction.extract_each(paths, options))
 
 
 def load(name: Loadable) -> list[Fingerprint]:
@@ -111,11 +122,15 @@ def compare(
     *,
     features: Iterable[str] = (),
     cores: float | None = None,
+    cpu: str | None = None,
+    steady: bool = False,
+    phases: bool = False,
 ) -> Comparison:
     """Ranks every pair. With no reference, the built-in fingerprints are used."""
-    options = Options(cores=cores)
-    only = feature_names(features)
-    return ranking.rank(references.load(subject, options), targets(against, options), only)
+    only, options = feature_names(features), Options(cores, cpu, steady=steady)
+    sides = [references.load(subject, options), targets(against, options)]
+    subjects, wanted = map(references.each_phase, sides) if phases else sides
+    return ranking.rank(subjects, wanted, only)
 
 
 def targets(against: Loadable | Iterable[Loadable], options: Options) -> list[Fingerprint]:

@@ -3,6 +3,7 @@
 import ast
 import functools
 import operator
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -48,11 +49,21 @@ class Formula:
         """Values may be numbers, text or numpy arrays."""
         return _evaluate(self.tree, values)
 
+    @functools.cached_property
+    def divisor(self) -> "Formula":
+        """What a ratio is a ratio to: `seconds` in `bytes / seconds / 1e9`. One for all else."""
+        node = self.tree
+        while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+            if _names(node.right):
+                return Formula(node.right)
+            node = node.left
+        return Formula(ast.Constant(1))
+
     def substitute(self, parts: Mapping[str, "Formula"]) -> "Formula":
         return Formula(_substitute(self.tree, parts))
 
     def __str__(self) -> str:
-        return ast.unparse(self.tree)
+        return re.sub(r"\b1(0{6,})\.0\b", lambda m: f"1e{len(m[1])}", ast.unparse(self.tree))
 
 
 def variable(name: str) -> Formula:

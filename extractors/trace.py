@@ -25,6 +25,9 @@ Scope = tuple[tuple[str, str], ...]
 # A series that gives the share of a process's time on one kind of core.
 RESIDENCY = "residency"
 
+# The group of a series that repeats, for one scope, what other series give for the whole.
+DETAIL = -1
+
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "msec": 1e-3, "s": 1.0}
 _BYTES = {"byte": 1, "bytes": 1} | {unit: n for unit, n in BYTE_UNITS.items() if unit[-1] == "b"}
 
@@ -71,6 +74,8 @@ class Notes:
     covers: Literal["process", "system", ""] = ""
     points_are: Literal["run", "region", "kernel", "point"] = "run"
     has_timeline: bool = False
+    time_is_nominal: bool = False  # the tool gives rates alone, so a window stands for one second
+    has_counts: bool = True  # false where amounts are worked out from the tool's rates
     peak_dram_gbps: float | None = None
     # Formulas that hold on this CPU alone, tried before the general ones.
     quantities: dict[str, list[str]] = field(default_factory=dict)

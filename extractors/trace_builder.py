@@ -54,11 +54,16 @@ class TraceBuilder:
         return not self._columns
 
     def begin(
-        self, point: str, start: float = 0.0, duration: float = math.nan, repeat: int = 0
+        self,
+        point: str,
+        start: float = 0.0,
+        duration: float = math.nan,
+        repeat: int = 0,
+        intervals: int = 1,
     ) -> None:
         if len(self._values) > _FLUSH_AT:
             self._flush()
-        self._windows.append((self._point(point), repeat, start, duration, 1))
+        self._windows.append((self._point(point), repeat, start, duration, intervals))
 
     def set_duration(self, duration: float) -> None:
         """For formats that give a window's length after its counts."""
@@ -68,7 +73,7 @@ class TraceBuilder:
     def add(self, series: Series, value: float, counted: float = 1.0) -> None:
         """A series given twice in a window was measured twice, so the readings are averaged."""
         column = self._column(series)
-        if value == value:  # not NaN
+        if math.isfinite(value):
             self._rows.append(len(self._windows) - 1)
             self._cells.append(column)
             self._values.append(value)
@@ -76,13 +81,19 @@ class TraceBuilder:
             self._readings[column] += 1
 
     def add_ratio(
-        self, feature: str, value: float, weight: float, meaning: str, scope: Scope = ()
+        self,
+        feature: str,
+        value: float,
+        weight: float,
+        meaning: str,
+        scope: Scope = (),
+        group: int = 0,
     ) -> None:
         """For tools that print a feature without its counts: it pools as a weighted mean."""
         if math.isfinite(value) and math.isfinite(weight):
             self.notes.meanings[f"{feature}_weighted"] = meaning
-            self.add(Series(f"{feature}_weighted", scope), value * weight)
-            self.add(Series(f"{feature}_weight", scope), weight)
+            self.add(Series(f"{feature}_weighted", scope, group=group), value * weight)
+            self.add(Series(f"{feature}_weight", scope, group=group), weight)
 
     def add_block(
         self, point: str, edges: Floats, series: list[Series], values: Floats, counted: Floats

@@ -52,6 +52,13 @@ Against = Annotated[
         help="A run, fingerprint, trace, folder of those, or built-in name. [default: built-ins]",
     ),
 ]
+Cpu = Annotated[
+    str | None,
+    typer.Option(
+        metavar="MODEL", help="The CPU of a trace: intel, amd, arm, or a model as in zen4."
+    ),
+]
+Steady = Annotated[bool, typer.Option("--steady", help="Leave out a trace's warm-up and idle.")]
 Cores = Annotated[
     float | None,
     typer.Option(callback=_positive, help="Busy logical CPUs, where a trace does not give them."),

@@ -1,32 +1,76 @@
 """perfprint extract"""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from extractors.cli import common
+from extractors.errors import InputError
 
 
 def extract(
-    trace: Annotated[str, typer.Argument(help="A recording, or - for standard input.")],
+    traces: Annotated[
+        list[str],
+        typer.Argument(metavar="TRACE...", help="Recordings or folders; - is standard input."),
+    ],
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE.yaml", help="Save it.")
     ] = None,
+    by: Annotated[
+        str | None, typer.Option(help="Split by socket, cpu, cgroup, run, region, kernel, ...")
+    ] = None,
+    start: Annotated[
+        str, typer.Option("--from", help="Leave out what is before, as in 30s.")
+    ] = "0",
+    end: Annotated[str | None, typer.Option("--to", help="Leave out what is after.")] = None,
+    steady: common.Steady = False,
+    each: Annotated[bool, typer.Option("--each", help="A row for each trace, not a pool.")] = False,
+    cpu: common.Cpu = None,
     cores: common.Cores = None,
+    csv: common.Csv = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Reduce counter traces to a fingerprint."""
-    from extractors import api
+    """Reduce counter traces to a fingerprint. The format is recognised from the content."""
+    from extractors import documents
+    from extractors.features import extraction
+    from extractors.features.fingerprint import value_rows
     from extractors.report import fingerprints, terminal
 
-    common.check_outputs(force, output)
-    fingerprint = api.extract(trace, cores=cores)
+    if each and output and output.suffix.lower() == ".csv":
+        output, csv = None, output
+    if each and output:
+        raise InputError("--each makes a table, not one fingerprint. Save it with --csv FILE.")
+    common.check_outputs(force, output, csv)
+    if {path.resolve() for path in (output, csv) if path} & {Path(t).resolve() for t in traces}:
+        raise InputError("The output would replace a trace. Choose another name.")
+    options = extraction.Options(
+        cores=cores,
+        cpu=cpu,
+        by=by and by.lower(),
+        start=common.seconds("--from", start),
+        end=common.seconds("--to", end) if end else math.inf,
+        steady=steady,
+    )
+    members = extraction.extract_each(traces, options)
+    if each:
+        common.write_csv(csv, value_rows(members), force)
+        if as_json:
+            listed = [member.to_dict(nested=True) for member in members]
+            common.print_json({"format": documents.FORMAT, "fingerprints": listed})
+        else:
+            fingerprints.show_side_by_side("Traces", members)
+        terminal.warn(f"{member.name}: {text}" for member in members for text in member.warnings)
+        return
+
+    whole = extraction.combine(members)
+    common.write_csv(csv, value_rows(whole.points or [whole, *whole.parts.values()]), force)
     if output:
-        fingerprint.save(output, force)
+        whole.save(output, force)
     if as_json:
-        common.print_json(fingerprint.to_dict())
+        common.print_json(whole.to_dict())
     else:
-        fingerprints.show_fingerprint(fingerprint)
-    terminal.warn(fingerprint.warnings)
+        fingerprints.show_fingerprint(whole)
+    terminal.warn(whole.warnings)

@@ -23,6 +23,9 @@ def match(
         bool, typer.Option("--check", help="Exit 1 if a feature is out of tolerance or missing.")
     ] = False,
     cores: common.Cores = None,
+    cpu: common.Cpu = None,
+    steady: common.Steady = False,
+    phases: Annotated[bool, typer.Option("--phases", help="Match each phase by itself.")] = False,
     top: Annotated[int | None, typer.Option(min=1, help="Keep the best N matches.")] = None,
     csv: common.Csv = None,
     force: common.Force = False,
@@ -33,7 +36,15 @@ def match(
     from extractors.report import matches, terminal
 
     common.check_outputs(force, csv)
-    comparison = api.compare(subject, against or (), features=features or (), cores=cores)
+    comparison = api.compare(
+        subject,
+        against or (),
+        features=features or (),
+        cores=cores,
+        cpu=cpu,
+        steady=steady,
+        phases=phases,
+    )
     if not comparison.matches:
         name, why = next(iter(comparison.not_comparable.items()))
         raise InputError(f"{subject} and {name} share no feature: {why}.")

@@ -38,6 +38,7 @@ def sweep(
     device: Annotated[Device, typer.Option(help="What runs the kernels.")] = Device.cpu,
     against: common.Against = None,
     cores: common.Cores = None,
+    cpu: common.Cpu = None,
     output: common.RunFolder = None,
     repeats: Annotated[int | None, typer.Option(min=1, max=10_000, help="Slices a point.")] = None,
     isa: Annotated[str | None, typer.Option(help="avx512, avx2, sse2 or neon.")] = None,
@@ -59,7 +60,7 @@ def sweep(
     from extractors.sweep import store
 
     common.check_outputs(force, csv)
-    references = api.targets(against or (), Options(cores=cores))
+    references = api.targets(against or (), Options(cores, cpu))
     request = common.request(counters, llc_size, ["l2", *common.words(extra_pass)])
     settings = sweeps.Settings(request, isa, seed)
     if resume and not output and config and store.is_run(Path(config)):

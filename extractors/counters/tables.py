@@ -1,12 +1,13 @@
 """Event tables: for each CPU, which events give the features. One YAML file a CPU."""
 
+import functools
 import hashlib
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from extractors import documents, formulas
+from extractors import documents, files, formulas
 from extractors.counters import events, sysfs
 from extractors.documents import Model
 from extractors.errors import InputError, choices, quoted
@@ -106,18 +107,29 @@ class Table(Model):
 
 def _paths() -> dict[str, Path]:
     """A user's file replaces a shipped one of the same name."""
-    folders = (CONFIGS / "events", user_configs() / "events")
-    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.yaml"))}
+    return _shipped() | {path.stem: path for path in sorted(user_configs().glob("events/*.yaml"))}
 
 
-def _load(path: Path, below: tuple[Path, ...] = ()) -> Table:
-    document = documents.read(path)
+@functools.cache
+def _shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(CONFIGS.glob("events/*.yaml"))}
+
+
+@functools.lru_cache(maxsize=128)
+def _parse(text: str, path: Path) -> tuple[Table, str]:
+    """A file's own table, and where it names its parent."""
+    document = documents.parse(text, str(path))
     document.data = documents.lower_keys(document.data)
     table = document.validate(Table)
     table.name = path.stem
+    return table, document.where(("inherits",))
+
+
+def _load(path: Path, below: tuple[Path, ...] = ()) -> Table:
+    table, where = _parse(files.read_text(path, documents.MAX_BYTES), path)
     if not table.inherits:
         return table
-    where, known = document.where(("inherits",)), _paths()
+    known = _paths()
     if table.inherits not in known:
         raise InputError(
             f"{where}: there is no table {quoted(table.inherits)}. {choices(table.inherits, known)}"
@@ -138,6 +150,8 @@ def named(name: str) -> Table:
     """By name, by alias, or from a YAML file."""
     if name.endswith((".yaml", ".yml")):
         return _load(Path(name))
+    if path := _paths().get(name):
+        return _load(path)
     tables = all_tables()
     known = {alias: table for table in tables.values() for alias in table.aliases} | tables
     if (key := name.strip().lower().replace("_", "-").replace(" ", "-")) not in known:

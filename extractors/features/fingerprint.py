@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from extractors import catalog, documents, files
 from extractors.catalog import Source
@@ -112,6 +112,7 @@ class Fingerprint(Model):
     parts: dict[str, "Fingerprint"] = {}
     phases: list["Fingerprint"] = []
     points: list["Fingerprint"] = []
+    divisors: dict[str, float] = Field({}, exclude=True)  # only while traces are being pooled
 
     @model_validator(mode="before")
     @classmethod
@@ -142,7 +143,9 @@ class Fingerprint(Model):
         )
         missing = {name: why for name, why in self.missing.items() if name != "dram_gbps_per_core"}
         features = self.features | {"dram_gbps_per_core": per_core}
-        return self.model_copy(update={"features": features, "missing": missing, "cores": cores})
+        divisors = self.divisors | {"dram_gbps_per_core": cores * self.divisors.get("dram_gbps", 0)}
+        update = {"features": features, "missing": missing, "cores": cores, "divisors": divisors}
+        return self.model_copy(update=update)
 
     def to_dict(self, nested: bool = False) -> dict[str, Any]:
         """As the JSON and YAML forms hold it."""

@@ -143,7 +143,7 @@ class Columns:
                 suffix = f":{modes.pop()}" if modes in ({"u"}, {"k"}) else ""
                 name = meanings.get(event, series[columns[0]].event + suffix)
                 names[event] = formulas.variable(name)
-            text = str(recipe.formula.substitute(names)).replace("1000000000.0", "1e9")
+            text = str(recipe.formula.substitute(names))
         types = self._core_types([n for columns in used.values() for n in columns])
         if types and types < self._core_types([n for each in self.live.values() for n in each]):
             return f"{text}, on {' and '.join(sorted(types))} only"

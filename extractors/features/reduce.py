@@ -27,6 +27,8 @@ class Reduction:
     features: dict[str, Feature] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # For each feature, the total of what it is a ratio to, by which recordings pool.
+    divisors: dict[str, float] = field(default_factory=dict)
     # For each feature, its value in every window; NaN where it has none.
     timelines: dict[str, Floats] = field(default_factory=dict)
 
@@ -92,6 +94,8 @@ def _evaluate(name: str, recipe: Recipe, columns: Columns, median: bool, into: R
         feature.flag = "suspect"
         feature.note = f"an event was counted only {operands.counted:.1%} of the time"
     into.features[name] = feature
+    if not columns.trace.notes.time_is_nominal:
+        into.divisors[name] = float(recipe.formula.divisor.evaluate(sums))
     into.timelines[name] = np.where(kept & np.isfinite(each), each, np.nan)
 
 
@@ -123,6 +127,7 @@ def _why_no_recipe(name: str, spec: FeatureSpec, columns: Columns) -> str:
     wished = catalog.recipes({*columns.live, *failed, SECONDS}, notes.vendor, notes.quantities)
     if name not in wished:
         return f"needs {spec.needs}"
+    failed |= {key: "not in the trace" for key in columns.dead if not notes.has_counts}
     spelling = {series.key: series.event for series in trace.series}
     lacking = [event for event in wished[name].events if event not in columns.live]
     return "; ".join(f"{spelling.get(event, event)}: {failed[event]}" for event in lacking)

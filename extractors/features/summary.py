@@ -9,9 +9,9 @@ import numpy as np
 from extractors import catalog
 from extractors.features.fingerprint import Fingerprint
 from extractors.features.reduce import Reduction, reduce
-from extractors.trace import RESIDENCY, Trace
+from extractors.trace import DETAIL, RESIDENCY, Trace
 
-_DERIVED = ("busy_time", "user_and_system_time", RESIDENCY, "peak_dram_bytes")
+_DERIVED = ("busy_time", "user_and_system_time", RESIDENCY, "peak_dram_bytes", "launches")
 _DERIVED_ENDINGS = ("_weighted", "_weight")
 
 
@@ -31,12 +31,19 @@ def describe(trace: Trace, reduction: Reduction, name: str) -> Fingerprint:
         hardware=trace.notes.hardware,
         device=trace.notes.device,
         cores=_busy_cpus(trace),
-        duration_s=trace.seconds,
+        duration_s=None if trace.notes.time_is_nominal else trace.seconds,
+        kernels=int(trace.intervals.sum()) if trace.notes.points_are == "kernel" else None,
         intervals=int(trace.intervals.sum()) if trace.notes.has_timeline else None,
         features=reduction.features,
         missing=reduction.missing,
         warnings=reduction.warnings,
+        divisors=reduction.divisors,
     )
+
+
+def without_detail(trace: Trace) -> Trace:
+    kept = [column for column, series in enumerate(trace.series) if series.group != DETAIL]
+    return trace if len(kept) == len(trace.series) else trace.columns(kept)
 
 
 def by_residency(trace: Trace) -> Trace:
@@ -82,7 +89,13 @@ def split(trace: Trace, kind: str) -> dict[str, Trace]:
         if kind == "socket" and (
             finer := scope.get("core") or scope.get("die") or scope.get("cache")
         ):
-            scope["socket"] = finer.partition("-")[0]
+            scope |= {"socket": finer.partition("-")[0]} if finer.startswith("S") else {}
         if kind in scope and (kind in ("socket", "die", "node") or series.key not in shared):
             columns[scope[kind]].append(column)
-    return {name: trace.columns(chosen) for name, chosen in columns.items()}
+    parts = {name: trace.columns(chosen) for name, chosen in columns.items()}
+    return {
+        name: replace(
+            part, series=[each._replace(group=max(0, each.group)) for each in part.series]
+        )
+        for name, part in parts.items()
+    }

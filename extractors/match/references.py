@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from extractors import documents, files
+from extractors import documents, files, readers
 from extractors.errors import InputError, choices, quoted
 from extractors.features import builtin, extraction, fingerprint
 from extractors.features.extraction import Options
@@ -61,7 +61,7 @@ def _load_path(path: Path, options: Options) -> list[Fingerprint]:
         if not run.points:
             raise InputError(f"{path}: no point was measured. Continue the run with --resume.")
         return run.points
-    if path.is_dir():
+    if path.is_dir() and not readers.is_workload(path):
         return _load_folder(path, options)
     if _is_fingerprint(path):
         return [fingerprint.from_document(documents.read(path), path.stem)]
@@ -72,7 +72,9 @@ def _load_folder(folder: Path, options: Options) -> list[Fingerprint]:
     entries = [
         entry
         for entry in files.visible_entries(folder, MAX_FILES)
-        if store.is_run(entry) or (entry.is_file() and entry.suffix.lower() != ".md")
+        if store.is_run(entry)
+        or readers.is_workload(entry)
+        or (entry.is_file() and entry.suffix.lower() != ".md")
     ]
     if not entries:
         raise InputError(f"{folder}: holds no runs, fingerprints or traces.")
@@ -95,3 +97,22 @@ def _is_fingerprint(path: Path) -> bool:
     except OSError as error:
         raise files.unreadable(path, error) from None
     return bool(_FEATURES_KEY.search(head.decode(files.encoding_of(head), errors="replace")))
+
+
+def each_phase(fingerprints: Iterable[Fingerprint]) -> list[Fingerprint]:
+    """One that has no phases stands for itself."""
+    found = []
+    for whole in fingerprints:
+        timed = [part for part in whole.parts.values() if part.phases] or [whole]
+        named = [
+            phase.model_copy(update={"name": _phase_name(whole, owner, phase)})
+            for owner in timed
+            for phase in owner.phases
+        ]
+        found += named or [whole]
+    return found
+
+
+def _phase_name(whole: Fingerprint, owner: Fingerprint, phase: Fingerprint) -> str:
+    share = f"({phase.time_share:.0%} of the time)" if phase.time_share else ""
+    return " ".join(dict.fromkeys([whole.name, owner.name, phase.name, share])).strip()

@@ -3,8 +3,22 @@
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from extractors.errors import InputError
-from extractors.readers import models, vendors
+from extractors.readers import (
+    gbench,
+    likwid,
+    models,
+    ncu,
+    pcm,
+    perfspect,
+    rocprof,
+    summaries,
+    toplev,
+    uprof,
+    vendors,
+)
 from extractors.readers.perf import delimited, jsonl, repairs, text
 from extractors.readers.source import MAX_PREAMBLE, Source, opened
 from extractors.trace import Trace
@@ -18,12 +32,33 @@ class Format(Protocol):
 
 
 # The first that recognises a file reads it, so the least distinctive come last.
-FORMATS: tuple[Format, ...] = (jsonl, delimited, text)
-_KNOWN = "perf stat's text, CSV or JSON"
+FORMATS: tuple[Format, ...] = (
+    gbench,
+    jsonl,
+    ncu,
+    rocprof,
+    likwid,
+    uprof,
+    pcm,
+    summaries,
+    perfspect,
+    toplev,
+    delimited,
+    text,
+)
+_KNOWN = (
+    "perf stat, PerfSpect, PCM, likwid-perfctr, toplev, uProf, DCPerf's perfutils, Nsight Compute, "
+    "Omniperf, rocprof and Google Benchmark"
+)
+
+
+def is_workload(folder: Path) -> bool:
+    """Whether it is one of Omniperf's."""
+    return (folder / rocprof.COUNTERS_FILE).is_file()
 
 
 def read(path: Path | str, cpu: str | None = None) -> Trace:
-    with opened(path) as source:
+    with opened(Path(path, rocprof.COUNTERS_FILE) if is_workload(Path(path)) else path) as source:
         return models.for_cpu(read_source(source), cpu)
 
 
@@ -34,6 +69,8 @@ def read_source(source: Source) -> Trace:
     if builder.is_empty:
         raise InputError(f"{source.name}: holds no counts. Check that the recording finished.")
     trace = builder.finish()
+    if np.isnan(trace.values).all() and not trace.notes.unavailable:
+        raise InputError(f"{source.name}: holds no numbers. Check that the recording finished.")
     if trace.notes.tool == "perf stat":
         trace = repairs.repair(trace)
     trace.notes.vendor = trace.notes.vendor or vendors.shown_by(trace) or named_vendor

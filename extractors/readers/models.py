@@ -1,5 +1,6 @@
 """Applies what is known of a trace's CPU: its raw event codes, and its own formulas."""
 
+import re
 from dataclasses import replace
 
 from extractors.counters import portable, tables
@@ -11,11 +12,13 @@ def for_cpu(trace: Trace, cpu: str | None) -> Trace:
     """`cpu` is a vendor or an event table. A line from --print-perf-command names its own."""
     markers = [each.event for each in trace.series if each.event.startswith(portable.MARKER)]
     marked = markers[0].removeprefix(portable.MARKER) if markers else None
+    if cpu:
+        tables.named(cpu)  # a misspelt name is refused even where the trace knows better
     if marked and marked not in tables.all_tables():
         trace.notes.warn(f"It was recorded with the event table {marked}, which is not here.")
         marked = None
-    if not (name := marked or cpu):
-        return trace
+    if not (name := marked or cpu or _evident_table(trace)):
+        return _with_raw_codes_noted(trace)
     table, notes = tables.named(name), trace.notes
     if notes.vendor and table.vendor and notes.vendor != table.vendor and not marked:
         notes.warn(
@@ -29,7 +32,23 @@ def for_cpu(trace: Trace, cpu: str | None) -> Trace:
     )
     notes.quantities = table.quantities | (table.smt_quantities if has_any_thread else {})
     kept = [n for n, each in enumerate(trace.series) if each.event not in markers]
-    return trace.columns(kept) if markers else trace
+    return _with_raw_codes_noted(trace.columns(kept) if markers else trace)
+
+
+def _evident_table(trace: Trace) -> str | None:
+    """Architectural codes mean the same on all of a vendor's CPUs."""
+    if any(series.key.startswith("cmem_") for series in trace.series):
+        return "grace"
+    return trace.notes.vendor if trace.notes.tool == "perf stat" else None
+
+
+def _with_raw_codes_noted(trace: Trace) -> Trace:
+    raw = [
+        each.event for each in trace.series if re.fullmatch(r"r[\da-fA-F]+|.*event=.*", each.event)
+    ]
+    if raw:
+        trace.notes.facts["unread_events"] = list(dict.fromkeys(raw))
+    return trace
 
 
 def _named(series: Series, table: Table) -> Series:

@@ -17,7 +17,7 @@ _EVENTS = {
     "|mem_load_|mem_inst_|l2_rqsts|l2_lines_|l1d_replacement|br_misp_retired|uops_|longest_lat"
     "|topdown_(?:slots|retiring|fe|be|bad)|slots$|cycle_activity|offcore_|idq_|cas_count",
     "amd": "amd_|umc_|l2_cache_req_stat|l2_request_g|l3_lookup_state|ls_[a-z]|ex_ret_|de_[a-z]"
-    "|bp_l1|dram_channel_data|retired_instructions|cpu_clocks_unhalted",
+    "|l3_acceses|bp_l1|dram_channel_data|retired_instructions|cpu_clocks_unhalted",
     "arm": "armv[89]_|arm_|hisi_|nvidia_|l[123][di]_cache|ll_cache|br_mis_pred|stall_(?:slot|front"
     "|back)|inst_spec|op_retired|[di]tlb_walk$|bus_access|cmem_",
 }

@@ -25,14 +25,17 @@ def show_fingerprint(fingerprint: Fingerprint) -> None:
                 for name, each in fingerprint.features.items()
             ),
         )
-    else:
+    elif fingerprint.counts:
         table(["Event", ">Count"], ([name, f"{n:,}"] for name, n in fingerprint.counts.items()))
     notes = (
         f"Marked {each.flag}: {each.note}." for each in fingerprint.features.values() if each.flag
     )
     for text in dict.fromkeys(notes):
         say(text)
-    _show_missing(fingerprint.missing)
+    if not fingerprint.points:
+        _show_missing(fingerprint.missing)
+    if raw := getattr(fingerprint, "unread_events", None):
+        say(f"Raw codes that --cpu MODEL may name: {', '.join(raw[:8])}.", "dim")
     show_side_by_side("Parts", list(fingerprint.parts.values()))
     show_side_by_side("Phases", fingerprint.phases)
     show_side_by_side("Points", fingerprint.points)

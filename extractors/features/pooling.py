@@ -1,0 +1,64 @@
+"""Several recordings as one fingerprint, with the spread across them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from extractors import catalog
+from extractors.errors import InputError
+from extractors.features.fingerprint import Feature, Fingerprint
+
+
+def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:
+    """A ratio stays a ratio of sums. A rate is the mean over all the recorded time."""
+    if len({each.device for each in members}) > 1:
+        raise InputError("These traces are of both CPUs and GPUs, which do not pool. Use --each.")
+    hardware = sorted({each.hardware for each in members} - {""})
+    pooled = Fingerprint(
+        name=name, features={}, device=members[0].device, hardware=", ".join(hardware)
+    )
+    if len(hardware) > 1:
+        pooled.warnings.append(f"The traces come from different hardware: {pooled.hardware}.")
+    for feature in catalog.features():
+        if having := [each for each in members if feature in each.features]:
+            unmarked = [each for each in having if not each.features[feature].flag]
+            pooled.features[feature] = _pooled(feature, unmarked or having, len(members), pooled)
+        else:
+            reasons = Counter(each.missing.get(feature, "not in the traces") for each in members)
+            pooled.missing[feature] = reasons.most_common(1)[0][0]
+    if all(each.duration_s for each in members):
+        pooled.duration_s = math.fsum(each.duration_s or 0 for each in members)
+    if pooled.duration_s and all(each.cores for each in members):
+        busy = math.fsum((each.cores or 0) * (each.duration_s or 0) for each in members)
+        pooled.cores = busy / pooled.duration_s
+    return pooled
+
+
+def _pooled(name: str, members: list[Fingerprint], out_of: int, into: Fingerprint) -> Feature:
+    features = [each.features[name] for each in members]
+    values = np.array([each.value for each in features])
+    weights = np.array([each.divisors.get(name, math.nan) for each in members])
+    definitions = sorted({each.definition for each in features})
+    if (
+        len({text.replace("cpu-cycles", "cycles") for text in definitions}) > 1
+        and "busy CPUs" not in definitions[0]
+    ):
+        into.warnings.append(f"{name} has several definitions here: {'; '.join(definitions[:3])}.")
+    if not (weights > 0).all():
+        weights = np.ones(len(members))
+    if len(members) < out_of:
+        into.warnings.append(f"{name} rests on {len(members):,} of the {out_of:,} traces.")
+    low, median, high = np.percentile(values, [5, 50, 95]).tolist()
+    return features[0].model_copy(
+        update={
+            "value": math.fsum(values * weights) / math.fsum(weights),
+            "low": low,
+            "median": median,
+            "high": high,
+            "source": catalog.weakest(*(each.source for each in features)),
+            "definition": "; ".join(definitions[:3]),
+            "counted": min((each.counted for each in features if each.counted), default=None),
+        }
+    )
