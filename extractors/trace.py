@@ -128,6 +128,8 @@ class Trace:
         )
 
     def by_point(self) -> dict[str, "Trace"]:
+        if len(self.points) == 1 and len(self):
+            return {self.points[0]: self}
         order = np.argsort(self.point, kind="stable")
         found, firsts = np.unique(self.point[order], return_index=True)
         groups = np.split(order, firsts[1:])

@@ -1,5 +1,8 @@
 """The command line. Commands import the library when they run, so that --help is quick."""
 
+import atexit
+import gc
+import importlib
 import io
 import os
 import signal
@@ -11,6 +14,8 @@ import typer
 from extractors.cli import doctor, extract, listing, match, record, sweep
 from extractors.errors import PerfprintError
 from extractors.version import __version__
+
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,11 +45,18 @@ def _root(
     ] = False,
 ) -> None:
     """Measure a host, reduce counter traces to features, and match them against production."""
+    # OpenBLAS's threads would spin on the CPUs being measured. It reads this as numpy loads; a
+    # recorded command must not inherit it.
+    if _BLAS_THREADS not in os.environ:
+        os.environ[_BLAS_THREADS] = "1"
+        importlib.import_module("numpy")
+        del os.environ[_BLAS_THREADS]
 
 
 def main() -> None:
-    # OpenBLAS's idle threads spin for a while after numpy loads, on the CPUs being measured.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Importing makes many objects and no garbage, and collecting them is a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -104,7 +104,7 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
     whole = summary.describe(trace, reduction, name).with_cores(options.cores)
     whole.counts = summary.totals(trace) if notes.has_counts else {}
     whole.parts = _parts(everything, whole, options)
-    if len(np.unique(trace.point)) == 1 and notes.has_timeline and trace.seconds:
+    if np.ptp(trace.point) == 0 and notes.has_timeline and trace.seconds:
         whole.phases = _phases(trace, phases.find(trace, reduction.timelines), options)
     whole.warnings = notes.warnings + whole.warnings
     return whole.model_copy(update={"tool": notes.tool} | notes.facts)

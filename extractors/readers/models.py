@@ -7,9 +7,14 @@ from extractors.counters import portable, tables
 from extractors.counters.tables import Table
 from extractors.trace import Series, Trace
 
+_RAW = re.compile(r"r(0x)?[\da-fA-F]+$|.*(event|config)=")
+_CODED = re.compile(f"{_RAW.pattern}|{portable.MARKER}")
+
 
 def for_cpu(trace: Trace, cpu: str | None) -> Trace:
     """`cpu` is a vendor or an event table. A line from --print-perf-command names its own."""
+    if not cpu and not any(_CODED.match(each.event) for each in trace.series):
+        return trace  # reading the tables takes longer than reading most traces
     markers = [each.event for each in trace.series if each.event.startswith(portable.MARKER)]
     marked = markers[0].removeprefix(portable.MARKER) if markers else None
     if cpu:
@@ -44,7 +49,9 @@ def _evident_table(trace: Trace) -> str | None:
 
 def _with_raw_codes_noted(trace: Trace) -> Trace:
     raw = [
-        each.event for each in trace.series if re.fullmatch(r"r[\da-fA-F]+|.*event=.*", each.event)
+        each.event
+        for each in trace.series
+        if _RAW.match(each.event) and "software/" not in each.event
     ]
     if raw:
         trace.notes.facts["unread_events"] = list(dict.fromkeys(raw))

@@ -74,23 +74,21 @@ class Source:
 
     def blocks(self) -> Iterator[bytes]:
         """Whole lines, each ended by one newline. The caller keeps `line` up to date."""
-        held, self._ahead, lines = self._ahead, b"", 0
-        while True:
-            end = held.rfind(b"\n") + 1
-            if held.find(b"\n") > MAX_LINE:
-                end = 0
-            if end:
-                yield held[:end]
-                lines += held.count(b"\n")
-            if len(held) - end > MAX_LINE:
-                self.line = lines + 1
-                raise self.error(f"a line is longer than the limit of {MAX_LINE >> 20} MiB")
-            if not (more := next(self._stream, b"")):
-                break
-            held = held[end:] + more
-        if held[end:].strip():
+        more, self._ahead, held = self._ahead or next(self._stream, b""), b"", b""
+        while more:
+            if len(held) + (more.find(b"\n") + 1 or len(more)) > MAX_LINE:
+                raise InputError(
+                    f"{self.name}: a line is longer than the limit of {MAX_LINE >> 20} MiB. "
+                    "Is this a trace?"
+                )
+            if end := more.rfind(b"\n") + 1:
+                yield held + memoryview(more)[:end]
+                held = b""
+            held += more[end:]
+            more = next(self._stream, b"")
+        if held.strip():
             self.ends_mid_line = True
-            yield held[end:] + b"\n"
+            yield held + b"\n"
 
     def lines_of(self, block: bytes) -> Iterator[str]:
         for line in decode(block).split("\n")[:-1]:

@@ -169,7 +169,8 @@ def test_likwid(extract_text, as_csv):
 
 
 def test_toplev(extract_text):
-    text = "# 5.0 on Some CPU [spr]\nFE  Frontend_Bound  % Slots  30.5 <\nBE  Backend_Bound  % Slots  50.0  <==\n"
+    text = "# 5.0 on Some CPU [spr]\nFE  Frontend_Bound  % Slots  30.5 <\n"
+    text += "BE  Backend_Bound  % Slots  50.0  <==\n"
     deeper = "BE/Mem  Backend_Bound.Memory_Bound  % Slots  41.0\nMUX  %  33.3\n"
     found = extract_text(text + deeper)
     assert (values(found.features), found.hardware) == (
@@ -192,10 +193,11 @@ def test_impossible_top_down_is_refused_whole(extract_text):
 
 
 def test_uprof(extract_text):
-    preamble = "AMDuProfPcm Report\nProcessor Name:,Some EPYC\nSample interval (ms):,500\nIPC : Instructions Per Cycle\n"
+    preamble = "AMDuProfPcm Report\nProcessor Name:,Some EPYC\nSample interval (ms):,500\n"
     cumulative = (
         "CORE METRICS\nMetric,System (Aggregated),Package (Aggregated)-0\n"
-        "Retired Instructions,4000.00,4000.00\nCycles Not in Halt,2000.00,2000.00\nL2 Miss (pti),6.5,6.5\n"
+        "Retired Instructions,4000.00,4000.00\n"
+        "Cycles Not in Halt,2000.00,2000.00\nL2 Miss (pti),6.5,6.5\n"
         "L3 METRICS\nMetric,CCX-0,CCX-1\nL3 Access,100,300\nL3 Miss,20,60\nL3 Miss %,20,20\n"
     )
     assert values(extract_text(preamble + cumulative).features) == pytest.approx(

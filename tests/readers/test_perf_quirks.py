@@ -208,7 +208,7 @@ def test_standard_input():
         (lambda: b"PERFILE2" + bytes(100), "perf stat -x"),
         (lambda: gzip.compress(STEADY.encode())[:-12], "truncated"),
         (lambda: pyarrow.compress(STEADY.encode(), "zstd", asbytes=True)[:-9], "truncated"),
-        (lambda: STEADY.encode() + b"9" * (9 << 20), r"trace.txt:7: .*limit of 8 MiB"),
+        (lambda: STEADY.encode() + b"9" * (9 << 20), "limit of 8 MiB"),
         (lambda: gzip.compress(STEADY.encode() + (b" " * 4000 + b"\n") * 20_000), "500 times"),
     ],
 )

@@ -4,6 +4,7 @@ Only times, values and shares are parsed here. Each distinct label goes through 
 grammar once, and any block that is not plainly regular is handed back to be read line by line.
 """
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,13 +16,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from extractors.readers.perf.assembler import Assembler
-from extractors.readers.perf.counts import Count
+from extractors.readers.perf.counts import AGGREGATE, Count
 from extractors.readers.source import MAX_LINE, Source, decode
 from extractors.trace import Floats, Indices, Mask
 
 if TYPE_CHECKING:
     from extractors.readers.perf.delimited import Grammar
 
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _THREADS = 2
 _OPENING = 32 << 10
 _MOST_EVENT_TERMS = 12
@@ -75,14 +77,17 @@ def _whole_intervals(blocks: Iterator[bytes], separator: bytes) -> Iterator[byte
     # A small first piece: it is read line by line, which teaches the assembler the events.
     opening = first.find(b"\n", _OPENING) + 1
     for block in chain([first[:opening], first[opening:]], blocks):
-        held += block
-        last_line = held[held.rfind(b"\n", 0, -1) + 1 :]
+        last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
         stamp = last_line[: last_line.find(separator, len(last_line) - len(last_line.lstrip())) + 1]
-        cut = held.find(b"\n" + stamp) + 1 if not held.startswith(stamp) else 0
-        cut = cut or (len(held) if len(held) > MAX_LINE or not stamp else 0)
-        if cut:
-            yield held[:cut]
-        held = held[cut:]
+        cut = len(block)
+        while (
+            cut and stamp and block.startswith(stamp, start := block.rfind(b"\n", 0, cut - 1) + 1)
+        ):
+            cut = start
+        if cut or len(held) > MAX_LINE:
+            yield held + memoryview(block)[:cut]
+            held = b""
+        held += block[cut:]
     if held:
         yield held
 
@@ -95,107 +100,149 @@ def _try_to_parse(block: bytes, grammar: "Grammar") -> _Intervals | None:
 
 
 class _Fields:
-    """Where every field of every line starts, and Arrow views of them that copy nothing."""
+    """Where every field of every line ends, and Arrow views of them that copy nothing.
+
+    A column is an array with one position a line: that of the separator or newline after it.
+    """
 
     def __init__(self, block: bytes, grammar: "Grammar") -> None:
         self.block = block
         self._bytes = np.frombuffer(block, np.uint8)
         self._numbers = block.replace(b",", b".") if grammar.decimal_comma else block
-        is_mark = (self._bytes == ord(grammar.separator)) | (self._bytes == ord("\n"))
-        self._starts = np.append(0, np.flatnonzero(is_mark) + 1).astype(np.int32)
-        self.past = np.flatnonzero(self._bytes[self._starts[1:] - 1] == ord("\n")) + 1
-        self.first = np.append(0, self.past[:-1])
-        self.lines = len(self.first)
+        is_mark = self._bytes == ord("\n")
+        self.ends = np.flatnonzero(is_mark)
+        is_mark |= self._bytes == ord(grammar.separator)
+        self._marks = np.flatnonzero(is_mark)
+        self.lines = len(self.ends)
+        self.before = np.append(-1, self.ends[:-1])
+        width = len(self._marks) // self.lines
+        if np.array_equal(self._marks[width - 1 :: width], self.ends):
+            self._first = np.arange(0, len(self._marks), width)
+        else:
+            self._first = np.searchsorted(self._marks, self.before + 1)
 
     def keep(self, lines: Mask) -> None:
-        self.first, self.past = self.first[lines], self.past[lines]
+        if not lines.all():
+            self._first, self.before, self.ends = (
+                each[lines] for each in (self._first, self.before, self.ends)
+            )
 
     def line(self, index: int) -> str:
-        start, end = self._starts[[self.first[index], self.past[index]]]
-        return decode(self.block[start : end - 1])
+        return decode(self.block[self.before[index] + 1 : self.ends[index]])
 
-    def initial(self, field: Indices) -> np.ndarray[Any, np.dtype[np.uint8]]:
-        if (field >= self.past).any():
+    def column(self, field: int | Indices) -> Indices:
+        found = self._marks.take(self._first + field, mode="clip")
+        if not len(found) or (found > self.ends).any():
             raise _IrregularError
-        return self._bytes[self._starts[field]]
+        return found
 
-    def _view(self, data: bytes, first: Indices, last: Indices, wanted: Mask | bool) -> Any:
+    def next_byte(self, column: Indices) -> np.ndarray[Any, np.dtype[np.uint8]]:
+        return self._bytes.take(column + 1, mode="clip")
+
+    def _between(self, left: Indices, right: Indices, wanted: Mask | bool = True) -> Any:
         """The fields alternate with the text between them, which is marked as null."""
-        offsets = np.stack([self._starts[first], self._starts[last + 1] - 1], axis=1).ravel()
-        valid = np.zeros(len(offsets), bool)
-        valid[::2] = wanted
-        buffers = (np.packbits(valid, bitorder="little"), offsets, data)
+        offsets, valid = np.empty(2 * len(left), np.int32), np.zeros(2 * len(left), bool)
+        offsets[::2], offsets[1::2], valid[::2] = left + 1, right, wanted
+        buffers = (np.packbits(valid, bitorder="little"), offsets, self._numbers)
         return pa.Array.from_buffers(pa.string(), len(offsets) - 1, [*map(pa.py_buffer, buffers)])
 
-    def numbers(self, field: Indices, wanted: Mask | bool = True) -> Floats:
-        parsed = pc.cast(self._view(self._numbers, field, field, wanted), pa.float64())
-        values = np.frombuffer(parsed.buffers()[1], float, len(parsed))[::2]
-        if not (np.isfinite(values) & (values >= 0))[wanted].all():
-            raise _IrregularError
-        return np.where(wanted, values, np.nan)
+    def numbers(self, left: Indices, right: Indices, wanted: Mask) -> Floats:
+        """Zero where not wanted."""
+        parsed = pc.cast(self._between(left, right, wanted), pa.float64())
+        return _checked(np.where(wanted, _floats(parsed)[::2], 0))
 
-    def codes(self, first: Indices, last: Indices) -> tuple[Indices, Any]:
+    def codes(self, left: Indices, right: Indices) -> tuple[Indices, Any]:
         """A number for each line's text, in order of first use, and the texts."""
-        encoded = pc.dictionary_encode(self._view(self._numbers, first, last, True))
+        encoded = pc.dictionary_encode(self._between(left, right))
         indices = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(encoded))
         return indices[::2].astype(np.intp), encoded.dictionary
 
+    def stretches(self, left: Indices, right: Indices) -> tuple[Indices, Indices]:
+        """Where a short field changes from line to line: each line's stretch, and their starts.
+
+        The field is compared as whole words, which is much quicker than hashing it.
+        """
+        widths = right - left - 1
+        changed = np.diff(widths) != 0
+        words = np.ndarray(len(self.block) - 7, "<u8", self.block, strides=1)
+        if not 0 < widths.max() <= 24:
+            raise _IrregularError
+        for offset in range(0, widths.max(), 8):
+            at = np.minimum(left + (1 + offset), len(words) - 1)
+            word = words[at] & _LOW_BYTES.take(widths - offset, mode="clip")
+            changed |= word[1:] != word[:-1]
+        changed[-1:] = changed[-1:] | (at[-1] == len(words) - 1)  # read short of its place
+        firsts = np.append(0, np.flatnonzero(changed) + 1)
+        return np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(left))), firsts
+
+    def repeated_numbers(self, left: Indices, right: Indices) -> tuple[Indices, Floats]:
+        """Each line's stretch, and each stretch's number."""
+        stretch, firsts = self.stretches(left, right)
+        texts = pc.ascii_ltrim_whitespace(self._between(left[firsts], right[firsts]))
+        return stretch, _checked(_floats(pc.cast(texts, pa.float64()))[::2])
+
 
 def _parse(fields: _Fields, grammar: "Grammar") -> _Intervals:
-    model = next(
-        filter(None, (grammar.count(fields.line(n)) for n in range(min(fields.lines, 9)))), None
-    )
-    if not model or model.time is None or b"_bound" in fields.block:
+    opening = (grammar.count(fields.line(index)) for index in range(min(fields.lines, 9)))
+    model = next(filter(None, opening), None)
+    # Top-down shares are in the metric fields, which are not read here.
+    if not model or model.time is None or (b"%" in fields.block and b"_bound" in fields.block):
         raise _IrregularError
-    has_cpus = bool(model.place) and model.place[0] in "SN" and model.place[1:2].isdigit()
-    before_value = 1 + bool(model.place) + has_cpus
+    has_cpus = bool(re.fullmatch(AGGREGATE, model.place))
+    value = 1 + bool(model.place) + has_cpus
     # Lines that carry only a metric have no value; an aggregate of no CPUs has none to give.
-    has_value = fields.initial(fields.first + before_value) != ord(grammar.separator)
-    fields.keep(has_value & ~(has_cpus & (fields.initial(fields.first + before_value - 1) == 48)))
-    if not len(fields.first):
-        raise _IrregularError
+    fields.keep(fields.next_byte(fields.column(value - 1)) != ord(grammar.separator))
+    if has_cpus:
+        fields.keep(fields.next_byte(fields.column(1)) != ord("0"))
 
-    value = fields.first + before_value
-    running = value + 3 + grammar.has_cgroup
+    last_of_label = np.full(len(fields.ends), value + 2 + grammar.has_cgroup)
     for _ in range(_MOST_EVENT_TERMS):  # an event such as cpu/event=1,umask=2/ spans fields
-        if not (spans := fields.initial(running) - ord("0") > 9).any():
+        after_label = fields.column(last_of_label)
+        if not (spans := fields.next_byte(after_label) - ord("0") > 9).any():
             break
-        running = running + spans
-    fields.initial(running + 1)
+        last_of_label += spans
+    after_time, before_value, after_value = map(fields.column, (0, value - 1, value))
 
-    row, stamps = fields.codes(fields.first, fields.first)
-    ends = _floats(pc.cast(pc.ascii_ltrim_whitespace(stamps), pa.float64()))
-    label, labels = fields.codes(value + 1, running - 1)
+    row, ends = fields.repeated_numbers(fields.before, after_time)
+    label, labels = fields.codes(after_value, after_label)
     if model.place:
-        label += len(labels) * fields.codes(fields.first + 1, fields.first + 1)[0]
+        after_place = fields.column(1)
+        stretch, firsts = fields.stretches(after_time, after_place)
+        label += len(labels) * fields.codes(after_time[firsts], after_place[firsts])[0][stretch]
     used = np.bincount(label) > 0
     column, width = (np.cumsum(used) - 1)[label], int(used.sum())
-    if (
-        (np.diff(row) < 0).any()
-        or not (np.diff(ends) > 0).all()
-        or len(ends) * width > 8 * len(row)
-    ):
+    code, shares = fields.repeated_numbers(*(fields.column(last_of_label + n) for n in (1, 2)))
+    in_order = (np.diff(ends) > 0).all()
+    # A share past 100 means that a field was taken for its neighbour.
+    if not in_order or len(ends) * width > 8 * len(row) or shares.max() > 101:
         raise _IrregularError
 
-    is_counted = fields.initial(value) != ord("<")
-    line_of = np.zeros(width, np.intp)
-    line_of[column] = np.arange(len(row))
+    is_counted = fields.next_byte(before_value) != ord("<")
+    samples = _samples(fields, column, is_counted, grammar)
+    cell, cells = row * width + column, len(ends) * width
+    sums = np.bincount(cell, fields.numbers(before_value, after_value, is_counted), cells)
+    with np.errstate(invalid="ignore"):
+        values = sums / np.bincount(cell, is_counted, cells)
+    readings = np.bincount(column, is_counted, width).clip(1)
+    mean_shares = np.bincount(column, shares[code] * is_counted, width) / readings / 100
+    return _Intervals(ends, samples, values.reshape(-1, width), mean_shares, fields.lines)
+
+
+def _samples(fields: _Fields, column: Indices, is_counted: Mask, grammar: "Grammar") -> list[Count]:
+    """One line of each column, with a count in it if any has one."""
+    line_of = np.zeros(column.max() + 1, np.intp)
+    line_of[column] = np.arange(len(column))
     line_of[column[is_counted]] = np.flatnonzero(is_counted)
     samples = [count for index in line_of.tolist() if (count := grammar.count(fields.line(index)))]
-    if len(samples) < width or not np.isfinite(ends).all():
+    if len(samples) < len(line_of):
         raise _IrregularError
+    return samples
 
-    def by_column(numbers: Floats | Mask) -> Floats:
-        return np.bincount(column, numbers, width).astype(float)
 
-    cell, shape = row * width + column, (len(ends), width)
-    with np.errstate(invalid="ignore"):
-        sums = np.bincount(cell, np.nan_to_num(fields.numbers(value, is_counted)), np.prod(shape))
-        values = sums / np.bincount(cell, is_counted, len(sums))
-    shares = by_column(fields.numbers(running + 1) * is_counted) / by_column(is_counted).clip(1)
-    if (shares > 101).any():  # a field was taken for its neighbour
+def _checked(numbers: Floats) -> Floats:
+    if not 0 <= numbers.min() <= numbers.max() < np.inf:
         raise _IrregularError
-    return _Intervals(ends, samples, values.reshape(shape), shares / 100, fields.lines)
+    return numbers
 
 
 def _floats(array: Any) -> Floats:
