@@ -23,7 +23,6 @@ from extractors.trace import Floats, Indices, Mask
 if TYPE_CHECKING:
     from extractors.readers.perf.delimited import Grammar
 
-_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _THREADS = 2
 _OPENING = 32 << 10
 _MOST_EVENT_TERMS = 12
@@ -60,6 +59,9 @@ def read(
         else:
             line_by_line(block)
 
+    # Once glibc has freed a block this large it keeps smaller ones for reuse. Otherwise every
+    # temporary array is mapped and faulted in afresh, which takes a quarter of the time.
+    np.empty(30 << 20, np.uint8)
     pending: deque[tuple[bytes, Future[_Intervals | None]]] = deque()
     with ThreadPoolExecutor(_THREADS) as pool:
         for block in _whole_intervals(source.blocks(), separator):
@@ -157,29 +159,10 @@ class _Fields:
         indices = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(encoded))
         return indices[::2].astype(np.intp), encoded.dictionary
 
-    def stretches(self, left: Indices, right: Indices) -> tuple[Indices, Indices]:
-        """Where a short field changes from line to line: each line's stretch, and their starts.
-
-        The field is compared as whole words, which is much quicker than hashing it.
-        """
-        widths = right - left - 1
-        changed = np.diff(widths) != 0
-        words = np.ndarray(len(self.block) - 7, "<u8", self.block, strides=1)
-        if not 0 < widths.max() <= 24:
-            raise _IrregularError
-        for offset in range(0, widths.max(), 8):
-            at = np.minimum(left + (1 + offset), len(words) - 1)
-            word = words[at] & _LOW_BYTES.take(widths - offset, mode="clip")
-            changed |= word[1:] != word[:-1]
-        changed[-1:] = changed[-1:] | (at[-1] == len(words) - 1)  # read short of its place
-        firsts = np.append(0, np.flatnonzero(changed) + 1)
-        return np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(left))), firsts
-
     def repeated_numbers(self, left: Indices, right: Indices) -> tuple[Indices, Floats]:
-        """Each line's stretch, and each stretch's number."""
-        stretch, firsts = self.stretches(left, right)
-        texts = pc.ascii_ltrim_whitespace(self._between(left[firsts], right[firsts]))
-        return stretch, _checked(_floats(pc.cast(texts, pa.float64()))[::2])
+        """As `codes`, which is quicker than parsing where the same few numbers recur."""
+        codes, texts = self.codes(left, right)
+        return codes, _checked(_floats(pc.cast(pc.ascii_ltrim_whitespace(texts), pa.float64())))
 
 
 def _parse(fields: _Fields, grammar: "Grammar") -> _Intervals:
@@ -206,13 +189,11 @@ def _parse(fields: _Fields, grammar: "Grammar") -> _Intervals:
     row, ends = fields.repeated_numbers(fields.before, after_time)
     label, labels = fields.codes(after_value, after_label)
     if model.place:
-        after_place = fields.column(1)
-        stretch, firsts = fields.stretches(after_time, after_place)
-        label += len(labels) * fields.codes(after_time[firsts], after_place[firsts])[0][stretch]
+        label += len(labels) * fields.codes(after_time, fields.column(1))[0]
     used = np.bincount(label) > 0
     column, width = (np.cumsum(used) - 1)[label], int(used.sum())
     code, shares = fields.repeated_numbers(*(fields.column(last_of_label + n) for n in (1, 2)))
-    in_order = (np.diff(ends) > 0).all()
+    in_order = (np.diff(row) >= 0).all() and (np.diff(ends) > 0).all()
     # A share past 100 means that a field was taken for its neighbour.
     if not in_order or len(ends) * width > 8 * len(row) or shares.max() > 101:
         raise _IrregularError
