@@ -44,6 +44,13 @@ ipc:
   at_most: 16
   needs: the cycles and instructions events
   formulas: [instructions / cycles]
+instructions_per_access:
+  description: Instructions for each access
+  unit: instructions
+  floor: 0.001
+  at_most: 1e12
+  needs: instructions, and a benchmark that declares its accesses
+  formulas: [instructions / kernel_accesses]
 
 dram_gbps: &dram
   description: DRAM traffic, reads and writes

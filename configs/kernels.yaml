@@ -27,7 +27,8 @@ kernels:
       reads: {help: Reads a call, type: count, default: 16, least: 1, most: 1048576}
       work: {help: Dependent multiplications between calls, type: count, default: 0, most: 1e7}
       writes: {help: "Writes a call, to a second buffer", type: count, default: 0, most: 1048576}
-      write_size: {help: Size of the second buffer, type: size, default: size, least: 64, split: true}
+      write_size:
+        {help: The second buffer, type: size, default: size, least: 64, split: true, when: writes}
       write_stride: {<<: *stride, help: Bytes from one write to the next}
       nontemporal: {help: Whether the writes bypass the caches, type: flag, default: false}
       shared: {help: "Whether every thread reads the whole buffer", type: flag, default: false}
@@ -56,6 +57,32 @@ kernels:
     dependent: true
     knobs:
       stride: {help: Bytes from one node to the next, type: size, default: 64, least: 64, multiple: 64}
+  mix:
+    description: A blend of accesses, arithmetic, branches and code, which tune fits to a fingerprint
+    knobs:
+      size: {help: The DRAM buffer, type: size, default: DRAM, least: 65536, split: true}
+      dram_share: &share
+        {help: Share of accesses that go to a new line of it, type: real, default: 0.05, most: 1}
+      llc_share: {<<: *share, help: Share that walk the LLC buffer, default: 0}
+      l2_share: {<<: *share, help: "Share that walk the L2 buffer; the rest hit L1", default: 0}
+      page_share: {<<: *share, help: Share that go to a new page, default: 0}
+      l2_size: &own
+        {help: Each thread's L2 buffer, type: size, default: 192KiB, least: 4096, when: l2_share}
+      llc_size: {<<: *own, help: Each thread's LLC buffer, default: 4MiB, when: llc_share}
+      page_span:
+        {<<: *own, help: Span of the pages touched, default: 32MiB, least: 65536, when: page_share}
+      write_share: {<<: *share, help: Share of DRAM accesses that write, default: 0}
+      nontemporal_share: {<<: *share, help: Share of those writes that bypass the caches, default: 0}
+      dependent_share: {<<: *share, help: Share of DRAM reads that wait for the last, default: 0}
+      chains: {help: Dependent chains side by side, type: count, default: 1, least: 1, most: 32}
+      work: {help: Arithmetic instructions an access, type: real, default: 0, most: 1e5}
+      depth: {<<: *share, help: Share of them that form one dependent chain, default: 0}
+      branches: {help: Unpredictable branches an access, type: real, default: 0, most: 1e4}
+      code: {help: "Lines of a 128KiB loop of code, an access", type: real, default: 0, most: 1e4}
+      far_code: {help: "Lines of the larger loop of code, an access", type: real, default: 0, most: 1e4}
+      code_size: {help: That larger loop, type: size, default: 2MiB, least: 4096, most: 3145728}
+      duty: {<<: *share, help: Share of the time awake, default: 1, least: 0.01}
+      pace_ns: {help: "Sleeps so that an access takes at least this", type: real, default: 0, most: 1e5}
   calibrate:
     description: Loops of known instruction, misprediction and code-line counts
     knobs:

@@ -31,7 +31,7 @@ class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
-def _number(value: Any) -> Any:
+def number(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     text = value.strip().replace("\N{MINUS SIGN}", "-")
@@ -50,7 +50,7 @@ def _readable_format(number: int) -> int:
     return number
 
 
-Number = Annotated[float, BeforeValidator(_number)]
+Number = Annotated[float, BeforeValidator(number)]
 Positive = Annotated[Number, Field(gt=0)]
 FormatNumber = Annotated[int, AfterValidator(_readable_format)]
 

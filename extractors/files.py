@@ -73,6 +73,12 @@ def visible_entries(folder: Path, limit: int) -> list[Path]:
     return entries
 
 
+def last_lines(path: Path, count: int) -> list[str]:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4096))
+        return file.read().decode(errors="replace").strip().splitlines()[-count:]
+
+
 def system_text(path: Path) -> str:
     """A file of /proc or /sys, or "" where this kernel or container has none."""
     try:

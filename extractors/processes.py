@@ -38,10 +38,17 @@ def descendants(pid: int) -> list[int]:
     return found
 
 
-def end(process: "subprocess.Popen[bytes]", grace: float = _GRACE_SECONDS) -> None:
+def end(process: "subprocess.Popen[bytes]", whole_group: bool = False) -> None:
+    """With `whole_group`, also whatever it left behind in the process group that it leads."""
+    if process.poll() is None:
+        _end_family(process, _GRACE_SECONDS)
+    if whole_group:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def _end_family(process: "subprocess.Popen[bytes]", grace: float) -> None:
     """Asks first, so that the command, or Valgrind around it, can write what it has."""
-    if process.poll() is not None:
-        return
     family = [process.pid, *descendants(process.pid)]
     born = {pid: status_fields(pid)[19:20] for pid in family}
     for how in (signal.SIGTERM, signal.SIGKILL):

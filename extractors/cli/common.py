@@ -41,6 +41,9 @@ CountersOption = Annotated[
 LlcSize = Annotated[
     str | None, typer.Option(metavar="SIZE", help="The LLC to simulate. [default: this host's]")
 ]
+ExtraPass = Annotated[
+    list[str] | None, typer.Option(metavar="tlb", help="When simulating, the TLBs too.")
+]
 RunFolder = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="DIR", help="[default: under ./runs]")
 ]
@@ -118,7 +121,7 @@ def write_csv(path: Path | None, rows: Sequence[Mapping[str, object]], force: bo
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bar(log_when_piped: bool = False) -> Iterator[Callable[[str, int, int], None]]:
     """Draws only when called, between slices: a refresh thread would disturb the timing."""
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -138,6 +141,9 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 
     def update(text: str, done: int, planned: int) -> None:
         nonlocal drawn, last
+        if log_when_piped and not console.is_terminal and done > bar.tasks[0].completed:
+            terminal.note(f"{done} of at most {planned}: {text}")
+            drawn = 0
         if time.monotonic() - drawn > _REDRAW_SECONDS or (text != last and text[:1].isupper()):
             bar.update(task, description=text[:44], completed=done, total=planned, refresh=True)
             drawn, last = time.monotonic(), text

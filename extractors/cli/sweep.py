@@ -12,6 +12,7 @@ from extractors.errors import InputError
 if TYPE_CHECKING:
     from extractors.features.fingerprint import Fingerprint
     from extractors.features.runs import Run
+    from extractors.sweep.run import Settings
     from extractors.sweep.store import Manifest
 
 _NEAREST_SHOWN = 5
@@ -32,9 +33,7 @@ def sweep(
     ] = None,
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
-    extra_pass: Annotated[
-        list[str] | None, typer.Option(metavar="tlb", help="When simulating, the TLBs too.")
-    ] = None,
+    extra_pass: common.ExtraPass = None,
     device: Annotated[Device, typer.Option(help="What runs the kernels.")] = Device.cpu,
     against: common.Against = None,
     cores: common.Cores = None,
@@ -54,7 +53,6 @@ def sweep(
     from extractors import api
     from extractors.features.extraction import Options
     from extractors.features.fingerprint import value_rows
-    from extractors.report import terminal
     from extractors.sweep import config as configs
     from extractors.sweep import run as sweeps
     from extractors.sweep import store
@@ -82,18 +80,29 @@ def sweep(
     if dry_run:
         return _show_plan(planned, as_json)
 
+    run = measure(manifest, planned, path, settings)
+    common.write_csv(csv, value_rows(run.points), force)
+    return show(run, references, bool(against), every_point, as_json)
+
+
+def measure(
+    manifest: "Manifest | None", planned: "Manifest", path: Path, settings: "Settings"
+) -> "Run":
+    """With no `manifest`, continues the run in `path`."""
+    from extractors import api
+    from extractors.report import terminal
+    from extractors.sweep import store
+
     if manifest:
         store.check_unused(path)
     terminal.note(planned.counters.announcement(), "dim")
     try:
         with common.progress_bar() as progress:
-            run = api.measure(manifest, path, settings, progress)
+            return api.measure(manifest, path, settings, progress)
     except KeyboardInterrupt:
         if store.is_run(path):
             terminal.note(f"Interrupted. Continue with: perfprint sweep --resume -o {path}")
         raise typer.Exit(130) from None
-    common.write_csv(csv, value_rows(run.points), force)
-    return show(run, references, bool(against), every_point, as_json)
 
 
 def _show_plan(manifest: "Manifest", as_json: bool) -> None:
@@ -135,5 +144,7 @@ def show(
         elif nearest.matches and nearest.matches[0].partial:
             terminal.say(f"The first rests on {', '.join(nearest.matches[0].features)} alone.")
         matches.show_not_comparable(nearest)
+        if run.manifest.provenance:
+            terminal.say(run.manifest.provenance)
     terminal.warn(run.warnings)
     terminal.note(f"Stored in {run.path}")

@@ -69,6 +69,7 @@ class Simulation(BaseModel):
     geometry: Geometry
     passes: list[Pass]
     isa: str = ""
+    length: int = 1  # times the usual measured region
 
     def meanings(self) -> dict[str, str]:
         geometry = self.geometry

@@ -26,6 +26,7 @@ class Request:
     mode: str = "auto"
     llc_size: int | None = None
     passes: tuple[Pass, ...] = ("llc", "l2")
+    length: int = 1
     auto_simulates: bool = True
     siblings: Siblings = "idle"
     user_only: bool = True
@@ -53,7 +54,9 @@ def choose(request: Request, host: Host, root: Path = ROOT) -> Plan:
     elif request.mode == "auto" and not request.auto_simulates:
         plan = _without_pmu(str(rights.hardware))
     elif version := callgrind.version():
-        simulation = Simulation(valgrind=version, geometry=geometry, passes=list(request.passes))
+        simulation = Simulation(
+            valgrind=version, geometry=geometry, passes=list(request.passes), length=request.length
+        )
         plan = _simulated(simulation, rights.hardware if request.mode == "auto" else None)
     elif request.mode == "simulate":
         raise HostError(f"--counters simulate needs Valgrind. {callgrind.INSTALL}.")

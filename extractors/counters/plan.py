@@ -179,7 +179,14 @@ def _gaps(
 
 def countable_features() -> list[str]:
     """Those that hardware counters can give."""
-    declared = ("throughput_gbps", "ns_per_access", "latency_ns", "gflops", "dram_utilization")
+    declared = (
+        "throughput_gbps",
+        "ns_per_access",
+        "latency_ns",
+        "gflops",
+        "dram_utilization",
+        "instructions_per_access",
+    )
     return [name for name in catalog.features() if name not in declared]
 
 

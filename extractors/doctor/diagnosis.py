@@ -13,6 +13,7 @@ from extractors.errors import HostError
 from extractors.host import ROOT, Host
 from extractors.sweep import build
 
+_COUNTED_AS = {"dram_utilization": "dram_gbps", "instructions_per_access": "ipc"}
 _MODELLED = (
     "dram_gbps",
     "dram_read_gbps",
@@ -101,13 +102,15 @@ def _compiler() -> Check:
 
 def _way(name: str, plan: Plan, checks: dict[str, Check]) -> Way:
     compiler, valgrind = checks["compiler"], checks["valgrind"]
-    counted_as = "dram_gbps" if name == "dram_utilization" else name
+    counted_as = _COUNTED_AS.get(name, name)
     if counted_as not in countable_features():
         return Way("timed") if compiler.ok else Way(None, compiler.detail, compiler.remedy)
     if counted_as not in plan.gaps:
         return Way("counted")
     why, _, remedy = plan.gaps[counted_as].partition(". ")
-    can_simulate = name in _MODELLED or any(name in each for each in callgrind.FEATURES.values())
+    can_simulate = name in (*_MODELLED, *_COUNTED_AS) or any(
+        name in each for each in callgrind.FEATURES.values()
+    )
     remedy = remedy.removesuffix(access.OR_SIMULATE)
     if can_simulate and valgrind.ok:
         return Way("simulated", why, remedy)

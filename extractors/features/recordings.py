@@ -12,7 +12,7 @@ from extractors.trace import Trace
 
 def read(path: Path, manifest: Manifest) -> Trace:
     if not (recording := manifest.recording):
-        raise InputError(f"{path} holds a sweep, which has no one fingerprint. Give it to match.")
+        raise InputError(f"{path} holds a {manifest.kind} run, not a recording. Give it to match.")
     trace = store.read_trace(path, manifest)
     if not len(trace):
         raise InputError(f"{path}: the recording stopped before its first interval. Record again.")

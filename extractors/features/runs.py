@@ -53,7 +53,7 @@ class Run:
             "features": {name: feature.to_dict() for name, feature in self.features.items()},
             "points": [point.to_dict(nested=True) for point in self.points],
             "warnings": self.warnings,
-        }
+        } | ({"fit": manifest.provenance} if manifest.provenance else {})
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each point."""
@@ -72,8 +72,8 @@ class Measured(NamedTuple):
 def load_run(path: Path | str) -> Run:
     path = Path(path)
     manifest = store.read_manifest(path)
-    if manifest.recording:
-        raise InputError(f"{path} holds a recording, not a sweep. Read it with extract or load.")
+    if manifest.kind != "sweep":
+        raise InputError(f"{path} holds a {manifest.kind} run, not a sweep. Read it with load.")
     measured = corrected_slices(path, manifest)
     with_accesses = [each for each in measured if each.kept.total("kernel_accesses")[0] > 0]
     levels = hierarchy.infer(

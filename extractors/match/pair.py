@@ -9,7 +9,7 @@ from extractors.features.fingerprint import Feature, Fingerprint
 from extractors.match import distance
 from extractors.match.distance import Gap
 
-_SIZE_FREE = {"dram_gbps_per_core", "dram_bytes_per_ki"}
+SIZE_FREE = {"dram_gbps_per_core", "dram_bytes_per_ki"}
 _LIKE_SIZE = 1.25
 
 
@@ -74,7 +74,7 @@ def compare_pair(
     """None where they share no feature."""
     wanted, had = targets(reference, only), subject.comparable
     set_aside = []
-    if not only and _SIZE_FREE & wanted.keys() & had.keys() and _sizes_differ(subject, reference):
+    if not only and SIZE_FREE & wanted.keys() & had.keys() and _sizes_differ(subject, reference):
         set_aside = [name for name in wanted if catalog.features()[name].scales_with_cpus]
         set_aside = [name for name in set_aside if name.startswith("dram_") and wanted.pop(name)]
     gaps = {

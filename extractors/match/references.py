@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from extractors import documents, files, readers
 from extractors.errors import InputError, choices, quoted
 from extractors.features import builtin, extraction, fingerprint
@@ -17,6 +19,10 @@ Loadable = str | Path | Fingerprint | Run
 MAX_FILES = 10_000
 _FINGERPRINT_SUFFIXES = (".yaml", ".yml")
 _FEATURES_KEY = re.compile(r"""^(?:\s*\{(?:.*?[\s,])?|\s*)["']?features["']?\s*:""", re.I | re.M)
+
+
+class _Fitted(BaseModel):
+    fingerprint: Fingerprint
 
 
 def load_all(names: Iterable[Loadable], options: Options) -> list[Fingerprint]:
@@ -54,9 +60,12 @@ def _load_builtin(name: str) -> list[Fingerprint]:
 
 
 def _load_path(path: Path, options: Options) -> list[Fingerprint]:
-    if store.is_run(path) and store.read_manifest(path).recording:
+    kind = store.read_manifest(path).kind if store.is_run(path) else None
+    if kind == "record":
         return [extraction.extract_one(path, options)]
-    if store.is_run(path):
+    if kind == "tune":
+        return [store.read_json(path / store.FEATURES).validate(_Fitted).fingerprint]
+    if kind == "sweep":
         run = load_run(path)
         if not run.points:
             raise InputError(f"{path}: no point was measured. Continue the run with --resume.")

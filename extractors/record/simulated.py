@@ -60,10 +60,8 @@ class Simulated:
         started = time.monotonic()
         self._command.start(wrapper)
         try:
-            while not self._command.ended_within(min(1, self._duration)):
-                if time.monotonic() - started >= self._duration:
-                    self.ending = "time"
-                    break
+            if not self._command.wait(self._duration):
+                self.ending = "time"
             return time.monotonic() - started
         except KeyboardInterrupt:
             self.ending = "interrupted"

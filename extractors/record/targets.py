@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from extractors import host, processes
 from extractors.counters.live import Place
@@ -153,9 +154,9 @@ class Process(Target):
 class Command(Target):
     paranoid_level = 2
 
-    def __init__(self, words: Sequence[str], quiet_stdout: bool = False) -> None:
+    def __init__(self, words: Sequence[str], **popen: Any) -> None:
         processes.check_runnable(words)
-        self.words, self._stdout = list(words), STDERR if quiet_stdout else None
+        self.words, self._popen = list(words), popen
         self.name, self.description = Path(words[0]).name, shlex.join(words)
         self._process: subprocess.Popen[bytes] | None = None
         self._handle: int | None = None
@@ -167,7 +168,7 @@ class Command(Target):
     def start(self, wrapper: Sequence[str] = ()) -> None:
         self.exit_status = None
         try:
-            self._process = subprocess.Popen([*wrapper, *self.words], stdout=self._stdout)
+            self._process = subprocess.Popen([*wrapper, *self.words], **self._popen)
         except OSError as error:
             raise InputError(
                 f"Cannot run {quoted(self.words[0], 200)}: {error.strerror}."
@@ -181,9 +182,17 @@ class Command(Target):
                 self.exit_status = self._process.wait(seconds if self._handle is None else None)
         return self.exit_status is not None
 
+    def wait(self, seconds: float) -> bool:
+        """Whether it ended in time."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            if self.ended_within(min(left, 60)):
+                return True
+        return False
+
     def close(self) -> None:
         if self._process:
-            processes.end(self._process)
+            processes.end(self._process, whole_group=self._popen.get("start_new_session", False))
         if self._handle is not None:
             os.close(self._handle)
         self._process = self._handle = None
@@ -193,7 +202,7 @@ def named(
     command: Sequence[str] | None, pid: int | None, cgroup: str | None, quiet_stdout: bool = False
 ) -> Target:
     if command is not None:
-        return Command(command, quiet_stdout)
+        return Command(command, stdout=STDERR if quiet_stdout else None)
     if pid is not None:
         return Process(pid)
     return WholeHost() if cgroup is None else Cgroup(cgroup)

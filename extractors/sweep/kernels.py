@@ -9,7 +9,7 @@ from extractors.documents import Model
 from extractors.errors import choices, quoted
 from extractors.paths import CONFIGS
 
-Value = bool | int | str
+Value = bool | int | float | str
 AUTO = "auto"
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
@@ -19,12 +19,13 @@ _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
 class Knob(Model):
     help: str
     default: str
-    type: Literal["size", "count", "flag", ""] = ""
+    type: Literal["size", "count", "real", "flag", ""] = ""
     words: list[str] = []
     least: float = 0
     most: float = 2**62
     multiple: int = 1
     split: bool = False
+    when: str = ""  # a buffer exists only where this other knob is not zero
 
     def parse(self, text: str, names: Mapping[str, object]) -> Value:
         """Raises ValueError with a message for the user."""
@@ -40,14 +41,14 @@ class Knob(Model):
         number = units.parse_number(text, names)
         if self.type == "count" and not number.is_integer() and not units.expression(text).names:
             raise ValueError(f"{quoted(text)} is not a whole number")
-        return self.checked(int(number))
+        return self.checked(number if self.type == "real" else int(number))
 
-    def checked(self, number: int) -> int:
+    def checked(self, number: float) -> float:
         if number < self.least:
-            raise ValueError(f"must be at least {self.least:.0f}, not {number}")
+            raise ValueError(f"must be at least {self.least:.10g}, not {number}")
         if number > self.most:
-            raise ValueError(f"must be at most {self.most:.0f}, not {number}")
-        if number % self.multiple:
+            raise ValueError(f"must be at most {self.most:.10g}, not {number}")
+        if self.multiple > 1 and number % self.multiple:
             nearest = max(round(number / self.multiple), 1) * self.multiple
             raise ValueError(
                 f"must be a multiple of {self.multiple}, such as {nearest}, not {number}"
@@ -59,7 +60,7 @@ class Knob(Model):
             return "yes" if value else "no"
         if self.type == "size" and isinstance(value, int) and value >= 1024:
             return units.format_size(value)
-        return str(value)
+        return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
 class Kernel(Model):

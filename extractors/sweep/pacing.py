@@ -30,7 +30,7 @@ def pace_for(point: Point, host: Host, slice_ms: float, iterations: int = 1) -> 
         warm_min_ns=int(_WARM_SHARE * min(slice_ms, 10) * 1e6),
         warm_max_ns=_WARM_LIMIT_NS[kernel.dependent],
         # A set that could stay cached must warm at its own pace: the neighbours evict slow ones.
-        warm_touch=point.footprint >= 2 * caches,
+        warm_touch=point.footprint >= 2 * caches or point.kernel == "mix",
     )
 
 

@@ -21,6 +21,7 @@ PAST_THE_LLC = 4
 _SMALLEST_DRAM_SIZE = 256 << 20
 _SLAB_PADDING = 16 << 10  # for the gaps between a kernel's arrays
 _USABLE_MEMORY = 0.9
+_SHARES = ("l2_share", "llc_share", "dram_share", "page_share")
 _FIRST = ("cpu_node", "threads")  # cache sizes depend on them
 
 
@@ -52,8 +53,18 @@ class Point(BaseModel):
         )
 
     @property
+    def buffers(self) -> dict[str, int]:
+        """By knob, the bytes of each buffer in use, over all threads."""
+        threads = self.number("threads")
+        return {
+            name: self.number(name) * (1 if knob.split else threads)
+            for name, knob in kernels()[self.kernel].knobs.items()
+            if (knob.split or knob.when) and self.params.get(knob.when, True)
+        }
+
+    @property
     def footprint(self) -> int:
-        return self.number("size") + (self.number("write_size") if self.number("writes") else 0)
+        return sum(self.buffers.values())
 
     @property
     def slab_bytes(self) -> int:
@@ -189,6 +200,8 @@ def _spell_out(span: Range, knob: Knob, names: Mapping[str, object]) -> list[str
     )
     # A factor such as 1.4142136 should still land on powers of two.
     rounded = (2 ** round(math.log2(v)) if v > 0 and _near_power_of_two(v) else v for v in values)
+    if knob.type == "real":
+        return [f"{value:.10g}" for value in values]
     return [
         str(round(value / knob.multiple) * knob.multiple) for value in (values if step else rounded)
     ]
@@ -222,6 +235,8 @@ def _check_fits(point: Point, host: Host) -> None:
                 f"{point.label}: {knob} must be at least {smallest * threads} bytes, one step for "
                 "each thread. Raise it, lower the stride, or add a constraint under `where`."
             )
+    if sum(float(point.params.get(name, 0)) for name in _SHARES) > 1 + 1e-6:
+        raise InputError(f"{point.label}: {', '.join(_SHARES)} add up to more than 1. Lower them.")
     if point.footprint > _USABLE_MEMORY * host.free_bytes:
         raise InputError(
             f"{point.label}: needs {format_size(point.footprint)} of memory, and this "

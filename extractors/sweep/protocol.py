@@ -44,6 +44,7 @@ class Count(BaseModel):
 class Worker(BaseModel):
     ns: int
     cpu_ns: int
+    idle_ns: int = 0
     preemptions: int
     verified: bool
 

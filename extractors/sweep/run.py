@@ -76,6 +76,8 @@ def start(manifest: Manifest, path: Path, settings: Settings, progress: Progress
 def to_resume(path: Path, asked: Manifest | None) -> Manifest:
     """The stored run, provided that it is the sweep that was asked for, if any was."""
     stored = store.read_manifest(path)
+    if stored.kind != "sweep":
+        raise InputError(f"{path} holds a {stored.kind} run, which sweep cannot continue.")
     if asked and asked.config["sweeps"] != stored.config.get("sweeps"):
         raise InputError(
             f"{path} holds a different sweep. Continue that one with --resume and -o alone, "

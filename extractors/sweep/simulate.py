@@ -33,6 +33,9 @@ Counts = dict[str, float]
 UNITS = "sim.units"  # accesses; iterations for a kernel that has none
 _MEASURED_STEPS = 400_000
 _FEWEST_CALLS = 200
+# For mix, about ten million instructions, from rough counts for each unit of these knobs.
+_MEASURED_ROUNDS, _FEWEST_ROUNDS = 1200, 4
+_MIX_INSTRUCTIONS = {"work": 1, "branches": 6, "code": 4, "far_code": 4}
 _WELL_PAST = 2  # times the cache: a cyclic pass then misses always, as any longer one does
 _REGION = "measured_region"
 
@@ -72,15 +75,17 @@ def _job(index: int, point: Point, which: Pass, simulation: Simulation, host: Ho
         if point.kernel != "chase" or which != "tlb":
             params["size"] = min(int(params["size"]), enough)
     alone = Point(kernel=point.kernel, params=params, label=point.label)
-    return Job(index, which, alone, (first, second, last), _pace(alone, last.bytes))
+    return Job(
+        index, which, alone, (first, second, last), _pace(alone, last.bytes, simulation.length)
+    )
 
 
-def _pace(point: Point, capacity: int) -> Pace:
+def _pace(point: Point, capacity: int, length: int) -> Pace:
     """Warms until the last level is as full as it will get, which starts its write-backs too."""
     footprint = point.footprint / max(
         1, point.number("stride") // LINE if point.kernel == "chase" else 1
     )
-    if point.params.get("nontemporal") and point.kernel == "stride":
+    if point.kernel == "mix" or (point.kernel == "stride" and point.params["nontemporal"]):
         footprint = point.number("size")
     fill = 1.25 * capacity / footprint
     if point.params.get("order") == "hashed":  # random draws come back to lines already held
@@ -90,13 +95,16 @@ def _pace(point: Point, capacity: int) -> Pace:
 
     if kernels()[point.kernel].arrays:
         iterations = _MEASURED_STEPS * LINE // point.number("size")
+    elif point.kernel == "mix":
+        extras = (float(point.params[name]) * cost for name, cost in _MIX_INSTRUCTIONS.items())
+        iterations = max(_FEWEST_ROUNDS, int(_MEASURED_ROUNDS / (2 + sum(extras))))
     else:
         steps = max(16, point.number("reads") + point.number("writes") + point.number("work"))
         steps = 8192 if point.params.get("what") == "code" else steps
         iterations = max(
             _MEASURED_STEPS // steps, min(_FEWEST_CALLS, 20 * _MEASURED_STEPS // steps)
         )
-    return Pace(iterations=max(1, iterations), warm_passes=passes, warm_touch=True)
+    return Pace(iterations=length * max(1, iterations), warm_passes=passes, warm_touch=True)
 
 
 class Simulator:

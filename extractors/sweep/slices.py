@@ -15,7 +15,7 @@ FULLY_COUNTED = 0.99
 
 
 def off_cpu_ns(answer: Answer) -> int:
-    return max(0, *(worker.ns - worker.cpu_ns for worker in answer.workers))
+    return max(0, *(worker.ns - worker.cpu_ns - worker.idle_ns for worker in answer.workers))
 
 
 def preemptions(answer: Answer) -> int:
@@ -33,10 +33,11 @@ def work_rows(point: Point, answer: Answer) -> list[Row]:
         "read_footprint": answer.read_footprint * threads,
         "write_footprint": answer.write_footprint * threads,
     }
-    busy = sum(worker.ns for worker in answer.workers)
+    thread_time = sum(worker.ns for worker in answer.workers)
+    busy = thread_time - sum(worker.idle_ns for worker in answer.workers)
     return [
         *(Row(Series(f"kernel.{name}"), value) for name, value in work.items()),
-        Row(Series("kernel.thread_time", unit="ns"), busy),
+        Row(Series("kernel.thread_time", unit="ns"), thread_time),
         Row(Series("busy_time", unit="ns"), busy),
     ]
 

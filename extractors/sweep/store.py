@@ -24,7 +24,7 @@ MANIFEST, TRACE, FEATURES = "manifest.json", "trace.csv", "features.json"
 # In a sweep's trace: the point of the idle slices, and the repeat of each simulation pass.
 IDLE = -1
 SIMULATED = {"llc": -1, "l2": -2, "tlb": -3}
-_MANIFEST_LIMIT = 64 << 20
+_JSON_LIMIT = 64 << 20
 
 
 def _now() -> str:
@@ -42,7 +42,7 @@ class Recording(BaseModel):
 
 class Manifest(BaseModel):
     format: FormatNumber = documents.FORMAT
-    kind: Literal["sweep", "record"] = "sweep"
+    kind: Literal["sweep", "record", "tune"] = "sweep"
     name: str
     perfprint: str = __version__
     created: str = Field(default_factory=_now)
@@ -60,6 +60,7 @@ class Manifest(BaseModel):
     # For each process that ran: the CPUs, pages and nodes that it really got.
     placements: list[dict[str, Any]] = []
     trials: list[dict[str, Any]] = []
+    provenance: str = ""  # of a replay: what its fit rests on
     warnings: list[str] = []
 
 
@@ -85,11 +86,14 @@ def check_unused(path: Path, resumable: bool = True) -> None:
 def read_manifest(path: Path) -> Manifest:
     if not is_run(path):
         raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
+    return read_json(path / MANIFEST).validate(Manifest)
+
+
+def read_json(path: Path) -> documents.Document:
     try:
-        data = json.loads(files.read_text(path / MANIFEST, _MANIFEST_LIMIT))
+        return documents.Document(str(path), json.loads(files.read_text(path, _JSON_LIMIT)))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path / MANIFEST}: damaged: {error}. Restore it from a copy.") from None
-    return documents.Document(str(path / MANIFEST), data).validate(Manifest)
+        raise InputError(f"{path}: damaged: {error}. Restore it from a copy.") from None
 
 
 def read_trace(path: Path, manifest: Manifest) -> Trace:

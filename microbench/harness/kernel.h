@@ -36,6 +36,9 @@ struct kernel {
     void (*touch)(void *state, uint64_t iterations);
 };
 
+/* A kernel that sleeps on purpose adds the time here, so that it is not taken for disturbance. */
+extern _Thread_local int64_t slept_ns;
+
 const struct kernel *kernel_named(const char *name);
 
 /* The worker's share of a size knob, rounded down to whole granules. */
@@ -45,18 +48,4 @@ static inline size_t task_share(const struct task *task, const char *knob, size_
     if (bytes == 0)
         fail("%s leaves a thread less than %zu bytes", knob, granule);
     return bytes;
-}
-
-/* SplitMix64's finaliser (Steele, Lea and Flood, 2014): every input bit moves every output bit. */
-INLINE uint64_t hash(uint64_t x)
-{
-    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
-    return x ^ x >> 31;
-}
-
-/* Maps a hash onto 0..limit-1 without a division. */
-INLINE uint64_t below(uint64_t hashed, uint64_t limit)
-{
-    return (uint64_t)((__uint128_t)hashed * limit >> 64);
 }

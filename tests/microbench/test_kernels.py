@@ -43,6 +43,12 @@ def every_variant():
         yield point("stride", stride=stride, order=order, write_size=50_000, reads=7, **knobs)
     yield from (point("chase", size=size) for size in (128, 4096, 200_000))
     yield point("chase", stride=4096)
+    shares = dict.fromkeys(("dram_share", "l2_share", "llc_share", "page_share"), 0.2)
+    halves = dict.fromkeys(("write_share", "nontemporal_share", "dependent_share", "depth"), 0.5)
+    extras = dict.fromkeys(("work", "branches", "code", "far_code"), 0.3)
+    sizes = dict.fromkeys(("l2_size", "llc_size", "page_span"), 70_000)
+    yield point("mix", chains=3, duty=0.9, **shares, **halves, **extras, **sizes)
+    yield point("mix", dram_share=1)
     yield from (point("calibrate", what=what) for what in ("instructions", "branches", "code"))
 
 

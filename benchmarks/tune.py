@@ -1,0 +1,185 @@
+"""How near tune comes: to real programs, published profiles, bandwidths and hidden knobs."""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from benchmarks import common
+from extractors import catalog
+
+SIMULATE = ("--counters", "simulate", "--llc-size", "4MiB")
+SIX = ("l1d_mpki", "l1i_mpki", "llc_mpki", "branch_mpki", "dram_bytes_per_ki", "dram_read_fraction")
+EXAMPLE = Path(__file__).parent.parent / "examples/service"
+HIDDEN = ((24, 40, 32, 6), (150, 5, 64, 0), (6, 90, 16, 20))
+
+_DICTIONARY = """
+import random
+table = {n * 7919 % 1000003: str(n) for n in range(150_000)}
+keys = list(table)
+random.Random(0).shuffle(keys)
+print(sum(len(table[key]) for key in keys))
+"""
+_QUERIES = """
+create table t(k, v);
+with recursive n(i) as (select 1 union all select i + 1 from n where i < 25000)
+insert into t select i * 7919 % 100003, printf('%0200d', i) from n;
+create index by_k on t(k);
+select count(*), sum(length(b.v)) from t a join t b on b.k = a.k * 3 % 100003;
+"""
+
+
+def programs(folder: Path) -> dict[str, list[str]]:
+    rng = random.Random(0)
+    words = [f"{rng.getrandbits(40):x}" for _ in range(20_000)]
+    for name, lines in (("lines", 120_000), ("text", 30_000)):
+        (folder / name).write_text(
+            "".join(f"{' '.join(rng.choices(words, k=4))}\n" for _ in range(lines))
+        )
+    functions = (
+        f"int f{n}(int *a, int n) {{ int s = {n}; while (n--) s += a[n] > {n} ? a[n] * s : n; return s; }}\n"
+        for n in range(40)
+    )
+    (folder / "unit.c").write_text("".join(functions))
+    cc1 = common.output_of(["gcc", "-print-prog-name=cc1"]).strip()
+    return {
+        "sort": ["sort", "--parallel=1", "-o", "sorted", "lines"],
+        "xz": ["xz", "-6", "-k", "-f", "-T1", "text"],
+        "sqlite3": ["sqlite3", ":memory:", _QUERIES],
+        "cc1": [cc1, "-quiet", "-O2", "unit.c", "-o", "unit.s"],
+        "python": [sys.executable, "-S", "-c", _DICTIONARY],
+    }
+
+
+def perfprint(*arguments: str | Path) -> Any:
+    return json.loads(common.output_of([*common.PERFPRINT, arguments[0], "--json", *arguments[1:]]))
+
+
+def tuned(folder: str, *arguments: str | Path) -> tuple[Any, str]:
+    started = time.perf_counter()
+    fit = perfprint("tune", "-o", folder, *arguments)
+    return fit, f"{fit['evaluations']} in {time.perf_counter() - started:.0f} s"
+
+
+def values(features: Mapping[str, Any], key: str = "value") -> dict[str, float]:
+    return {name: each[key] for name, each in features.items()}
+
+
+def worst(
+    found: Mapping[str, float], wanted: Mapping[str, float], names: tuple[str, ...] = SIX
+) -> str:
+    """On the scale where 5% is 0.05 on a small MPKI, 3.2 on small traffic and 0.02 on a share."""
+
+    def error(name: str) -> float:
+        spec = catalog.features()[name]
+        base = 0.4 if spec.kind == "share" else max(wanted[name], spec.floor / 0.05)
+        return abs(found[name] - wanted[name]) / base
+
+    name = max(names, key=error)
+    return f"{error(name):.1%} {name}"
+
+
+def exported(folder: str) -> dict[str, float]:
+    """Measured from outside: the difference between recordings of N and 2N iterations."""
+    perfprint("replay", folder, "--export", f"{folder}-c")
+    common.output_of(["make", "-C", f"{folder}-c"])
+    short, long = (
+        common.stored("record", *SIMULATE, "--", f"{folder}-c/proxy", "--iterations", count)[
+            "counts"
+        ]
+        for count in ("200", "400")
+    )
+    gained = {name.removeprefix("sim."): long[name] - short[name] for name in long}
+    per_ki = {name: 1000 * count / gained["instructions"] for name, count in gained.items()}
+    traffic = per_ki["dram_read_bytes"] + per_ki["dram_write_bytes"]
+    return {name: per_ki[name.replace("mpki", "misses")] for name in SIX[:4]} | {
+        "dram_bytes_per_ki": traffic,
+        "dram_read_fraction": per_ki["dram_read_bytes"] / traffic,
+    }
+
+
+def real_programs() -> None:
+    common.require("sort", "xz", "sqlite3", "gcc", "make")
+    common.start_table("Program", *SIX, "Evaluations", "Worst", "At half the length", "Exported C")
+    for name, command in programs(Path.cwd()).items():
+        target = values(perfprint("record", *SIMULATE, "-o", name, "--", *command)["features"])
+        fit, cost = tuned(f"{name}-fit", "--target", name, *SIMULATE)
+        fitted = values(fit["features"])
+        # The fit's own figures are at twice the usual length; a replay's are at the usual.
+        replayed = values(
+            common.stored("replay", f"{name}-fit", *SIMULATE)["points"][0]["features"]
+        )
+        errors = (
+            worst(fitted, target),
+            worst(replayed, target),
+            worst(exported(f"{name}-fit"), fitted),
+        )
+        common.row(name, *(f"{target[feature]:.3g}" for feature in SIX), cost, *errors)
+
+
+def profiles() -> None:
+    common.start_table("Profile", *SIX[:3], "Evaluations")
+    for name in (f"dcperf-{each}-emr" for each in ("taobench", "mediawiki", "django")):
+        fit, cost = tuned(name, "--target", name, *SIMULATE)
+        common.row(
+            name, *(f"{fit['features'][feature]['error']:+.1%}" for feature in SIX[:3]), cost
+        )
+
+
+def bandwidths() -> None:
+    sweep = common.stored("sweep", "stream", "--set", "threads=CORES", "--counters", "none")
+    peak = max(point["features"]["dram_gbps"]["value"] for point in sweep["points"])
+    common.start_table(f"Share of the peak, {peak:.1f} GB/s", "Error", "Outcome", "Evaluations")
+    for share in (0.25, 0.5, 0.9, 10):
+        Path("target.yaml").write_text(f"features: {{dram_gbps: {share * peak}}}")
+        fit, cost = tuned(f"bandwidth-{share}", "--target", "target.yaml", "--counters", "none")
+        common.row(
+            f"{share:.0%}", f"{fit['features']['dram_gbps']['error']:+.1%}", fit["outcome"], cost
+        )
+
+
+def example() -> None:
+    common.output_of(["cc", "-O2", "-o", "service", EXAMPLE / "service.c"])
+    common.start_table("Hidden MB, reads, stride, writes", "Found", "Worst", "Evaluations")
+    for number, hidden in enumerate(HIDDEN):
+        knobs = dict(zip(("BUFFER_MB", "READS", "STRIDE", "WRITES"), map(str, hidden), strict=True))
+        record = [
+            *common.PERFPRINT,
+            "record",
+            *SIMULATE,
+            "-o",
+            f"hidden{number}",
+            "--",
+            "./service",
+        ]
+        subprocess.run(record, env=os.environ | knobs, capture_output=True, check=True)
+        space = ("--space", EXAMPLE / "knobs.yaml", "--", "./service")
+        fit, cost = tuned(f"found{number}", "--target", f"hidden{number}", *SIMULATE, *space)
+        errors = worst(values(fit["features"]), values(fit["features"], "target"))
+        common.row(hidden, tuple(fit["params"].values()), errors, cost)
+
+
+def main() -> None:
+    parts = {each.__name__: each for each in (real_programs, profiles, bandwidths, example)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
+    common.require("valgrind")
+    os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent)
+    for name in [only] if only else parts:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            os.environ["PERFPRINT_CACHE"] = f"{folder}/cache"
+            parts[name]()
+            os.chdir("/")
+
+
+if __name__ == "__main__":
+    main()

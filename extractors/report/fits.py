@@ -1,0 +1,71 @@
+"""The outcome of a search."""
+
+from extractors import catalog
+from extractors.report.terminal import ABSENT, Cell, heading, plain, say, table
+from extractors.tune.fit import Fit
+from extractors.tune.search import describe
+from extractors.units import format_number
+
+_NOTICEABLE = 0.005
+_COLUMNS_AT_ONCE = 6
+
+
+def headline(fit: Fit) -> str:
+    after = f"after {fit.evaluations} evaluations"
+    if not fit.target:
+        return f"The best that was found, {after}."
+    if fit.converged:
+        but = (
+            f" {len(fit.unmeasured)} of its features could not be measured."
+            if fit.unmeasured
+            else ""
+        )
+        return f"Converged on {fit.target.name}, {after}.{but}"
+    verdict = {"unreachable": "is unreachable", "out of budget": "was not met within the budget"}
+    outcome = verdict.get(fit.outcome, "was not met")
+    return f"{fit.target.name} {outcome}. This is the nearest point, {after}."
+
+
+def show_fit(fit: Fit) -> None:
+    say(headline(fit), "bold")
+    table(
+        ["Feature", ">Value", ">Target", ">Error", "Verdict"],
+        [_row(fit, name) for name in fit.features],
+    )
+    for limit in fit.limits:
+        say(f"Limit: {limit}.")
+    for why in dict.fromkeys(fit.unmeasured.values()):
+        names = ", ".join(name for name, each in fit.unmeasured.items() if each == why)
+        say(f"Not fitted: {names}: {why}.")
+    heading("Knobs")
+    say(describe(fit.params))
+    if fit.sensitivity:
+        heading("Change in each feature, in %, for 1% more of a knob")
+    names = list(fit.features) if fit.sensitivity else []
+    for first in range(0, len(names), _COLUMNS_AT_ONCE):
+        shown = names[first : first + _COLUMNS_AT_ONCE]
+        table(
+            ["Knob", *shown],
+            (
+                [
+                    knob,
+                    *(
+                        f"{moves[n]:+.2f}" if abs(moves.get(n, 0)) >= _NOTICEABLE else "."
+                        for n in shown
+                    ),
+                ]
+                for knob, moves in fit.sensitivity.items()
+            ),
+        )
+    say(fit.provenance())
+
+
+def _row(fit: Fit, name: str) -> list[Cell]:
+    found = fit.features[name]
+    if found["target"] is None:
+        return [name, format_number(found["value"]), "", "", "maximized"]
+    error = ABSENT if found["error"] is None else f"{found['error']:+.1%}"
+    if catalog.features()[name].kind == "share":
+        error = f"{found['value'] - found['target']:+.3f}"
+    verdict = plain("within", "green") if found["within"] else plain("out", "red")
+    return [name, format_number(found["value"]), format_number(found["target"]), error, verdict]

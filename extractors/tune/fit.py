@@ -1,0 +1,56 @@
+"""The outcome of a search, as its folder keeps it."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from extractors import documents
+from extractors.counters.callgrind import Geometry
+from extractors.documents import FormatNumber
+from extractors.errors import InputError
+from extractors.features.fingerprint import Fingerprint, Params
+from extractors.sweep import store
+
+SIMULATED_CAVEAT = "A simulated fit says nothing of IPC or timing."
+
+
+class Fit(BaseModel):
+    format: FormatNumber = documents.FORMAT
+    params: Params
+    converged: bool
+    evaluations: int
+    features: dict[str, dict[str, Any]]
+    outcome: str  # converged, unreachable, out of budget, not converged, or maximized
+    limits: list[str] = []
+    unmeasured: dict[str, str] = {}
+    sensitivity: dict[str, dict[str, float]] = {}
+    kernel: str = ""
+    command: list[str] = []
+    source: str
+    hardware: str
+    geometry: Geometry
+    target: Fingerprint | None = None
+    fingerprint: Fingerprint
+    warnings: list[str] = []
+
+    def to_dict(self) -> dict[str, Any]:
+        nested = {
+            "target": self.target and self.target.to_dict(),
+            "fingerprint": self.fingerprint.to_dict(),
+        }
+        return self.model_dump(mode="json", exclude=set(nested)) | nested
+
+    def provenance(self) -> str:
+        caveat = f" {SIMULATED_CAVEAT}" if "simulated" in self.source else ""
+        return f"Fitted on {self.source} features, on {self.hardware}. Caches: {self.geometry}.{caveat}"
+
+
+def load_fit(path: Path | str) -> Fit:
+    path = Path(path)
+    manifest = store.read_manifest(path)
+    if manifest.kind != "tune":
+        raise InputError(f"{path} holds a {manifest.kind} run, not the result of tune.")
+    if not manifest.complete:
+        raise InputError(f"{path}: the search did not finish. Continue it with tune --resume.")
+    return store.read_json(path / store.FEATURES).validate(Fit)

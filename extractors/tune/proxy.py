@@ -1,0 +1,83 @@
+"""Which behaviours and buffer sizes the mix kernel needs for a target."""
+
+from extractors.counters.plan import Plan
+from extractors.features.fingerprint import Fingerprint, Params
+from extractors.host import Host
+from extractors.sweep.kernels import kernels
+from extractors.sweep.points import PAST_THE_LLC, host_names
+from extractors.tune.blend import IDLE
+from extractors.tune.goal import Goal
+
+_ROOM_FOR_AN_LLC_BUFFER = 6  # times the L2: for its data and code, and the stream that passes
+_LINE_KI = 64
+_PREFETCHED = (
+    "the target's dram_bytes_per_ki is not what its llc_mpki implies, as happens with prefetching. "
+    "A simulation has none, so llc_mpki comes first"
+)
+
+
+def behaviours(goal: Goal, plan: Plan, host: Host) -> list[str]:
+    wanted = goal.targets.keys()
+    is_timed = any(name.endswith("gbps") or name == "ns_per_access" for name in wanted)
+    if plan.mode == "none":
+        spin = ["parallel"] if wanted & {"dram_gbps_per_core"} else []
+        cached = ["l1"] if wanted & {"throughput_gbps", "ns_per_access"} else []
+        return ["read", "write", "streamed", *cached, *spin, *[IDLE] * is_timed]
+
+    l2, llc = _sizes(plan, host)[1:]
+    has_room = llc >= _ROOM_FOR_AN_LLC_BUFFER * l2 and bool(wanted & {"l2_mpki", "llc_miss_ratio"})
+    fraction = goal.targets.get("dram_read_fraction")
+    needed = {
+        "l2": "l1d_mpki" in wanted,
+        "llc": has_room,
+        "page": "dtlb_mpki" in wanted,
+        "read": True,
+        "write": any(name.startswith("dram_") for name in wanted),
+        # An ordinary write reads its line first, so only these take the fraction below a half.
+        "streamed": plan.mode == "pmu" or bool(fraction and fraction.value < 0.49),
+        "dependent": plan.mode == "pmu",
+        "parallel": True,
+        "serial": plan.mode == "pmu",
+        "branches": bool(wanted & {"branch_mpki", "topdown_bad_speculation"}),
+        "code": bool(wanted & {"l1i_mpki", "topdown_frontend"}),
+        "far_code": has_room and bool(wanted & {"l1i_mpki", "itlb_mpki", "topdown_frontend"}),
+        IDLE: is_timed,
+    }
+    return ["l1", *(name for name, is_needed in needed.items() if is_needed)]
+
+
+def _sizes(plan: Plan, host: Host) -> tuple[int, int, int]:
+    if plan.simulation:
+        geometry = plan.simulation.geometry
+        return geometry.l1d.bytes, geometry.l2.bytes, geometry.llc.bytes
+    capacities = host.capacities([host.cpus[0].id])
+    return capacities[1], capacities[2], capacities[max(capacities)]
+
+
+def fixed_knobs(goal: Goal, plan: Plan, host: Host, threads: int | None) -> Params:
+    """All in bytes, so that a replay elsewhere runs the same program."""
+    l1, l2, llc = _sizes(plan, host)
+    needs_the_host = any(name.endswith("gbps") for name in goal.targets)
+    threads = threads or (host.cores if needs_the_host else 1)
+    dram = host_names(host, [cpu.id for cpu in host.cpus[:threads]])["DRAM"]
+    return {
+        "threads": threads,
+        "size": max(dram, PAST_THE_LLC * llc),
+        "pages": "small" if "dtlb_mpki" in goal.targets else "huge",
+        "l2_size": 2 * l1,
+        "llc_size": 3 * l2 // 2,
+        "code_size": min(3 * l2 // 2, int(kernels()["mix"].knobs["code_size"].most)),
+    }
+
+
+def settle_conflict(goal: Goal, target: Fingerprint) -> str:
+    """In a simulation every DRAM read is an LLC miss. Demotes a target that says otherwise."""
+    misses, traffic = (goal.targets.get(name) for name in ("llc_mpki", "dram_bytes_per_ki"))
+    fraction = target.comparable.get("dram_read_fraction")
+    if not (misses and traffic and fraction and traffic.value):
+        return ""
+    implied = _LINE_KI * misses.value / max(fraction.value, 0.01)
+    if abs(implied - traffic.value) <= goal.allowance("dram_bytes_per_ki", traffic.value):
+        return ""
+    traffic.weight = misses.weight * 1e-4
+    return _PREFETCHED

@@ -1,0 +1,72 @@
+"""A fitted proxy, as a sweep of one point or as stand-alone C."""
+
+import math
+import re
+import textwrap
+from pathlib import Path
+
+from extractors import files, paths
+from extractors.errors import InputError
+from extractors.sweep import config
+from extractors.sweep.config import SweepConfig
+from extractors.sweep.kernels import kernels
+from extractors.tune.fit import Fit
+from extractors.tune.search import describe
+
+_SLICE_MS = 100
+_SOURCES = (
+    *("export/main.c", "export/Makefile", "kernels/mixture.c", "kernels/mixture.h"),
+    *("harness/pattern.h", "harness/simd.h"),
+)
+_OF_THE_HARNESS = ("threads", "pages", "node", "cpu_node")
+
+
+def sweep_of(fit: Fit, seconds: float, overrides: dict[str, list[str]]) -> SweepConfig:
+    if not fit.kernel:
+        raise InputError(
+            f"This is a fit of your own command. Run that with: {describe(fit.params)}"
+        )
+    replay = config.load(None, fit.kernel, {**fit.params, **overrides})
+    replay.name = "replay"
+    replay.repeats = min(max(5, math.ceil(seconds * 1e3 / _SLICE_MS)), 10_000)
+    replay.slice_ms = min(max(seconds * 1e3 / replay.repeats, 1), 60_000)
+    return replay
+
+
+def export(fit: Fit, folder: Path) -> None:
+    if fit.kernel != "mix":
+        raise InputError("Only a fit of the mix kernel can be exported.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already holds something. Choose a new or empty folder.")
+    header = _knobs_header(fit)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise files.unwritable(folder, error) from None
+    for source in (paths.MICROBENCH / name for name in _SOURCES):
+        files.create(folder / source.name, source.read_bytes())
+    files.create(folder / "knobs.h", header)
+
+
+def _knobs_header(fit: Fit) -> str:
+    """Every value passes its knob's own check, so a stored fit cannot put code in the file."""
+    given = {"size": 256 << 20} | fit.params
+    try:
+        knobs = {
+            n: k.parse(str(given.get(n, k.default)), {}) for n, k in kernels()["mix"].knobs.items()
+        }
+    except ValueError as error:
+        raise InputError(f"The stored fit is damaged: {error}.") from None
+    threads = int(knobs["threads"])
+    knobs["size"] = max(int(knobs["size"]) // threads >> 15, 1) << 15
+    fields = "".join(
+        f"    .{n} = {value}, \\\n" for n, value in knobs.items() if n not in _OF_THE_HARNESS
+    )
+    provenance = re.sub(r"[^\w .,:;()-]", "_", fit.provenance(), flags=re.A)
+    comment = textwrap.fill(provenance, 96, initial_indent=" * ", subsequent_indent=" * ")
+    return (
+        f"/*\n{comment}\n */\n#pragma once\n\n"
+        f"#define THREADS {threads}\n#define HUGE_PAGES {int(knobs['pages'] != 'small')}\n"
+        f"#define WARM_BYTES {min(2 * fit.geometry.llc.bytes, int(knobs['size']))}.0\n"
+        f"#define KNOBS {{ \\\n{fields}}}\n"
+    )

@@ -1,0 +1,278 @@
+"""A search from its problem to a finished folder."""
+
+import math
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from extractors import catalog, documents
+from extractors import host as hosts
+from extractors.counters import callgrind, choose
+from extractors.counters.choose import Request
+from extractors.counters.plan import Plan, countable_features
+from extractors.errors import InputError, choices, quoted
+from extractors.features.fingerprint import Fingerprint
+from extractors.match import pair
+from extractors.sweep import build, config, points, store
+from extractors.sweep.kernels import kernel_name
+from extractors.sweep.run import Settings
+from extractors.sweep.store import Manifest, RunWriter
+from extractors.tune import proxy, search, subjects
+from extractors.tune.blend import Blend
+from extractors.tune.fit import Fit
+from extractors.tune.goal import TOLERANCE, Evaluation, Goal
+from extractors.tune.search import Budget, Progress, Search
+from extractors.tune.space import Space
+from extractors.tune.surrogate import Surrogate
+
+_TIMED = {"throughput_gbps", "ns_per_access"}
+_ESTIMATED = {
+    "dram_gbps",
+    "dram_read_gbps",
+    "dram_write_gbps",
+    "dram_read_fraction",
+    "dram_gbps_per_core",
+}
+_SHARES = {
+    name: {"low": 0, "high": 1, "type": "real"}
+    for name in ("dram_share", "write_share", "nontemporal_share")
+}
+
+
+class Problem(BaseModel):
+    """Everything that --resume needs."""
+
+    target: Fingerprint | None = None
+    maximize: str = ""
+    only: list[str] = []
+    tolerance: float = TOLERANCE
+    space: Space | None = None
+    command: list[str] = []
+    counters: str = "auto"
+    llc_size: int | None = None
+    tlb: bool = False
+    threads: int | None = None
+    seed: int = 0
+    evaluations: int | None = None
+    seconds: float | None = None
+
+
+class Tuner:
+    """Making one refuses whatever can be refused before any run."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self._host = problem, hosts.detect()
+        if bool(problem.target) == bool(problem.maximize):
+            raise InputError("Give one of --target REF and --maximize FEATURE.")
+        if bool(problem.command) != bool(problem.space and not problem.space.kernel):
+            raise InputError("Your own benchmark needs both: --space knobs.yaml -- COMMAND.")
+        self._space = problem.space or self._default_space()
+        self._request, self.plan = self._choose_counters()
+        self.unmeasured: dict[str, str] = {}
+        self._limits: list[str] = []
+        self.goal = self._goal()
+        self._strategy, self._subject = self._parts()
+
+    def _default_space(self) -> Space | None:
+        threads = {"threads": {"low": 1, "high": len(self._host.cpus)}}
+        return (
+            Space.model_validate({"kernel": "mix", "knobs": _SHARES | threads})
+            if self.problem.maximize
+            else None
+        )
+
+    @property
+    def _wanted(self) -> list[str]:
+        target = self.problem.target
+        return list(pair.targets(target, self.problem.only)) if target else [self.problem.maximize]
+
+    def _choose_counters(self) -> tuple[Request, Plan]:
+        problem, wanted = self.problem, set(self._wanted)
+        extra = {"l2": bool(wanted & {*callgrind.FEATURES["l2"]}), "tlb": problem.tlb}
+        passes = tuple(each for each in callgrind.FEATURES if extra.get(each, True))
+        request = Request(problem.counters, problem.llc_size, passes)
+        if self._space and self._space.result:
+            request = replace(request, mode="none")
+        plan = choose.choose(request, self._host)
+        # With nothing for each instruction to fit, a simulation could only slow the search.
+        needs_it = any(name.endswith("ki") or name == "llc_miss_ratio" for name in wanted)
+        if plan.simulation and not (problem.command or needs_it):
+            plan = choose.choose(replace(request, mode="none"), self._host)
+            plan.reason = "the goal has no feature that needs a simulation"
+        return replace(request, mode=plan.mode), plan
+
+    def _why_unmeasurable(self, name: str) -> str:
+        plan, is_kernel = self.plan, not self.problem.command
+        if self._space and self._space.result:
+            return ""
+        if plan.simulation and (name in _TIMED or "gbps" in name):
+            return "a simulated fit says nothing of timing"
+        if plan.simulation and any(
+            name in callgrind.FEATURES[each] for each in plan.simulation.passes
+        ):
+            return ""
+        if is_kernel and (name in _TIMED or (plan.mode == "none" and name in _ESTIMATED)):
+            return ""
+        if is_kernel and self._space and name in ("gflops", "latency_ns"):
+            return ""
+        return (
+            plan.gaps.get(name, "")
+            if name in countable_features()
+            else "the proxy does not give it"
+        )
+
+    def _goal(self) -> Goal:
+        problem, target = self.problem, self.problem.target
+        if (
+            problem.maximize
+            and problem.maximize not in catalog.features()
+            and not (self._space and self._space.result)
+        ):
+            raise InputError(
+                f"There is no feature {quoted(problem.maximize)}. "
+                f"{choices(problem.maximize, catalog.features())}"
+            )
+        self.unmeasured = {
+            name: why for name in self._wanted if (why := self._why_unmeasurable(name))
+        }
+        kept = [name for name in self._wanted if name not in self.unmeasured]
+        if target:
+            marked = (
+                n
+                for n, each in target.features.items()
+                if each.flag and (n in problem.only or not problem.only)
+            )
+            self.unmeasured |= {name: pair.why_missing(target, name) for name in marked}
+            if (
+                pair.SIZE_FREE & {*kept}
+                and (target.cores or math.inf) > len(self._host.cpus)
+                and not problem.only
+            ):
+                for name in (
+                    each for each in kept if each.startswith("dram_") and each.endswith("gbps")
+                ):
+                    self.unmeasured[name] = (
+                        "it is a larger host's total; per-core traffic stands in"
+                    )
+            kept = [name for name in kept if name not in self.unmeasured]
+        if not kept:
+            name, why = next(iter(self.unmeasured.items()), ("it", "has none of those features"))
+            raise InputError(f"No feature of the goal can be measured here ({name}: {why}).")
+        if not target:
+            return Goal(maximize=problem.maximize, tolerance=problem.tolerance)
+        targets = {name: target.features[name].model_copy() for name in kept}
+        goal = Goal(name=target.name, targets=targets, tolerance=problem.tolerance)
+        if self.plan.simulation and (conflict := proxy.settle_conflict(goal, target)):
+            self._limits.append(conflict)
+        return goal
+
+    def _parts(self) -> tuple[search.Strategy, subjects.Subject]:
+        problem, space, host = self.problem, self._space, self._host
+        settings = Settings(self._request, seed=problem.seed)
+        if not space:
+            fixed = proxy.fixed_knobs(self.goal, self.plan, host, problem.threads)
+            points.expand(config.load(None, "mix", fixed), host)
+            return Blend(
+                self.goal, proxy.behaviours(self.goal, self.plan, host), fixed
+            ), subjects.Kernel("mix", settings)
+        strategy = Surrogate(
+            space, self.goal, problem.seed, batch=min(4, len(host.cpus)) if space.build else 1
+        )
+        if problem.command:
+            return strategy, subjects.UserCommand(
+                problem.command, space, self._request, self.goal.features
+            )
+        config.load(None, space.kernel, space.baseline())
+        return strategy, subjects.Kernel(kernel_name(space.kernel), settings)
+
+    def run(self, path: Path, progress: Progress, resume: bool = False) -> Fit:
+        problem = self.problem
+        if not resume:
+            store.check_unused(path)
+        manifest = Manifest(
+            kind="tune",
+            name=self.goal.name or self.goal.maximize,
+            command=sys.argv,
+            seed=problem.seed,
+            host=self._host,
+            build=None if problem.command else build.build(),
+            counters=self.plan,
+            config=problem.model_dump(mode="json"),
+        )
+        budget = Budget(
+            problem.evaluations or (40 if self._space else 30), problem.seconds or math.inf
+        )
+        with closing(RunWriter(path, manifest, resume)) as writer:
+            finder = Search(self.goal, self._strategy, self._subject, path, budget, progress)
+            fit = self._fit(finder, finder.run())
+            store.save_features(path, fit.to_dict())
+            manifest.complete = True
+            writer.save_manifest()
+        return fit
+
+    def _fit(self, finder: Search, final: Evaluation) -> Fit:
+        goal, problem = self.goal, self.problem
+        converged = goal.is_met(final.values)
+        limits = [] if converged or goal.maximize else self._limits + self._strategy.limits(final)
+        outcome = "out of budget" if finder.out_of_budget else "not converged"
+        if limits and (not finder.out_of_budget or self._space):
+            outcome = (
+                "unreachable"
+                if not self._space or any("only ever" in each for each in limits)
+                else outcome
+            )
+        sources = [final.features[name].source for name in goal.features if name in final.features]
+        simulation = self.plan.simulation
+        known = {name: each for name, each in final.features.items() if name in catalog.features()}
+        failed = [each for each in finder.history if each.error]
+        skipped = (
+            [f"{len(failed)} candidates failed and were skipped. The first: {failed[0].error}"]
+            if failed
+            else []
+        )
+        return Fit(
+            params=final.params,
+            converged=converged,
+            evaluations=sum(each.stage != "duplicate" for each in finder.history),
+            features=goal.verdicts(final.values),
+            outcome="converged" if converged else "maximized" if goal.maximize else outcome,
+            limits=limits,
+            unmeasured=self.unmeasured
+            | {
+                n: final.missing.get(n, "not in the result")
+                for n in goal.features
+                if n not in final.values
+            },
+            sensitivity=finder.sensitivity(final.params),
+            kernel="" if problem.command else self._space.kernel if self._space else "mix",
+            command=problem.command,
+            source=" and ".join(dict.fromkeys(sources)).replace("published", "self-reported"),
+            hardware=self._host.processor.name,
+            geometry=simulation.geometry if simulation else callgrind.geometry_of(self._host),
+            target=problem.target,
+            fingerprint=Fingerprint(
+                name=f"fit to {goal.name or goal.maximize}", features=known, missing=final.missing
+            ),
+            warnings=finder.warnings + skipped,
+        )
+
+
+def stored_problem(path: Path) -> Problem:
+    manifest = store.read_manifest(path)
+    if manifest.kind != "tune":
+        raise InputError(f"{path} holds a {manifest.kind} run, which tune cannot continue.")
+    if manifest.host.processor != hosts.detect().processor:
+        raise InputError(f"{path} was begun on {manifest.host.processor.name}. Resume it there.")
+    return documents.Document(str(path / store.MANIFEST), manifest.config).validate(Problem)
+
+
+def one_target(found: Sequence[Fingerprint], name: str) -> Fingerprint:
+    if len(found) != 1:
+        raise InputError(
+            f"{name} holds {len(found)} fingerprints, and tune fits one. Name a single one."
+        )
+    return found[0].model_copy(update={"parts": {}, "phases": [], "counts": {}})

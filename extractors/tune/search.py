@@ -1,0 +1,225 @@
+"""The one pipeline that every search goes through, whatever proposes and whatever is measured."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import ValidationError
+
+from extractors import files
+from extractors.errors import HostError, InputError
+from extractors.features.fingerprint import Params
+from extractors.tune.goal import Evaluation, Goal
+from extractors.tune.subjects import Subject
+from extractors.tune.surrogate import Proposals
+
+LOG = "evaluations.jsonl"
+FINALISTS = 3
+CLOSING = FINALISTS + 3  # with two runs of the baseline and the fresh measurement
+_THOROUGH = 3
+_JUDGE_FAILURES_FROM = 5
+_LOG_LIMIT = 256 << 20
+
+Progress = Callable[[str, int, int], None]
+
+
+class Strategy(Protocol):
+    def propose(self) -> Proposals:
+        """Yields batches, and is sent their results. The same results give the same proposals."""
+        ...
+
+    def predict(self, params: Params) -> dict[str, float]: ...
+
+    def nudges(self, params: Params) -> dict[str, bool | int | float | str]: ...
+
+    def limits(self, final: Evaluation) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Budget:
+    evaluations: int
+    seconds: float = math.inf
+
+
+def read_log(folder: Path) -> list[Evaluation]:
+    """A last line that a crash cut short is dropped."""
+    if not (folder / LOG).exists():
+        return []
+    found = []
+    for number, line in enumerate(files.read_text(folder / LOG, _LOG_LIMIT).split("\n")[:-1], 1):
+        try:
+            found.append(Evaluation.model_validate_json(line))
+        except ValidationError:
+            raise InputError(f"{folder / LOG}:{number}: damaged. Restore it from a copy.") from None
+    return found
+
+
+@dataclass
+class Search:
+    goal: Goal
+    strategy: Strategy
+    subject: Subject
+    folder: Path
+    budget: Budget
+    progress: Progress
+    history: list[Evaluation] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    out_of_budget: bool = False
+
+    def run(self) -> Evaluation:
+        """Returns the fresh measurement of the winner."""
+        self.history = read_log(self.folder)
+        self._write("".join(f"{each.model_dump_json()}\n" for each in self.history))
+        self._recorded = [each for each in self.history if each.stage in ("search", "duplicate")]
+        self._deadline = time.monotonic() + self.budget.seconds
+        self._explore()
+        return self._decide()
+
+    def _explore(self) -> None:
+        proposals, spent = self.strategy.propose(), 0
+        allowed = max(1, self.budget.evaluations - CLOSING)
+        with suppress(StopIteration):
+            batch = next(proposals)
+            while True:
+                results = self._recall(batch)
+                spent += len(results)
+                if wanted := batch[len(results) :][: max(0, allowed - spent)]:
+                    measured = self._measure(wanted, "search", 1, heed_clock=True)
+                    results, spent = results + measured, spent + len(measured)
+                if len(results) < len(batch):
+                    self.out_of_budget = True
+                    break
+                batch = proposals.send(results)
+        self._check_failures(finished=True)
+
+    def _recall(self, batch: Sequence[Params]) -> list[Evaluation]:
+        """On resuming, the strategy is led through the results that it has already had."""
+        found = []
+        for params in batch:
+            if not (
+                known := next((each for each in self._recorded if each.params == params), None)
+            ):
+                break
+            found.append(known)
+        return found
+
+    def _measure(
+        self, batch: Sequence[Params], stage: str, effort: int, heed_clock: bool = False
+    ) -> list[Evaluation]:
+        results: list[Evaluation] = []
+        started = time.monotonic()
+        if heed_clock and started > self._deadline and self.history:
+            return results
+        first = len(self.history) + 1
+        folders = [self.folder / "evaluations" / f"{first + n:03}" for n in range(len(batch))]
+        for folder in folders:  # what an interruption left unfinished
+            shutil.rmtree(folder, ignore_errors=True)
+        self._report(stage)
+        for found in self.subject.measure(batch, folders, effort):
+            if not found.error and not found.values.keys() & self.goal.features:
+                wanted = self.goal.features[0]
+                found.error = (
+                    f"it gave no {wanted}: {found.missing.get(wanted, 'not in its result')}"
+                )
+            found.number, found.seconds = (
+                len(self.history) + 1,
+                round(time.monotonic() - started, 3),
+            )
+            found.stage = found.stage if found.stage == "duplicate" else stage
+            found.loss = None if found.error else self.goal.loss(found.values)
+            found.run = found.run and str(Path(found.run).relative_to(self.folder))
+            self._write(f"{found.model_dump_json(exclude_defaults=True)}\n", "a")
+            self.history.append(found)
+            results.append(found)
+            self._check_failures(finished=False)
+            self._report(stage)
+            if (started := time.monotonic()) > self._deadline and heed_clock:
+                break
+        return results
+
+    def _write(self, text: str, mode: str = "w") -> None:
+        if mode == "w":
+            return files.replace(self.folder / LOG, text)
+        try:
+            with (self.folder / LOG).open(mode) as log:
+                log.write(text)
+        except OSError as error:
+            raise files.unwritable(self.folder / LOG, error) from None
+        return None
+
+    def _report(self, stage: str) -> None:
+        losses = [each.loss for each in self.history if each.loss is not None]
+        best = f", best {abs(min(losses)):.3g}" if losses else ""
+        self.progress(f"{stage.title()}{best}", len(self.history), self.budget.evaluations)
+
+    def _check_failures(self, finished: bool) -> None:
+        failed, total = [each for each in self.history if each.error], len(self.history)
+        is_hopeless = len(failed) == total or (
+            total >= 2 * _JUDGE_FAILURES_FROM and 2 * len(failed) > total
+        )
+        if is_hopeless and (finished or total >= _JUDGE_FAILURES_FROM):
+            raise HostError(
+                f"{len(failed)} of {total} candidates failed. The first, "
+                f"{describe(failed[0].params)}: {failed[0].error.rstrip('.')}. "
+                f"See {self.folder / failed[0].run}."
+            )
+
+    def _decide(self) -> Evaluation:
+        """The best of many noisy readings flatters itself, so choice and figure are remade."""
+        usable = [each for each in self.history if each.stage == "search" and not each.error]
+        ranked = sorted(usable, key=lambda each: self.goal.rank(each.values))
+        room = self.budget.evaluations - len(usable)
+        winner = ranked[0]
+        if room >= 4:
+            is_met = self.goal.is_met(winner.values)
+            rivals = [each for each in ranked if not is_met or self.goal.is_met(each.values)]
+            (before,) = self._measure([usable[0].params], "baseline", _THOROUGH)
+            finalists = [each.params for each in rivals[: min(FINALISTS, room - 3)]]
+            again = [
+                each for each in self._measure(finalists, "finalist", _THOROUGH) if not each.error
+            ]
+            (after,) = self._measure([usable[0].params], "baseline", _THOROUGH)
+            self._note_drift(before, after)
+            winner = min(again or [winner], key=lambda each: self.goal.rank(each.values))
+        (final,) = self._measure([winner.params], "final", _THOROUGH)
+        if final.error:
+            raise HostError(f"The best candidate failed when it was run again: {final.error}")
+        return final
+
+    def _note_drift(self, before: Evaluation, after: Evaluation) -> None:
+        for name in (
+            name for name in self.goal.features if name in before.values.keys() & after.values
+        ):
+            first, second = before.values[name], after.values[name]
+            if abs(self.goal.scaled(name, first) - self.goal.scaled(name, second)) > 1:
+                self.warnings.append(
+                    f"The host drifted: the baseline's {name} went from {first:.3g} to "
+                    f"{second:.3g} while the finalists ran. Tune on a quieter host."
+                )
+
+    def sensitivity(self, params: Params) -> dict[str, dict[str, float]]:
+        """By knob and feature: the feature's relative change over the knob's, from the model.
+
+        For a knob that is zero or not a number, it is the feature's change at the next value.
+        """
+        here, found = self.strategy.predict(params), {}
+        for knob, value in self.strategy.nudges(params).items() if here else ():
+            old, there = params[knob], self.strategy.predict(params | {knob: value})
+            is_ratio = old and not isinstance(old, str | bool) and not isinstance(value, str)
+            if step := float(value) / float(old) - 1 if is_ratio else float(value != old):
+                moved = (name for name in self.goal.features if here.get(name) and name in there)
+                found[knob] = {name: (there[name] / here[name] - 1) / step for name in moved}
+        return found
+
+
+def describe(params: Params) -> str:
+    return " ".join(
+        f"{name}={value}"
+        for name, value in params.items()
+        if value != 0.0 or isinstance(value, int)
+    )

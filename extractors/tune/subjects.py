@@ -1,0 +1,233 @@
+"""What is tuned: a built-in kernel, or the user's own command."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from extractors import catalog, files, processes
+from extractors.counters.choose import Request
+from extractors.errors import HostError, InputError, PerfprintError, choices, quoted
+from extractors.features import extraction, pooling, runs
+from extractors.features.fingerprint import Feature, Fingerprint, Params
+from extractors.record import run as recorder
+from extractors.record.targets import Command
+from extractors.sweep import run as sweeps
+from extractors.sweep import store
+from extractors.sweep.config import Block, SweepConfig
+from extractors.tune.goal import Evaluation
+from extractors.tune.space import Space
+
+_PLACEHOLDER = re.compile(r"(?<![$\w])\{(\w+)\}|(?<=\w)\{(\w+)\}")
+_RESULT_LIMIT = 16 << 20
+_BINARY = "binary"
+
+
+class Subject(Protocol):
+    def measure(
+        self, candidates: Sequence[Params], folders: Sequence[Path], effort: int
+    ) -> Iterator[Evaluation]:
+        """In order, and one at a time. `effort` multiplies the length of a measurement."""
+        ...
+
+
+def _evaluation(params: Params, found: Fingerprint) -> Evaluation:
+    return Evaluation(params=params, features=found.features, missing=found.missing)
+
+
+class Kernel:
+    def __init__(self, name: str, settings: sweeps.Settings) -> None:
+        self._name, self._settings = name, settings
+
+    def measure(
+        self, candidates: Sequence[Params], folders: Sequence[Path], effort: int
+    ) -> Iterator[Evaluation]:
+        """A batch is one sweep, whose points take turns and so meet the same drift."""
+        try:
+            yield from self._sweep(candidates, folders[0], effort)
+        except PerfprintError as error:
+            if len(candidates) == 1:
+                yield Evaluation(params=candidates[0], error=str(error))
+                return
+            for params, folder in zip(candidates, folders, strict=True):
+                yield from self.measure([params], [folder / "alone"], effort)
+
+    def _sweep(self, candidates: Sequence[Params], folder: Path, effort: int) -> list[Evaluation]:
+        blocks = [
+            Block.model_validate({"kernel": self._name, "knobs": each}) for each in candidates
+        ]
+        is_simulated = self._settings.counters.mode == "simulate"
+        config = SweepConfig(
+            name="candidate", sweeps=blocks, repeats=1 if is_simulated else 3 + 2 * effort
+        )
+        # Another seed each time: a repeat must not be the same hashed orders again.
+        seed = self._settings.seed + int(re.sub(r"\D", "", folder.name) or 0)
+        request = replace(self._settings.counters, length=min(effort, 2))
+        settings = replace(self._settings, counters=request, seed=seed)
+        manifest = sweeps.plan(config, settings)
+        if len(manifest.points) < len(candidates):
+            raise InputError("two candidates are the same point")
+        sweeps.start(manifest, folder, settings, lambda *_: None)
+        run = runs.load_run(folder)
+        store.save_features(folder, run.to_dict())
+        found = [_evaluation(*pair) for pair in zip(candidates, run.points, strict=True)]
+        return [each.model_copy(update={"run": str(folder)}) for each in found]
+
+
+def placeholders(words: Sequence[str]) -> set[str]:
+    return {"".join(found) for word in words for found in _PLACEHOLDER.findall(word)}
+
+
+def substitute(words: Sequence[str], values: dict[str, str]) -> list[str]:
+    """Within each word, so that a value can never become a second word or a command."""
+    return [_PLACEHOLDER.sub(lambda m: values.get(m[1] or m[2], m[0]), word) for word in words]
+
+
+class UserCommand:
+    def __init__(
+        self, words: Sequence[str], space: Space, request: Request, wanted: list[str]
+    ) -> None:
+        self._words, self._space, self._request, self._wanted = words, space, request, wanted
+        in_build, in_run = placeholders(space.build), placeholders([*words, space.result])
+        known = [*space.knobs, *[_BINARY] * (_BINARY in in_build)]
+        for name in (in_build | in_run) - {*known}:
+            if (hint := choices(name, known)).startswith("Did"):
+                raise InputError(f"The command has {{{name}}}, which is no knob. {hint}")
+        self._builds_apart = _BINARY in in_build
+        self._build_only = in_build - in_run if self._builds_apart else set()
+        self._seen: dict[object, Evaluation] = {}
+        for command in (space.build, words if not space.build else []):
+            if command and not placeholders(command[:1]):
+                processes.check_runnable(command)
+
+    def measure(
+        self, candidates: Sequence[Params], folders: Sequence[Path], effort: int
+    ) -> Iterator[Evaluation]:
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+        failures = [""] * len(candidates)
+        if self._builds_apart:
+            with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+                failures = list(pool.map(self._build, candidates, folders))
+        for params, folder, failure in zip(candidates, folders, failures, strict=True):
+            if self._space.build and not self._builds_apart:  # it builds in place, so one at a time
+                failure = self._build(params, folder)
+            try:
+                found = (
+                    Evaluation(params=params, error=failure)
+                    if failure
+                    else self._once(params, folder, effort)
+                )
+            except PerfprintError as error:
+                found = Evaluation(params=params, error=str(error))
+            yield found.model_copy(update={"run": str(folder)})
+
+    def _once(self, params: Params, folder: Path, effort: int) -> Evaluation:
+        identity = None
+        if self._builds_apart and effort == 1:
+            at_run_time = tuple(
+                value for name, value in params.items() if name not in self._build_only
+            )
+            identity = hashlib.sha256((folder / _BINARY).read_bytes()).digest(), at_run_time
+            if twin := self._seen.get(identity):
+                return twin.model_copy(update={"params": params, "stage": "duplicate"})
+        repeats = 1 if self._request.mode == "simulate" and not self._space.result else effort
+        results = [self._run(params, folder, folder / f"run{n}") for n in range(1, repeats + 1)]
+        found = _evaluation(params, pooling.pool(results, "") if repeats > 1 else results[0])
+        for name in {*self._wanted} - catalog.features().keys():  # the command's own figures
+            if own := [each.features[name].value for each in results if name in each.features]:
+                found.features[name] = Feature(value=sorted(own)[len(own) // 2])
+        return self._seen.setdefault(identity, found) if identity else found
+
+    def _values(self, params: Params, folder: Path) -> dict[str, str]:
+        return {name: str(value) for name, value in params.items()} | {
+            _BINARY: str(folder.absolute() / _BINARY)
+        }
+
+    def _environment(self, params: Params, hidden: set[str]) -> dict[str, str]:
+        knobs = self._space.knobs
+        return os.environ | {
+            knobs[n].env or n: str(value) for n, value in params.items() if n not in hidden
+        }
+
+    def _build(self, params: Params, folder: Path) -> str:
+        words = substitute(self._space.build, self._values(params, folder))
+        try:
+            failure = self._execute(words, self._environment(params, set()), folder / "build")
+        except PerfprintError as error:
+            failure = str(error)
+        if not failure and self._builds_apart and not (folder / _BINARY).is_file():
+            failure = "wrote nothing to {binary}"
+        return f"the build {failure}" if failure else ""
+
+    def _execute(
+        self, words: list[str], env: dict[str, str], log: Path, record: bool = False
+    ) -> str:
+        """Returns how it failed, if it did. Whatever it started ends with it."""
+        with log.with_suffix(".out").open("wb") as out, log.with_suffix(".err").open("wb") as err:
+            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
+            command = Command(words, env=env, start_new_session=True, **options)
+            if record:
+                timing = recorder.Timing(duration=self._space.timeout, native_pass=False)
+                recorder.record(command, self._request, timing, log, lambda _: None)
+                recording = store.read_manifest(log).recording
+                if recording and recording.ending == "interrupted":
+                    raise KeyboardInterrupt
+                if recording and recording.failure and not command.exit_status:
+                    return f"failed: {recording.failure}"
+            else:
+                with closing(command):
+                    command.start()
+                    command.wait(self._space.timeout)
+        if command.exit_status == 0:
+            return ""
+        said = " ".join(files.last_lines(log.with_suffix(".err"), 3))[:400]
+        if command.exit_status is None:
+            return f"was still running after {self._space.timeout:g} s, and was stopped"
+        return processes.fate(command.exit_status) + (f": {said}" if said else "")
+
+    def _run(self, params: Params, folder: Path, log: Path) -> Fingerprint:
+        values, result = self._values(params, folder), self._space.result
+        path = (
+            log.with_suffix(".out") if result == "stdout" else Path(*substitute([result], values))
+        )
+        stale = _stamp(path) if result else None
+        env = self._environment(params, self._build_only)
+        if failure := self._execute(substitute(self._words, values), env, log, record=not result):
+            raise HostError(f"the command {failure}")
+        if result and _stamp(path) in (None, stale):
+            raise HostError(f"the command did not write {quoted(path, 200)}")
+        return (
+            _read_result(path, self._wanted)
+            if result
+            else extraction.extract_one(log, extraction.Options())
+        )
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None
+
+
+def _read_result(path: Path, wanted: list[str]) -> Fingerprint:
+    """A JSON object of figures, or a fingerprint's JSON, or any trace."""
+    text = files.read_text(path, _RESULT_LIMIT) if path.stat().st_size <= _RESULT_LIMIT else ""
+    for candidate in (text, *text.strip().splitlines()[-1:]):
+        try:
+            document = json.loads(candidate)
+            figures = document.get("features", document)
+            found = {
+                name: Feature.model_validate(figures[name]) for name in wanted if name in figures
+            }
+        except (ValueError, AttributeError, TypeError, RecursionError):
+            continue
+        if found:
+            return Fingerprint(features={}).model_copy(update={"features": found})
+    whole = extraction.extract_one(path, extraction.Options())
+    return whole.points[0] if len(whole.points) == 1 else whole

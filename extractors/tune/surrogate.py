@@ -1,0 +1,178 @@
+"""A search for any space: model every feature from the points so far, and try the model's best.
+
+Modelling each feature, rather than the one distance, is what makes a few dozen points enough:
+features are smooth where their distance has a sharp, narrow valley.
+"""
+
+from collections.abc import Generator
+
+import numpy as np
+from scipy.interpolate import RBFInterpolator
+from scipy.stats import qmc
+
+from extractors.features.fingerprint import Params
+from extractors.trace import Floats
+from extractors.tune.goal import Evaluation, Goal
+from extractors.tune.space import Space
+
+Proposals = Generator[list[Params], list[Evaluation], None]
+
+_DRAWS = 250  # at each radius
+_RADII = (0.015, 0.05, 0.15, 0.4)
+_GOOD_ENOUGH = 0.6  # of a tolerance: room for the fresh measurement to differ
+_STALLS_BEFORE_EXPLORING = 4
+
+
+class Surrogate:
+    def __init__(self, space: Space, goal: Goal, seed: int, batch: int = 1) -> None:
+        self._space, self._goal, self._batch = space, goal, batch
+        self._rng = np.random.default_rng(seed)
+        self._tried: set[tuple[object, ...]] = set()
+        self._measured: list[Evaluation] = []
+
+    def propose(self) -> Proposals:
+        candidates, stalls = self._opening(), 0
+        while candidates:
+            self._tried.update(tuple(each.values()) for each in candidates)
+            before = self._best() if self._measured else None
+            results = yield candidates
+            self._measured += (e for e in results if e.values.keys() >= {*self._goal.features})
+            if self._measured and self._goal.is_met(self._best().values, _GOOD_ENOUGH):
+                return
+            stalls = 0 if not self._measured or self._best() is not before else stalls + 1
+            candidates = self._next(stalls)
+
+    def _opening(self) -> list[Params]:
+        """The baseline, and points spread over the space."""
+        baseline = self._space.baseline()
+        assert baseline
+        size = len(self._space.knobs)
+        spread = qmc.Sobol(size, seed=self._rng).random(256)
+        return self._fresh([baseline, *map(self._space.at, spread)])[: size + 3]
+
+    def _fresh(self, candidates: list[Params]) -> list[Params]:
+        distinct = {tuple(each.values()): each for each in candidates}
+        return [
+            each
+            for key, each in distinct.items()
+            if key not in self._tried and self._space.allows(each)
+        ]
+
+    def _best(self) -> Evaluation:
+        return min(self._measured, key=lambda each: self._goal.rank(each.values))
+
+    def _next(self, stalls: int) -> list[Params]:
+        size = len(self._space.knobs)
+        draws = [self._rng.uniform(-0.05, 1.05, (_DRAWS, size))]
+        if len(self._measured) < 3:
+            return self._fresh([*map(self._space.at, draws[0].clip(0, 1))])[: self._batch]
+        centre = self._space.positions(self._best().params)
+        explores = stalls and stalls % _STALLS_BEFORE_EXPLORING == 0
+        for _ in range(3):  # each round closes in on the last one's best
+            moves = (r * self._rng.normal(size=(_DRAWS, size)) for r in _RADII)
+            draws += (centre + move * (self._rng.random(move.shape) < 0.7) for move in moves)
+            candidates = self._fresh([*map(self._space.at, np.vstack(draws).clip(0, 1))])
+            if not candidates:
+                return []
+            points = self._encoded(candidates)
+            scores = self._losses(self._model(points, local=stalls % 2 == 1))
+            if explores:  # of the promising quarter, the farthest from anything tried
+                known = self._encoded([each.params for each in self._measured])
+                gaps = np.linalg.norm(points[:, None] - known, axis=2).min(1)
+                scores = np.where(scores <= np.percentile(scores, 25), -gaps, np.inf)
+            chosen = [candidates[index] for index in np.argsort(scores)[: self._batch]]
+            centre = self._space.positions(chosen[0])
+            draws = [np.array([self._space.positions(each) for each in chosen])]
+            if explores:
+                break
+        return chosen
+
+    def _encoded(self, candidates: list[Params]) -> Floats:
+        """A choice with no order is a corner of its own."""
+        columns: list[list[float]] = []
+        for name, knob in self._space.knobs.items():
+            if knob.is_ordered:
+                columns.append([knob.position(each[name]) for each in candidates])
+            else:
+                columns += (
+                    [0.5 * (each[name] == value) for each in candidates] for value in knob.values
+                )
+        return np.array(columns).T
+
+    def _model(self, points: Floats, local: bool = False) -> Floats:
+        """Scaled features: a plane that heeds the best point's neighbours, plus what it misses."""
+        goal, known = self._goal, self._encoded([each.params for each in self._measured])
+        scaled = np.array(
+            [[goal.scaled(n, e.values[n]) for n in goal.features] for e in self._measured]
+        )
+        centre = self._encoded([self._best().params])
+        apart = np.linalg.norm(known - centre, axis=1)
+        reach = np.sort(apart)[min(known.shape[1] + 1, len(apart) - 1)] + 1e-9
+        weights = (1 / (1 + (apart / reach) ** 2) ** 2)[:, None]
+        weights[apart == 0] *= 10
+
+        def terms(at: Floats) -> Floats:
+            return np.column_stack([np.ones(len(at)), at - centre])
+
+        plane = np.linalg.lstsq(terms(known) * weights, scaled * weights, rcond=1e-4)[0]
+        if local:
+            # A plane is best at the space's edge, where it is least to be trusted.
+            far = np.linalg.norm(points - centre, axis=1, keepdims=True) > reach
+            return np.where(far, np.nan, terms(points) @ plane)
+        rest = RBFInterpolator(
+            known,
+            scaled - terms(known) @ plane,
+            kernel="multiquadric",
+            epsilon=2,
+            degree=0,
+            smoothing=1e-6,
+        )
+        return np.asarray(terms(points) @ plane + rest(points))
+
+    def _losses(self, scaled: Floats) -> Floats:
+        goal = self._goal
+        if goal.maximize:
+            return np.nan_to_num(-scaled[:, 0], nan=1e30)
+        ends = np.array(
+            [[goal.scaled(n, end) for end in f.target] for n, f in goal.targets.items()]
+        )
+        gaps = scaled - scaled.clip(ends[:, 0], ends[:, 1])
+        return np.asarray(
+            np.nan_to_num(gaps**2 @ [f.weight for f in goal.targets.values()], nan=1e30)
+        )
+
+    def predict(self, params: Params) -> dict[str, float]:
+        if len(self._measured) < 3:
+            return {}
+        row = self._model(self._encoded([params]))[0].tolist()
+        return {
+            name: self._goal.unscaled(name, each)
+            for name, each in zip(self._goal.features, row, strict=True)
+        }
+
+    def nudges(self, params: Params) -> dict[str, bool | int | float | str]:
+        """For each knob, a neighbouring value."""
+        found = {}
+        for name, knob in self._space.knobs.items():
+            here = knob.position(params[name])
+            steps = (sign * size for size in (0.05, 0.1, 0.2, 0.35, 0.6, 1) for sign in (1, -1))
+            values = (knob.at(min(max(here + step, 0), 1)) for step in steps)
+            found[name] = next((value for value in values if value != params[name]), params[name])
+        return found
+
+    def limits(self, final: Evaluation) -> list[str]:
+        found = []
+        for name in self._goal.targets:
+            seen = [each.values[name] for each in self._measured] or [0]
+            low, high = self._goal.targets[name].target
+            if not self._goal.is_within(name, final.values) and (
+                max(seen) < low or min(seen) > high
+            ):
+                found.append(f"{name} only ever ran from {min(seen):.3g} to {max(seen):.3g}")
+        for name, knob in self._space.knobs.items():
+            ends = {knob.at(0): "lowest", knob.at(1): "highest"}
+            if knob.is_ordered and len(ends) > 1 and final.params[name] in ends:
+                found.append(
+                    f"{name} is at its {ends[final.params[name]]} value, {final.params[name]}"
+                )
+        return found
