@@ -44,7 +44,8 @@ def programs(folder: Path) -> dict[str, list[str]]:
             "".join(f"{' '.join(rng.choices(words, k=4))}\n" for _ in range(lines))
         )
     functions = (
-        f"int f{n}(int *a, int n) {{ int s = {n}; while (n--) s += a[n] > {n} ? a[n] * s : n; return s; }}\n"
+        f"int f{n}(int *a, int n) {{ int s = {n}; "
+        f"while (n--) s += a[n] > {n} ? a[n] * s : n; return s; }}\n"
         for n in range(40)
     )
     (folder / "unit.c").write_text("".join(functions))

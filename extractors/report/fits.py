@@ -35,8 +35,8 @@ def show_fit(fit: Fit) -> None:
     for limit in fit.limits:
         say(f"Limit: {limit}.")
     for why in dict.fromkeys(fit.unmeasured.values()):
-        names = ", ".join(name for name, each in fit.unmeasured.items() if each == why)
-        say(f"Not fitted: {names}: {why}.")
+        alike = ", ".join(name for name, each in fit.unmeasured.items() if each == why)
+        say(f"Not fitted: {alike}: {why}.")
     heading("Knobs")
     say(describe(fit.params))
     if fit.sensitivity:

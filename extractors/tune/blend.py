@@ -202,6 +202,7 @@ class Blend:
 
     def nudges(self, params: Params) -> dict[str, bool | int | float | str]:
         turned = (name for name in params if name not in self._fixed and params[name])
+        turned = (name for name in turned if name != "dram_share" or "l1" in self._names)
         return {name: 0.95 * float(params[name]) for name in turned}
 
     def limits(self, final: Evaluation) -> list[str]:

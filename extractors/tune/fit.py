@@ -43,7 +43,8 @@ class Fit(BaseModel):
 
     def provenance(self) -> str:
         caveat = f" {SIMULATED_CAVEAT}" if "simulated" in self.source else ""
-        return f"Fitted on {self.source} features, on {self.hardware}. Caches: {self.geometry}.{caveat}"
+        where = f"on {self.hardware}. Caches: {self.geometry}"
+        return f"Fitted on {self.source} features, {where}.{caveat}"
 
 
 def load_fit(path: Path | str) -> Fit:

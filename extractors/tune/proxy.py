@@ -70,6 +70,15 @@ def fixed_knobs(goal: Goal, plan: Plan, host: Host, threads: int | None) -> Para
     }
 
 
+def known_limits(goal: Goal, plan: Plan, host: Host) -> dict[str, str]:
+    """By feature, what binds if it is missed."""
+    if "l2_mpki" in goal.targets and "llc" not in behaviours(goal, plan, host):
+        return {
+            "l2_mpki": f"l2_mpki needs an LLC of at least {_ROOM_FOR_AN_LLC_BUFFER} times the L2"
+        }
+    return {}
+
+
 def settle_conflict(goal: Goal, target: Fingerprint) -> str:
     """In a simulation every DRAM read is an LLC miss. Demotes a target that says otherwise."""
     misses, traffic = (goal.targets.get(name) for name in ("llc_mpki", "dram_bytes_per_ki"))

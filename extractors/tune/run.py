@@ -73,7 +73,7 @@ class Tuner:
         self._space = problem.space or self._default_space()
         self._request, self.plan = self._choose_counters()
         self.unmeasured: dict[str, str] = {}
-        self._limits: list[str] = []
+        self._limits: dict[str, str] = {}
         self.goal = self._goal()
         self._strategy, self._subject = self._parts()
 
@@ -167,7 +167,8 @@ class Tuner:
         targets = {name: target.features[name].model_copy() for name in kept}
         goal = Goal(name=target.name, targets=targets, tolerance=problem.tolerance)
         if self.plan.simulation and (conflict := proxy.settle_conflict(goal, target)):
-            self._limits.append(conflict)
+            self._limits["dram_bytes_per_ki"] = conflict
+        self._limits |= {} if self._space else proxy.known_limits(goal, self.plan, self._host)
         return goal
 
     def _parts(self) -> tuple[search.Strategy, subjects.Subject]:
@@ -217,7 +218,13 @@ class Tuner:
     def _fit(self, finder: Search, final: Evaluation) -> Fit:
         goal, problem = self.goal, self.problem
         converged = goal.is_met(final.values)
-        limits = [] if converged or goal.maximize else self._limits + self._strategy.limits(final)
+        missed = {name for name in goal.targets if not goal.is_within(name, final.values)}
+        explained = {name: why for name, why in self._limits.items() if name in missed}
+        others = self._strategy.limits(final) if missed else []
+        limits = [
+            *explained.values(),
+            *(each for each in others if each.split()[0] not in explained),
+        ]
         outcome = "out of budget" if finder.out_of_budget else "not converged"
         if limits and (not finder.out_of_budget or self._space):
             outcome = (
