@@ -33,6 +33,7 @@ with recursive n(i) as (select 1 union all select i + 1 from n where i < 25000)
 insert into t select i * 7919 % 100003, printf('%0200d', i) from n;
 create index by_k on t(k);
 select count(*), sum(length(b.v)) from t a join t b on b.k = a.k * 3 % 100003;
+select count(distinct substr(v, 190)), max(upper(v)) from t group by k % 97;
 """
 
 

@@ -91,3 +91,43 @@ kernels:
         help: 100 instructions, one random branch, or 8,192 lines of code, each iteration
         words: [instructions, branches, code]
         default: instructions
+
+# With --device. Here L2 and LLC are the device's L2, and FREE is its free memory.
+gpu:
+  stride:
+    description: 16-byte reads, each thread a stride from its neighbour
+    knobs:
+      size: &device_size {help: Working set, type: size, default: DRAM, least: 4096, split: true}
+      stride:
+        help: Bytes between neighbouring threads; 16 is coalesced, 32 is a sector each
+        type: size
+        default: 16
+        least: 16
+        multiple: 16
+      work: {help: Dependent steps after every four reads, type: count, default: 0, most: 1e5}
+      block: &block
+        {help: Threads a block, type: count, words: [auto], default: auto, least: 1, most: 1024}
+      blocks: &blocks {<<: *block, help: Blocks for each compute unit}
+  read:
+    description: Sums one array
+    arrays: 1
+    knobs: &launch {size: *device_size, block: *block, blocks: *blocks}
+  write: {description: Fills one array, arrays: 1, knobs: *launch}
+  copy: {description: "a[i] = b[i]", arrays: 2, knobs: *launch}
+  triad: {description: "a[i] = b[i] + s * c[i], in floats", arrays: 3, knobs: *launch}
+  memcpy:
+    description: The API's own device-to-device copy, to hold copy against
+    arrays: 2
+    knobs: {size: *device_size}
+  chase:
+    description: One thread's dependent loads around a ring
+    dependent: true
+    knobs:
+      size: {<<: *device_size, most: 2.5e11}
+      stride: {help: Bytes a node, type: size, default: 64, least: 64, most: 524288, multiple: 64}
+  fma:
+    description: FP32 multiply-adds in registers
+    knobs:
+      size: {<<: *device_size, help: "Unused: it touches no data", default: 4096}
+      block: *block
+      blocks: *blocks

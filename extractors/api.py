@@ -38,13 +38,15 @@ def run_sweep(
     counters: str = "auto",
     llc_size: int | None = None,
     output: str | Path | None = None,
+    device: str = "cpu",
+    gpu: int = 0,
     isa: str | None = None,
     seed: int = 0,
     progress: Progress = _silent,
 ) -> Run:
     """Measures this host, and stores the run in `output` or under ./runs."""
-    settings = Settings(Request(counters, llc_size), isa, seed)
-    manifest = sweeps.plan(configs.load(config, kernel, knobs), settings)
+    settings = Settings(Request(counters, llc_size), isa, seed, device, gpu)
+    manifest = sweeps.plan(configs.load(config, kernel, knobs, settings.kind), settings)
     return measure(manifest, Path(output or store.default_path(manifest.name)), settings, progress)
 
 
@@ -90,6 +92,10 @@ def record_target(
     target: Target, request: Request, timing: Timing, path: Path, announce: Callable[[str], None]
 ) -> Fingerprint:
     recorder.record(target, request, timing, path, announce)
+    return reduce_recording(path)
+
+
+def reduce_recording(path: Path) -> Fingerprint:
     fingerprint = extraction.extract_one(path, Options())
     store.save_features(path, fingerprint.to_dict())
     return fingerprint

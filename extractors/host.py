@@ -46,7 +46,20 @@ class Cache(BaseModel):
     cpus: list[int]
 
 
+class Device(BaseModel):
+    api: str  # cuda, hip or opencl
+    index: int
+    name: str
+    kind: str  # gpu, or cpu for an OpenCL driver such as PoCL
+    architectures: list[str] = []
+    units: int
+    l2_bytes: int
+    free_bytes: int
+
+
 class Host(BaseModel):
+    """In a run on a device, the processor, caches and memory are the device's."""
+
     hostname: str
     arch: str
     kernel: str
@@ -59,6 +72,7 @@ class Host(BaseModel):
     nodes: list[int]
     free_bytes: int
     memory_limited_by: str = "host"
+    device: Device | None = None
 
     @property
     def cores(self) -> int:

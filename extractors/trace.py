@@ -25,6 +25,8 @@ Scope = tuple[tuple[str, str], ...]
 # A series that gives the share of a process's time on one kind of core.
 RESIDENCY = "residency"
 
+# In a pass apart from the timing: the accesses that its counts cover; with none, the iterations.
+UNITS = "pass.units"
 # The group of a series that repeats, for one scope, what other series give for the whole.
 DETAIL = -1
 
@@ -134,6 +136,10 @@ class Trace:
         found, firsts = np.unique(self.point[order], return_index=True)
         groups = np.split(order, firsts[1:])
         return {self.points[p]: self.windows(rows) for p, rows in zip(found, groups, strict=False)}
+
+    def rows(self, window: int) -> list[Row]:
+        pairs = zip(self.series, self.values[window].tolist(), strict=True)
+        return [Row(series, value) for series, value in pairs if not math.isnan(value)]
 
     def total(self, key: str) -> Floats:
         """For each window, one event summed over its scopes; NaN where none counted it."""

@@ -26,6 +26,13 @@ class Counters(str, Enum):
     none = "none"
 
 
+class Device(str, Enum):
+    cpu = "cpu"
+    cuda = "cuda"
+    hip = "hip"
+    opencl = "opencl"
+
+
 def _positive(number: float | None) -> float | None:
     if number is not None and not (math.isfinite(number) and number >= 1e-3):
         raise typer.BadParameter("expected a number above zero.")
@@ -38,6 +45,10 @@ Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Also wr
 CountersOption = Annotated[
     Counters, typer.Option("--counters", case_sensitive=False, help="Where counts come from.")
 ]
+DeviceOption = Annotated[
+    Device, typer.Option("--device", case_sensitive=False, help="What to measure.")
+]
+Gpu = Annotated[int, typer.Option(min=0, max=4095, help="Which of the visible devices.")]
 LlcSize = Annotated[
     str | None, typer.Option(metavar="SIZE", help="The LLC to simulate. [default: this host's]")
 ]

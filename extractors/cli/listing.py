@@ -7,7 +7,7 @@ import typer
 from extractors.cli import common
 from extractors.errors import InputError, choices, quoted
 
-_SECTIONS = ("fingerprints", "sweeps", "kernels", "features")
+_SECTIONS = ("fingerprints", "sweeps", "kernels", "gpu_kernels", "features")
 
 
 def list_builtins(

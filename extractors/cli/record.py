@@ -29,6 +29,10 @@ def record(
             metavar="l2|tlb|time", help="When simulating, run the command again for this."
         ),
     ] = None,
+    device: common.DeviceOption = common.Device.cpu,
+    kernel: Annotated[
+        str, typer.Option(metavar="REGEX", help="With --device, only these kernels.")
+    ] = "",
     output: common.RunFolder = None,
     print_perf_command: Annotated[
         bool, typer.Option("--print-perf-command", help="Print a perf stat line, and stop.")
@@ -40,7 +44,7 @@ def record(
 ) -> None:
     """Fingerprint a command, a process, a cgroup or the whole host, and store the run."""
     from extractors import api
-    from extractors.record import perf_command, targets
+    from extractors.record import perf_command, profiled, targets
     from extractors.record.run import Timing
     from extractors.report import fingerprints, terminal
     from extractors.sweep import store
@@ -64,13 +68,20 @@ def record(
         return
     if cpu:
         raise InputError("--cpu goes with --print-perf-command. A recording finds its own CPU.")
-    if extras and counters is not common.Counters.simulate:
+    if extras and counters is not common.Counters.simulate and device == "cpu":
         raise InputError("--extra-pass goes with --counters simulate.")
 
     request = common.request(counters, llc_size, [each for each in extras if each != "time"])
     target = targets.named(command or None, pid, cgroup, quiet_stdout=as_json)
     path = output or store.default_path(target.name)
-    fingerprint = api.record_target(target, request, timing, path, terminal.note)
+    if device == "cpu" and not kernel:
+        fingerprint = api.record_target(target, request, timing, path, terminal.note)
+    elif isinstance(target, targets.Command) and device in ("cuda", "hip"):
+        asked = profiled.Profiling(device.value, kernel, every_pass=bool(extras))
+        profiled.record(target, asked, timing.duration, path, terminal.note)
+        fingerprint = api.reduce_recording(path)
+    else:
+        raise InputError("A GPU application is recorded with: --device cuda|hip -- COMMAND.")
     if as_json:
         common.print_json(fingerprint.to_dict() | {"path": str(path)})
     else:

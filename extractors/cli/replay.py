@@ -22,6 +22,7 @@ def replay(
         str | None, typer.Option(metavar="SIZE", help="The LLC to simulate. [default: the fit's]")
     ] = None,
     extra_pass: common.ExtraPass = None,
+    gpu: common.Gpu = 0,
     output: common.RunFolder = None,
     as_json: common.Json = False,
 ) -> None:
@@ -42,10 +43,9 @@ def replay(
     wanted = replays.sweep_of(
         fit, common.seconds("--duration", duration), config.parse_settings(knobs or [])
     )
-    llc_size = llc_size or (str(fit.geometry.llc.bytes) if "simulated" in fit.source else None)
-    settings = sweeps.Settings(
-        common.request(counters, llc_size, ["l2", *common.words(extra_pass)])
-    )
+    llc_size = llc_size or (str(fit.llc_bytes) if "simulated" in fit.source else None)
+    request = common.request(counters, llc_size, ["l2", *common.words(extra_pass)])
+    settings = sweeps.Settings(request, device=fit.device, gpu=gpu)
     manifest = sweeps.plan(wanted, settings)
     manifest.provenance = fit.provenance()
     run = sweep.measure(manifest, manifest, output or store.default_path("replay"), settings)

@@ -1,6 +1,5 @@
 """perfprint sweep"""
 
-from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,10 +17,6 @@ if TYPE_CHECKING:
 _NEAREST_SHOWN = 5
 
 
-class Device(str, Enum):
-    cpu = "cpu"
-
-
 def sweep(
     config: Annotated[
         str | None, typer.Argument(metavar="[CONFIG]", help="A YAML file or a built-in sweep.")
@@ -34,7 +29,8 @@ def sweep(
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
     extra_pass: common.ExtraPass = None,
-    device: Annotated[Device, typer.Option(help="What runs the kernels.")] = Device.cpu,
+    device: common.DeviceOption = common.Device.cpu,
+    gpu: common.Gpu = 0,
     against: common.Against = None,
     cores: common.Cores = None,
     cpu: common.Cpu = None,
@@ -58,9 +54,12 @@ def sweep(
     from extractors.sweep import store
 
     common.check_outputs(force, csv)
-    references = api.targets(against or (), Options(cores, cpu))
+    # The built-in fingerprints are all of CPUs.
+    references = (
+        api.targets(against or (), Options(cores, cpu)) if against or device == "cpu" else []
+    )
     request = common.request(counters, llc_size, ["l2", *common.words(extra_pass)])
-    settings = sweeps.Settings(request, isa, seed)
+    settings = sweeps.Settings(request, isa, seed, device.value, gpu)
     if resume and not output and config and store.is_run(Path(config)):
         output, config = Path(config), None
     if resume and not output:
@@ -68,7 +67,7 @@ def sweep(
 
     manifest = None
     if not resume or config or kernel or knobs:
-        wanted = configs.load(config, kernel, configs.parse_settings(knobs or []))
+        wanted = configs.load(config, kernel, configs.parse_settings(knobs or []), settings.kind)
         wanted.repeats = repeats or wanted.repeats
         manifest = sweeps.plan(wanted, settings)
     path = output or store.default_path(manifest.name if manifest else "")

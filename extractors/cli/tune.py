@@ -25,6 +25,8 @@ def tune(
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
     extra_pass: common.ExtraPass = None,
+    device: common.DeviceOption = common.Device.cpu,
+    gpu: common.Gpu = 0,
     threads: Annotated[int | None, typer.Option(min=1, help="Of the proxy.")] = None,
     cores: common.Cores = None,
     cpu: common.Cpu = None,
@@ -74,6 +76,8 @@ def tune(
             llc_size=request.llc_size,
             tlb="tlb" in request.passes,
             threads=threads,
+            device=device.value,
+            gpu=gpu,
             seed=seed,
         )
     problem.evaluations = evaluations or problem.evaluations

@@ -41,15 +41,18 @@ class Plan(BaseModel):
     may_be_zero: list[str] = []
     silent: dict[str, str] = {}  # by event key, why a count of zero is not believed
     simulation: Simulation | None = None
+    profiler: str = ""  # on a GPU
+    meanings: dict[str, str] = {}  # by event key, the profiler's own names
 
     def notes(self) -> Notes:
-        meanings = self.simulation.meanings() if self.simulation else {}
+        meanings = self.simulation.meanings() if self.simulation else dict(self.meanings)
         return Notes("perfprint", vendor=self.vendor, quantities=self.quantities, meanings=meanings)
 
     def explain(self, missing: dict[str, str]) -> dict[str, str]:
         """Where a feature's events are simply absent, says why they were not counted."""
+        is_apart = self.simulation or self.profiler
         return {
-            name: self.gaps.get(name, why) if self.simulation or why.startswith("needs ") else why
+            name: self.gaps.get(name, why) if is_apart or why.startswith("needs ") else why
             for name, why in missing.items()
         }
 
@@ -59,7 +62,7 @@ class Plan(BaseModel):
         return f"{how}, since {self.reason}.{caches}"
 
     def summary(self) -> dict[str, Any]:
-        of_pmu = {"table", "verified"} if self.mode == "pmu" else set()
+        of_pmu = {"profiler"} if self.profiler else {"table", "verified"} if self.passes else set()
         return self.model_dump(include={"mode", "reason", "simulation", *of_pmu}, exclude_none=True)
 
 

@@ -9,7 +9,8 @@ from extractors.counters import access, callgrind, choose, events, sysfs, tables
 from extractors.counters.access import Obstacle
 from extractors.counters.choose import Request
 from extractors.counters.plan import Plan, countable_features
-from extractors.errors import HostError
+from extractors.errors import HostError, PerfprintError
+from extractors.gpu import device, profilers
 from extractors.host import ROOT, Host
 from extractors.sweep import build
 
@@ -74,6 +75,7 @@ def diagnose(host: Host, root: Path = ROOT) -> Diagnosis:
         if valgrind
         else Check(False, "not installed", "no_valgrind", callgrind.INSTALL),
     }
+    checks |= {api: _gpu(api) for api in ("cuda", "hip", "opencl")}
     diagnosis = Diagnosis(host, plan, checks)
     diagnosis.features = {name: _way(name, plan, checks) for name in catalog.features()}
     return diagnosis
@@ -91,13 +93,30 @@ def _check(obstacle: Obstacle | None, detail: str) -> Check:
     )
 
 
+def _failed(error: PerfprintError, cause: str) -> Check:
+    what, _, remedy = str(error).rstrip(".").removeprefix("setup: ").rpartition(". ")
+    return Check(False, what or remedy, cause, remedy)
+
+
 def _compiler() -> Check:
     try:
         built = build.build()
     except HostError as error:
-        what, _, remedy = str(error).rstrip(".").rpartition(". ")
-        return Check(False, what or remedy, "no_compiler", remedy)
+        return _failed(error, "no_compiler")
     return Check(True, f"{built.compiler}, {built.isa}")
+
+
+def _gpu(api: str) -> Check:
+    try:
+        found = device.open_device(api, 0)[0].device
+    except PerfprintError as error:
+        return _failed(error, "no_gpu")
+    assert found
+    profiler = profilers.find(api, found.architectures)
+    counters = (
+        f"Counters through {profiler.name}" if profiler else f"Timing only: {profilers.ABSENT[api]}"
+    )
+    return Check(True, f"{found.name}, a {found.kind.upper()}. {counters}")
 
 
 def _way(name: str, plan: Plan, checks: dict[str, Check]) -> Way:

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from extractors.sweep.simulate import UNITS
-from extractors.trace import Floats, Series, Trace, event_key
+from extractors.trace import UNITS, Floats, Series, Trace, event_key
 
 _IDLE_NOISE = 0.1
 
@@ -59,12 +58,12 @@ def across_passes(slices: Trace) -> Trace:
     return replace(slices, values=values)
 
 
-def with_simulated(slices: Trace, simulated: Trace) -> Trace:
-    """Scales each pass's counts to the work of each native slice."""
+def with_other_passes(slices: Trace, passes: Trace) -> Trace:
+    """Scales the counts of a simulator or a GPU profiler to the work of each native slice."""
     accesses = slices.total("kernel_accesses")
     work: Floats = np.where(np.isnan(accesses), slices.total("kernel_iterations"), accesses)
     values = slices.values.copy()
-    for row, units in zip(simulated.values, simulated.total(Series(UNITS).key), strict=True):
+    for row, units in zip(passes.values, passes.total(Series(UNITS).key), strict=True):
         counted = ~np.isnan(row)
         values[:, counted] = np.outer(work, row[counted] / units)
     return replace(slices, values=values)

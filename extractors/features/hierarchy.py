@@ -12,7 +12,6 @@ import numpy as np
 
 from extractors.features.fingerprint import Feature
 from extractors.host import Host
-from extractors.sweep.kernels import kernels
 from extractors.sweep.points import LINE, Point
 
 DRAM = "DRAM"
@@ -95,7 +94,7 @@ def _timed(value: float, definition: str) -> Feature:
 
 def infer(timings: list[Timing], host: Host) -> Hierarchy:
     claimed = {f"L{n}": size for n, size in host.capacities([host.cpus[0].id]).items()}
-    local = [each for each in timings if each.point.params["node"] == "local"]
+    local = [each for each in timings if each.point.placement.node == "local"]
     hierarchy = Hierarchy(
         claimed, _curve(local, "chase", claimed), _curve(local, "read", claimed), {}
     )
@@ -141,7 +140,7 @@ def _curve(timings: list[Timing], kernel: str, claimed: dict[str, int]) -> Curve
 
 def level_of(point: Point, hierarchy: Hierarchy, host: Host) -> str | None:
     """Where a streaming point's data surely is."""
-    if not kernels()[point.kernel].arrays:
+    if not point.spec.arrays:
         return None
     capacities = host.capacities(point.placement.cpus(host))
     if point.footprint >= _PAST_EVERY_CACHE * sum(capacities.values()):

@@ -1,5 +1,6 @@
 """A stored recording as a trace."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from extractors.errors import InputError
@@ -20,6 +21,12 @@ def read(path: Path, manifest: Manifest) -> Trace:
     notes.hardware = manifest.host.processor.name
     notes.covers = "system" if recording.whole_host else "process"
     notes.has_timeline = not manifest.counters.simulation
+    if recording.kernels:
+        if not {*trace.points} <= {*map(str, range(len(recording.kernels)))}:
+            raise InputError(f"{path}: damaged: its trace has other kernels than its manifest.")
+        notes.device, notes.points_are, notes.has_timeline = "gpu", "kernel", False
+        notes.hardware, notes.covers = "", ""
+        trace = replace(trace, points=[recording.kernels[int(label)] for label in trace.points])
     notes.meanings["busy_time"] = "busy CPU time"
     notes.warnings += manifest.warnings
     if recording.failure:

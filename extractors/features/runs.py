@@ -95,7 +95,7 @@ def corrected_slices(path: Path, manifest: Manifest) -> list[Measured]:
         if (taken := native.pop(label, None)) is not None:
             kept = corrections.across_passes(corrections.less_idle(_undisturbed(taken), idle))
             if label in simulated:
-                kept = corrections.with_simulated(kept, simulated[label])
+                kept = corrections.with_other_passes(kept, simulated[label])
             found.append(Measured(point, taken, kept, label in simulated))
     is_whole = all(
         (each.taken.total("kernel_iterations") * each.taken.duration > 0).all() for each in found
@@ -124,7 +124,7 @@ def _timing(point: Point, slices: Trace) -> Timing:
 def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> Fingerprint:
     point, slices, not_modelled = measured.point, measured.kept, ""
     try:
-        if not measured.is_simulated:
+        if not (measured.is_simulated or manifest.host.device):
             slices = estimate.with_model(slices, point, levels, manifest.host)
     except estimate.NotModelledError as error:
         not_modelled = str(error)
@@ -137,7 +137,8 @@ def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> F
         hardware=manifest.host.processor.name,
         kernel=point.kernel,
         params=point.params,
-        cores=point.number("threads"),
+        cores=None if manifest.host.device else point.number("threads"),
+        device=point.device,
         features=reduction.features,
         missing=missing,
         warnings=reduction.warnings + _doubts(measured.taken, manifest),
@@ -179,7 +180,7 @@ def _add_utilization(points: list[Fingerprint], manifest: Manifest, levels: Hier
         if gbps.source == "simulated" and gbps.value > _BEYOND_PEAK * peak.value:
             for each in (f for key, f in point.features.items() if re.match("dram_.*gbps", key)):
                 each.flag, each.note = "suspect", _FASTER_THAN_DRAM
-        elif gbps.value < limit * peak.value:
+        elif gbps.value < limit * peak.value and "dram_utilization" in point.missing:
             del point.missing["dram_utilization"]
             point.features["dram_utilization"] = Feature(
                 value=min(gbps.value / peak.value, 1),
@@ -196,7 +197,9 @@ def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list
             f"Continue it: perfprint sweep --resume -o {path}"
         )
     if manifest.host.caches_assumed:
-        found.append("The kernel lists no caches, so the claimed sizes are common ones, assumed.")
+        found.append("The system gives no cache sizes, so the claimed ones are assumed.")
+    if (device := manifest.host.device) and device.kind == "cpu":
+        found.append(f"The {device.api} device is a CPU, so these are not the figures of a GPU.")
     for placement in manifest.placements:
         if placement["pages"] == "huge" and (share := placement["huge_share"]) < _MOSTLY:
             found.append(

@@ -13,6 +13,7 @@ from extractors.trace_builder import TraceBuilder
 class Launch:
     kernel: str
     seconds: float = math.nan
+    device: str = ""
     invocations: int = 1  # more in a summary, whose amounts are then totals
     amounts: dict[str, float] = field(default_factory=dict)
     rates: dict[str, float] = field(default_factory=dict)

@@ -26,10 +26,16 @@ def recognises(head: str) -> bool:
 
 def read(source: Source, builder: TraceBuilder) -> None:
     builder.notes.tool = "Nsight Compute"
-    launches.add_all(_launches(Table(source, _CLUE, _is_header), builder), builder)
+    found = launches_in(source)
+    builder.notes.hardware = ", ".join(sorted({launch.device for launch in found} - {""}))
+    launches.add_all(found, builder)
 
 
-def _launches(found: Table, builder: TraceBuilder) -> Iterator[Launch]:
+def launches_in(source: Source) -> list[Launch]:
+    return list(_launches(Table(source, _CLUE, _is_header)))
+
+
+def _launches(found: Table) -> Iterator[Launch]:
     launch, identity = None, None
     units: list[str] = []
     for row in found.rows(least=4):
@@ -55,7 +61,7 @@ def _launches(found: Table, builder: TraceBuilder) -> Iterator[Launch]:
                 raise found.source.error(
                     "the row of units under the header is missing. Export again"
                 )
-            builder.notes.hardware = named.get("device_attribute_display_name", "")
+            launch.device = named.get("device_attribute_display_name", "")
             measured = zip(found.header, units, row, strict=False)
         else:
             value = named.get("metric_value") or named.get("average", "")

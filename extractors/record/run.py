@@ -56,7 +56,7 @@ def record(
             recording.ending = sampled.sample(
                 run, sampler, target, timing.interval, timing.duration
             )
-        _note_ending(target, manifest, recording)
+        note_ending(target, manifest, recording)
         manifest.complete = True
         run.save_manifest()
 
@@ -98,7 +98,7 @@ def _what_will_be_missing(plan: Plan) -> list[str]:
     return [plan.announcement(), *lines] if plan.mode == "pmu" else lines
 
 
-def _note_ending(target: Target, manifest: Manifest, recording: Recording) -> None:
+def note_ending(target: Target, manifest: Manifest, recording: Recording) -> None:
     recording.exit_status = target.exit_status
     if recording.ending == "interrupted":
         manifest.warnings.append(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from extractors import catalog
+from extractors import catalog, documents
 from extractors.features import builtin
 from extractors.report.fingerprints import show_fingerprint
 from extractors.report.terminal import heading, say, table
@@ -17,12 +17,16 @@ def contents() -> dict[str, Entries]:
     return {
         "fingerprints": [each.to_dict(True) for each in builtin.builtin_fingerprints().values()],
         "sweeps": [
-            {"name": name, "description": config.load(path).description}
+            {"name": name, "description": documents.read(path).data["description"]}
             for name, path in config.builtin_sweeps().items()
         ],
         "kernels": [
             {"name": name} | kernel.model_dump(include={"description", "knobs"})
             for name, kernel in kernels().items()
+        ],
+        "gpu_kernels": [
+            {"name": name} | kernel.model_dump(include={"description", "knobs"})
+            for name, kernel in kernels("gpu").items()
         ],
         "features": [
             {"name": name} | spec.model_dump(include={"description", "unit", "kind", "tolerance"})
@@ -60,8 +64,9 @@ def _show_kernels(entries: Entries) -> None:
 
     first = entries[0]["knobs"]
     common = {k: v for k, v in first.items() if all(each["knobs"].get(k) == v for each in entries)}
-    heading("Knobs of every kernel")
-    knobs(common)
+    if common:
+        heading("Knobs of every kernel")
+        knobs(common)
     for each in entries:
         heading(f"Kernel {each['name']}: {each['description']}")
         if own := {name: knob for name, knob in each["knobs"].items() if name not in common}:
@@ -77,5 +82,6 @@ SECTIONS: dict[str, Callable[[Entries], None]] = {
     "fingerprints": _show_fingerprints,
     "sweeps": _show_sweeps,
     "kernels": _show_kernels,
+    "gpu_kernels": _show_kernels,
     "features": _show_features,
 }

@@ -11,6 +11,7 @@ _LISTED_UP_TO = 40
 _COLUMNS = {
     "throughput_gbps": "GB/s",
     "ns_per_access": "ns/access",
+    "gflops": "GFLOP/s",
     "dram_gbps": "DRAM GB/s",
     "llc_miss_ratio": "LLC miss",
     "llc_mpki": "LLC MPKI",
@@ -20,7 +21,13 @@ _COLUMNS = {
 def show_run(run: Run, every_point: bool = False) -> None:
     manifest = run.manifest
     isa = f", {manifest.build.isa}" if manifest.build else ""
-    say(f"{manifest.host.processor.name}, {len(manifest.host.cpus)} CPUs{isa}", "bold")
+    device = manifest.host.device
+    size = (
+        f"a {device.kind.upper()} of {device.units} units"
+        if device
+        else f"{len(manifest.host.cpus)} CPUs"
+    )
+    say(f"{manifest.host.processor.name}, {size}{isa}", "bold")
     _show_hierarchy(run)
     walks = _walks(run.points)
     _show_walks(walks)
@@ -39,7 +46,14 @@ def _show_hierarchy(run: Run) -> None:
     heading("Memory hierarchy (timed)")
     speeds = ("latency_ns", "thread_gbps", "peak_gbps")
     table(
-        ["Level", ">Effective", ">Claimed", ">Latency ns", ">1-thread GB/s", ">Peak GB/s"],
+        [
+            "Level",
+            ">Effective",
+            ">Claimed",
+            ">Latency ns",
+            ">Read GB/s" if run.manifest.host.device else ">1-thread GB/s",
+            ">Peak GB/s",
+        ],
         (
             [level, size(f"{key}_capacity_bytes"), size(f"{key}_claimed_bytes")]
             + [value(features.get(f"{key}_{speed}")) for speed in speeds]
@@ -53,7 +67,9 @@ def _walks(points: list[Fingerprint]) -> dict[tuple[int, int], Fingerprint]:
     families: dict[object, dict[tuple[int, int], Fingerprint]] = defaultdict(dict)
     for point in (each for each in points if each.kernel == "stride"):
         rest = tuple(
-            v for k, v in point.params.items() if k not in ("size", "stride", "write_size")
+            v
+            for k, v in point.params.items()
+            if k not in ("size", "stride", "write_size", "block", "blocks")
         )
         families[rest][int(point.params["size"]), int(point.params["stride"])] = point
     largest = max(families.values(), key=len, default={})

@@ -3,11 +3,13 @@
 import hashlib
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -26,6 +28,7 @@ ISAS = {
     "aarch64": {"neon": (["-march=armv8-a+simd"], "asimd")},
 }
 _TIMEOUT_SECONDS = 300
+_CHECK_THE_COMPILER = "Check CC and CFLAGS, and that the C library's headers are installed"
 _INSTALL = "Install gcc or clang (Debian: apt install build-essential), or point CC at one."
 
 
@@ -34,6 +37,11 @@ class Build(BaseModel):
     flags: list[str]
     isa: str
     binary: Path
+    arguments: list[str] = []
+
+    @property
+    def command(self) -> list[str]:
+        return [str(self.binary), *self.arguments]
 
 
 def find_compiler() -> list[str]:
@@ -58,6 +66,10 @@ def _words(variable: str, text: str) -> list[str]:
         raise InputError(f"Cannot read {variable}: {error}. Check its quotes.") from None
 
 
+def user_flags() -> list[str]:
+    return _words("CFLAGS", os.environ.get("CFLAGS", ""))
+
+
 def supported_isas() -> list[str]:
     """Widest first."""
     if platform.machine() not in ISAS:
@@ -73,7 +85,7 @@ def build(isa: str | None = None) -> Build:
     isa = (isa or supported[0]).lower()
     if isa not in supported:
         raise InputError(f"This CPU does not run {quoted(isa)}. {choices(isa, supported)}")
-    flags = ISAS[platform.machine()][isa][0] + _words("CFLAGS", os.environ.get("CFLAGS", ""))
+    flags = ISAS[platform.machine()][isa][0] + user_flags()
     return compile_harness(find_compiler(), flags, isa)
 
 
@@ -88,48 +100,63 @@ def can_switch_simulator(binary: Path) -> bool:
 
 
 def compile_harness(compiler: list[str], flags: list[str], isa: str) -> Build:
-    flags = FLAGS + flags
-    version = (_run([*compiler, "--version"]).splitlines() or [compiler[0]])[0]
-    sources = sorted([*paths.MICROBENCH.glob("harness/*"), *paths.MICROBENCH.glob("kernels/*")])
+    command = [*compiler, *FLAGS, *flags]
+    sources = sorted([*paths.MICROBENCH.glob("harness/*.c"), *paths.MICROBENCH.glob("kernels/*.c")])
+    steps = {source: [*command, f"-I{paths.MICROBENCH / 'harness'}"] for source in sources}
+    return compile_program(isa, steps, command, [], _CHECK_THE_COMPILER)
+
+
+def compile_program(
+    isa: str, steps: dict[Path, list[str]], linker: list[str], libraries: list[str], advice: str
+) -> Build:
+    """`steps` gives each source's compile command. `advice` ends the message if one fails."""
+    program = [*takewhile(lambda word: not word.startswith("-"), linker)]
+    versions = _run([*program, "--version"], advice).splitlines() or program
     identity = [
-        version,
-        *compiler,
-        *flags,
-        host.cpuinfo().get("model name", ""),
-        *platform.libc_ver(),
+        versions,
+        linker,
+        [*steps.values()],
+        host.cpuinfo().get("model name"),
+        platform.libc_ver(),
     ]
-    digest = hashlib.sha256("\0".join(identity).encode())
-    for source in sources:
-        digest.update(source.name.encode() + source.read_bytes())
+    digest = hashlib.sha256(repr(identity).encode())
+    for folder in sorted({source.parent for source in steps}):
+        for source in sorted(folder.iterdir()):
+            digest.update(source.name.encode() + source.read_bytes())
     binary = paths.cache("build") / f"harness-{isa}-{digest.hexdigest()[:20]}"
     if not (binary.is_file() and binary.stat().st_size and os.access(binary, os.X_OK)):
         try:
-            _compile(compiler, flags, [each for each in sources if each.suffix == ".c"], binary)
+            _compile(steps, linker, libraries, binary, advice)
         except OSError as error:
             raise files.unwritable(binary.parent, error) from None
-    return Build(compiler=version, flags=flags, isa=isa, binary=binary)
+    version = next((line for line in versions if re.search(r"\d+\.\d+", line)), versions[0])
+    return Build(compiler=version, flags=linker[len(program) :], isa=isa, binary=binary)
 
 
-def _compile(compiler: list[str], flags: list[str], sources: list[Path], binary: Path) -> None:
-    command = [*compiler, *flags, f"-I{paths.MICROBENCH / 'harness'}"]
+def _compile(
+    steps: dict[Path, list[str]], linker: list[str], libraries: list[str], binary: Path, advice: str
+) -> None:
     with tempfile.TemporaryDirectory(dir=binary.parent) as scratch:
-        objects = {source: f"{scratch}/{source.stem}.o" for source in sources}
+        objects = {source: f"{scratch}/{source.stem}.o" for source in steps}
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            list(pool.map(lambda s: _run([*command, "-c", str(s), "-o", objects[s]]), sources))
+            list(
+                pool.map(lambda s: _run([*steps[s], "-c", str(s), "-o", objects[s]], advice), steps)
+            )
         linked = Path(scratch) / "harness"
-        _run([*command, *objects.values(), "-o", str(linked)])
+        _run([*linker, *objects.values(), *libraries, "-o", str(linked)], advice)
         if not linked.exists():
-            raise HostError(f"{compiler[0]} made no program. {_INSTALL}")
+            raise HostError(f"{linker[0]} made no program. {_INSTALL}")
         linked.replace(binary)  # atomic, so sweeps that start together can both build
 
 
-def _run(command: list[str]) -> str:
+def _run(command: list[str], advice: str) -> str:
     try:
         done = subprocess.run(
             command,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
+            env={"HIP_PLATFORM": "amd", **os.environ},  # or hipcc prefers an nvcc that it finds
             errors="replace",
             timeout=_TIMEOUT_SECONDS,
         )
@@ -138,8 +165,5 @@ def _run(command: list[str]) -> str:
     if done.returncode:
         lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
         first = next((line for line in lines if "error" in line.lower()), lines[0])
-        raise HostError(
-            f"The kernels did not compile with {command[0]}: {first[:300]}. Check CC and CFLAGS, "
-            "and that the C library's headers are installed; gcc 8 or clang 10 and later will do."
-        )
+        raise HostError(f"The kernels did not compile with {command[0]}: {first[:300]}. {advice}.")
     return done.stdout

@@ -18,7 +18,7 @@ from extractors import documents
 from extractors.documents import FormatNumber, Model, Number
 from extractors.errors import InputError, choices, quoted
 from extractors.paths import CONFIGS
-from extractors.sweep.kernels import kernel_name, kernels
+from extractors.sweep.kernels import DeviceKind, kernel_name, kernels
 
 
 class Range(Model):
@@ -65,6 +65,7 @@ class SweepConfig(Model):
     format: FormatNumber = documents.FORMAT
     name: str = ""
     description: str = ""
+    device: DeviceKind = "cpu"
     repeats: Annotated[int, Field(ge=1, le=10_000)] = 5
     slice_ms: Annotated[Number, Field(ge=0.01, le=60_000)] = 10
     sweeps: Annotated[list[Block], Field(min_length=1)]
@@ -103,20 +104,26 @@ def load(
     source: str | Path | None = None,
     kernel: str | None = None,
     knobs: Mapping[str, object] | None = None,
+    device: DeviceKind = "cpu",
 ) -> SweepConfig:
     """With a source, `kernel` keeps only that kernel's blocks and `knobs` replace its values."""
     wanted = documents.Document("--kernel", {"kernel": (kernel or "stride").split(",")})
     names = wanted.validate(Block).kernel
     if source is None and kernel:
-        config = SweepConfig(name="-".join(names), sweeps=[Block(kernel=names)])
+        config = SweepConfig(name="-".join(names), device=device, sweeps=[Block(kernel=names)])
     else:
-        config = _read(str(source or "default"), names if kernel else None)
+        config = _read(
+            str(source or {"gpu": "gpu"}.get(device, "default")), names if kernel else None, device
+        )
+    _check_knob(
+        "size", [name for block in config.sweeps for name in block.kernel], config.name, device
+    )
     for knob, values in (knobs or {}).items():
         _override(config, knob.lower(), values)
     return config
 
 
-def _read(source: str, only: list[str] | None) -> SweepConfig:
+def _read(source: str, only: list[str] | None, device: DeviceKind) -> SweepConfig:
     path = Path(source)
     if not path.exists() or path.is_dir():
         if source not in builtin_sweeps():
@@ -127,27 +134,37 @@ def _read(source: str, only: list[str] | None) -> SweepConfig:
         path = builtin_sweeps()[source]
     document = documents.read(path)
     config = document.validate(SweepConfig)
-    config.name = config.name or path.stem
+    if "device" in config.model_fields_set and config.device != device:
+        raise InputError(
+            f"{source} is a sweep for a {config.device.upper()}. Choose another, or set --device."
+        )
+    config.name, config.device = config.name or path.stem, device
     for index, block in enumerate(config.sweeps):
         config._origins[index, "where"] = document.where(("sweeps", index, "where"))
         for knob in block.knobs:
             origin = config._origins[index, knob] = document.where(("sweeps", index, "knobs", knob))
-            _check_knob(knob, block.kernel, origin)
+            _check_knob(knob, block.kernel, origin, device)
         block.kernel = [name for name in block.kernel if not only or name in only]
     if not any(block.kernel for block in config.sweeps):
         raise InputError(f"{source} has no point for that kernel. Leave out --kernel or the sweep.")
     return config
 
 
-def _check_knob(knob: str, names: list[str], origin: str) -> None:
-    known = dict.fromkeys(knob for name in names for knob in kernels()[name].knobs)
+def _check_knob(knob: str, names: list[str], origin: str, device: DeviceKind) -> None:
+    for name in (name for name in names if name not in kernels(device)):
+        raise InputError(
+            f"{origin}: a {device.upper()} has no {name} kernel. {choices(name, kernels(device))}"
+        )
+    known = dict.fromkeys(knob for name in names for knob in kernels(device)[name].knobs)
     if knob not in known:
         owner = " or ".join(dict.fromkeys(names))
         raise InputError(f"{origin}: {owner} has no knob {quoted(knob)}. {choices(knob, known)}")
 
 
 def _override(config: SweepConfig, knob: str, values: object) -> None:
-    _check_knob(knob, [name for block in config.sweeps for name in block.kernel], "--set")
+    _check_knob(
+        knob, [name for block in config.sweeps for name in block.kernel], "--set", config.device
+    )
     given = documents.Document("--set", {"kernel": [], "knobs": {knob: values}}).validate(Block)
     for index, block in enumerate(config.sweeps):
         block.knobs[knob] = given.knobs[knob]

@@ -10,6 +10,7 @@ from extractors.errors import choices, quoted
 from extractors.paths import CONFIGS
 
 Value = bool | int | float | str
+DeviceKind = Literal["cpu", "gpu"]
 AUTO = "auto"
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
@@ -73,18 +74,24 @@ class Kernel(Model):
 class _Catalog(Model):
     common: dict[str, Knob]
     kernels: dict[str, Kernel]
+    gpu: dict[str, Kernel]
 
 
 @functools.cache
-def kernels() -> dict[str, Kernel]:
-    """Each with the common knobs first."""
+def _catalog() -> _Catalog:
     catalog = documents.read(CONFIGS / "kernels.yaml").validate(_Catalog)
     for kernel in catalog.kernels.values():
         kernel.knobs = catalog.common | kernel.knobs
-    return catalog.kernels
+    return catalog
+
+
+def kernels(device: DeviceKind = "cpu") -> dict[str, Kernel]:
+    """A CPU's each have the common knobs first."""
+    return _catalog().gpu if device == "gpu" else _catalog().kernels
 
 
 def kernel_name(name: str) -> str:
-    if (key := name.strip().lower()) not in kernels():
-        raise ValueError(f"there is no kernel {quoted(name)}. {choices(name, kernels())}")
+    known = kernels() | kernels("gpu")
+    if (key := name.strip().lower()) not in known:
+        raise ValueError(f"there is no kernel {quoted(name)}. {choices(name, known)}")
     return key

@@ -1,7 +1,6 @@
 """How long each slice warms up and runs."""
 
 from extractors.host import Host
-from extractors.sweep.kernels import kernels
 from extractors.sweep.points import Point
 from extractors.sweep.protocol import Pace
 
@@ -19,7 +18,7 @@ _FIRST_TOUCH_BYTES_A_SECOND = 1e9
 
 def pace_for(point: Point, host: Host, slice_ms: float, iterations: int = 1) -> Pace:
     """Warming ends after two passes, or once twice the caches' capacity has gone through them."""
-    kernel = kernels()[point.kernel]
+    kernel = point.spec
     caches = sum(host.capacities(point.placement.cpus(host)).values())
     if kernel.arrays and point.footprint >= _COLD_ANYWAY * caches:
         return Pace(iterations, int(_SHORTEST_SHARE * slice_ms * 1e6))

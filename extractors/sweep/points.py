@@ -10,7 +10,7 @@ from extractors import units
 from extractors.errors import InputError
 from extractors.host import Host
 from extractors.sweep.config import Range, SweepConfig
-from extractors.sweep.kernels import Knob, Value, kernels
+from extractors.sweep.kernels import DeviceKind, Kernel, Knob, Value, kernels
 from extractors.units import format_size
 
 MAX_POINTS = 10_000
@@ -37,16 +37,26 @@ class Placement(NamedTuple):
         return [cpu.id for cpu in host.cpus if self.cpu_node in ("any", cpu.node)][: self.threads]
 
 
+ON_DEVICE = Placement(1, "device", "local", "any")
+
+
 class Point(BaseModel):
     kernel: str
     params: dict[str, Value]
     label: str = ""
+    device: DeviceKind = "cpu"
+
+    @property
+    def spec(self) -> Kernel:
+        return kernels(self.device)[self.kernel]
 
     def number(self, knob: str) -> int:
-        return int(self.params.get(knob, 0))
+        return int(self.params.get(knob, 1 if knob == "threads" else 0))
 
     @property
     def placement(self) -> Placement:
+        if self.device == "gpu":
+            return ON_DEVICE
         params = self.params
         return Placement(
             self.number("threads"), str(params["pages"]), params["node"], params["cpu_node"]
@@ -58,7 +68,7 @@ class Point(BaseModel):
         threads = self.number("threads")
         return {
             name: self.number(name) * (1 if knob.split else threads)
-            for name, knob in kernels()[self.kernel].knobs.items()
+            for name, knob in self.spec.knobs.items()
             if (knob.split or knob.when) and self.params.get(knob.when, True)
         }
 
@@ -119,11 +129,15 @@ class _Expansion:
         self.accepted = 0
 
     def points(self, kernel: str) -> Iterator[Point]:
-        knobs = kernels()[kernel].knobs
-        order = [*_FIRST, *(name for name in knobs if name not in _FIRST)]
+        knobs = kernels(self._config.device)[kernel].knobs
+        order = [name for name in dict.fromkeys([*_FIRST, *knobs]) if name in knobs]
         names = host_names(self._host, [self._host.cpus[0].id])
         for params in self._combinations(knobs, order, {}, names):
-            point = Point(kernel=kernel, params={name: params[name] for name in knobs})
+            point = Point(
+                kernel=kernel,
+                device=self._config.device,
+                params={name: params[name] for name in knobs},
+            )
             names = host_names(self._host, point.placement.cpus(self._host))
             if self._meets_constraints(point, names):
                 self.accepted += 1
@@ -176,7 +190,7 @@ class _Expansion:
         return list(dict.fromkeys(values))
 
     def _meets_constraints(self, point: Point, names: Mapping[str, object]) -> bool:
-        knobs = kernels()[point.kernel].knobs.values()
+        knobs = point.spec.knobs.values()
         words = {word: word for knob in knobs for word in knob.words if word.isidentifier()}
         known = {**words, **names, **point.params}
         try:
@@ -216,7 +230,7 @@ def _label(point: Point, names: Mapping[str, object]) -> str:
     known = {**names, **point.params}
     shown = [
         f"{name}={knob.show(point.params[name])}"
-        for name, knob in kernels()[point.kernel].knobs.items()
+        for name, knob in point.spec.knobs.items()
         if name in ("size", point.kernel) or point.params[name] != knob.parse(knob.default, known)
     ]
     return " ".join([point.kernel, *shown])
@@ -224,7 +238,7 @@ def _label(point: Point, names: Mapping[str, object]) -> str:
 
 def _check_fits(point: Point, host: Host) -> None:
     threads = point.number("threads")
-    least = max(kernels()[point.kernel].arrays * STREAM_STEP, point.number("stride"), LINE)
+    least = max(point.spec.arrays * STREAM_STEP, point.number("stride"), LINE)
     buffers = {"size": least}
     if point.number("writes"):
         buffers["write_size"] = max(point.number("write_stride"), LINE)
@@ -242,7 +256,7 @@ def _check_fits(point: Point, host: Host) -> None:
             f"{point.label}: needs {format_size(point.footprint)} of memory, and this "
             f"{host.memory_limited_by} has {format_size(host.free_bytes)} free. Use a smaller size."
         )
-    if point.params["node"] not in ("local", *host.nodes):
+    if point.placement.node not in ("local", *host.nodes):
         nodes = ", ".join(map(str, host.nodes))
         raise InputError(f"{point.label}: this host's NUMA nodes with memory are {nodes}.")
 

@@ -9,16 +9,20 @@ from pathlib import Path
 from extractors import host as hosts
 from extractors.counters import choose
 from extractors.counters.choose import Request
-from extractors.counters.plan import Siblings
-from extractors.errors import HostError, InputError
+from extractors.counters.plan import Plan, Siblings
+from extractors.errors import HostError, InputError, choices, quoted
+from extractors.gpu import counting, device, profilers
 from extractors.host import Host
 from extractors.sweep import build, pacing, points, probe, simulate, store
+from extractors.sweep.build import Build
 from extractors.sweep.config import SweepConfig
+from extractors.sweep.kernels import DeviceKind
 from extractors.sweep.points import Point
 from extractors.sweep.schedule import Progress, Scheduler, slices_a_point
 from extractors.sweep.store import Manifest, RunWriter
 from extractors.trace import Row, Series
 
+DEVICES = ("cpu", "cuda", "hip", "opencl")
 _SECONDS_A_SIMULATION, _SECONDS_TO_START_VALGRIND = 0.2, 3
 
 
@@ -27,20 +31,44 @@ class Settings:
     counters: Request = field(default_factory=Request)
     isa: str | None = None
     seed: int = 0
+    device: str = "cpu"  # or a GPU's API
+    gpu: int = 0
+
+    @property
+    def kind(self) -> DeviceKind:
+        return "cpu" if self.device == "cpu" else "gpu"
+
+
+def survey(settings: Settings) -> tuple[Host, Build | None]:
+    """A device can be described only by its harness, so that is built here."""
+    if settings.device not in DEVICES:
+        raise InputError(
+            f"There is no device {quoted(settings.device)}. {choices(settings.device, DEVICES)}"
+        )
+    if settings.kind == "cpu":
+        return hosts.detect(), None
+    return device.open_device(settings.device, settings.gpu)
+
+
+def counters_for(request: Request, host: Host) -> Plan:
+    return (
+        counting.plan_for(request.mode, host.device)
+        if host.device
+        else choose.choose(request, host)
+    )
 
 
 def plan(config: SweepConfig, settings: Settings) -> Manifest:
-    """Everything that can be refused without compiling or writing."""
-    host = hosts.detect()
+    """Everything that can be refused without measuring or writing."""
+    host, built = survey(settings)
     expanded = points.expand(config, host)
     return Manifest(
         name=config.name,
         command=sys.argv,
         seed=settings.seed,
         host=host,
-        counters=choose.choose(
-            replace(settings.counters, siblings=_siblings(expanded, host)), host
-        ),
+        build=built,
+        counters=counters_for(replace(settings.counters, siblings=_siblings(expanded, host)), host),
         config=config.model_dump(mode="json", by_alias=True),
         repeats=config.repeats,
         slice_ms=config.slice_ms,
@@ -66,9 +94,9 @@ def expected_seconds(manifest: Manifest) -> float:
 def start(manifest: Manifest, path: Path, settings: Settings, progress: Progress) -> None:
     store.check_unused(path)
     progress("Compiling", 0, 1)
-    manifest.build = build.build(settings.isa)
+    manifest.build = manifest.build or build.build(settings.isa)
     if manifest.counters.passes:
-        command = [str(manifest.build.binary)]
+        command = manifest.build.command
         manifest.counters.silent = probe.silent_events(command, manifest.counters, manifest.host)
     _measure(RunWriter(path, manifest), progress)
 
@@ -90,14 +118,17 @@ def resume(path: Path, progress: Progress) -> None:
     manifest = store.read_manifest(path)
     if manifest.complete:
         return
-    here, there = hosts.detect(), manifest.host
+    there = manifest.host
+    here, built = survey(
+        Settings(device=there.device.api, gpu=there.device.index) if there.device else Settings()
+    )
     if (here.processor, here.cpus, here.caches) != (there.processor, there.cpus, there.caches):
         raise InputError(
             f"{path} was measured on {len(there.cpus)} CPUs of {there.processor.name}, which are "
             "not the ones here. Resume it there, or start a new run."
         )
     progress("Compiling", 0, 1)
-    built = build.build(manifest.build.isa if manifest.build else None)
+    built = built or build.build(manifest.build.isa if manifest.build else None)
     if manifest.build and manifest.build.binary.name != built.binary.name:
         manifest.warnings.append("The compiler, its flags or the kernels changed during the run.")
     manifest.build = built
@@ -108,6 +139,7 @@ def _measure(run: RunWriter, progress: Progress) -> None:
     try:
         Scheduler(run, progress).measure()
         _simulate(run, progress)
+        _profile(run, progress)
         run.manifest.complete = True
         run.save_manifest()
     finally:
@@ -139,3 +171,20 @@ def _simulate(run: RunWriter, progress: Progress) -> None:
         # Nobody asked for it, so its failure does not cost the timings.
         manifest.warnings.append(str(error))
         plan.gaps = dict.fromkeys(plan.gaps, "the simulation failed")
+
+
+def _profile(run: RunWriter, progress: Progress) -> None:
+    """A profiler that fails or is denied costs only its own features."""
+    manifest, plan = run.manifest, run.manifest.counters
+    if not (plan.profiler and manifest.build and manifest.host.device):
+        return
+    progress(f"Counting with {plan.profiler}", 0, 1)
+    try:
+        counted = counting.count(manifest.points, manifest.build, manifest.host.device, plan)
+    except HostError as error:
+        manifest.warnings.append(f"Only timed features were measured: {error}.")
+        plan.gaps |= dict.fromkeys(profilers.FEATURES, str(error))
+        return
+    run.save_manifest()
+    for index, rows in counted.items():
+        run.trace.append(index, store.PROFILED, 0, math.nan, rows)

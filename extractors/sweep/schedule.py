@@ -82,7 +82,7 @@ class Scheduler:
             self._report("Touching memory")
             cpus = placement.cpus(manifest.host)
             slab = max(manifest.points[index].slab_bytes for index in members)
-            with Harness([str(manifest.build.binary)], cpus, slab, placement) as harness:
+            with Harness(manifest.build.command, cpus, slab, placement) as harness:
                 manifest.placements.append(placement._asdict() | {"cpus": cpus} | harness.obtained)
                 self._report("Trying variants")
                 points = [manifest.points[index] for index in members]
@@ -103,7 +103,12 @@ class Scheduler:
     def _speed(self, harness: Harness, point: Point) -> float:
         pace = pace_for(point, self._manifest.host, min(_TRIAL_MS, self._manifest.slice_ms))
         answer = harness.run(point, replace(pace, warm_max_ns=0), self._manifest.seed)
-        return answer.work["bytes"] * answer.iterations * len(answer.workers) / answer.ns
+        return (
+            (answer.work["bytes"] or answer.work["flops"])
+            * answer.iterations
+            * len(answer.workers)
+            / answer.ns
+        )
 
     def _round_robin(self, harness: Harness, members: list[int]) -> None:
         watch = disturbance.Watch(harness.cpus)

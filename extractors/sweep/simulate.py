@@ -24,13 +24,12 @@ from extractors.errors import HostError
 from extractors.host import Host
 from extractors.sweep import build
 from extractors.sweep.harness import Harness
-from extractors.sweep.kernels import kernels
 from extractors.sweep.points import LINE, Placement, Point
 from extractors.sweep.protocol import Answer, Pace
+from extractors.trace import UNITS
 
 Counts = dict[str, float]
 
-UNITS = "sim.units"  # accesses; iterations for a kernel that has none
 _MEASURED_STEPS = 400_000
 _FEWEST_CALLS = 200
 # For mix, about ten million instructions, from rough counts for each unit of these knobs.
@@ -66,12 +65,12 @@ def _job(index: int, point: Point, which: Pass, simulation: Simulation, host: Ho
         last = callgrind.accepted(max(last.bytes / sharers, callgrind.SMALLEST_LLC), last.ways)
 
     params = dict(point.params, threads=1, pages="huge", node="local", cpu_node="any")
-    for name, knob in kernels()[point.kernel].knobs.items():
+    for name, knob in point.spec.knobs.items():
         if knob.split and not (shared and name == "size"):
             params[name] = point.number(name) // threads
-    if kernels()[point.kernel].arrays or point.kernel == "chase":
+    if point.spec.arrays or point.kernel == "chase":
         spacing = max(1, point.number("stride") // LINE)
-        enough = _WELL_PAST * last.bytes * spacing * max(1, kernels()[point.kernel].arrays)
+        enough = _WELL_PAST * last.bytes * spacing * max(1, point.spec.arrays)
         if point.kernel != "chase" or which != "tlb":
             params["size"] = min(int(params["size"]), enough)
     alone = Point(kernel=point.kernel, params=params, label=point.label)
@@ -93,7 +92,7 @@ def _pace(point: Point, capacity: int, length: int) -> Pace:
     else:
         passes = min(2.0, fill) if fill < 1 or footprint < 1 << 20 else 1.0
 
-    if kernels()[point.kernel].arrays:
+    if point.spec.arrays:
         iterations = _MEASURED_STEPS * LINE // point.number("size")
     elif point.kernel == "mix":
         extras = (float(point.params[name]) * cost for name, cost in _MIX_INSTRUCTIONS.items())

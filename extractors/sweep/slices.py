@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from extractors.sweep.disturbance import Interference
-from extractors.sweep.kernels import kernels
 from extractors.sweep.points import Point
 from extractors.sweep.protocol import Answer, Count, Slot
 from extractors.trace import Row, Scope, Series
@@ -26,8 +25,8 @@ def work_rows(point: Point, answer: Answer) -> list[Row]:
     threads = len(answer.workers)
     iterations = answer.iterations * threads
     work = {name: each * iterations for name, each in answer.work.items() if each}
-    if point.kernel in kernels() and kernels()[point.kernel].dependent:
-        work["dependent_loads"] = work["loads"]
+    if point.spec.dependent:
+        work["dependent_loads"] = work["accesses"]
     work |= {
         "iterations": iterations,
         "read_footprint": answer.read_footprint * threads,
@@ -38,7 +37,7 @@ def work_rows(point: Point, answer: Answer) -> list[Row]:
     return [
         *(Row(Series(f"kernel.{name}"), value) for name, value in work.items()),
         Row(Series("kernel.thread_time", unit="ns"), thread_time),
-        Row(Series("busy_time", unit="ns"), busy),
+        *[Row(Series("busy_time", unit="ns"), busy)] * (point.device == "cpu"),
     ]
 
 

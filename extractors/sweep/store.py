@@ -21,9 +21,10 @@ from extractors.trace import Trace
 from extractors.version import __version__
 
 MANIFEST, TRACE, FEATURES = "manifest.json", "trace.csv", "features.json"
-# In a sweep's trace: the point of the idle slices, and the repeat of each simulation pass.
+# In a sweep's trace: the point of the idle slices, and the repeat of each untimed pass.
 IDLE = -1
 SIMULATED = {"llc": -1, "l2": -2, "tlb": -3}
+PROFILED = -4
 _JSON_LIMIT = 64 << 20
 
 
@@ -38,6 +39,7 @@ class Recording(BaseModel):
     ending: str = ""  # ended, time or interrupted
     exit_status: int | None = None
     failure: str = ""
+    kernels: list[str] = []  # of a GPU application, by their numbers in the trace
 
 
 class Manifest(BaseModel):

@@ -38,7 +38,9 @@ def settle(
     alike: dict[tuple[object, ...], list[Point]] = {}
     for point in points:
         if AUTO in point.params.values():
-            others = (value for knob, value in point.params.items() if knob != "size")
+            others = (
+                value for knob, value in point.params.items() if knob not in ("size", "stride")
+            )
             alike.setdefault((level_of(point, host), point.kernel, *others), []).append(point)
 
     records: list[dict[str, object]] = []
@@ -70,6 +72,11 @@ def _trial(
         "prefetch": [0] if in_core else [0, _PREFETCH_BYTES, 4 * _PREFETCH_BYTES],
         "streams": [1, 2, 4, 8],
     }
+    if sample.device == "gpu":
+        usual, options = (
+            {"block": 256, "blocks": 8},
+            {"blocks": [2, 8, 32], "block": [128, 256, 512]},
+        )
     seen: dict[tuple[tuple[str, Value], ...], list[float]] = {}
 
     def measure(variant: Variant) -> float:
@@ -89,4 +96,4 @@ def _trial(
                 best, best_speed = rival, statistics.median([rival_speed, *(p[0] for p in pairs)])
             else:
                 best_speed = max(best_speed, *(ours for _, ours in pairs))
-    return best, [dict(key) | {"gbps": round(max(found), 2)} for key, found in seen.items()]
+    return best, [dict(key) | {"speed": round(max(found), 2)} for key, found in seen.items()]

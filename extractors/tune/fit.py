@@ -11,6 +11,7 @@ from extractors.documents import FormatNumber
 from extractors.errors import InputError
 from extractors.features.fingerprint import Fingerprint, Params
 from extractors.sweep import store
+from extractors.units import format_size
 
 SIMULATED_CAVEAT = "A simulated fit says nothing of IPC or timing."
 
@@ -29,7 +30,9 @@ class Fit(BaseModel):
     command: list[str] = []
     source: str
     hardware: str
-    geometry: Geometry
+    device: str = "cpu"
+    geometry: Geometry | None
+    llc_bytes: int
     target: Fingerprint | None = None
     fingerprint: Fingerprint
     warnings: list[str] = []
@@ -43,7 +46,9 @@ class Fit(BaseModel):
 
     def provenance(self) -> str:
         caveat = f" {SIMULATED_CAVEAT}" if "simulated" in self.source else ""
-        where = f"on {self.hardware}. Caches: {self.geometry}"
+        where = (
+            f"on {self.hardware}. Caches: {self.geometry or f'L2 {format_size(self.llc_bytes)}'}"
+        )
         return f"Fitted on {self.source} features, {where}.{caveat}"
 
 

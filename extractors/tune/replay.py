@@ -26,7 +26,9 @@ def sweep_of(fit: Fit, seconds: float, overrides: dict[str, list[str]]) -> Sweep
         raise InputError(
             f"This is a fit of your own command. Run that with: {describe(fit.params)}"
         )
-    replay = config.load(None, fit.kernel, {**fit.params, **overrides})
+    replay = config.load(
+        None, fit.kernel, {**fit.params, **overrides}, "cpu" if fit.device == "cpu" else "gpu"
+    )
     replay.name = "replay"
     replay.repeats = min(max(5, math.ceil(seconds * 1e3 / _SLICE_MS)), 10_000)
     replay.slice_ms = min(max(seconds * 1e3 / replay.repeats, 1), 60_000)
@@ -67,6 +69,6 @@ def _knobs_header(fit: Fit) -> str:
     return (
         f"/*\n{comment}\n */\n#pragma once\n\n"
         f"#define THREADS {threads}\n#define HUGE_PAGES {int(knobs['pages'] != 'small')}\n"
-        f"#define WARM_BYTES {min(2 * fit.geometry.llc.bytes, int(knobs['size']))}.0\n"
+        f"#define WARM_BYTES {min(2 * fit.llc_bytes, int(knobs['size']))}.0\n"
         f"#define KNOBS {{ \\\n{fields}}}\n"
     )

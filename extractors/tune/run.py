@@ -16,10 +16,11 @@ from extractors.counters.choose import Request
 from extractors.counters.plan import Plan, countable_features
 from extractors.errors import InputError, choices, quoted
 from extractors.features.fingerprint import Fingerprint
+from extractors.gpu import profilers
 from extractors.match import pair
 from extractors.sweep import build, config, points, store
 from extractors.sweep.kernels import kernel_name
-from extractors.sweep.run import Settings
+from extractors.sweep.run import Settings, counters_for, survey
 from extractors.sweep.store import Manifest, RunWriter
 from extractors.tune import proxy, search, subjects
 from extractors.tune.blend import Blend
@@ -36,6 +37,12 @@ _ESTIMATED = {
     "dram_write_gbps",
     "dram_read_fraction",
     "dram_gbps_per_core",
+}
+_GPU_KNOBS = {
+    "stride": {"values": [16 << n for n in range(7)], "default": 16},
+    "work": {"low": 0, "high": 4096, "default": 0},
+    "blocks": {"type": "log", "low": 1, "high": 32, "default": 8},
+    "block": [256],
 }
 _SHARES = {
     name: {"low": 0, "high": 1, "type": "real"}
@@ -56,6 +63,8 @@ class Problem(BaseModel):
     llc_size: int | None = None
     tlb: bool = False
     threads: int | None = None
+    device: str = "cpu"
+    gpu: int = 0
     seed: int = 0
     evaluations: int | None = None
     seconds: float | None = None
@@ -65,7 +74,13 @@ class Tuner:
     """Making one refuses whatever can be refused before any run."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self._host = problem, hosts.detect()
+        self.problem = problem
+        self._settings = Settings(seed=problem.seed, device=problem.device, gpu=problem.gpu)
+        self._host, self._built = survey(self._settings)
+        if problem.command and self._host.device:
+            raise InputError(
+                "To tune your own GPU command, have it write a `result`, and leave out --device."
+            )
         if bool(problem.target) == bool(problem.maximize):
             raise InputError("Give one of --target REF and --maximize FEATURE.")
         if bool(problem.command) != bool(problem.space and not problem.space.kernel):
@@ -78,6 +93,17 @@ class Tuner:
         self._strategy, self._subject = self._parts()
 
     def _default_space(self) -> Space | None:
+        if self._host.device:
+            names = points.host_names(self._host, [self._host.cpus[0].id])
+            knobs = {
+                "size": {
+                    "type": "log",
+                    "low": names["L2"] // 8,
+                    "high": names["DRAM"],
+                    "default": names["DRAM"],
+                }
+            }
+            return Space.model_validate({"kernel": "stride", "knobs": knobs | _GPU_KNOBS})
         threads = {"threads": {"low": 1, "high": len(self._host.cpus)}}
         return (
             Space.model_validate({"kernel": "mix", "knobs": _SHARES | threads})
@@ -97,7 +123,7 @@ class Tuner:
         request = Request(problem.counters, problem.llc_size, passes)
         if self._space and self._space.result:
             request = replace(request, mode="none")
-        plan = choose.choose(request, self._host)
+        plan = counters_for(request, self._host)
         # With nothing for each instruction to fit, a simulation could only slow the search.
         needs_it = any(name.endswith("ki") or name == "llc_miss_ratio" for name in wanted)
         if plan.simulation and not (problem.command or needs_it):
@@ -109,6 +135,11 @@ class Tuner:
         plan, is_kernel = self.plan, not self.problem.command
         if self._space and self._space.result:
             return ""
+        if self._host.device:
+            is_measured = (
+                name in _TIMED or name == "gflops" or (plan.profiler and name in profilers.FEATURES)
+            )
+            return "" if is_measured else plan.gaps.get(name, "the stride kernel does not give it")
         if plan.simulation and (name in _TIMED or "gbps" in name):
             return "a simulated fit says nothing of timing"
         if plan.simulation and any(
@@ -173,7 +204,7 @@ class Tuner:
 
     def _parts(self) -> tuple[search.Strategy, subjects.Subject]:
         problem, space, host = self.problem, self._space, self._host
-        settings = Settings(self._request, seed=problem.seed)
+        settings = replace(self._settings, counters=self._request)
         if not space:
             fixed = proxy.fixed_knobs(self.goal, self.plan, host, problem.threads)
             points.expand(config.load(None, "mix", fixed), host)
@@ -187,7 +218,7 @@ class Tuner:
             return strategy, subjects.UserCommand(
                 problem.command, space, self._request, self.goal.features
             )
-        config.load(None, space.kernel, space.baseline())
+        config.load(None, space.kernel, space.baseline(), settings.kind)
         return strategy, subjects.Kernel(kernel_name(space.kernel), settings)
 
     def run(self, path: Path, progress: Progress, resume: bool = False) -> Fit:
@@ -200,7 +231,7 @@ class Tuner:
             command=sys.argv,
             seed=problem.seed,
             host=self._host,
-            build=None if problem.command else build.build(),
+            build=None if problem.command else self._built or build.build(),
             counters=self.plan,
             config=problem.model_dump(mode="json"),
         )
@@ -214,6 +245,12 @@ class Tuner:
             manifest.complete = True
             writer.save_manifest()
         return fit
+
+    def _unlike_devices(self) -> list[str]:
+        target, kind = self.problem.target, self._settings.kind
+        if not target or target.device == kind or self.problem.command:
+            return []
+        return [f"The target is of a {target.device.upper()}, and this fit of a {kind.upper()}."]
 
     def _fit(self, finder: Search, final: Evaluation) -> Fit:
         goal, problem = self.goal, self.problem
@@ -259,12 +296,20 @@ class Tuner:
             command=problem.command,
             source=" and ".join(dict.fromkeys(sources)).replace("published", "self-reported"),
             hardware=self._host.processor.name,
-            geometry=simulation.geometry if simulation else callgrind.geometry_of(self._host),
+            device=problem.device,
+            geometry=simulation.geometry
+            if simulation
+            else None
+            if self._host.device
+            else callgrind.geometry_of(self._host),
+            llc_bytes=simulation.geometry.llc.bytes
+            if simulation
+            else max(cache.bytes for cache in self._host.caches),
             target=problem.target,
             fingerprint=Fingerprint(
                 name=f"fit to {goal.name or goal.maximize}", features=known, missing=final.missing
             ),
-            warnings=finder.warnings + skipped,
+            warnings=finder.warnings + skipped + self._unlike_devices(),
         )
 
 
@@ -272,7 +317,7 @@ def stored_problem(path: Path) -> Problem:
     manifest = store.read_manifest(path)
     if manifest.kind != "tune":
         raise InputError(f"{path} holds a {manifest.kind} run, which tune cannot continue.")
-    if manifest.host.processor != hosts.detect().processor:
+    if not manifest.host.device and manifest.host.processor != hosts.detect().processor:
         raise InputError(f"{path} was begun on {manifest.host.processor.name}. Resume it there.")
     return documents.Document(str(path / store.MANIFEST), manifest.config).validate(Problem)
 

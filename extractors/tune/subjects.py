@@ -65,7 +65,10 @@ class Kernel:
         ]
         is_simulated = self._settings.counters.mode == "simulate"
         config = SweepConfig(
-            name="candidate", sweeps=blocks, repeats=1 if is_simulated else 3 + 2 * effort
+            name="candidate",
+            device=self._settings.kind,
+            sweeps=blocks,
+            repeats=1 if is_simulated else 3 + 2 * effort,
         )
         # Another seed each time: a repeat must not be the same hashed orders again.
         seed = self._settings.seed + int(re.sub(r"\D", "", folder.name) or 0)

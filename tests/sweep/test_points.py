@@ -46,7 +46,9 @@ def test_the_default_size_follows_the_llc_and_free_memory():
 @pytest.mark.parametrize("name", config.builtin_sweeps())
 @pytest.mark.parametrize("cores", [1, 2, 96])
 def test_built_in_sweeps_fit_hosts_of_any_size(name, cores):
-    found = points.expand(config.load(name), model_host(cores))
+    found = points.expand(
+        config.load(name, device="gpu" if name == "gpu" else "cpu"), model_host(cores)
+    )
     assert len({point.label for point in found}) == len(found) > 3
 
 
