@@ -38,15 +38,32 @@ def cases(threads: int) -> list[tuple[str, str, str, int, int, float | None]]:
     ]
 
 
+def gflops(precision: str, threads: int) -> float:
+    knobs = ("--set", f"precision={precision}", "--set", f"threads={threads}", "--repeats", "15")
+    run = common.stored("sweep", "--kernel", "fma", *knobs, "--counters", "none")
+    return float(run["features"][f"{precision}_peak_gflops"]["value"])
+
+
+def peak_arithmetic(threads: int, pairs: int) -> None:
+    size, passes = 16_000 * threads, 100_000
+    for precision, pattern in (("fp32", r"peakflops_sp_.*"), ("fp64", r"peakflops(?!_sp).*")):
+        variant = likwid.best(pattern, size, threads, passes, "MFlops")
+        ours, theirs, ratios = common.interleaved(
+            partial(gflops, precision, threads),
+            partial(likwid.rate, variant, size, threads, 4 * passes, "MFlops"),
+            pairs,
+        )
+        figures = (f"{ours:.1f}", f"{theirs:.1f}", common.ratio_text(ratios))
+        common.row(f"{precision.upper()} GFLOP/s", threads, variant, *figures, 0.97)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=7)
     parser.add_argument("--only", default="", help="cases whose name holds this")
     options = parser.parse_args()
     common.require("likwid-bench")
-    common.start_table(
-        "Case", "Threads", "Their variant", "Ours GB/s", "Theirs GB/s", "Ratio", "Goal"
-    )
+    common.start_table("Case", "Threads", "Their variant", "Ours", "Theirs", "Ratio", "Goal")
     for threads in (1, 2):
         for name, kernel, pattern, size, volume, goal in cases(threads):
             if options.only not in name:
@@ -60,6 +77,8 @@ def main() -> None:
             )
             figures = (f"{ours:.1f}", f"{theirs:.1f}", common.ratio_text(ratios))
             common.row(name, threads, variant, *figures, goal or "")
+        if options.only in "GFLOP/s":
+            peak_arithmetic(threads, options.pairs)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ gflops:
   at_most: 1e8
   scales_with_cpus: true
   needs: a benchmark that declares floating-point work
-  formulas: [kernel_flops / seconds / 1e9]
+  formulas: [kernel_flops / seconds / 1e9, gpu_flops / seconds / 1e9]
 ipc:
   description: Instructions a cycle, for each hardware thread
   unit: instructions/cycle

@@ -11,8 +11,8 @@ common:
     help: "Transparent huge pages, base pages, or reserved pages of 2MiB or 1GiB"
     words: [huge, small, 2MiB, 1GiB]
     default: huge
-  node: {help: NUMA node for the memory, type: count, words: [local], default: local}
-  cpu_node: {help: NUMA node for the threads, type: count, words: [any], default: any}
+  node: {help: NUMA node for the memory, type: count, words: [local, each], default: local}
+  cpu_node: {help: NUMA node for the threads, type: count, words: [any, each], default: any}
 
 kernels:
   stride:
@@ -57,6 +57,24 @@ kernels:
     dependent: true
     knobs:
       stride: {help: Bytes from one node to the next, type: size, default: 64, least: 64, multiple: 64}
+  fma:
+    description: Multiply-adds in registers, on the widest vectors
+    knobs:
+      size: &unused {help: "Unused: it touches no data", type: size, default: 64KiB, least: 64}
+      precision: {help: Single or double, words: [fp32, fp64], default: fp32}
+  loaded:
+    description: The first thread chases while the others stream
+    dependent: true
+    knobs:
+      size:
+        help: Total working set
+        type: size
+        default: min(DRAM * threads, FREE / 4)
+        least: 65536
+        split: true
+      stride: {help: Bytes a node of the chase, type: size, default: 64, least: 64, multiple: 64}
+      write_share: {help: Share of streamed lines that are written, type: real, default: 0, most: 1}
+      work: {help: "Instructions for each streamed line, to slow it", type: real, default: 0, most: 2048}
   mix:
     description: A blend of accesses, arithmetic, branches and code, which tune fits to a fingerprint
     knobs:
@@ -86,7 +104,7 @@ kernels:
   calibrate:
     description: Loops of known instruction, misprediction and code-line counts
     knobs:
-      size: {help: "Unused: it touches no data", type: size, default: 64KiB, least: 64}
+      size: *unused
       what:
         help: 100 instructions, one random branch, or 8,192 lines of code, each iteration
         words: [instructions, branches, code]

@@ -57,6 +57,20 @@ events:
     - 32 * tcc_ea_wrreq_sum + 32 * tcc_ea_wrreq_64b_sum
     - 32 * tcc_ea0_wrreq_sum + 32 * tcc_ea0_wrreq_64b_sum
     - 1024 * write_size
+  gpu_flops:  # AMD counts wavefronts of 64, and matrix work in units of 512
+    - >-
+      64 * (sq_insts_valu_add_f16 + sq_insts_valu_mul_f16 + 2 * sq_insts_valu_fma_f16
+      + sq_insts_valu_add_f32 + sq_insts_valu_mul_f32 + 2 * sq_insts_valu_fma_f32
+      + sq_insts_valu_add_f64 + sq_insts_valu_mul_f64 + 2 * sq_insts_valu_fma_f64)
+      + 512 * (sq_insts_valu_mfma_mops_f16 + sq_insts_valu_mfma_mops_bf16
+      + sq_insts_valu_mfma_mops_f32 + sq_insts_valu_mfma_mops_f64)
+    - >-
+      smsp_sass_thread_inst_executed_op_fadd_pred_on_sum
+      + smsp_sass_thread_inst_executed_op_fmul_pred_on_sum
+      + 2 * smsp_sass_thread_inst_executed_op_ffma_pred_on_sum
+      + smsp_sass_thread_inst_executed_op_dadd_pred_on_sum
+      + smsp_sass_thread_inst_executed_op_dmul_pred_on_sum
+      + 2 * smsp_sass_thread_inst_executed_op_dfma_pred_on_sum
   dram_total_bytes:
     - dram_bytes_sum
     - dram_bytes_sum_per_second * seconds

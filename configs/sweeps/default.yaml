@@ -18,3 +18,5 @@ sweeps:
     knobs: {order: hashed, work: [0, 100, 400, 1600]}
   - kernel: stride
     knobs: {order: hashed, work: [100, 1600], writes: 8, write_size: DRAM, nontemporal: [no, yes]}
+  - kernel: fma
+    knobs: {threads: CORES, precision: [fp32, fp64]}

@@ -38,8 +38,13 @@ class Run:
 
     @property
     def features(self) -> dict[str, Feature]:
-        """Those of the host: each level's capacity, latency and throughput."""
-        return self.hierarchy.features()
+        """Those of the host: each level's capacity, latency and throughput, and peak arithmetic."""
+        found = self.hierarchy.features()
+        peaks = (point for point in self.points if point.kernel == "fma")
+        for point in sorted(peaks, key=lambda each: each.features["gflops"].value):
+            name = f"{point.params.get('precision', 'fp32')}_peak_gflops"
+            found[name] = point.features["gflops"].model_copy(update={"definition": point.name})
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         manifest = self.manifest

@@ -25,11 +25,11 @@ def pace_for(point: Point, host: Host, slice_ms: float, iterations: int = 1) -> 
     return Pace(
         iterations=iterations,
         min_ns=int(_SHORTEST_SHARE * slice_ms * 1e6),
-        warm_passes=_WARM_PASSES * min(1, caches / point.footprint),
+        warm_passes=_WARM_PASSES * min(1, caches / max(1, point.footprint)),
         warm_min_ns=int(_WARM_SHARE * min(slice_ms, 10) * 1e6),
         warm_max_ns=_WARM_LIMIT_NS[kernel.dependent],
         # A set that could stay cached must warm at its own pace: the neighbours evict slow ones.
-        warm_touch=point.footprint >= 2 * caches or point.kernel == "mix",
+        warm_touch=point.footprint >= 2 * caches or point.kernel in ("mix", "loaded"),
     )
 
 

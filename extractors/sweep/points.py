@@ -187,6 +187,9 @@ class _Expansion:
             raise InputError(
                 f"{origin}: {name}: {str(error).rstrip('.')}.".replace("?.", "?")
             ) from None
+        if "each" in values:
+            nodes = self._host.nodes if name == "node" else [cpu.node for cpu in self._host.cpus]
+            values = [*(value for value in values if value != "each"), *nodes]
         return list(dict.fromkeys(values))
 
     def _meets_constraints(self, point: Point, names: Mapping[str, object]) -> bool:
@@ -231,7 +234,9 @@ def _label(point: Point, names: Mapping[str, object]) -> str:
     shown = [
         f"{name}={knob.show(point.params[name])}"
         for name, knob in point.spec.knobs.items()
-        if name in ("size", point.kernel) or point.params[name] != knob.parse(knob.default, known)
+        if (name == "size" and knob.split)
+        or name in (point.kernel, "precision", "what")
+        or point.params[name] != knob.parse(knob.default, known)
     ]
     return " ".join([point.kernel, *shown])
 

@@ -45,6 +45,8 @@ class Worker(BaseModel):
     ns: int
     cpu_ns: int
     idle_ns: int = 0
+    lines_read: float = 0  # as a background load
+    lines_written: float = 0
     preemptions: int
     verified: bool
 

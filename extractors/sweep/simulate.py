@@ -53,6 +53,7 @@ def jobs_for(points: list[Point], simulation: Simulation, host: Host) -> list[Jo
         _job(index, point, which, simulation, host)
         for which in simulation.passes
         for index, point in enumerate(points)
+        if point.kernel != "loaded"  # its traffic depends on the threads' relative speed
     ]
 
 
@@ -86,7 +87,7 @@ def _pace(point: Point, capacity: int, length: int) -> Pace:
     )
     if point.kernel == "mix" or (point.kernel == "stride" and point.params["nontemporal"]):
         footprint = point.number("size")
-    fill = 1.25 * capacity / footprint
+    fill = 1.25 * capacity / max(1, footprint)
     if point.params.get("order") == "hashed":  # random draws come back to lines already held
         passes = min(7.0, -math.log(1 - fill)) if fill < 1 else 7.0
     else:
@@ -100,6 +101,7 @@ def _pace(point: Point, capacity: int, length: int) -> Pace:
     else:
         steps = max(16, point.number("reads") + point.number("writes") + point.number("work"))
         steps = 8192 if point.params.get("what") == "code" else steps
+        steps = 5 * _MEASURED_STEPS if point.kernel == "fma" else steps
         iterations = max(
             _MEASURED_STEPS // steps, min(_FEWEST_CALLS, 20 * _MEASURED_STEPS // steps)
         )

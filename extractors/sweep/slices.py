@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from extractors.sweep.disturbance import Interference
-from extractors.sweep.points import Point
+from extractors.sweep.points import LINE, Point
 from extractors.sweep.protocol import Answer, Count, Slot
 from extractors.trace import Row, Scope, Series
 
@@ -23,17 +23,22 @@ def preemptions(answer: Answer) -> int:
 
 def work_rows(point: Point, answer: Answer) -> list[Row]:
     threads = len(answer.workers)
-    iterations = answer.iterations * threads
+    # In the loaded kernel only the first worker does the declared work.
+    doers = answer.workers[:1] if point.kernel == "loaded" else answer.workers
+    iterations = answer.iterations * len(doers)
     work = {name: each * iterations for name, each in answer.work.items() if each}
     if point.spec.dependent:
         work["dependent_loads"] = work["accesses"]
+    for name in ("lines_read", "lines_written"):
+        if lines := sum(getattr(worker, name) for worker in answer.workers):
+            work |= {name: work.get(name, 0) + lines, "bytes": work["bytes"] + LINE * lines}
     work |= {
         "iterations": iterations,
         "read_footprint": answer.read_footprint * threads,
         "write_footprint": answer.write_footprint * threads,
     }
-    thread_time = sum(worker.ns for worker in answer.workers)
-    busy = thread_time - sum(worker.idle_ns for worker in answer.workers)
+    thread_time = sum(worker.ns for worker in doers)
+    busy = sum(worker.ns - worker.idle_ns for worker in answer.workers)
     return [
         *(Row(Series(f"kernel.{name}"), value) for name, value in work.items()),
         Row(Series("kernel.thread_time", unit="ns"), thread_time),

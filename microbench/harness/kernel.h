@@ -36,8 +36,11 @@ struct kernel {
     void (*touch)(void *state, uint64_t iterations);
 };
 
-/* A kernel that sleeps on purpose adds the time here, so that it is not taken for disturbance. */
-extern _Thread_local int64_t slept_ns;
+/* What a worker can tell only as it runs. A kernel adds to it; each timing starts it afresh. */
+extern _Thread_local struct aside {
+    int64_t slept_ns;                 /* on purpose, so not a disturbance */
+    double lines_read, lines_written; /* as a background load */
+} aside;
 
 const struct kernel *kernel_named(const char *name);
 

@@ -11,11 +11,12 @@
 #include <sys/resource.h>
 #include <time.h>
 
-_Thread_local int64_t slept_ns;
+_Thread_local struct aside aside;
 
 struct outcome {
     struct work work;
-    int64_t start_ns, end_ns, cpu_ns, idle_ns;
+    int64_t start_ns, end_ns, cpu_ns;
+    struct aside aside;
     long preemptions;
     bool verified;
 };
@@ -75,7 +76,7 @@ static void time_once(const struct slice *slice, int worker, void *state, uint64
     counters_start(worker, true);
     team_align();
 
-    slept_ns = 0;
+    aside = (struct aside){0};
     long preempted = preemptions();
     int64_t cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     counters_start(worker, false);
@@ -86,7 +87,7 @@ static void time_once(const struct slice *slice, int worker, void *state, uint64
     outcome->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
     outcome->preemptions = preemptions() - preempted;
     outcome->start_ns = start;
-    outcome->idle_ns = slept_ns;
+    outcome->aside = aside;
 
     team_align();
     counters_stop(worker, true);
@@ -167,10 +168,11 @@ void slice_measure(const struct request *request)
     printf(",\"workers\":[");
     for (int worker = 0; worker < team_size(); worker++) {
         const struct outcome *outcome = &slice.outcomes[worker];
-        printf("%s{\"ns\":%" PRId64 ",\"cpu_ns\":%" PRId64 ",\"idle_ns\":%" PRId64
-               ",\"preemptions\":%ld,\"verified\":%s}",
+        printf("%s{\"ns\":%" PRId64 ",\"cpu_ns\":%" PRId64 ",\"preemptions\":%ld,\"verified\":%s,",
                worker ? "," : "", outcome->end_ns - outcome->start_ns, outcome->cpu_ns,
-               outcome->idle_ns, outcome->preemptions, outcome->verified ? "true" : "false");
+               outcome->preemptions, outcome->verified ? "true" : "false");
+        printf("\"idle_ns\":%" PRId64 ",\"lines_read\":%.17g,\"lines_written\":%.17g}",
+               outcome->aside.slept_ns, outcome->aside.lines_read, outcome->aside.lines_written);
     }
     printf("],\"events\":");
     counters_print_and_clear();

@@ -39,7 +39,7 @@ static void run(void *state, uint64_t rounds)
     struct mixture *mix = state;
     int64_t before = mix->slept_ns;
     mixture_run(mix, rounds);
-    slept_ns += mix->slept_ns - before;
+    aside.slept_ns += mix->slept_ns - before;
 }
 
 static bool verify(const void *state, uint64_t rounds)

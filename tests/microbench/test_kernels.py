@@ -49,6 +49,8 @@ def every_variant():
     sizes = dict.fromkeys(("l2_size", "llc_size", "page_span"), 70_000)
     yield point("mix", chains=3, duty=0.9, **shares, **halves, **extras, **sizes)
     yield point("mix", dram_share=1)
+    yield from (point("fma", precision=each) for each in ("fp32", "fp64"))
+    yield point("loaded", write_share=0.5)
     yield from (point("calibrate", what=what) for what in ("instructions", "branches", "code"))
 
 
