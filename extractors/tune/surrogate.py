@@ -17,7 +17,7 @@ from extractors.tune.space import Space
 
 Proposals = Generator[list[Params], list[Evaluation], None]
 
-_DRAWS = 250  # at each radius
+_DRAWS = 150  # at each radius
 _RADII = (0.015, 0.05, 0.15, 0.4)
 _GOOD_ENOUGH = 0.6  # of a tolerance: room for the fresh measurement to differ
 _STALLS_BEFORE_EXPLORING = 4
@@ -67,6 +67,10 @@ class Surrogate:
         if len(self._measured) < 3:
             return self._fresh([*map(self._space.at, draws[0].clip(0, 1))])[: self._batch]
         centre = self._space.positions(self._best().params)
+        if stalls % _STALLS_BEFORE_EXPLORING == 2 and (beside := self._fresh(self._neighbours())):
+            # A model smooths over a cliff that one step of one knob would cross.
+            scores = self._losses(self._model(self._encoded(beside)))
+            return [beside[index] for index in np.argsort(scores)[: self._batch]]
         explores = stalls and stalls % _STALLS_BEFORE_EXPLORING == 0
         for _ in range(3):  # each round closes in on the last one's best
             moves = (r * self._rng.normal(size=(_DRAWS, size)) for r in _RADII)
@@ -150,15 +154,20 @@ class Surrogate:
             for name, each in zip(self._goal.features, row, strict=True)
         }
 
+    def _step(self, params: Params, name: str, signs: tuple[int, ...]) -> bool | int | float | str:
+        knob = self._space.knobs[name]
+        here = knob.position(params[name])
+        steps = (sign * size for size in (0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1) for sign in signs)
+        values = (knob.at(min(max(here + step, 0), 1)) for step in steps)
+        return next((value for value in values if value != params[name]), params[name])
+
+    def _neighbours(self) -> list[Params]:
+        best = self._best().params
+        return [best | {name: self._step(best, name, (sign,))} for name in best for sign in (1, -1)]
+
     def nudges(self, params: Params) -> dict[str, bool | int | float | str]:
         """For each knob, a neighbouring value."""
-        found = {}
-        for name, knob in self._space.knobs.items():
-            here = knob.position(params[name])
-            steps = (sign * size for size in (0.05, 0.1, 0.2, 0.35, 0.6, 1) for sign in (1, -1))
-            values = (knob.at(min(max(here + step, 0), 1)) for step in steps)
-            found[name] = next((value for value in values if value != params[name]), params[name])
-        return found
+        return {name: self._step(params, name, (1, -1)) for name in params}
 
     def limits(self, final: Evaluation) -> list[str]:
         found = []

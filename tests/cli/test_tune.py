@@ -113,8 +113,10 @@ def own_command(space, program, *more):
 
 def test_knobs_reach_a_command_by_argument_and_environment_and_never_a_shell():
     Path("target.yaml").write_text("features: {ipc: 1.5}")
-    space = "knobs:\n  n: {type: real, low: 0.1, high: 4}\n  MODE: ['a b; touch owned', '$(touch owned)']"
-    program = "assert 'touch' in os.environ['MODE']\nprint('log line')\nprint(json.dumps({'ipc': float(sys.argv[1][4:]) ** 2}))"
+    space = "knobs:\n  n: {type: real, low: 0.1, high: 4}\n"
+    space += "  MODE: ['a b; touch owned', '$(touch owned)']"
+    program = "assert 'touch' in os.environ['MODE']\nprint('log line')\n"
+    program += "print(json.dumps({'ipc': float(sys.argv[1][4:]) ** 2}))"
     fit = own_command(space, program, "--target", "target.yaml").json
     assert fit["converged"]
     assert fit["params"]["n"] == pytest.approx(1.5**0.5, rel=0.025)
@@ -124,7 +126,9 @@ def test_knobs_reach_a_command_by_argument_and_environment_and_never_a_shell():
 def test_a_candidate_that_hangs_or_crashes_is_skipped_with_its_children():
     program = (
         "n = int(os.environ['n'])\n"
-        "if n == 1: print(subprocess.Popen(['sleep', '60']).pid, file=open('child', 'w')); time.sleep(60)\n"
+        "if n == 1:\n"
+        "    print(subprocess.Popen(['sleep', '60']).pid, file=open('child', 'w'), flush=True)\n"
+        "    time.sleep(60)\n"
         "if n == 2: sys.exit('out of luck')\n"
         "print(json.dumps({'qps': n}))"
     )

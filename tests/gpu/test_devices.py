@@ -95,9 +95,10 @@ def test_cuda_compiles_with_vector_loads(architecture):
         f"-arch={architecture}",
         "--ptx",
         "-o",
-        "/dev/stdout",
+        "kernels.ptx",
     ]
-    ptx = subprocess.check_output([*command, paths.MICROBENCH / "gpu/runtime.cu"], text=True)
+    subprocess.run([*command, paths.MICROBENCH / "gpu/runtime.cu"], check=True)
+    ptx = Path("kernels.ptx").read_text()
     entries = {re.match(r" *_Z\d+(\w+?)P5", each)[1]: each for each in ptx.split(".entry")[1:]}
     for name in ("gather", "copy", "triad"):
         assert len(re.findall(r"ld\.global(\.nc)?\.v4", entries[f"perfprint_{name}"])) >= 4

@@ -122,7 +122,9 @@ def service(params):
     return {
         "l1d_mpki": 1000 * (lines + params["writes"]) / instructions,
         "llc_mpki": 1000 * misses / instructions,
-        "branch_mpki": 1000 * (1 + (params["reads"] > 8) + (params["writes"] > 8)) / instructions,
+        "branch_mpki": 1000
+        * (1 + math.tanh(params["reads"] / 8) + math.tanh(params["writes"] / 8))
+        / instructions,
         "dram_read_fraction": misses / (misses + missing * params["writes"]),
     }
 
