@@ -7,29 +7,36 @@ from extractors.errors import HostError, InputError, PerfprintError
 from extractors.version import __version__
 
 if TYPE_CHECKING:
-    from extractors.api import compare, extract, load, record_run, run_sweep
+    from extractors.api import build_report, compare, extract, load, record_run, run_sweep, tune_to
     from extractors.features.fingerprint import Feature, Fingerprint
     from extractors.features.runs import Run, load_run
     from extractors.match.ranking import Comparison
+    from extractors.report.document import Report
+    from extractors.tune.fit import Fit, load_fit
 
 __all__ = [
     "Comparison",
     "Feature",
     "Fingerprint",
+    "Fit",
     "HostError",
     "InputError",
     "PerfprintError",
+    "Report",
     "Run",
     "__version__",
+    "build_report",
     "compare",
     "extract",
     "load",
+    "load_fit",
     "load_run",
     "record_run",
     "run_sweep",
+    "tune_to",
 ]
 
-_HOMES = ("api", "features.fingerprint")
+_HOMES = ("api", "features.fingerprint", "tune.fit")
 
 
 def __getattr__(name: str) -> Any:

@@ -18,12 +18,14 @@ from extractors.record import run as recorder
 from extractors.record import targets as recordable
 from extractors.record.run import Timing
 from extractors.record.targets import Target
+from extractors.report.document import Report
 from extractors.sweep import config as configs
 from extractors.sweep import run as sweeps
 from extractors.sweep import store
 from extractors.sweep.run import Settings
 from extractors.sweep.schedule import Progress
 from extractors.sweep.store import Manifest
+from extractors.tune.fit import Fit
 
 
 def _silent(activity: str, done: int, planned: int) -> None:
@@ -140,8 +142,9 @@ def compare(
 
 
 def targets(against: Loadable | Iterable[Loadable], options: Options) -> list[Fingerprint]:
-    named = [against] if isinstance(against, Loadable) else list(against)
-    return references.load_all(named, options) or list(builtin.builtin_fingerprints().values())
+    return references.load_all(_several(against), options) or list(
+        builtin.builtin_fingerprints().values()
+    )
 
 
 def feature_names(given: Iterable[str]) -> list[str]:
@@ -150,3 +153,51 @@ def feature_names(given: Iterable[str]) -> list[str]:
         return [feature_name(name) for text in texts for name in text.split(",") if name.strip()]
     except ValueError as error:
         raise InputError(f"--features: {error}") from None
+
+
+def tune_to(
+    target: Loadable,
+    *,
+    features: Iterable[str] = (),
+    counters: str = "auto",
+    llc_size: int | None = None,
+    seed: int = 0,
+    output: str | Path | None = None,
+    progress: Progress = _silent,
+) -> Fit:
+    """Fits the mix kernel to a fingerprint, and stores the search."""
+    from extractors.tune import run as tuning  # it imports scipy
+
+    wanted = tuning.one_target(load(target), str(target))
+    only = feature_names(features)
+    problem = tuning.Problem(
+        target=wanted, only=only, counters=counters, llc_size=llc_size, seed=seed
+    )
+    return tuning.Tuner(problem).run(
+        Path(output or store.default_path(f"tune-{wanted.name}")), progress
+    )
+
+
+def build_report(
+    runs: Loadable | Iterable[Loadable],
+    against: Loadable | Iterable[Loadable] = (),
+    *,
+    kernel: str = "",
+    scope: str = "",
+    per: str = "second",
+    threshold: float = 0.05,
+) -> Report:
+    """The first run is the subject, and the baseline for any others."""
+    from extractors.report import compose, material
+
+    materials = [material.gather(each, kernel, scope) for each in _several(runs)]
+    first, wanted = materials[0], references.load_all(_several(against), Options())
+    if not wanted and first.fit:
+        wanted = [first.fit.target] if first.fit.target else []
+    elif not wanted and first.workloads[0].device == "cpu":
+        wanted = targets((), Options())
+    return compose.compose(materials, wanted, per, threshold)
+
+
+def _several(given: Loadable | Iterable[Loadable]) -> list[Loadable]:
+    return [given] if isinstance(given, Loadable) else list(given)

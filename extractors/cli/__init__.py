@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from extractors.cli import doctor, extract, listing, match, record, replay, sweep, tune
+from extractors.cli import doctor, extract, listing, match, record, replay, report, sweep, tune
 from extractors.errors import PerfprintError
 from extractors.version import __version__
 
@@ -30,6 +30,7 @@ app.command("match")(match.match)
 app.command("record", context_settings=record.SETTINGS)(record.record)
 app.command("tune", context_settings=record.SETTINGS)(tune.tune)
 app.command("replay")(replay.replay)
+app.command("report")(report.report)
 app.command("doctor")(doctor.doctor)
 app.command("list")(listing.list_builtins)
 

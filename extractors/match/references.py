@@ -72,7 +72,7 @@ def _load_path(path: Path, options: Options) -> list[Fingerprint]:
         return run.points
     if path.is_dir() and not readers.is_workload(path):
         return _load_folder(path, options)
-    if _is_fingerprint(path):
+    if is_fingerprint(path):
         return [fingerprint.from_document(documents.read(path), path.stem)]
     return [extraction.extract_one(path, options)]
 
@@ -95,7 +95,7 @@ def _load_folder(folder: Path, options: Options) -> list[Fingerprint]:
     return found
 
 
-def _is_fingerprint(path: Path) -> bool:
+def is_fingerprint(path: Path) -> bool:
     if path.suffix.lower() in _FINGERPRINT_SUFFIXES:
         return True
     if not path.is_file():  # a pipe can be read only once

@@ -2,7 +2,7 @@
 
 from extractors.doctor.diagnosis import Diagnosis
 from extractors.doctor.validation import Finding
-from extractors.report.terminal import heading, plain, say, table
+from extractors.report.terminal import heading, say, table
 
 
 def show_diagnosis(diagnosis: Diagnosis) -> None:
@@ -13,7 +13,7 @@ def show_diagnosis(diagnosis: Diagnosis) -> None:
         (
             [
                 name,
-                plain("ok", "green") if check.ok else plain("no", "red"),
+                "ok" if check.ok else "no",
                 ". ".join(filter(None, [check.detail, check.remedy])),
             ]
             for name, check in diagnosis.checks.items()
@@ -41,7 +41,7 @@ def show_findings(findings: list[Finding]) -> None:
                 each.counter,
                 each.kernel,
                 f"{each.error:+.2%}",
-                plain("passes", "green") if each.passed else plain("fails", "red"),
+                "passes" if each.passed else "fails",
             ]
             for each in findings
         ),

@@ -1,13 +1,14 @@
 """The outcome of a search."""
 
 from extractors import catalog
-from extractors.report.terminal import ABSENT, Cell, heading, plain, say, table
+from extractors.report.document import Table
+from extractors.report.terminal import ABSENT, heading, say, show
 from extractors.tune.fit import Fit
 from extractors.tune.search import describe
 from extractors.units import format_number
 
 _NOTICEABLE = 0.005
-_COLUMNS_AT_ONCE = 6
+_COLUMNS_AT_ONCE = 4
 
 
 def headline(fit: Fit) -> str:
@@ -28,10 +29,7 @@ def headline(fit: Fit) -> str:
 
 def show_fit(fit: Fit) -> None:
     say(headline(fit), "bold")
-    table(
-        ["Feature", ">Value", ">Target", ">Error", "Verdict"],
-        [_row(fit, name) for name in fit.features],
-    )
+    show(features_table(fit))
     for limit in fit.limits:
         say(f"Limit: {limit}.")
     for why in dict.fromkeys(fit.unmeasured.values()):
@@ -39,33 +37,38 @@ def show_fit(fit: Fit) -> None:
         say(f"Not fitted: {alike}: {why}.")
     heading("Knobs")
     say(describe(fit.params))
-    if fit.sensitivity:
-        heading("Change in each feature, in %, for 1% more of a knob")
-    names = list(fit.features) if fit.sensitivity else []
-    for first in range(0, len(names), _COLUMNS_AT_ONCE):
-        shown = names[first : first + _COLUMNS_AT_ONCE]
-        table(
-            ["Knob", *shown],
-            (
-                [
-                    knob,
-                    *(
-                        f"{moves[n]:+.2f}" if abs(moves.get(n, 0)) >= _NOTICEABLE else "."
-                        for n in shown
-                    ),
-                ]
-                for knob, moves in fit.sensitivity.items()
-            ),
-        )
+    for each in sensitivity_tables(fit):
+        show(each, "Sensitivity")
     say(fit.provenance())
 
 
-def _row(fit: Fit, name: str) -> list[Cell]:
+def features_table(fit: Fit) -> Table:
+    rows = [_row(fit, name) for name in fit.features]
+    return Table(["Feature", ">Value", ">Target", ">Error", "Verdict"], rows)
+
+
+def sensitivity_tables(fit: Fit) -> list[Table]:
+    def cell(move: float) -> str:
+        return f"{move:+.2f}" if abs(move) >= _NOTICEABLE else "0"
+
+    names, tables = list(fit.features) if fit.sensitivity else [], []
+    for first in range(0, len(names), _COLUMNS_AT_ONCE):
+        shown = names[first : first + _COLUMNS_AT_ONCE]
+        rows = [
+            [knob, *(cell(moves.get(n, 0)) for n in shown)]
+            for knob, moves in fit.sensitivity.items()
+        ]
+        note = "The change in each feature, in %, for 1% more of a knob."
+        tables.append(Table(["Knob", *(f">{name}" for name in shown)], rows, note))
+    return tables
+
+
+def _row(fit: Fit, name: str) -> list[str]:
     found = fit.features[name]
     if found["target"] is None:
         return [name, format_number(found["value"]), "", "", "maximized"]
     error = ABSENT if found["error"] is None else f"{found['error']:+.1%}"
     if catalog.features()[name].kind == "share":
         error = f"{found['value'] - found['target']:+.3f}"
-    verdict = plain("within", "green") if found["within"] else plain("out", "red")
+    verdict = "within" if found["within"] else "out"
     return [name, format_number(found["value"]), format_number(found["target"]), error, verdict]

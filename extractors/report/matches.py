@@ -6,17 +6,21 @@ from extractors import catalog
 from extractors.match.distance import Gap
 from extractors.match.pair import Match
 from extractors.match.ranking import Comparison
-from extractors.report.terminal import ABSENT, Cell, heading, plain, say, table, warn
+from extractors.report.document import Table
+from extractors.report.terminal import ABSENT, heading, say, show, warn
 from extractors.units import format_number
 
 
 def show_ranking(matches: Sequence[Match], title: str) -> None:
-    heading(title)
+    show(ranking_table(matches), title)
+
+
+def ranking_table(matches: Sequence[Match]) -> Table:
     ranks: dict[int, int] = {}
     shown = [ranks.setdefault(each.rank, position) for position, each in enumerate(matches, 1)]
-    table(
+    return Table(
         [">#", "Subject", "Reference", ">Distance", ">Covers"],
-        (
+        [
             [
                 f"{rank}{'=' if match.tied else ''}",
                 match.subject.name,
@@ -26,9 +30,9 @@ def show_ranking(matches: Sequence[Match], title: str) -> None:
                 f"/{len(match.features) + len(match.missing)}",
             ]
             for rank, match in zip(shown, matches, strict=True)
-        ),
+        ],
+        "Distance is in tolerances, over the features covered. Lacking one costs rank.",
     )
-    say("Distance is in tolerances, over the features covered; lacking one lowers the rank.", "dim")
 
 
 def show_not_comparable(comparison: Comparison, at_most: int = 4) -> None:
@@ -51,7 +55,7 @@ def error_text(name: str, gap: Gap) -> str:
 
 def show_match(match: Match) -> None:
     heading(f"{match.subject.name} against {match.reference.name}")
-    show_gaps(match)
+    show(gaps_table(match))
     for why in dict.fromkeys(match.missing.values()):
         names = [name for name, reason in match.missing.items() if reason == why]
         say(f"Missing {', '.join(names)}: {why}.")
@@ -60,23 +64,23 @@ def show_match(match: Match) -> None:
     warn([*match.subject.warnings, *match.reference.warnings, *match.warnings])
 
 
-def show_gaps(match: Match) -> None:
+def gaps_table(match: Match) -> Table:
     def target(name: str) -> str:
         return "..".join(dict.fromkeys(map(format_number, match.reference.features[name].target)))
 
-    rows: list[list[Cell]] = [
+    rows: list[list[str]] = [
         [
             name,
             format_number(gap.value),
             target(name),
             error_text(name, gap),
-            plain("within", "green") if gap.within else plain(_direction(gap), "red"),
+            "within" if gap.within else _direction(gap),
             gap.subject.source,
         ]
         for name, gap in match.features.items()
     ]
     rows += ([name, ABSENT, target(name), ABSENT, "missing", ""] for name in match.missing)
-    table(["Feature", ">Value", ">Target", ">Error", "Verdict", "Source"], rows)
+    return Table(["Feature", ">Value", ">Target", ">Error", "Verdict", "Source"], rows)
 
 
 def _direction(gap: Gap) -> str:

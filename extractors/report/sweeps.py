@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from extractors.features.fingerprint import Fingerprint
 from extractors.features.runs import Run
-from extractors.report.terminal import ABSENT, heading, say, table, value
+from extractors.report.document import Table
+from extractors.report.terminal import ABSENT, say, show, value
 from extractors.units import format_size
 
 _LISTED_UP_TO = 40
@@ -28,44 +29,47 @@ def show_run(run: Run, every_point: bool = False) -> None:
         else f"{len(manifest.host.cpus)} CPUs"
     )
     say(f"{manifest.host.processor.name}, {size}{isa}", "bold")
-    _show_hierarchy(run)
-    walks = _walks(run.points)
-    _show_walks(walks)
-    if every_point or len(run.points) <= _LISTED_UP_TO or not walks:
-        show_points(run.points)
+    show(hierarchy_table(run), "Memory hierarchy")
+    family = walks(run.points)
+    show(walks_table(family), "Stride sweep")
+    if every_point or len(run.points) <= _LISTED_UP_TO or not family:
+        show(points_table(run.points), "Points")
 
 
-def _show_hierarchy(run: Run) -> None:
+def hierarchy_table(run: Run) -> Table | None:
     features, levels = run.features, run.hierarchy.levels
     if not (run.hierarchy.chase.brackets or run.hierarchy.read.brackets):
-        return
+        return None
 
     def size(name: str) -> str:
         return format_size(features[name].value) if name in features else ABSENT
 
-    heading("Memory hierarchy (timed)")
     speeds = ("latency_ns", "thread_gbps", "peak_gbps")
-    table(
+    read = ">Read GB/s" if run.manifest.host.device else ">1-thread GB/s"
+    peaks = [
+        f"{value(each)} GFLOP/s in {name[:4].upper()}"
+        for name, each in features.items()
+        if "gflops" in name
+    ]
+    return Table(
+        ["Level", ">Effective", ">Claimed", ">Latency ns", read, ">Peak GB/s"],
         [
-            "Level",
-            ">Effective",
-            ">Claimed",
-            ">Latency ns",
-            ">Read GB/s" if run.manifest.host.device else ">1-thread GB/s",
-            ">Peak GB/s",
-        ],
-        (
             [level, size(f"{key}_capacity_bytes"), size(f"{key}_claimed_bytes")]
             + [value(features.get(f"{key}_{speed}")) for speed in speeds]
             for level, key in zip(levels, map(str.lower, levels), strict=True)
-        ),
+        ],
+        "Speeds are timed." + f" Peak arithmetic: {', '.join(peaks)}." * bool(peaks),
     )
 
 
-def _walks(points: list[Fingerprint]) -> dict[tuple[int, int], Fingerprint]:
+def walks(points: list[Fingerprint]) -> dict[tuple[int, int], Fingerprint]:
     """The largest family of stride points that differ only in size and stride."""
     families: dict[object, dict[tuple[int, int], Fingerprint]] = defaultdict(dict)
-    for point in (each for each in points if each.kernel == "stride"):
+    for point in (
+        each
+        for each in points
+        if each.kernel == "stride" and {"size", "stride"} <= each.params.keys()
+    ):
         rest = tuple(
             v
             for k, v in point.params.items()
@@ -76,33 +80,32 @@ def _walks(points: list[Fingerprint]) -> dict[tuple[int, int], Fingerprint]:
     return largest if all(len(set(axis)) > 1 for axis in zip(*largest, strict=True)) else {}
 
 
-def _show_walks(walks: dict[tuple[int, int], Fingerprint]) -> None:
-    if not walks:
-        return
-    sizes, strides = (sorted(set(axis)) for axis in zip(*walks, strict=True))
+def walks_table(family: dict[tuple[int, int], Fingerprint]) -> Table | None:
+    if not family:
+        return None
+    sizes, strides = (sorted(set(axis)) for axis in zip(*family, strict=True))
     sizes = sizes if len(sizes) <= 6 else [*sizes[: -1 : (len(sizes) + 3) // 5], sizes[-1]]
-    largest = [point for (size, _), point in walks.items() if size == sizes[-1]]
+    largest = [point for (size, _), point in family.items() if size == sizes[-1]]
     extra = [name for name in ("dram_gbps", "llc_miss_ratio") if _sources(largest, name)]
-    heading("Stride sweep: ns an access (timed), by working set")
 
     def cell(size: int, stride: int, name: str) -> str:
-        point = walks.get((size, stride))
+        point = family.get((size, stride))
         return value(point.features.get(name)) + "*" * bool(point.warnings) if point else ""
 
-    table(
+    return Table(
         [
             ">Stride",
             *(f">{format_size(size)}" for size in sizes),
             *(f">{_COLUMNS[n]}" for n in extra),
         ],
-        (
+        [
             [format_size(stride), *(cell(size, stride, "ns_per_access") for size in sizes)]
             + [cell(sizes[-1], stride, name).rstrip("*") for name in extra]
             for stride in strides
-        ),
+        ],
+        "Nanoseconds an access (timed), by working set."
+        + f" At {format_size(sizes[-1])}: {_legend(largest, extra)}" * bool(extra),
     )
-    if extra:
-        say(f"At {format_size(sizes[-1])}: {_legend(largest, extra)}", "dim")
 
 
 def _sources(points: list[Fingerprint], name: str) -> str:
@@ -114,18 +117,16 @@ def _legend(points: list[Fingerprint], names: list[str]) -> str:
     return ", ".join(f"{_COLUMNS[name]} is {_sources(points, name)}" for name in names) + "."
 
 
-def show_points(points: list[Fingerprint]) -> None:
+def points_table(points: list[Fingerprint]) -> Table:
     names = [name for name in _COLUMNS if _sources(points, name)]
-    heading("Points")
-    table(
+    return Table(
         ["Point", *(f">{_COLUMNS[name]}" for name in names)],
-        (
+        [
             [
                 point.name + "*" * bool(point.warnings),
                 *(value(point.features.get(n)) for n in names),
             ]
             for point in points
-        ),
+        ],
+        _legend(points, names) if names else "",
     )
-    if names:
-        say(_legend(points, names), "dim")

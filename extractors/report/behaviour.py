@@ -1,0 +1,191 @@
+"""The sections on a workload: its match, its timeline and counts, and a search's course."""
+
+import math
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from extractors import catalog
+from extractors.features import summary
+from extractors.features.fingerprint import Fingerprint
+from extractors.features.reduce import reduce
+from extractors.match.ranking import Comparison
+from extractors.report import fits, matches
+from extractors.report.document import Block, Plot, Section, Table
+from extractors.report.material import Material
+from extractors.report.memory import drawn
+from extractors.report.terminal import ABSENT, value
+from extractors.trace import Trace
+from extractors.units import format_number
+
+PER = {"second": "a second", "cycle": "a cycle", "ki": "a thousand instructions"}
+_TIMELINES = ("ipc", "dram_gbps", "llc_mpki", "topdown_backend")
+_MOST_SAMPLES = 600
+_RANKS_SHOWN = 5
+
+
+def match(comparison: Comparison, loaded: list[Fingerprint]) -> Section:
+    best = comparison.best()
+    if not best:
+        reasons = [f"{name}: {why}." for name, why in comparison.not_comparable.items()]
+        return Section(
+            "Match",
+            [
+                reasons[0] if reasons else "There is nothing to match against. Add --against.",
+                *_loaded(loaded, None),
+            ],
+        )
+    first = best[0]
+    signed = {
+        name: math.copysign(gap.tolerances, gap.value - gap.target)
+        for name, gap in first.features.items()
+    }
+    blocks: list[Block] = [
+        f"{first.subject.name} against {first.reference.name}.",
+        Plot(
+            "match", "Each feature's error, in its own tolerances.", partial(drawn, "gaps", signed)
+        ),
+        matches.gaps_table(first),
+        *first.warnings,
+    ]
+    blocks += [matches.ranking_table(best[:_RANKS_SHOWN])] if len(best) > 1 else []
+    return Section("Match", blocks + _loaded(loaded, first.reference))
+
+
+def _loaded(points: list[Fingerprint], reference: Fingerprint | None) -> list[Block]:
+    curves: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    points = [each for each in points if each.features.keys() >= {"dram_gbps", "latency_ns"}]
+    for each in points:
+        position = (each.features["dram_gbps"].value, each.features["latency_ns"].value)
+        curves[f"{float(each.params['write_share']):.0%} writes"].append(position)
+    if not curves:
+        return ["For the headroom in bandwidth, add a run of: perfprint sweep loaded."]
+    curves = {name: sorted(pairs) for name, pairs in curves.items()}
+    wanted, marks, cores = reference.comparable if reference else {}, {}, points[0].cores or 1
+    if reference and "dram_gbps_per_core" in wanted:
+        marks[f"{reference.name} at {cores:g} CPUs"] = wanted["dram_gbps_per_core"].value * cores
+    elif reference and "dram_gbps" in wanted:
+        marks[reference.name] = wanted["dram_gbps"].value
+    mark = next(iter(marks.values()), None)
+    rows = [
+        [
+            name,
+            *map(format_number, (pairs[0][1], pairs[-1][1], pairs[-1][0])),
+            _headroom(mark, pairs[-1][0]),
+        ]
+        for name, pairs in curves.items()
+    ]
+    source = points[0].features["dram_gbps"].source
+    columns = ["Streams", ">Lightest, ns", ">Heaviest, ns", ">Most GB/s", ">Headroom"]
+    note = " ".join(f"{name} draws {format_number(gbps)} GB/s." for name, gbps in marks.items())
+    caption = f"One thread's latency while the others stream. Bandwidth is {source}."
+    return [
+        Plot("loaded", caption, partial(drawn, "loaded_latency", curves, marks)),
+        Table(columns, rows, note),
+    ]
+
+
+def _headroom(wanted: float | None, most: float) -> str:
+    return ABSENT if not wanted else "none" if wanted >= most else f"{1 - wanted / most:.0%}"
+
+
+def features(workload: Fingerprint, per: str) -> Section:
+    rows = [
+        [
+            name,
+            value(each),
+            catalog.features()[name].unit,
+            each.flag or each.source,
+            each.definition,
+        ]
+        for name, each in workload.features.items()
+    ]
+    blocks: list[Block] = (
+        [Table(["Feature", ">Value", "Unit", "Source", "Definition"], rows)] if rows else []
+    )
+    counts = workload.counts
+    divisor = {
+        "second": workload.duration_s,
+        "cycle": counts.get("cycles") or counts.get("cpu-cycles"),
+        "ki": (counts.get("instructions") or counts.get("sim.instructions") or 0) / 1000,
+    }[per]
+    if counts and divisor and len(counts) <= 60:
+        scaled = [
+            [name, format_number(count), format_number(count / divisor)]
+            for name, count in counts.items()
+        ]
+        blocks.append(
+            Table(["Event", ">Count", f">For {PER[per]}"], scaled, "Clocks are in nanoseconds.")
+        )
+    elif counts and not divisor:
+        blocks.append(
+            f"Counts for {PER[per]} need a figure that this recording lacks. Choose another --per."
+        )
+    return Section("Features", blocks or ["It has no features and no counts."])
+
+
+def timeline(trace: Trace | None, whole: Fingerprint) -> Section:
+    if trace is None or not trace.notes.has_timeline or len(trace) < 2 or not trace.seconds:
+        return Section(
+            "Timeline",
+            ["It needs a recording with intervals, as `perf stat -I` or `perfprint record` makes."],
+        )
+    trace = summary.by_residency(summary.without_detail(trace))
+    lines, ends = reduce(trace).timelines, np.cumsum(trace.duration)
+    shown = {
+        f"{n}, {catalog.features()[n].unit} ({whole.features[n].source})": lines[n]
+        for n in _TIMELINES
+        if n in whole.features
+    }
+    if not np.isnan(busy := trace.total("busy_time")).all():
+        shown["Busy CPUs (timed)"] = busy / trace.duration
+    if not shown:
+        return Section("Timeline", ["The recording has no IPC, DRAM, LLC or CPU time to draw."])
+    firsts = np.arange(0, len(ends), math.ceil(len(ends) / _MOST_SAMPLES))
+    series = {}
+    for label, values in shown.items():
+        with np.errstate(invalid="ignore"):
+            means = np.add.reduceat(np.nan_to_num(values), firsts) / np.add.reduceat(
+                np.isfinite(values), firsts
+            )
+        series[label] = list(zip(ends[firsts].tolist(), means.tolist(), strict=True))
+    starts = np.cumsum([0, *(each.duration_s or 0 for each in whole.phases)])[:-1].tolist()
+    plot = Plot(
+        "timeline",
+        "Each interval. Dashed lines part the phases.",
+        partial(drawn, "timeline", series, starts),
+    )
+    names = [name for name in _TIMELINES if name in whole.features]
+    rows = [
+        [
+            each.name,
+            format_number(start),
+            f"{each.time_share or 0:.0%}",
+            *(value(each.features.get(n)) for n in names),
+        ]
+        for each, start in zip(whole.phases, starts, strict=True)
+    ]
+    table = Table(["Phase", ">From, s", ">Of the time", *(f">{name}" for name in names)], rows)
+    return Section("Timeline", [plot, table if rows else "No change of phase was found."])
+
+
+def search(material: Material) -> Section:
+    from extractors.tune.search import describe, read_log
+
+    assert material.fit
+    assert material.path
+    fit, stages = material.fit, defaultdict(list)
+    for each in (each for each in read_log(material.path) if each.loss is not None):
+        stages[each.stage].append((each.number, max(abs(each.loss or 0), 0.01 * bool(fit.target))))
+    label = "Distance, in tolerances" if fit.target else next(iter(fit.features))
+    draw = partial(drawn, "convergence", stages, label, bool(fit.target))
+    blocks: list[Block] = (
+        [Plot("convergence", f"Every evaluation ({fit.source}).", draw)] if stages else []
+    )
+    blocks += [
+        fits.features_table(fit),
+        *(f"Limit: {each}." for each in fit.limits),
+        f"Knobs: {describe(fit.params)}",
+    ]
+    return Section("Search", [*blocks, *fits.sensitivity_tables(fit)])

@@ -1,0 +1,86 @@
+"""The section that sets later runs against the first."""
+
+from functools import partial
+
+from extractors.match import changes
+from extractors.match.changes import Change
+from extractors.report.document import Block, Plot, Section, Table
+from extractors.report.material import Material
+from extractors.report.memory import drawn
+from extractors.units import format_number, format_size
+
+_ROWS_SHOWN = 16
+
+
+def _describe_host(material: Material) -> dict[str, str]:
+    if not (host := material.host):
+        return {"Processor": material.workloads[0].hardware or "not stated"}
+    manifest = material.run.manifest if material.run else None
+    caches = host.capacities([host.cpus[0].id])
+    return {
+        "Host": host.hostname,
+        "Processor": host.processor.name,
+        "CPUs": str(len(host.cpus)),
+        "Caches": ", ".join(map(format_size, caches.values())),
+        "Linux": host.kernel,
+        "Compiler": f"{manifest.build.compiler}, {manifest.build.isa}"
+        if manifest and manifest.build
+        else "",
+        "Counters": manifest.counters.mode if manifest else "",
+    }
+
+
+def compare(
+    baseline: Material, other: Material, threshold: float, number: int
+) -> tuple[Section, str, list[Change]]:
+    """With its one-sentence summary, and every change."""
+    title = f"{other.name} against {baseline.name}"
+    found = changes.between(baseline.workloads, other.workloads, threshold)
+    ours, theirs = _describe_host(baseline), _describe_host(other)
+    unlike = [[key, ours[key], theirs.get(key, "")] for key in ours if ours[key] != theirs.get(key)]
+    hosts: Block = (
+        Table(["Differs", baseline.name, other.name], unlike)
+        if unlike
+        else "The hosts are described alike."
+    )
+    if not found:
+        sentence = f"{other.name} and {baseline.name} have no point or feature in common."
+        return Section(title, [sentence, hosts]), sentence, []
+
+    worse, better = (
+        sum(each.verdict == verdict for each in found) for verdict in ("worse", "better")
+    )
+    sentence = (
+        f"{title}: of {len(found)} figures, {worse} are worse and {better} better beyond noise."
+    )
+    shown = sorted(found, key=lambda each: (each.verdict == "noise", -abs(each.change)))
+    shown = shown[: max(_ROWS_SHOWN, sum(each.verdict != "noise" for each in found))]
+    rows = [
+        [
+            each.name,
+            each.feature,
+            *map(format_number, (each.before, each.after)),
+            f"{each.change:+.0%} \N{PLUS-MINUS SIGN}{each.uncertainty:.0%}",
+            each.verdict,
+        ]
+        for each in shown
+    ]
+    note = f"{len(found) - len(shown)} smaller ones, all noise, are not listed." * (
+        len(shown) < len(found)
+    )
+    marks = [
+        (
+            each.name if baseline.run else each.feature,
+            each.change,
+            each.uncertainty,
+            each.verdict != "noise",
+        )
+        for each in shown[:_ROWS_SHOWN]
+    ]
+    plot = Plot(
+        f"changes{number}",
+        "The largest changes, with their uncertainty.",
+        partial(drawn, "changes", marks),
+    )
+    table = Table(["Point", "Feature", ">Before", ">After", ">Change", "Verdict"], rows, note)
+    return Section(title, [sentence, plot, table, hosts]), sentence, found

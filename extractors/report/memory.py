@@ -1,0 +1,224 @@
+"""The sections on the memory system: speed of light, hierarchy, memory chart and roofline."""
+
+from collections import defaultdict
+from functools import partial
+from typing import Any, NamedTuple
+
+from extractors import catalog
+from extractors.features.fingerprint import Fingerprint
+from extractors.features.runs import Run
+from extractors.report import sweeps
+from extractors.report.document import Block, Plot, Section, Table
+from extractors.report.material import Material
+from extractors.report.terminal import ABSENT
+from extractors.sweep.points import LINE
+from extractors.units import format_number
+
+NO_CEILINGS = "There are no measured peaks. Add a sweep of the host: perfprint report RUN SWEEP."
+
+
+def drawn(name: str, *arguments: Any) -> Any:
+    """matplotlib is imported only when a plot is wanted."""
+    from extractors.report import plots
+
+    return getattr(plots, name)(*arguments)
+
+
+class Link(NamedTuple):
+    level: str  # the side farther from the core
+    gbps: float | None
+    source: str
+    misses: str
+
+
+def _instructions_a_ns(workload: Fingerprint) -> float | None:
+    values = {name: each.value for name, each in workload.comparable.items()}
+    if values.get("instructions_per_access") and values.get("ns_per_access"):
+        return values["instructions_per_access"] * (workload.cores or 1) / values["ns_per_access"]
+    counted = workload.counts.get("instructions") or workload.counts.get("sim.instructions")
+    if counted and workload.duration_s:
+        return counted / workload.duration_s / 1e9
+    return (
+        1000 * values["dram_gbps"] / values["dram_bytes_per_ki"]
+        if values.get("dram_bytes_per_ki") and "dram_gbps" in values
+        else None
+    )
+
+
+def links(workload: Fingerprint) -> list[Link]:
+    """Between caches, traffic is 64 bytes for each miss, so write-backs are not in it."""
+    features, rate = workload.comparable, _instructions_a_ns(workload)
+
+    def link(level: str, direct: str, mpki: str = "", ratio: str = "") -> Link:
+        said = [f"{format_number(features[mpki].value)} MPKI"] if mpki in features else []
+        said += [f"{features[ratio].value:.0%} miss"] if ratio in features else []
+        gbps = features[direct].value if direct in features else None
+        if not direct and rate and mpki in features:
+            gbps = features[mpki].value / 1000 * LINE * rate
+        sources = [features[name].source for name in (direct, mpki, ratio) if name in features]
+        return Link(level, gbps, catalog.weakest(*sources) if sources else "", ", ".join(said))
+
+    inner = [link("L1", "throughput_gbps"), link("L2", "", "l1d_mpki")]
+    last = [link("L3", "", "l2_mpki")] if workload.device == "cpu" else []
+    return [*inner, *last, link("DRAM", "dram_gbps", "llc_mpki", "llc_miss_ratio")]
+
+
+def speed_of_light(material: Material, focus: Fingerprint, host: Material | None) -> Section:
+    peaks = host.ceilings if host else {}
+
+    def row(
+        what: str, value: float | None, unit: str, source: str, peak: float | None
+    ) -> list[str]:
+        share = f"{value / peak:.0%}" if value is not None and peak else ABSENT
+        figures = (ABSENT if each is None else format_number(each) for each in (value, peak))
+        return [what, *figures, unit, share, source if value is not None else "not measured"]
+
+    rows = [
+        row(
+            each.level, each.gbps, "GB/s", each.source, peaks.get(f"{each.level.lower()}_peak_gbps")
+        )
+        for each in links(focus)
+    ]
+    flops = focus.comparable.get("gflops")
+    for precision in ("fp32", "fp64"):
+        rows.append(
+            row(
+                precision.upper(),
+                flops.value if flops else None,
+                "GFLOP/s",
+                flops.source if flops else "",
+                peaks.get(f"{precision}_peak_gflops"),
+            )
+        )
+    if not peaks:
+        return Section("Speed of light", [NO_CEILINGS])
+    assert host
+    whose = (
+        "this run"
+        if host is material
+        else f"{host.name}, which holds only if it is the same hardware"
+    )
+    note = f"Peaks are timed, with every core, from {whose}. FLOPs are set against both precisions."
+    table = Table(["Level", ">Value", ">Peak", "Unit", ">Of peak", "Source"], rows, note)
+    return Section("Speed of light", [f"For {focus.name}.", table])
+
+
+def hierarchy(run: Run | None, points: list[Fingerprint]) -> Section:
+    if not run:
+        return Section("Hierarchy", ["Only a sweep measures the hierarchy."])
+    blocks: list[Block] = []
+    found = run.features
+    marks = [
+        {
+            level: found[name].value
+            for level in run.hierarchy.levels
+            if (name := f"{level.lower()}_{kind}_bytes") in found
+        }
+        for kind in ("capacity", "claimed")
+    ]
+    for kernel, feature, label in (
+        ("chase", "latency_ns", "Latency, ns"),
+        ("read", "throughput_gbps", "Read GB/s"),
+    ):
+        curves = defaultdict(list)
+        for each in (point for point in points if point.kernel == kernel):
+            threads, pages = each.params.get("threads", 1), each.params.get("pages", "huge")
+            name = f"{threads} thread{'s' * (threads != 1)}" + f", {pages} pages" * (
+                pages != "huge"
+            )
+            curves[name if each.device == "cpu" else "device"].append(
+                (float(each.params["size"]), each.features[feature].value)
+            )
+        if series := {
+            name: sorted(pairs) for name, pairs in curves.items() if len(set(dict(pairs))) > 2
+        }:
+            caption = f"{label} (timed) against the working set."
+            blocks.append(Plot(kernel, caption, partial(drawn, "by_size", series, label, *marks)))
+    tables = [sweeps.hierarchy_table(run), sweeps.walks_table(walks := sweeps.walks(points))]
+    if walks:
+        cells = {key: point.features["ns_per_access"].value for key, point in walks.items()}
+        draw = partial(drawn, "heat_map", cells, "ns an access")
+        blocks.append(Plot("strides", "Nanoseconds an access (timed), by stride and size.", draw))
+    blocks += filter(None, tables)
+    return Section(
+        "Hierarchy", blocks or ["This run has no curve over sizes. Run: perfprint sweep hierarchy."]
+    )
+
+
+def memory_chart(focus: Fingerprint) -> Section:
+    found = links(focus)
+    boxes = ["Core", *("LLC" if each.level == "L3" else each.level for each in found)]
+    traffic = [None if each.gbps is None else f"{format_number(each.gbps)} GB/s" for each in found]
+    if not any(each.source for each in found):
+        why = focus.missing.get("llc_mpki", "it has no cache or DRAM feature")
+        return Section("Memory chart", [f"Every link is unknown for {focus.name}: {why}."])
+    labels = [
+        f"{', '.join(filter(None, [gbps or 'traffic unknown', each.misses]))} ({each.source})"
+        if each.source
+        else None
+        for gbps, each in zip(traffic, found, strict=True)
+    ]
+    rows = [
+        [
+            f"{near} to {far}",
+            gbps or "unknown",
+            each.misses or "unknown" * (near != "Core"),
+            each.source,
+        ]
+        for near, far, gbps, each in zip(boxes, boxes[1:], traffic, found, strict=False)
+    ]
+    note = (
+        "Between caches, traffic is 64 bytes for each miss. MPKI is misses a thousand instructions."
+    )
+    plot = Plot(
+        "memory",
+        f"Traffic and misses of {focus.name}.",
+        partial(drawn, "memory_chart", boxes, labels),
+    )
+    return Section(
+        "Memory chart", [plot, Table(["Link", ">Traffic", "Misses", "Source"], rows, note)]
+    )
+
+
+def roofline(material: Material, host: Material | None) -> Section:
+    ceilings = host.ceilings if host else {}
+    bandwidths, peaks = (
+        {
+            name.partition("_")[0].upper(): value
+            for name, value in ceilings.items()
+            if name.endswith(unit)
+        }
+        for unit in ("_gbps", "_gflops")
+    )
+    if "DRAM" not in bandwidths or not peaks:
+        return Section(
+            "Roofline", ["It needs measured DRAM and arithmetic peaks, as the default sweep gives."]
+        )
+    kernels = [part for each in material.workloads if each.kernels for part in each.parts.values()]
+    placed = {}
+    for each in kernels or material.workloads:
+        gflops, gbps = (each.comparable.get(name) for name in ("gflops", "dram_gbps"))
+        if gflops and gbps and gflops.value > 0 and gbps.value > 0:
+            placed[each.name] = (gflops.value / gbps.value, gflops.value)
+    top = max(peaks.values())
+    rows = [
+        [
+            name,
+            format_number(x),
+            format_number(y),
+            f"{y / min(top, x * bandwidths['DRAM']):.0%}",
+            "DRAM" if x * bandwidths["DRAM"] < top else "arithmetic",
+        ]
+        for name, (x, y) in placed.items()
+    ]
+    ridge = f"DRAM bounds any work below {format_number(top / bandwidths['DRAM'])} FLOP a byte."
+    plot = Plot(
+        "roofline",
+        "Measured ceilings, and the work that has both FLOPs and DRAM traffic.",
+        partial(drawn, "roofline", bandwidths, peaks, placed),
+    )
+    table = Table(["Work", ">FLOP/byte", ">GFLOP/s", ">Of its roof", "Bound by"], rows)
+    return Section(
+        "Roofline",
+        [ridge, plot, table if rows else "Nothing here has both FLOPs and DRAM traffic to place."],
+    )

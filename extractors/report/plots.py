@@ -1,0 +1,252 @@
+"""The plots. Series differ by marker and line as well as by colour."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from extractors.report.terminal import plain
+from extractors.units import format_number, format_size
+
+Pairs = Sequence[tuple[float, float]]
+
+BLUE, ORANGE, GREY = "#0b62a4", "#c2570c", "#59616b"
+_STYLE: Any = {
+    "font.size": 10,
+    "text.parse_math": False,
+    "svg.hashsalt": "perfprint",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "lines.markersize": 4.5,
+    "axes.prop_cycle": cycler(
+        color=[BLUE, ORANGE, "#2a7f3f", "#7a3e9d", GREY],
+        marker=[*"os^Dv"],
+        linestyle=["-", "--", "-.", ":", "-"],
+    ),
+}
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|constrained_layout")
+        yield
+
+
+def encode(figure: Figure, kind: str) -> bytes:
+    data = io.BytesIO()
+    with style():
+        figure.savefig(data, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else {})
+    return data.getvalue()
+
+
+def _short(text: str, limit: int = 34) -> str:
+    shown = plain(text).plain
+    return shown if len(shown) <= limit else shown[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def _axes(x_label: str, y_label: str, log: str = "", height: float = 3.3) -> tuple[Figure, Axes]:
+    figure = Figure((5.2, height), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x_label, ylabel=y_label, **{f"{name}scale": "log" for name in log})
+    for axis in (getattr(axes, f"{name}axis") for name in log):
+        axis.set_major_locator(
+            LogLocator(subs=(1, 3) if log != "xy" or axis is axes.yaxis else (1,))
+        )
+        axis.set_major_formatter(FuncFormatter(lambda value, _: format_number(value)))
+        axis.set_minor_formatter(NullFormatter())
+    return figure, axes
+
+
+def _lines(axes: Axes, series: Mapping[str, Pairs]) -> None:
+    for label, pairs in series.items():
+        axes.plot(*zip(*pairs, strict=True), label=_short(label))
+
+
+def by_size(
+    series: Mapping[str, Pairs],
+    y_label: str,
+    measured: Mapping[str, float],
+    claimed: Mapping[str, float],
+) -> Figure:
+    figure, axes = _axes("Working set", y_label, "xy")
+    _lines(axes, series)
+    for sizes, line, label in (
+        (measured, "-", "measured capacity"),
+        (claimed, ":", "claimed capacity"),
+    ):
+        for index, size in enumerate(sizes.values()):
+            axes.axvline(
+                size, color=GREY, linestyle=line, linewidth=1, label=None if index else label
+            )
+    for level, size in claimed.items():
+        axes.text(size, 1.01, level, transform=axes.get_xaxis_transform(), ha="center", color=GREY)
+    axes.xaxis.set_major_locator(LogLocator(base=8, subs=(2,)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(size)))
+    axes.tick_params(axis="x", which="minor", length=0)
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+def heat_map(cells: Mapping[tuple[int, int], float], label: str) -> Figure:
+    sizes, strides = (sorted(set(axis)) for axis in zip(*cells, strict=True))
+    grid = np.array([[cells.get((size, stride), np.nan) for size in sizes] for stride in strides])
+    figure, axes = _axes(f"Working set. Cells are {label}", "Stride")
+    image = axes.imshow(grid, cmap="Blues", norm=LogNorm(), aspect="auto", origin="lower")
+    axes.set_xticks(range(len(sizes)), [*map(format_size, sizes)], rotation=45 * (len(sizes) > 6))
+    axes.set_yticks(range(len(strides)), [*map(format_size, strides)])
+    for (row, column), value in np.ndenumerate(grid):
+        if value == value and len(sizes) <= 12:
+            colour = "white" if float(np.asarray(image.norm(value))) > 0.6 else "black"
+            axes.text(
+                column, row, format_number(value), ha="center", va="center", color=colour, size=8
+            )
+    return figure
+
+
+def memory_chart(boxes: Sequence[str], links: Sequence[str | None]) -> Figure:
+    figure, axes = _axes("", "", height=0.72 * len(boxes))
+    axes.set(xlim=(0, 1), ylim=(len(boxes) - 0.7, -0.3))
+    axes.axis("off")
+    for row, name in enumerate(boxes):
+        frame = {"boxstyle": "round,pad=0.4", "facecolor": "#e3edf7", "edgecolor": BLUE}
+        axes.text(0.1, row, name, ha="center", va="center", weight="bold", bbox=frame)
+    for row, text in enumerate(links):
+        arrow = {
+            "arrowstyle": "<->",
+            "color": BLUE if text else GREY,
+            "linestyle": "-" if text else ":",
+        }
+        axes.annotate("", (0.1, row + 0.2), (0.1, row + 0.8), arrowprops=arrow)
+        axes.text(0.2, row + 0.5, text or "unknown", va="center", color="black" if text else GREY)
+    return figure
+
+
+def roofline(
+    bandwidths: Mapping[str, float],
+    peaks: Mapping[str, float],
+    placed: Mapping[str, tuple[float, float]],
+) -> Figure:
+    figure, axes = _axes("FLOP for each DRAM byte", "GFLOP/s (timed)", "xy", 3.9)
+    top, intensities = max(peaks.values()), [x for x, _ in placed.values()]
+    left, right = (
+        min([0.05, *intensities]) / 2,
+        4 * max([top / min(bandwidths.values()), *intensities]),
+    )
+    for name, gbps in bandwidths.items():
+        label = f"{name} {format_number(gbps)} GB/s"
+        axes.plot([left, top / gbps], [left * gbps, top], marker="", label=label)
+    for index, (name, gflops) in enumerate(sorted(peaks.items(), key=lambda each: -each[1])):
+        axes.hlines(gflops, gflops / max(bandwidths.values()), right, color="black", linewidth=1)
+        axes.text(
+            right,
+            gflops,
+            f"{name} {format_number(gflops)}",
+            ha="right",
+            va="top" if index else "bottom",
+            size=9,
+        )
+    for (name, position), marker in zip(placed.items(), "oX^sD*", strict=False):
+        axes.plot(
+            *position,
+            marker=marker,
+            linestyle="",
+            color="black",
+            markersize=7,
+            label=_short(name, 28),
+        )
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def gaps(signed: Mapping[str, float]) -> Figure:
+    """In tolerances. Bars past the edge are cut off, and say their length."""
+    figure, axes = _axes(
+        "Error in tolerances (the band is within)", "", height=1 + 0.26 * len(signed)
+    )
+    edge = min(8, max(2, 1.15 * max(map(abs, signed.values()))))
+    axes.axvspan(-1, 1, color="#e3edf7")
+    for row, (name, gap) in enumerate(signed.items()):
+        look: Any = (
+            {"color": BLUE}
+            if abs(gap) <= 1
+            else {"color": ORANGE, "hatch": "///", "edgecolor": "white"}
+        )
+        axes.barh(name, np.clip(gap, -edge, edge), 0.65, **look)
+        axes.text(
+            -np.sign(gap) * 0.1,
+            row,
+            f"{gap:+.1f}",
+            va="center",
+            ha="right" if gap > 0 else "left",
+            size=8,
+        )
+    axes.set_xlim(-edge, edge)
+    axes.invert_yaxis()
+    return figure
+
+
+def loaded_latency(curves: Mapping[str, Pairs], marks: Mapping[str, float]) -> Figure:
+    figure, axes = _axes("DRAM GB/s", "Latency, ns (timed)")
+    _lines(axes, curves)
+    for name, gbps in marks.items():
+        axes.axvline(gbps, color="black", linestyle=":", label=_short(name, 24))
+    axes.set(xlim=(0, None), ylim=(0, None))
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def timeline(series: Mapping[str, Pairs], phase_starts: Sequence[float]) -> Figure:
+    figure = Figure((5.2, 0.7 + 1.25 * len(series)), layout="constrained")
+    panels = figure.subplots(len(series), sharex=True, squeeze=False)[:, 0]
+    for axes, (label, pairs) in zip(panels, series.items(), strict=True):
+        axes.plot(*zip(*pairs, strict=True), marker="." if len(pairs) < 40 else "", linewidth=1.2)
+        axes.set_title(label, loc="left", size=9)
+        axes.set_ylim(0, None)
+        for start in phase_starts[1:]:
+            axes.axvline(start, color=GREY, linestyle="--", linewidth=0.8)
+    panels[-1].set_xlabel("Seconds")
+    return figure
+
+
+def convergence(series: Mapping[str, Pairs], y_label: str, log: bool) -> Figure:
+    figure, axes = _axes("Evaluation", y_label, "y" * log)
+    for label, pairs in series.items():
+        axes.plot(
+            *zip(*pairs, strict=True), label=label, linestyle="-" if label == "search" else ""
+        )
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside lower center", ncols=4)
+    return figure
+
+
+def changes(rows: Sequence[tuple[str, float, float, bool]]) -> Figure:
+    """Each row is a name, a change, its uncertainty, and whether it is real."""
+    figure, axes = _axes("Change, % (filled: beyond noise)", "", height=1 + 0.22 * len(rows))
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    for index, (_, change, uncertainty, is_real) in enumerate(rows):
+        colour = ORANGE if is_real else BLUE
+        fill = colour if is_real else "white"
+        axes.errorbar(
+            100 * change,
+            index,
+            xerr=100 * uncertainty,
+            fmt="o",
+            color=colour,
+            mfc=fill,
+            linewidth=1,
+        )
+    axes.set_yticks(range(len(rows)), [_short(name) for name, *_ in rows], size=8)
+    axes.invert_yaxis()
+    return figure
