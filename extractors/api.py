@@ -191,6 +191,8 @@ def build_report(
     from extractors.report import compose, material
 
     materials = [material.gather(each, kernel, scope) for each in _several(runs)]
+    if scope and materials[0].trace is None:
+        raise InputError(f"{materials[0].name} has no scopes. Only recordings and traces do.")
     first, wanted = materials[0], references.load_all(_several(against), Options())
     if not wanted and first.fit:
         wanted = [first.fit.target] if first.fit.target else []

@@ -22,9 +22,17 @@ class Change:
     feature: str
     before: float
     after: float
-    change: float
-    uncertainty: float
+    step: float  # ln(after / before)
+    uncertainty: float  # of the step
     verdict: str  # worse, better, changed, or noise
+
+    @property
+    def change(self) -> float:
+        return math.expm1(self.step)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return math.expm1(self.step - self.uncertainty), math.expm1(self.step + self.uncertainty)
 
     def __str__(self) -> str:
         return f"{self.name}: {self.feature} {self.change:+.0%}"
@@ -93,7 +101,7 @@ def between(
         drift = _DEVIATIONS * median(abs(gain - usual) for gain in gains)
     found = []
     for (label, name, old, new), step, gain in zip(pairs, steps, gains, strict=True):
-        uncertainty = max(_half_spread(name, old) + _half_spread(name, new), drift)
+        uncertainty = math.hypot(_half_spread(name, old) + _half_spread(name, new), drift)
         verdict = "changed" if name.startswith("dram_") else "better" if gain > 0 else "worse"
         is_real = abs(step) > uncertainty and abs(math.expm1(step)) > threshold
         found.append(
@@ -102,7 +110,7 @@ def between(
                 name,
                 old.value,
                 new.value,
-                math.expm1(step),
+                step,
                 uncertainty,
                 verdict if is_real else "noise",
             )

@@ -42,7 +42,7 @@ def match(comparison: Comparison, loaded: list[Fingerprint]) -> Section:
         for name, gap in first.features.items()
     }
     blocks: list[Block] = [
-        f"{first.subject.name} against {first.reference.name}.",
+        f"Subject: {first.subject.name}. Reference: {first.reference.name}.",
         Plot(
             "match", "Each feature's error, in its own tolerances.", partial(drawn, "gaps", signed)
         ),
@@ -79,6 +79,8 @@ def _loaded(points: list[Fingerprint], reference: Fingerprint | None) -> list[Bl
     source = points[0].features["dram_gbps"].source
     columns = ["Streams", ">Lightest, ns", ">Heaviest, ns", ">Most GB/s", ">Headroom"]
     note = " ".join(f"{name} draws {format_number(gbps)} GB/s." for name, gbps in marks.items())
+    if reference and not marks:
+        note = f"{reference.name} has no DRAM rate, so its headroom is unknown."
     caption = f"One thread's latency while the others stream. Bandwidth is {source}."
     return [
         Plot("loaded", caption, partial(drawn, "loaded_latency", curves, marks)),
@@ -129,7 +131,7 @@ def timeline(trace: Trace | None, whole: Fingerprint) -> Section:
     if trace is None or not trace.notes.has_timeline or len(trace) < 2 or not trace.seconds:
         return Section(
             "Timeline",
-            ["It needs a recording with intervals, as `perf stat -I` or `perfprint record` makes."],
+            ["It needs a recording with intervals, as perf stat -I or perfprint record makes."],
         )
     trace = summary.by_residency(summary.without_detail(trace))
     lines, ends = reduce(trace).timelines, np.cumsum(trace.duration)

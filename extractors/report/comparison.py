@@ -50,9 +50,7 @@ def compare(
     worse, better = (
         sum(each.verdict == verdict for each in found) for verdict in ("worse", "better")
     )
-    sentence = (
-        f"{title}: of {len(found)} figures, {worse} are worse and {better} better beyond noise."
-    )
+    sentence = f"{title}: {worse} worse and {better} better beyond noise, of {len(found)} compared."
     shown = sorted(found, key=lambda each: (each.verdict == "noise", -abs(each.change)))
     shown = shown[: max(_ROWS_SHOWN, sum(each.verdict != "noise" for each in found))]
     rows = [
@@ -60,7 +58,8 @@ def compare(
             each.name,
             each.feature,
             *map(format_number, (each.before, each.after)),
-            f"{each.change:+.0%} \N{PLUS-MINUS SIGN}{each.uncertainty:.0%}",
+            f"{each.change:+.0%}",
+            "{:+.0%}..{:+.0%}".format(*each.bounds),
             each.verdict,
         ]
         for each in shown
@@ -71,7 +70,7 @@ def compare(
     marks = [
         (
             each.name if baseline.run else each.feature,
-            each.change,
+            each.step,
             each.uncertainty,
             each.verdict != "noise",
         )
@@ -82,5 +81,7 @@ def compare(
         "The largest changes, with their uncertainty.",
         partial(drawn, "changes", marks),
     )
-    table = Table(["Point", "Feature", ">Before", ">After", ">Change", "Verdict"], rows, note)
-    return Section(title, [sentence, plot, table, hosts]), sentence, found
+    table = Table(
+        ["Point", "Feature", ">Before", ">After", ">Change", ">Between", "Verdict"], rows, note
+    )
+    return Section(title, [plot, table, hosts]), sentence, found

@@ -9,6 +9,7 @@ from extractors.match.ranking import rank
 from extractors.report import behaviour, comparison, fits, matches, memory, sweeps
 from extractors.report.document import Report, Section
 from extractors.report.material import Material
+from extractors.units import format_number
 
 _GAPS_NAMED = 3
 
@@ -17,41 +18,24 @@ def compose(
     materials: Sequence[Material], references: list[Fingerprint], per: str, threshold: float
 ) -> Report:
     """The first is the subject and the baseline. A sweep among the rest may lend it its peaks."""
-    first, device = materials[0], materials[0].workloads[0].device
-    ranking = rank(
-        first.workloads,
-        [each for each in references if each.name != first.name or len(references) == 1],
-    )
+    first = materials[0]
+    others = [each for each in references if each.name != first.name or len(references) == 1]
+    ranking = rank(first.workloads, others)
     best = next(iter(ranking.best()), None)
     focus = best.subject if best else _typical(first.workloads)
-    host = next(
-        (each for each in materials if each.ceilings and each.workloads[0].device == device), None
-    )
-    host = (
-        max(materials, key=lambda each: len(each.ceilings)) if host and not first.ceilings else host
-    )
+    host = _with_ceilings(materials, focus.device)
     loaded = [point for each in materials for point in each.workloads if point.kernel == "loaded"]
     sweep = next((each for each in materials if each.run), None)
 
-    summary = (
-        [fits.headline(first.fit), first.fit.provenance()]
-        if first.fit
-        else _answer(best, ranking.not_comparable)
-    )
-    report = Report(f"perfprint: {first.name}", summary, [])
-    alike = (each for each in materials[1:] if bool(each.run) == bool(first.run))
-    for number, other in enumerate(alike, 1):
-        section, sentence, found = comparison.compare(first, other, threshold, number)
-        if found or not any(point.kernel == "loaded" for point in other.workloads):
-            report.sections.append(section)
-            report.summary.insert(number - 1, sentence)
-            report.regressions += [
-                f"{other.name}: {each}" for each in found if each.verdict == "worse"
-            ]
-            report.compared += len(found)
+    report = Report(f"perfprint: {first.name}", [], [])
+    _add_comparisons(report, materials, threshold)
+    if first.fit:
+        report.summary += [fits.headline(first.fit), first.fit.provenance()]
+        report.sections.append(behaviour.search(first))
+    else:
+        report.summary += _answer(best, ranking.not_comparable) + _bandwidth(focus, host)
     report.summary.append(_trust(first))
 
-    report.sections += [behaviour.search(first)] if first.fit else []
     sections = [
         behaviour.match(ranking, loaded),
         memory.speed_of_light(first, focus, host),
@@ -63,10 +47,31 @@ def compose(
         sections.append(Section("Points", [sweeps.points_table(first.workloads)]))
     else:
         sections += [behaviour.timeline(first.trace, focus), behaviour.features(focus, per)]
-    report.sections += sections + (
-        [Section("Warnings", [*first.warnings[:20]])] if first.warnings else []
-    )
+    # A section that only says why it is empty should not stand between the reader and the data.
+    report.sections += sorted(sections, key=lambda each: each.is_empty)
+    if first.warnings:
+        report.sections.append(Section("Warnings", [*first.warnings]))
     return report
+
+
+def _with_ceilings(materials: Sequence[Material], device: str) -> Material | None:
+    alike = [each for each in materials if each.ceilings and each.workloads[0].device == device]
+    if alike and alike[0] is materials[0]:
+        return materials[0]
+    return max(alike, key=lambda each: len(each.ceilings), default=None)
+
+
+def _add_comparisons(report: Report, materials: Sequence[Material], threshold: float) -> None:
+    baseline = materials[0]
+    alike = (each for each in materials[1:] if bool(each.run) == bool(baseline.run))
+    for number, other in enumerate(alike, 1):
+        section, sentence, found = comparison.compare(baseline, other, threshold, number)
+        if not found and any(point.kernel == "loaded" for point in other.workloads):
+            continue  # it was given for its curves
+        report.sections.append(section)
+        report.summary.append(sentence)
+        report.regressions += [f"{other.name}: {each}" for each in found if each.verdict == "worse"]
+        report.compared += len(found)
 
 
 def _typical(workloads: list[Fingerprint]) -> Fingerprint:
@@ -79,24 +84,28 @@ def _typical(workloads: list[Fingerprint]) -> Fingerprint:
 
 def _answer(best: Match | None, not_comparable: dict[str, str]) -> list[str]:
     if not best:
-        return [
-            "No reference shares a feature with it."
-            if not_comparable
-            else "No reference was given."
-        ]
+        return ["No reference shares a feature with it."] * bool(not_comparable)
     shared, total = len(best.features), len(best.features) + len(best.missing)
-    met = sum(gap.within for gap in best.features.values())
-    pair = f"{best.subject.name} to {best.reference.name}" + ", a partial one" * best.partial
-    found = [
-        f"The closest match is {pair}: "
-        f"it has {shared} of the reference's {total} features, and {met} within tolerance."
-    ]
     outside = [
         f"{name} ({matches.error_text(name, gap)})"
         for name, gap in best.features.items()
         if not gap.within
     ]
-    return found + [f"The largest gaps are {', '.join(outside[:_GAPS_NAMED])}."] * bool(outside)
+    kind = "partial match" if best.partial else "match"
+    found = (
+        f"The closest {kind} is {best.subject.name}, to the reference {best.reference.name}. "
+        f"Features covered: {shared} of {total}. Within tolerance: {shared - len(outside)}."
+    )
+    gaps = "gap is" if len(outside) == 1 else "gaps are"
+    return [found] + [f"The largest {gaps} {', '.join(outside[:_GAPS_NAMED])}."] * bool(outside)
+
+
+def _bandwidth(focus: Fingerprint, host: Material | None) -> list[str]:
+    if not (drawn := focus.comparable.get("dram_gbps")):
+        return []
+    peak = host.ceilings.get("dram_peak_gbps") if host else None
+    share = f", {drawn.value / peak:.0%} of the measured peak" if peak else ""
+    return [f"{focus.name} draws {format_number(drawn.value)} GB/s from DRAM{share}."]
 
 
 def _trust(material: Material) -> str:
@@ -104,7 +113,9 @@ def _trust(material: Material) -> str:
         f.flag or f.source for each in material.workloads for f in each.features.values()
     )
     listed = ", ".join(f"{count} {source}" for source, count in sources.most_common())
-    said = [f"Of its figures, {listed}." if sources else "It has no features, only counts."]
+    said = [f"Figures by source: {listed}." if sources else "It has no features, only counts."]
+    if material.run and not material.run.manifest.complete:
+        said.append("The run was interrupted.")
     if "counted" not in sources and sources.keys() & {"simulated", "estimated"}:
         said.append("No hardware counter was read, so cache and DRAM figures are a model's.")
     if material.run and (flagged := sum(bool(each.warnings) for each in material.workloads)):

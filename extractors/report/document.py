@@ -36,6 +36,10 @@ class Section:
     title: str
     blocks: list[Block]
 
+    @property
+    def is_empty(self) -> bool:
+        return all(isinstance(block, str) for block in self.blocks)
+
 
 @dataclass
 class Report:

@@ -80,7 +80,12 @@ def gaps_table(match: Match) -> Table:
         for name, gap in match.features.items()
     ]
     rows += ([name, ABSENT, target(name), ABSENT, "missing", ""] for name in match.missing)
-    return Table(["Feature", ">Value", ">Target", ">Error", "Verdict", "Source"], rows)
+    note = " ".join(
+        f"Any {name} under {format_number(floor)} counts as {format_number(floor)}."
+        for name, gap in match.features.items()
+        if (floor := catalog.features()[name].floor) and min(gap.value, gap.target) < floor
+    )
+    return Table(["Feature", ">Value", ">Target", ">Error", "Verdict", "Source"], rows, note)
 
 
 def _direction(gap: Gap) -> str:

@@ -64,12 +64,14 @@ def links(workload: Fingerprint) -> list[Link]:
 
 
 def speed_of_light(material: Material, focus: Fingerprint, host: Material | None) -> Section:
-    peaks = host.ceilings if host else {}
+    if not host:
+        return Section("Speed of light", [NO_CEILINGS])
+    peaks = host.ceilings
 
     def row(
         what: str, value: float | None, unit: str, source: str, peak: float | None
     ) -> list[str]:
-        share = f"{value / peak:.0%}" if value is not None and peak else ABSENT
+        share = f"{value / peak:.1%}" if value is not None and peak else ABSENT
         figures = (ABSENT if each is None else format_number(each) for each in (value, peak))
         return [what, *figures, unit, share, source if value is not None else "not measured"]
 
@@ -90,15 +92,14 @@ def speed_of_light(material: Material, focus: Fingerprint, host: Material | None
                 peaks.get(f"{precision}_peak_gflops"),
             )
         )
-    if not peaks:
-        return Section("Speed of light", [NO_CEILINGS])
-    assert host
     whose = (
         "this run"
         if host is material
         else f"{host.name}, which holds only if it is the same hardware"
     )
-    note = f"Peaks are timed, with every core, from {whose}. FLOPs are set against both precisions."
+    note = (
+        f"Peaks are timed on the whole machine, in {whose}. FLOPs are set against both precisions."
+    )
     table = Table(["Level", ">Value", ">Peak", "Unit", ">Of peak", "Source"], rows, note)
     return Section("Speed of light", [f"For {focus.name}.", table])
 

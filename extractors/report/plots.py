@@ -149,12 +149,12 @@ def roofline(
         axes.plot([left, top / gbps], [left * gbps, top], marker="", label=label)
     for index, (name, gflops) in enumerate(sorted(peaks.items(), key=lambda each: -each[1])):
         axes.hlines(gflops, gflops / max(bandwidths.values()), right, color="black", linewidth=1)
-        axes.text(
-            right,
-            gflops,
+        axes.annotate(
             f"{name} {format_number(gflops)}",
+            (right, gflops),
+            (0, -11 if index else 3),
+            textcoords="offset points",
             ha="right",
-            va="top" if index else "bottom",
             size=9,
         )
     for (name, position), marker in zip(placed.items(), "oX^sD*", strict=False):
@@ -166,6 +166,7 @@ def roofline(
             markersize=7,
             label=_short(name, 28),
         )
+    axes.set_ylim(top=2 * top)
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
@@ -202,7 +203,7 @@ def loaded_latency(curves: Mapping[str, Pairs], marks: Mapping[str, float]) -> F
     _lines(axes, curves)
     for name, gbps in marks.items():
         axes.axvline(gbps, color="black", linestyle=":", label=_short(name, 24))
-    axes.set(xlim=(0, None), ylim=(0, None))
+    axes.set(xlim=(0, None), ylim=(0, 1.1 * axes.get_ylim()[1]))
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
@@ -213,7 +214,7 @@ def timeline(series: Mapping[str, Pairs], phase_starts: Sequence[float]) -> Figu
     for axes, (label, pairs) in zip(panels, series.items(), strict=True):
         axes.plot(*zip(*pairs, strict=True), marker="." if len(pairs) < 40 else "", linewidth=1.2)
         axes.set_title(label, loc="left", size=9)
-        axes.set_ylim(0, None)
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         for start in phase_starts[1:]:
             axes.axvline(start, color=GREY, linestyle="--", linewidth=0.8)
     panels[-1].set_xlabel("Seconds")
@@ -232,21 +233,16 @@ def convergence(series: Mapping[str, Pairs], y_label: str, log: bool) -> Figure:
 
 
 def changes(rows: Sequence[tuple[str, float, float, bool]]) -> Figure:
-    """Each row is a name, a change, its uncertainty, and whether it is real."""
-    figure, axes = _axes("Change, % (filled: beyond noise)", "", height=1 + 0.22 * len(rows))
-    axes.axvline(0, color=GREY, linewidth=0.8)
-    for index, (_, change, uncertainty, is_real) in enumerate(rows):
+    """Each row is a name, a log ratio, its uncertainty, and whether it is real."""
+    figure, axes = _axes("After / before (filled: beyond noise)", "", "x", 1 + 0.22 * len(rows))
+    axes.axvline(1, color=GREY, linewidth=0.8, marker="")
+    for index, (_, step, uncertainty, is_real) in enumerate(rows):
         colour = ORANGE if is_real else BLUE
-        fill = colour if is_real else "white"
-        axes.errorbar(
-            100 * change,
-            index,
-            xerr=100 * uncertainty,
-            fmt="o",
-            color=colour,
-            mfc=fill,
-            linewidth=1,
-        )
+        low, ratio, high = np.exp([step - uncertainty, step, step + uncertainty])
+        axes.hlines(index, low, high, color=colour, linewidth=1)
+        axes.plot(ratio, index, "o", color=colour, mfc=colour if is_real else "white")
+    if np.divide(*axes.get_xlim()) > 0.1:  # too narrow for ticks at 1 and 3
+        axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.set_yticks(range(len(rows)), [_short(name) for name, *_ in rows], size=8)
     axes.invert_yaxis()
     return figure
