@@ -33,7 +33,6 @@ with recursive n(i) as (select 1 union all select i + 1 from n where i < 25000)
 insert into t select i * 7919 % 100003, printf('%0200d', i) from n;
 create index by_k on t(k);
 select count(*), sum(length(b.v)) from t a join t b on b.k = a.k * 3 % 100003;
-select count(distinct substr(v, 190)), max(upper(v)) from t group by k % 97;
 """
 
 
@@ -50,11 +49,13 @@ def programs(folder: Path) -> dict[str, list[str]]:
         for n in range(40)
     )
     (folder / "unit.c").write_text("".join(functions))
+    lookups = (f"select length(v) from t where k = {n * 7919 % 100003};\n" for n in range(6000))
+    (folder / "queries.sql").write_text(_QUERIES + "".join(lookups))
     cc1 = common.output_of(["gcc", "-print-prog-name=cc1"]).strip()
     return {
         "sort": ["sort", "--parallel=1", "-o", "sorted", "lines"],
         "xz": ["xz", "-6", "-k", "-f", "-T1", "text"],
-        "sqlite3": ["sqlite3", ":memory:", _QUERIES],
+        "sqlite3": ["sqlite3", ":memory:", ".output rows", ".read queries.sql"],
         "cc1": [cc1, "-quiet", "-O2", "unit.c", "-o", "unit.s"],
         "python": [sys.executable, "-S", "-c", _DICTIONARY],
     }

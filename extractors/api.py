@@ -7,10 +7,11 @@ from pathlib import Path
 
 from extractors.counters.choose import Request
 from extractors.errors import InputError, PerfprintError
-from extractors.features import builtin, extraction
+from extractors.features import builtin, extraction, population
 from extractors.features.extraction import Options
 from extractors.features.fingerprint import Fingerprint, feature_name
 from extractors.features.runs import Run, load_run
+from extractors.fleet.traces import reduce_all
 from extractors.match import ranking, references
 from extractors.match.ranking import Comparison
 from extractors.match.references import Loadable
@@ -112,11 +113,14 @@ def extract(
     start: float = 0,
     end: float = math.inf,
     steady: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> Fingerprint:
     """The fingerprint of one recording, or of several pooled. `start` and `end` are seconds."""
     paths = [traces] if isinstance(traces, str | Path) else traces
     options = Options(cores, cpu, by, start, end, steady)
-    return extraction.combine(extraction.extract_each(paths, options))
+    reduced = reduce_all(paths, options, jobs, scheduler)
+    return population.survey(reduced.members).fingerprint(reduced.unreadable)
 
 
 def load(name: Loadable) -> list[Fingerprint]:

@@ -1,5 +1,6 @@
 """What the tests share: running the command line, and naming what is missing."""
 
+import importlib.util
 import json
 import os
 import shutil
@@ -72,6 +73,18 @@ def perfprint(*arguments, env=None, **options):
         **options,
     )
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def without_module(name):
+    """The environment of a Python that lacks an optional extra."""
+    folder = Path(f"without-{name}").absolute()
+    write_tree(folder, {"sitecustomize.py": f"import sys; sys.modules[{name!r}] = None"})
+    return {"PYTHONPATH": f"{folder}:{ROOT}"}
+
+
+def needs_module(name):
+    if not importlib.util.find_spec(name):
+        missing(f"the Python package {name}")
 
 
 def values(features):

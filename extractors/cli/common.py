@@ -66,6 +66,10 @@ Against = Annotated[
         help="A run, fingerprint, trace, folder of those, or built-in name. [default: built-ins]",
     ),
 ]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on the hosts of this Dask cluster.")
+]
+Timeout = Annotated[str, typer.Option(help="With --scheduler, give a host up after this.")]
 Cpu = Annotated[
     str | None,
     typer.Option(

@@ -1,6 +1,7 @@
 """perfprint extract"""
 
 import math
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,11 @@ import typer
 
 from extractors.cli import common
 from extractors.errors import InputError
+
+
+class GroupBy(str, Enum):
+    cpu = "cpu"
+    folder = "folder"
 
 
 def extract(
@@ -27,6 +33,11 @@ def extract(
     end: Annotated[str | None, typer.Option("--to", help="Leave out what is after.")] = None,
     steady: common.Steady = False,
     each: Annotated[bool, typer.Option("--each", help="A row for each trace, not a pool.")] = False,
+    group_by: Annotated[
+        GroupBy, typer.Option(help="Group hosts by CPU model, or by their folder's name.")
+    ] = GroupBy.cpu,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Processes. [default: every CPU]")] = None,
+    scheduler: common.Scheduler = None,
     cpu: common.Cpu = None,
     cores: common.Cores = None,
     csv: common.Csv = None,
@@ -35,9 +46,10 @@ def extract(
 ) -> None:
     """Reduce counter traces to a fingerprint. The format is recognised from the content."""
     from extractors import documents
-    from extractors.features import extraction
+    from extractors.features import extraction, population
     from extractors.features.fingerprint import value_rows
-    from extractors.report import fingerprints, terminal
+    from extractors.fleet.traces import reduce_all
+    from extractors.report import fingerprints, fleets, terminal
 
     if each and output and output.suffix.lower() == ".csv":
         output, csv = None, output
@@ -54,23 +66,39 @@ def extract(
         end=common.seconds("--to", end) if end else math.inf,
         steady=steady,
     )
-    members = extraction.extract_each(traces, options)
+    reduced = reduce_all(traces, options, jobs, scheduler)
+    members = reduced.members
+    terminal.warn(f"skipped: {why}" for why in reduced.unreadable.values())
     if each:
         common.write_csv(csv, value_rows(members), force)
         if as_json:
             listed = [member.to_dict(nested=True) for member in members]
-            common.print_json({"format": documents.FORMAT, "fingerprints": listed})
+            common.print_json(
+                {
+                    "format": documents.FORMAT,
+                    "fingerprints": listed,
+                    "unreadable": reduced.unreadable,
+                }
+            )
         else:
             fingerprints.show_side_by_side("Traces", members)
         terminal.warn(f"{member.name}: {text}" for member in members for text in member.warnings)
         return
 
-    whole = extraction.combine(members)
-    common.write_csv(csv, value_rows(whole.points or [whole, *whole.parts.values()]), force)
+    labels = [path.absolute().parent.name for path in reduced.paths]
+    hosts = population.survey(members, labels if group_by is GroupBy.folder else None)
+    whole = hosts.fingerprint(reduced.unreadable)
+    if csv:
+        parts = members if len(members) > 1 else whole.parts.values()
+        common.write_csv(csv, value_rows(whole.points or [whole, *parts]), force)
     if output:
         whole.save(output, force)
     if as_json:
         common.print_json(whole.to_dict())
     else:
         fingerprints.show_fingerprint(whole)
+        if len(hosts.groups) > 1:
+            fingerprints.show_side_by_side("Groups", hosts.pooled_groups())
+        if hosts.outliers:
+            terminal.show(fleets.outliers_table(hosts.outliers), "Outliers")
     terminal.warn(whole.warnings)

@@ -1,5 +1,6 @@
 """perfprint match"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -33,6 +34,9 @@ def match(
 ) -> None:
     """Rank a subject against references, and compare the best feature by feature."""
     from extractors import api
+    from extractors.features import fleets
+    from extractors.features.extraction import Options
+    from extractors.report import fleets as shown_fleets
     from extractors.report import matches, terminal
 
     common.check_outputs(force, csv)
@@ -52,8 +56,11 @@ def match(
     comparison.matches = comparison.matches[:top]
     common.write_csv(csv, comparison.rows(), force)
 
+    options, wanted = Options(cores, cpu, steady=steady), [each.reference for each in best]
+    fleet = fleets.load_fleet(Path(subject), options) if fleets.is_fleet(Path(subject)) else None
     if as_json:
-        common.print_json(comparison.to_dict())
+        of_fleet = shown_fleets.to_dict(fleet, wanted) if fleet else {}
+        common.print_json(comparison.to_dict() | of_fleet)
         terminal.warn(best[0].warnings)
     else:
         if len(comparison.matches) > 1:
@@ -62,6 +69,8 @@ def match(
         for each in best if len(best) <= _DETAILS_SHOWN else best[:1]:
             matches.show_match(each)
         matches.show_not_comparable(comparison)
+        if fleet:
+            terminal.show_section(shown_fleets.section(fleet, wanted))
     if check and not passes:
         terminal.note("Check failed: a feature is out of tolerance or missing.", "red")
         raise typer.Exit(1)

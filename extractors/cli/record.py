@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from extractors.cli import common
+from extractors.cli import common, fleet
 from extractors.errors import HostError, InputError
 
 SETTINGS = {"allow_interspersed_args": False}
@@ -40,6 +40,11 @@ def record(
     cpu: Annotated[
         str | None, typer.Option(metavar="MODEL", help="The CPU that the line is for, as in zen4.")
     ] = None,
+    scheduler: common.Scheduler = None,
+    timeout: common.Timeout = "30min",
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Record the hosts that the fleet in -o DIR lacks.")
+    ] = False,
     as_json: common.Json = False,
 ) -> None:
     """Fingerprint a command, a process, a cgroup or the whole host, and store the run."""
@@ -50,7 +55,9 @@ def record(
     from extractors.sweep import store
 
     given = sum(map(bool, (command, pid, cgroup is not None, whole_host)))
-    if given > 1 or not (given or print_perf_command):
+    if resume and not (scheduler and output):
+        raise InputError("--resume continues a fleet's recording. Add --scheduler and -o DIR.")
+    if given > 1 or not (given or print_perf_command or resume):
         raise InputError("Give one thing to record: -- COMMAND, --pid N, --cgroup G or --all.")
     if interval.isdigit() and int(interval) >= 10:
         raise InputError(f"--interval {interval} needs a unit: {interval}ms or {interval}s.")
@@ -72,6 +79,26 @@ def record(
         raise InputError("--extra-pass goes with --counters simulate.")
 
     request = common.request(counters, llc_size, [each for each in extras if each != "time"])
+    if scheduler is not None:
+        from extractors.fleet.dispatch import RecordJob
+
+        if pid or device != "cpu" or kernel or (given and not (command or duration)):
+            raise InputError(
+                "A fleet records its CPUs: give -- COMMAND, or --cgroup or --all with --duration."
+            )
+        job = RecordJob(
+            command=command or None,
+            cgroup=cgroup,
+            request=request,
+            interval=timing.interval,
+            duration=timing.duration if duration else None,
+            native_pass=timing.native_pass,
+        )
+        path, seconds = output or store.default_path("fleet"), common.seconds("--timeout", timeout)
+        place = fleet.Place(scheduler, path, seconds, resume)
+        fleet.measure("record", job if given else None, place, [], as_json)
+        return
+
     target = targets.named(command or None, pid, cgroup, quiet_stdout=as_json)
     path = output or store.default_path(target.name)
     if device == "cpu" and not kernel:

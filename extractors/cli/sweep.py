@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from extractors.cli import common
+from extractors.cli import common, fleet
 from extractors.errors import InputError
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the points and stop.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in -o DIR.")] = False,
     every_point: Annotated[bool, typer.Option("--points", help="List every point.")] = False,
+    scheduler: common.Scheduler = None,
+    timeout: common.Timeout = "30min",
     csv: common.Csv = None,
     force: common.Force = False,
     as_json: common.Json = False,
@@ -65,12 +67,21 @@ def sweep(
     if resume and not output:
         raise InputError("--resume needs the run's folder: perfprint sweep --resume -o DIR.")
 
-    manifest = None
+    wanted = None
     if not resume or config or kernel or knobs:
         wanted = configs.load(config, kernel, configs.parse_settings(knobs or []), settings.kind)
         wanted.repeats = repeats or wanted.repeats
-        manifest = sweeps.plan(wanted, settings)
-    path = output or store.default_path(manifest.name if manifest else "")
+    path = output or store.default_path(wanted.name if wanted else "")
+    if scheduler is not None:
+        from extractors.fleet.dispatch import SweepJob
+
+        if dry_run or csv or every_point:
+            raise InputError("--dry-run, --points and --csv are for one host. Leave them out.")
+        job = SweepJob(config=wanted, settings=settings) if wanted else None
+        place = fleet.Place(scheduler, path, common.seconds("--timeout", timeout), resume)
+        return fleet.measure("sweep", job, place, references if against else [], as_json)
+
+    manifest = sweeps.plan(wanted, settings) if wanted else None
     if resume and (store.is_run(path) or not manifest):
         planned, manifest = sweeps.to_resume(path, manifest), None
     else:

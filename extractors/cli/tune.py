@@ -1,12 +1,16 @@
 """perfprint tune"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from extractors.cli import common
-from extractors.errors import InputError
+from extractors.errors import HostError, InputError
+
+if TYPE_CHECKING:
+    from extractors.tune.fit import Fit
+    from extractors.tune.run import Tuner
 
 
 def tune(
@@ -46,13 +50,14 @@ def tune(
         bool, typer.Option("--resume", help="Continue the search in -o DIR.")
     ] = False,
     check: Annotated[bool, typer.Option("--check", help="Exit 1 unless it converges.")] = False,
+    scheduler: common.Scheduler = None,
+    timeout: common.Timeout = "30min",
     as_json: common.Json = False,
 ) -> None:
     """Find the knobs that reproduce a fingerprint: of the mix kernel, or of your own command."""
     from extractors import api
     from extractors.features.extraction import Options
     from extractors.match import references
-    from extractors.report import fits, terminal
     from extractors.sweep import store
     from extractors.tune import run as tuning
     from extractors.tune import space as spaces
@@ -61,7 +66,7 @@ def tune(
         raise InputError("--resume needs the search's folder: perfprint tune --resume -o DIR.")
     resume = bool(resume and output and (store.is_run(output) or not (target or maximize)))
     if resume and output:
-        problem = tuning.stored_problem(output)
+        problem = tuning.stored_problem(output, here=scheduler is None)
     else:
         request = common.request(counters, llc_size, common.words(extra_pass))
         found = references.load(target, Options(cores, cpu, steady=steady)) if target else None
@@ -82,8 +87,28 @@ def tune(
         )
     problem.evaluations = evaluations or problem.evaluations
     problem.seconds = common.seconds("--time", time) if time else None
-    tuner = tuning.Tuner(problem)
-    path = output or store.default_path(f"tune-{tuner.goal.name or maximize}")
+    lost: list[str] = []
+    if scheduler is None:
+        fit = _search(tuning.Tuner(problem), output, resume, as_json)
+    else:
+        from extractors.fleet.cluster import connect
+        from extractors.fleet.tuning import tuner_on
+
+        with connect(scheduler) as cluster:
+            tuner, spread = tuner_on(cluster, problem, common.seconds("--timeout", timeout))
+            fit, lost = _search(tuner, output, resume, as_json), spread.lost
+    if lost:
+        raise HostError(f"The fit is whole, but hosts were lost: {'; '.join(lost)}.")
+    if check and not fit.converged:
+        raise typer.Exit(1)
+
+
+def _search(tuner: "Tuner", output: Path | None, resume: bool, as_json: bool) -> "Fit":
+    from extractors.report import fits, terminal
+    from extractors.sweep import store
+
+    problem = tuner.problem
+    path = output or store.default_path(f"tune-{tuner.goal.name or problem.maximize}")
     if not (problem.space and problem.space.result):
         terminal.note(tuner.plan.announcement(), "dim")
     try:
@@ -95,5 +120,4 @@ def tune(
     common.print_json(fit.to_dict() | {"path": str(path)}) if as_json else fits.show_fit(fit)
     terminal.warn(fit.warnings)
     terminal.note(f"Stored in {path}")
-    if check and not fit.converged:
-        raise typer.Exit(1)
+    return fit

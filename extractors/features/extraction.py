@@ -10,7 +10,7 @@ import numpy as np
 
 from extractors import catalog, files, readers
 from extractors.errors import InputError, choices, quoted
-from extractors.features import phases, pooling, recordings, summary
+from extractors.features import phases, recordings, summary
 from extractors.features.fingerprint import Fingerprint
 from extractors.features.reduce import reduce
 from extractors.sweep import store
@@ -56,7 +56,9 @@ def traces_in(paths: Sequence[Path | str]) -> list[Path]:
         if not path.is_dir() or store.is_run(path) or readers.is_workload(path):
             found.append(path)
         elif inside := [
-            each for each in files.visible_entries(path, MAX_FILES) if each.suffix != ".md"
+            each
+            for each in files.visible_entries(path, MAX_FILES)
+            if each.suffix != ".md" and each.name != store.ROSTER
         ]:
             found += traces_in([each for each in inside if not each.is_symlink() or each.is_file()])
         else:
@@ -64,25 +66,11 @@ def traces_in(paths: Sequence[Path | str]) -> list[Path]:
     return found
 
 
-def extract_each(paths: Sequence[Path | str], options: Options) -> list[Fingerprint]:
-    traces = traces_in(paths)
-    return with_distinct_names([extract_one(path, options) for path in traces], traces)
-
-
 def with_distinct_names(found: list[Fingerprint], paths: Sequence[Path]) -> list[Fingerprint]:
     if len({each.name for each in found}) < len(found):
         for fingerprint, path in zip(found, paths, strict=True):
             fingerprint.name = str(path)
     return found
-
-
-def combine(members: Sequence[Fingerprint]) -> Fingerprint:
-    if len(members) == 1:
-        return members[0]
-    whole = pooling.pool(members, f"{len(members):,} traces")
-    whole.warnings += (f"{each.name}: {warning}" for each in members for warning in each.warnings)
-    whole.parts = {each.name: each for each in members}
-    return whole
 
 
 def extract_one(path: Path | str, options: Options) -> Fingerprint:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from extractors import documents, files, readers
 from extractors.errors import InputError, choices, quoted
-from extractors.features import builtin, extraction, fingerprint
+from extractors.features import builtin, extraction, fingerprint, fleets
 from extractors.features.extraction import Options
 from extractors.features.fingerprint import Fingerprint
 from extractors.features.runs import Run, load_run
@@ -70,6 +70,8 @@ def _load_path(path: Path, options: Options) -> list[Fingerprint]:
         if not run.points:
             raise InputError(f"{path}: no point was measured. Continue the run with --resume.")
         return run.points
+    if fleets.is_fleet(path):
+        return fleets.load_fleet(path, options).workloads
     if path.is_dir() and not readers.is_workload(path):
         return _load_folder(path, options)
     if is_fingerprint(path):

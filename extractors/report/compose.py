@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from extractors.features.fingerprint import Fingerprint
 from extractors.match.pair import Match
 from extractors.match.ranking import rank
-from extractors.report import behaviour, comparison, fits, matches, memory, sweeps
+from extractors.report import behaviour, comparison, fits, fleets, matches, memory, sweeps
 from extractors.report.document import Report, Section
 from extractors.report.material import Material
 from extractors.units import format_number
@@ -29,6 +29,10 @@ def compose(
 
     report = Report(f"perfprint: {first.name}", [], [])
     _add_comparisons(report, materials, threshold)
+    if first.fleet:
+        report.summary.append(fleets.headline(first.fleet))
+        wanted = [each.reference for each in ranking.best()]
+        report.sections.append(fleets.section(first.fleet, wanted))
     if first.fit:
         report.summary += [fits.headline(first.fit), first.fit.provenance()]
         report.sections.append(behaviour.search(first))

@@ -10,6 +10,7 @@ from extractors.errors import InputError, choices, quoted
 from extractors.features import extraction, recordings, summary
 from extractors.features.extraction import Options
 from extractors.features.fingerprint import Fingerprint
+from extractors.features.fleets import Fleet, is_fleet, load_fleet
 from extractors.features.runs import Run, load_run
 from extractors.host import Host
 from extractors.match import references
@@ -27,6 +28,7 @@ class Material:
     run: Run | None = None
     trace: Trace | None = None
     fit: Fit | None = None
+    fleet: Fleet | None = None
     path: Path | None = None
     host: Host | None = None
     warnings: list[str] = field(default_factory=list)
@@ -52,6 +54,12 @@ def gather(given: Loadable, kernel: str = "", scope: str = "") -> Material:
     name = path.absolute().name
     if path.is_dir() and not manifest and (path / store.TRACE).exists():
         raise InputError(f"{path}: damaged: it has no {store.MANIFEST}. Restore it from a copy.")
+    if is_fleet(path):
+        fleet = load_fleet(path, Options())
+        kept = [each for each in fleet.workloads if each.kernel == kernel]
+        if kernel and not kept:
+            raise InputError(f"{path} has no point of {quoted(kernel)}. Leave out --kernel.")
+        return Material(name, kept if kernel else fleet.workloads, fleet=fleet)
     if manifest and manifest.kind == "sweep":
         run = load_run(path)
         if not (points := [each for each in run.points if not kernel or each.kernel == kernel]):

@@ -10,7 +10,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from extractors.features.fingerprint import Feature
-from extractors.report.document import Report, Table
+from extractors.report.document import Report, Section, Table
 from extractors.units import format_number
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -75,12 +75,16 @@ def show_report(report: Report, summary_only: bool = False) -> None:
     for sentence in report.summary:
         say(sentence)
     for section in () if summary_only else report.sections:
-        heading(section.title)
-        for block in section.blocks:
-            if isinstance(block, Table):
-                show(block)
-            elif isinstance(block, str):
-                say(block)
+        show_section(section)
+
+
+def show_section(section: Section) -> None:
+    heading(section.title)
+    for block in section.blocks:
+        if isinstance(block, Table):
+            show(block)
+        elif isinstance(block, str):
+            say(block)
 
 
 def value(feature: Feature | None) -> str:

@@ -1,6 +1,7 @@
 """Compiles the harness and kernels for this CPU, once for each source, compiler and flags."""
 
 import hashlib
+import importlib.util
 import os
 import platform
 import re
@@ -29,7 +30,10 @@ ISAS = {
 }
 _TIMEOUT_SECONDS = 300
 _CHECK_THE_COMPILER = "Check CC and CFLAGS, and that the C library's headers are installed"
-_INSTALL = "Install gcc or clang (Debian: apt install build-essential), or point CC at one."
+_INSTALL = (
+    "Install gcc or clang (Debian: apt install build-essential), point CC at one, "
+    "or pip install 'perfprint[cc]'."
+)
 
 
 class Build(BaseModel):
@@ -54,6 +58,9 @@ def find_compiler() -> list[str]:
         return command
     if found := next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None):
         return [found]
+    if (zig := importlib.util.find_spec("ziglang")) and zig.origin:
+        # Left to itself zig targets this CPU, and the build for Valgrind must stay narrower.
+        return [str(Path(zig.origin).with_name("zig")), "cc", "-mcpu=baseline"]
     raise HostError(
         f"No C compiler was found, and the kernels are compiled on the host. {_INSTALL}"
     )

@@ -21,6 +21,7 @@ from extractors.trace import Trace
 from extractors.version import __version__
 
 MANIFEST, TRACE, FEATURES = "manifest.json", "trace.csv", "features.json"
+ROSTER = "fleet.json"  # of a folder of hosts' runs
 # In a sweep's trace: the point of the idle slices, and the repeat of each untimed pass.
 IDLE = -1
 SIMULATED = {"llc": -1, "l2": -2, "tlb": -3}
@@ -80,7 +81,7 @@ def default_path(name: str) -> Path:
 def check_unused(path: Path, resumable: bool = True) -> None:
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give a folder for the run.")
-    if any((path / name).exists() for name in (MANIFEST, TRACE, FEATURES)):
+    if any((path / name).exists() for name in (MANIFEST, TRACE, FEATURES, ROSTER)):
         or_resume = ", or continue that run with --resume" if resumable else ""
         raise InputError(f"{path} already holds a run. Choose another folder{or_resume}.")
 

@@ -25,6 +25,7 @@ class Evaluation(BaseModel):
     loss: float | None = None
     seconds: float = 0
     run: str = ""  # its own run folder, relative to the search's
+    host: str = ""  # its boot id, where the search is spread over a cluster
 
     @property
     def values(self) -> dict[str, float]:

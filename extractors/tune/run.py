@@ -68,6 +68,7 @@ class Problem(BaseModel):
     seed: int = 0
     evaluations: int | None = None
     seconds: float | None = None
+    hosts: int = 0  # of a cluster, where the search is spread over one
 
 
 class Tuner:
@@ -90,7 +91,8 @@ class Tuner:
         self.unmeasured: dict[str, str] = {}
         self._limits: dict[str, str] = {}
         self.goal = self._goal()
-        self._strategy, self._subject = self._parts()
+        self._strategy, self.subject = self._parts()
+        self._built = None if problem.command else self._built or build.build()
 
     def _default_space(self) -> Space | None:
         if self._host.device:
@@ -211,9 +213,8 @@ class Tuner:
             return Blend(
                 self.goal, proxy.behaviours(self.goal, self.plan, host), fixed
             ), subjects.Kernel("mix", settings)
-        strategy = Surrogate(
-            space, self.goal, problem.seed, batch=min(4, len(host.cpus)) if space.build else 1
-        )
+        batch = max(problem.hosts, min(4, len(host.cpus)) if space.build else 1)
+        strategy = Surrogate(space, self.goal, problem.seed, batch=batch)
         if problem.command:
             return strategy, subjects.UserCommand(
                 problem.command, space, self._request, self.goal.features
@@ -231,7 +232,7 @@ class Tuner:
             command=sys.argv,
             seed=problem.seed,
             host=self._host,
-            build=None if problem.command else self._built or build.build(),
+            build=self._built,
             counters=self.plan,
             config=problem.model_dump(mode="json"),
         )
@@ -239,7 +240,7 @@ class Tuner:
             problem.evaluations or (40 if self._space else 30), problem.seconds or math.inf
         )
         with closing(RunWriter(path, manifest, resume)) as writer:
-            finder = Search(self.goal, self._strategy, self._subject, path, budget, progress)
+            finder = Search(self.goal, self._strategy, self.subject, path, budget, progress)
             fit = self._fit(finder, finder.run())
             store.save_features(path, fit.to_dict())
             manifest.complete = True
@@ -313,11 +314,11 @@ class Tuner:
         )
 
 
-def stored_problem(path: Path) -> Problem:
+def stored_problem(path: Path, here: bool = True) -> Problem:
     manifest = store.read_manifest(path)
     if manifest.kind != "tune":
         raise InputError(f"{path} holds a {manifest.kind} run, which tune cannot continue.")
-    if not manifest.host.device and manifest.host.processor != hosts.detect().processor:
+    if here and not manifest.host.device and manifest.host.processor != hosts.detect().processor:
         raise InputError(f"{path} was begun on {manifest.host.processor.name}. Resume it there.")
     return documents.Document(str(path / store.MANIFEST), manifest.config).validate(Problem)
 

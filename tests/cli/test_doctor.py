@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from extractors import catalog
-from tests.support import PERFPRINT, ROOT, needs, perfprint
+from tests.support import PERFPRINT, ROOT, needs, perfprint, without_module
 
 
 def test_every_feature_has_a_source_or_a_reason_and_a_remedy():
-    env = {"PATH": str(Path(sys.executable).parent)}
+    env = {"PATH": str(Path(sys.executable).parent)} | without_module("ziglang")
     found = perfprint("doctor", "--json", env=env).json
     assert found["features"].keys() == catalog.features().keys()
     assert found["checks"]["compiler"]["cause"] == "no_compiler"

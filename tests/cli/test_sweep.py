@@ -19,6 +19,7 @@ from tests.support import (
     needs_cpus,
     perfprint,
     wait_until,
+    without_module,
 )
 
 TINY = ("sweep", "--kernel", "read", "--set", "size=16KiB", "--counters", "none")
@@ -99,6 +100,7 @@ def test_software_events_are_read_on_every_thread():
     ],
 )
 def test_compiler_trouble_leaves_no_folder(env, message):
+    env = env | without_module("ziglang")
     assert message in perfprint(*TINY, "-o", "run", env=env).refusal(3)
     assert not Path("run").exists()
 

@@ -1,0 +1,143 @@
+"""A Dask cluster, seen as the hosts that its workers run on."""
+
+import asyncio
+import logging
+import pickle
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from extractors.errors import HostError, InputError, quoted
+from extractors.fleet import worker
+from extractors.fleet.worker import Identity, Outcome, Work
+from extractors.version import __version__
+
+T = TypeVar("T")
+
+_CONNECT_SECONDS, _ANSWER_SECONDS, _POLL_SECONDS = 5, 15, 0.2
+_GRACE_SECONDS = 10  # for a worker to stop its own measurement, and say so
+
+
+@dataclass(frozen=True)
+class Member:
+    identity: Identity
+    address: str  # of the one worker that stands for the host
+
+
+@contextmanager
+def connect(address: str) -> Iterator["Cluster"]:
+    """TLS comes from Dask's own configuration."""
+    try:
+        import distributed
+    except ImportError:
+        raise HostError("--scheduler needs Dask: pip install 'perfprint[fleet]'.") from None
+    if not address.strip():  # Dask would start a cluster of its own
+        raise InputError("--scheduler needs an address, as in tcp://HOST:8786.")
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
+        raise HostError(
+            f"Cannot reach a Dask scheduler at {quoted(address)}: {error}. "
+            "Check the address, that it is running, and Dask's TLS settings."
+        ) from None
+    try:
+        yield Cluster(client)
+    finally:
+        client.close(timeout=_CONNECT_SECONDS)
+
+
+class Cluster:
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        self.hosts: dict[str, Member] = {}  # by boot id
+        self.silent: list[str] = []  # workers that did not say which host they are
+        self.workers: list[str] = []
+        for address, answer in client.sync(self._identify, sorted(client.nthreads())):
+            if isinstance(answer, asyncio.TimeoutError | OSError):
+                self.silent.append(address)
+            elif isinstance(answer, Identity) and answer.version == __version__:
+                self.hosts.setdefault(answer.boot_id, Member(answer, address))
+                self.workers.append(address)
+            else:
+                found = answer.version if isinstance(answer, Identity) else f"unusable ({answer})"
+                raise HostError(
+                    f"perfprint is {found} on the worker {address}, and {__version__} here. "
+                    "Install one version everywhere."
+                )
+        if not self.hosts:
+            raise HostError("The scheduler has no worker that answers. Start one: dask worker.")
+
+    async def _identify(self, addresses: list[str]) -> list[tuple[str, object]]:
+        """Each by itself, so that a hung worker holds up no other."""
+
+        async def ask(address: str) -> object:
+            answer = self.client.run(worker.identify, workers=[address])
+            return (await asyncio.wait_for(answer, _ANSWER_SECONDS))[address]
+
+        answers = await asyncio.gather(*map(ask, addresses), return_exceptions=True)
+        return list(zip(addresses, answers, strict=True))
+
+    def run(self, work: Mapping[str, Work], seconds: float) -> Iterator[Outcome]:
+        """One outcome for each boot id, as they finish. No host's work is ever run elsewhere."""
+        pending = {
+            boot_id: self.client.submit(
+                worker.perform,
+                *(pickle.dumps(each), boot_id, seconds),
+                workers=[self.hosts[boot_id].address],
+                allow_other_workers=False,
+                pure=False,
+            )
+            for boot_id, each in work.items()
+        }
+        deadline = time.monotonic() + seconds + _GRACE_SECONDS
+        while pending:
+            alive, is_late = self._alive(), time.monotonic() > deadline
+            for boot_id, future in list(pending.items()):
+                if future.done():
+                    outcome = self._collect(boot_id, future)
+                elif self.hosts[boot_id].address not in alive:
+                    outcome = Outcome(boot_id, "its worker died or left the cluster")
+                elif is_late:
+                    outcome = Outcome(boot_id, f"its worker did not answer within {seconds:g} s")
+                else:
+                    continue
+                pending.pop(boot_id).release()
+                yield outcome
+            time.sleep(_POLL_SECONDS * bool(pending))
+
+    def _alive(self) -> Mapping[str, int]:
+        try:
+            return dict(self.client.nthreads(callback_timeout=_ANSWER_SECONDS))
+        except Exception:  # Dask has no one error for a scheduler that has gone
+            return {}
+
+    def _collect(self, boot_id: str, future: Any) -> Outcome:
+        try:
+            outcome: Outcome = future.result(timeout=4 * _ANSWER_SECONDS)
+        except Exception as error:  # whatever one worker raises costs only its host
+            return Outcome(boot_id, f"{type(error).__name__}: {error}")
+        if outcome.boot_id != boot_id:
+            return Outcome(boot_id, f"the answer came from another host, {quoted(outcome.boot_id)}")
+        return outcome
+
+    def map(self, function: Callable[[Any], T], items: Sequence[object]) -> Iterator[T]:
+        """In order. This work may run anywhere, so Dask repeats what a dead worker had."""
+        futures = deque(self.client.map(function, items, workers=self.workers, pure=False))
+        while futures:
+            try:
+                result = futures[0].result(timeout=_ANSWER_SECONDS)
+            except asyncio.TimeoutError:
+                if not self._alive().keys() & {*self.workers}:
+                    raise HostError("Every worker has left the cluster. Start one.") from None
+            except Exception as error:
+                raise HostError(f"The cluster failed: {type(error).__name__}: {error}") from None
+            else:
+                futures.popleft()
+                yield result

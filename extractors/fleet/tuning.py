@@ -1,0 +1,103 @@
+"""A search whose candidates are spread over hosts of one model."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from extractors import catalog
+from extractors.errors import HostError, InputError
+from extractors.features.fingerprint import Params
+from extractors.fleet.cluster import Cluster
+from extractors.tune.goal import Evaluation
+from extractors.tune.run import Problem, Tuner
+from extractors.tune.subjects import Subject
+
+_BASELINE_EFFORT = 3  # its noise would tilt every candidate of its host
+
+
+def tuner_on(cluster: Cluster, problem: Problem, seconds: float) -> tuple[Tuner, "Spread"]:
+    """Planned on one of the hosts, since this machine's caches and counters are not theirs."""
+    if len(models := {each.identity.model for each in cluster.hosts.values()}) > 1:
+        raise InputError(
+            f"tune needs hosts of one model, and the cluster has {', '.join(sorted(models))}. "
+            "Start workers on one of those."
+        )
+    problem = problem.model_copy(update={"hosts": problem.hosts or len(cluster.hosts)})
+    (outcome,) = cluster.run({next(iter(cluster.hosts)): partial(_plan, problem)}, seconds)
+    if outcome.error:
+        raise HostError(outcome.error)
+    tuner: Tuner = outcome.value
+    tuner.subject = spread = Spread(cluster, tuner.subject, seconds)
+    return tuner, spread
+
+
+def _plan(problem: Problem, _: Path) -> Tuner:
+    return Tuner(problem)
+
+
+def _evaluate(
+    subject: Subject, numbered: dict[str, Params], effort: int, scratch: Path
+) -> list[Evaluation]:
+    folders = [scratch / number for number in numbered]
+    found = subject.measure(list(numbered.values()), folders, effort)
+    return [each.model_copy(update={"run": ""}) for each in found]
+
+
+def rescaled(found: Evaluation, own: Evaluation, first: Evaluation) -> Evaluation:
+    """What the first host would have measured, going by the two hosts' baselines."""
+    features = dict(found.features)
+    for name, feature in found.features.items():
+        spec = catalog.features().get(name)
+        is_rate = not spec or spec.kind != "share"
+        ours, theirs = own.values.get(name), first.values.get(name)
+        if is_rate and feature.source != "simulated" and ours and theirs:
+            scaled = {"value": feature.value * theirs / ours, "low": None, "high": None}
+            features[name] = feature.model_copy(update=scaled | {"median": None})
+    return found.model_copy(update={"features": features})
+
+
+class Spread:
+    """Exploring uses every host. The finalists and the reported figures come from one, unscaled."""
+
+    def __init__(self, cluster: Cluster, subject: Subject, seconds: float) -> None:
+        self._cluster, self._subject, self._seconds = cluster, subject, seconds
+        self._hosts = list(cluster.hosts)
+        self.lost: list[str] = []
+        self._baselines: dict[str, Evaluation] = {}
+
+    def measure(
+        self, candidates: Sequence[Params], folders: Sequence[Path], effort: int
+    ) -> Iterator[Evaluation]:
+        if effort == 1 and not self._baselines:
+            shares = {host: {"000": candidates[0]} for host in self._hosts}
+            measured = self._run(shares, _BASELINE_EFFORT)
+            self._baselines = {h: measured[h][0] for h in self._hosts if h in measured}
+        pending = {folder.name: each for folder, each in zip(folders, candidates, strict=True)}
+        results: dict[str, Evaluation] = {}
+        while pending:  # a lost host's candidates go to the others
+            hosts = self._hosts[: len(pending) if effort == 1 else 1]
+            shares = {h: dict([*pending.items()][n :: len(hosts)]) for n, h in enumerate(hosts)}
+            for host, found in self._run(shares, effort).items():
+                for number, each in zip(shares[host], found, strict=True):
+                    first = next(iter(self._baselines.values()), each)
+                    own = self._baselines[host] if effort == 1 else first
+                    results[number] = each if own is first else rescaled(each, own, first)
+                    results[number].host = host
+                    del pending[number]
+        return (results[folder.name] for folder in folders)
+
+    def _run(
+        self, shares: dict[str, dict[str, Params]], effort: int
+    ) -> dict[str, list[Evaluation]]:
+        work = {h: partial(_evaluate, self._subject, each, effort) for h, each in shares.items()}
+        found = {}
+        for outcome in self._cluster.run(work, self._seconds):
+            if not outcome.error:
+                found[outcome.boot_id] = outcome.value
+                continue
+            self._hosts.remove(outcome.boot_id)
+            name = self._cluster.hosts[outcome.boot_id].identity.hostname
+            self.lost.append(f"{name} ({outcome.boot_id}): {outcome.error}")
+            if not self._hosts:
+                raise HostError(f"Every host was lost. The last was {self.lost[-1]}.")
+        return found

@@ -1,0 +1,100 @@
+"""What runs on a Dask worker. Each measurement gets a process, which ends if the worker does."""
+
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from extractors import files, host, processes, version
+from extractors.errors import PerfprintError
+from extractors.sweep import store
+
+RUN_FILES = (store.TRACE, store.FEATURES, store.MANIFEST)
+
+Work = Callable[[Path], Any]  # given an empty place for its run folder
+
+
+@dataclass(frozen=True)
+class Identity:
+    boot_id: str
+    hostname: str
+    model: str
+    version: str
+
+
+@dataclass
+class Outcome:
+    boot_id: str
+    error: str = ""
+    value: Any = None
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+def boot_id() -> str:
+    """Containers on one kernel share it, whatever their host names."""
+    chosen = os.environ.get("PERFPRINT_BOOT_ID")
+    return chosen or files.system_text(Path("/proc/sys/kernel/random/boot_id"))
+
+
+def identify() -> Identity:
+    model = host.detect().processor.name
+    return Identity(boot_id(), socket.gethostname(), model, version.__version__)
+
+
+def perform(work: bytes, expected: str, seconds: float) -> Outcome:
+    from distributed import Lock
+
+    if boot_id() != expected:
+        return Outcome(boot_id())
+    # The scheduler holds the lock, so it also keeps two users of one cluster apart.
+    with Lock(f"perfprint-host-{expected}"), tempfile.TemporaryDirectory() as scratch:
+        outcome = _in_a_child(work, Path(scratch), seconds)
+        stored = (Path(scratch, "run", name) for name in RUN_FILES)
+        outcome.files = {path.name: path.read_bytes() for path in stored if path.is_file()}
+        return outcome
+
+
+def _in_a_child(work: bytes, scratch: Path, seconds: float) -> Outcome:
+    (scratch / "work").write_bytes(work)
+    with (scratch / "log").open("wb") as log:
+        command = [sys.executable, "-m", __name__, str(scratch)]
+        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log)
+    assert child.stdin
+    with child.stdin:
+        try:
+            child.wait(seconds)
+        except subprocess.TimeoutExpired:
+            processes.end(child)
+            return Outcome(boot_id(), f"it was still running after {seconds:g} s, and was stopped")
+    if not (scratch / "result").exists():
+        said = " ".join(files.last_lines(scratch / "log", 1))
+        return Outcome(boot_id(), f"the measurement {processes.fate(child.returncode)}. {said}")
+    return Outcome(boot_id(), *pickle.loads((scratch / "result").read_bytes()))
+
+
+def _interrupt_when_closed(pipe: int) -> None:
+    os.read(pipe, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _child(scratch: Path) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    threading.Thread(target=_interrupt_when_closed, args=[os.dup(0)], daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a recorded command must not wait on the pipe
+    try:
+        result = "", pickle.loads((scratch / "work").read_bytes())(scratch / "run")
+    except (PerfprintError, OSError) as error:
+        result = str(error), None
+    files.replace(scratch / "result", pickle.dumps(result))
+
+
+if __name__ == "__main__":
+    _child(Path(sys.argv[1]))

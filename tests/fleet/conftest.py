@@ -1,0 +1,66 @@
+"""A real scheduler and real workers, on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import needs_module, wait_until
+
+_LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+
+class LocalFleet:
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+        file = folder / "scheduler.json"
+        self._start("scheduler", "--port", "0", "--scheduler-file", file)
+        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+
+    def _start(self, *arguments, **env):
+        log = self.folder / f"{len(self.processes)}.log"
+        with log.open("wb") as out:
+            command = [sys.executable, "-m", "dask", *arguments, *_LOOPBACK]
+            process = subprocess.Popen(command, env=os.environ | env, stdout=out, stderr=out)
+        self.processes.append(process)
+        return process, log
+
+    def add(self, *boot_ids, preload="pass"):
+        script = self.folder / f"preload{len(self.processes)}.py"
+        script.write_text(preload)
+        options = ("--no-nanny", "--nthreads", "2", "--preload", script)
+        options += ("--local-directory", self.folder)
+        started = [
+            self._start("worker", self.address, *options, PERFPRINT_BOOT_ID=each)
+            for each in boot_ids
+        ]
+        wait_until(lambda: all("Registered to" in Path(log).read_text() for _, log in started))
+        return [process for process, _ in started]
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+
+def _fleet(tmp_path_factory):
+    needs_module("distributed")
+    fleet = LocalFleet(tmp_path_factory.mktemp("dask"))
+    yield fleet
+    fleet.close()
+
+
+@pytest.fixture
+def empty_fleet(tmp_path_factory):
+    yield from _fleet(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def three_hosts(tmp_path_factory):
+    for fleet in _fleet(tmp_path_factory):
+        fleet.add("a", "a", "b", "../../c")
+        yield fleet

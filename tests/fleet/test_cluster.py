@@ -1,0 +1,153 @@
+import json
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import extractors
+from benchmarks.fleet import write_hosts
+from extractors.fleet import tuning
+from extractors.tune.goal import Evaluation
+from tests.support import (
+    PERFPRINT,
+    children_of,
+    is_running,
+    needs_counting,
+    needs_module,
+    perfprint,
+    values,
+    wait_until,
+    without_module,
+)
+
+SMALL = ("--kernel", "read", "--set", "size=16KiB,64KiB", "--counters", "none")
+
+
+def roster(folder="fleet"):
+    return json.loads(Path(folder, "fleet.json").read_text())["hosts"]
+
+
+def test_each_host_is_swept_once_and_its_name_stays_in_the_folder(three_hosts, compiler, tmp_path):
+    shown = perfprint("sweep", *SMALL, "--scheduler", three_hosts.address, "-o", "fleet", "--json")
+    assert shown.json["failed"] == {}
+    assert roster().keys() == {"a", "b", "../../c"}
+    folders = [path for path in Path("fleet").iterdir() if path.is_dir()]
+    assert [len(extractors.load_run(each).points) for each in folders] == [2, 2, 2]
+    assert [each.name for each in tmp_path.iterdir()] == ["fleet"]
+    assert len(extractors.load("fleet")) == 2
+    again = perfprint("sweep", *SMALL, "--scheduler", three_hosts.address, "-o", "fleet")
+    assert "already holds" in again.refusal()
+
+
+def test_two_users_never_measure_one_host_at_once(three_hosts):
+    needs_counting()
+    record = [*PERFPRINT, "record", "--scheduler", three_hosts.address, "-o"]
+    line = f"echo $PERFPRINT_BOOT_ID {{}} >> {Path('log').absolute()}"
+    script = f"{line.format('start')}; sleep 2; {line.format('end')}"
+    users = [subprocess.Popen([*record, name, "--", "sh", "-c", script]) for name in "xy"]
+    assert [each.wait(120) for each in users] == [0, 0]
+    events = [line.split() for line in Path("log").read_text().splitlines()]
+    for host in ("a", "b", "../../c"):
+        assert [what for who, what in events if who == host] == ["start", "end"] * 2
+    assert extractors.extract("x").hosts == 3
+
+
+def test_a_killed_worker_costs_only_its_host_and_resume_does_the_rest(empty_fleet, compiler):
+    *_, doomed = empty_fleet.add("a", "a", "b", "c")
+    command = [*PERFPRINT, "sweep", *SMALL, "--repeats", "100", "-o", "fleet"]
+    sweep = subprocess.Popen([*command, "--scheduler", empty_fleet.address], stderr=subprocess.PIPE)
+    (measurement,) = wait_until(lambda: children_of(doomed.pid))
+    wait_until(lambda: children_of(measurement))
+    doomed.kill()
+    said = sweep.communicate(timeout=120)[1].decode()
+    assert sweep.returncode == 3
+    assert f"error: {roster()['c']['folder']} failed: its worker died" in said
+    assert not is_running(measurement)
+    traces = [Path("fleet", roster()[host]["folder"], "trace.csv") for host in "ab"]
+    assert all(extractors.load_run(each.parent).manifest.complete for each in traces)
+
+    before = [each.read_bytes() for each in traces]
+    empty_fleet.add("c")
+    resumed = perfprint("sweep", "--resume", "-o", "fleet", "--scheduler", empty_fleet.address)
+    assert (resumed.status, resumed.err.count(": done")) == (0, 1)
+    assert [each.read_bytes() for each in traces] == before
+    assert [each["error"] for each in roster().values()] == [""] * 3
+
+
+def test_a_hung_worker_costs_only_its_host(empty_fleet):
+    needs_counting()
+    _, doomed = empty_fleet.add("a", "b")
+    options = ["--scheduler", empty_fleet.address, "--timeout", "8s", "-o", "fleet"]
+    record = subprocess.Popen([*PERFPRINT, "record", *options, "--", "sleep", "1"])
+    wait_until(lambda: children_of(doomed.pid))
+    doomed.send_signal(signal.SIGSTOP)
+    assert record.wait(60) == 3
+    assert roster()["a"]["error"] == ""
+    assert "did not answer" in roster()["b"]["error"]
+
+
+def test_a_cluster_with_no_worker_or_another_version_is_refused(empty_fleet):
+    sweep = ("sweep", *SMALL, "--scheduler", empty_fleet.address, "-o", "fleet")
+    assert "no worker" in perfprint(*sweep).refusal(3)
+    empty_fleet.add("a", preload="from extractors import version; version.__version__ = '0.0.1'")
+    assert "perfprint is 0.0.1 on the worker" in perfprint(*sweep).refusal(3)
+    assert not Path("fleet").exists()
+
+
+def test_an_unreachable_scheduler_or_a_missing_extra_gets_one_message():
+    needs_module("distributed")
+    with socket.socket() as closed:  # bound, so that nothing else can be listening there
+        closed.bind(("127.0.0.1", 0))
+        sweep = ("sweep", "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+        assert "Cannot reach a Dask scheduler" in perfprint(*sweep).refusal(3)
+        assert "perfprint[fleet]" in perfprint(*sweep, env=without_module("distributed")).refusal(3)
+
+
+def test_serial_pooled_and_distributed_extraction_agree_in_any_order(three_hosts, tmp_path):
+    paths = write_hosts(tmp_path / "hosts", 40)
+    serial = perfprint("extract", "hosts", "--jobs", 1, "--json").json
+    for arguments in (["hosts", "--jobs", 2], [*paths[::-1], "--scheduler", three_hosts.address]):
+        other = perfprint("extract", *arguments, "--json").json
+        assert (other["features"], other["parts"]) == (serial["features"], serial["parts"])
+    assert "ipc" in values(serial["features"])
+
+
+def test_a_search_is_spread_and_scored_against_each_hosts_baseline(three_hosts):
+    """Host b is twice as fast at everything, which must not make its candidates win."""
+    Path("space.yaml").write_text("knobs: {x: {low: 1, high: 9, default: 1}}\nresult: stdout\n")
+    program = (
+        "import json, os; x = int(os.environ['x']); fast = os.environ['PERFPRINT_BOOT_ID'] == 'b';"
+        "print(json.dumps(dict(qps=(100 - (x - 6) ** 2) * (1 + fast))))"
+    )
+    options = ("--maximize", "qps", "--space", "space.yaml", "--evaluations", 15, "-o", "fit")
+    scheduler = ("--scheduler", three_hosts.address, "--json")
+    fit = perfprint("tune", *options, *scheduler, "--", sys.executable, "-c", program).json
+    assert fit["params"] == {"x": 6}
+    log = map(json.loads, Path("fit/evaluations.jsonl").read_text().splitlines())
+    explored = [each for each in log if each.get("stage", "search") == "search"]
+    assert len({each["host"] for each in explored}) == 3
+    gains = {e["features"]["qps"]["value"] / (100 - (e["params"]["x"] - 6) ** 2) for e in explored}
+    assert max(gains) == pytest.approx(min(gains))
+
+
+def test_shares_and_simulated_figures_are_not_rescaled():
+    def measured(scale):
+        features = {
+            "dram_gbps": {"value": 10 * scale, "source": "counted"},
+            "llc_miss_ratio": {"value": 0.1 * scale, "source": "counted"},
+            "llc_mpki": {"value": scale, "source": "simulated"},
+        }
+        return Evaluation(params={}, features=features)
+
+    found = tuning.rescaled(measured(4), own=measured(2), first=measured(1))
+    assert found.values == {"dram_gbps": 20, "llc_miss_ratio": 0.4, "llc_mpki": 4}
+
+
+def test_the_cc_extra_stands_in_for_a_compiler():
+    needs_module("ziglang")
+    swept = perfprint("sweep", *SMALL, "-o", "run", "--json", env={"PATH": "/nowhere", "CC": ""})
+    assert values(swept.json["points"][0]["features"])["throughput_gbps"] > 0
+    assert "-mcpu=baseline" in extractors.load_run("run").manifest.build.flags
