@@ -33,10 +33,9 @@ def write_hosts(folder: Path, count: int, slow: int = -1, ipc: float = 1.2) -> l
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=3)
-    pairs = parser.parse_args().pairs
+    parser.parse_args()
     common.start_table("Traces", "Serial, s", "Pooled, s", "Speed-up", "Goal", "Peak MiB")
-    for count in (1000, 10_000):
+    for count, pairs in ((1000, 3), (10_000, 1)):
         with tempfile.TemporaryDirectory() as scratch:
             write_hosts(folder := Path(scratch, "hosts"), count)
             command = [*common.PERFPRINT, "extract", str(folder), "--json"]

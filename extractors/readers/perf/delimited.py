@@ -9,6 +9,7 @@ Lines are therefore matched against that grammar, not split.
 import math
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import islice
 
 from extractors.readers import numbers
@@ -92,6 +93,7 @@ class Grammar:
         return (found["aggregate"] or found["place"] or "") if found else None
 
 
+@lru_cache(maxsize=1)  # recognising a file and reading it ask about the same head
 def _grammar(head: str) -> Grammar | None:
     head = head.replace('"', "")
     for pattern in (_MODERN, _OLD):
