@@ -79,6 +79,10 @@ def _floor(name: str) -> float:
     return catalog.features()[name].floor or 0.02
 
 
+def shows_drift(before: Sequence[Fingerprint], compared: int) -> bool:
+    return compared >= _ENOUGH_FOR_DRIFT and len(before) > 1
+
+
 def between(
     before: Sequence[Fingerprint], after: Sequence[Fingerprint], threshold: float = THRESHOLD
 ) -> list[Change]:
@@ -96,7 +100,7 @@ def between(
         for step, (_, name, _, _) in zip(steps, pairs, strict=True)
     ]
     drift = 0.0
-    if len(pairs) >= _ENOUGH_FOR_DRIFT and len(before) > 1:
+    if shows_drift(before, len(pairs)):
         usual = median(gains)
         drift = _DEVIATIONS * median(abs(gain - usual) for gain in gains)
     found = []

@@ -51,6 +51,8 @@ def compare(
         sum(each.verdict == verdict for each in found) for verdict in ("worse", "better")
     )
     sentence = f"{title}: {worse} worse and {better} better beyond noise, of {len(found)} compared."
+    if (worse or better) and not changes.shows_drift(baseline.workloads, len(found)):
+        sentence += " So few points show only the noise within a run: repeat both to confirm."
     shown = sorted(found, key=lambda each: (each.verdict == "noise", -abs(each.change)))
     shown = shown[: max(_ROWS_SHOWN, sum(each.verdict != "noise" for each in found))]
     rows = [

@@ -53,8 +53,11 @@ def compose(
         sections += [behaviour.timeline(first.trace, focus), behaviour.features(focus, per)]
     # A section that only says why it is empty should not stand between the reader and the data.
     report.sections += sorted(sections, key=lambda each: each.is_empty)
-    if first.warnings:
-        report.sections.append(Section("Warnings", [*first.warnings]))
+    borrowed = [f"{each.name}: {text}" for each in materials[1:] for text in each.warnings]
+    if borrowed and not first.warnings:
+        report.summary.append("See the warnings at the end.")
+    if first.warnings or borrowed:
+        report.sections.append(Section("Warnings", [*first.warnings, *borrowed]))
     return report
 
 
