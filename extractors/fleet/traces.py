@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -84,11 +85,17 @@ def _batches(paths: list[Path], processes: int) -> list[list[Path]]:
     return [paths[first : first + size] for first in range(0, len(paths), size)]
 
 
+def _leave_signals_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
 def _on_pool(
     reduce: "partial[list[Result]]", paths: list[Path], jobs: int
 ) -> Iterator[list[Result]]:
     # Forked, since importing the readers again costs as much as a hundred small traces.
-    pool = ProcessPoolExecutor(min(jobs, len(paths)), multiprocessing.get_context("fork"))
+    context = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(min(jobs, len(paths)), context, _leave_signals_to_parent)
     try:
         yield from pool.map(reduce, _batches(paths, jobs))
     except BrokenProcessPool:

@@ -106,7 +106,7 @@ def speed_of_light(material: Material, focus: Fingerprint, host: Material | None
 
 def hierarchy(run: Run | None, points: list[Fingerprint]) -> Section:
     if not run:
-        return Section("Hierarchy", ["Only a sweep measures the hierarchy."])
+        return Section("Hierarchy", ["Only a sweep of one host shows it. Add that run's folder."])
     blocks: list[Block] = []
     found = run.features
     marks = [

@@ -87,6 +87,8 @@ def check_unused(path: Path, resumable: bool = True) -> None:
 
 
 def read_manifest(path: Path) -> Manifest:
+    if not is_run(path) and (path / ROSTER).is_file():
+        raise InputError(f"{path} holds a fleet. Name one host's folder, or add --scheduler.")
     if not is_run(path):
         raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
     return read_json(path / MANIFEST).validate(Manifest)
