@@ -49,7 +49,7 @@ def test_built_in_sweeps_fit_hosts_of_any_size(name, cores):
     found = points.expand(
         config.load(name, device="gpu" if name == "gpu" else "cpu"), model_host(cores)
     )
-    assert len({point.label for point in found}) == len(found) > 3
+    assert len({point.label for point in found}) == len(found) >= 2  # numa, on one node
 
 
 def test_constraints():
@@ -103,3 +103,12 @@ def test_bad_settings(setting, message):
 def test_bad_files(content, message):
     with pytest.raises(InputError, match=message):
         from_file(content)
+
+
+def test_the_numa_sweep_is_the_whole_matrix():
+    host = model_host(cores=4)
+    host.nodes = [0, 1]
+    host.cpus = [cpu.model_copy(update={"node": cpu.id // 2}) for cpu in host.cpus]
+    found = points.expand(config.load("numa"), host)
+    cells = {(each.kernel, each.params["cpu_node"], each.params["node"]) for each in found}
+    assert cells == {(kernel, a, b) for kernel in ("chase", "read") for a in (0, 1) for b in (0, 1)}
