@@ -129,7 +129,7 @@ def load(name: Loadable) -> list[Fingerprint]:
 
 
 def compare(
-    subject: Loadable,
+    subject: Loadable | Iterable[Loadable],
     against: Loadable | Iterable[Loadable] = (),
     *,
     features: Iterable[str] = (),
@@ -140,7 +140,7 @@ def compare(
 ) -> Comparison:
     """Ranks every pair. With no reference, the built-in fingerprints are used."""
     only, options = feature_names(features), Options(cores, cpu, steady=steady)
-    sides = [references.load(subject, options), targets(against, options)]
+    sides = [references.load_all(_several(subject), options), targets(against, options)]
     subjects, wanted = map(references.each_phase, sides) if phases else sides
     return ranking.rank(subjects, wanted, only)
 

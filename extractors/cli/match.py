@@ -40,8 +40,10 @@ def match(
     from extractors.report import matches, terminal
 
     common.check_outputs(force, csv)
+    options = Options(cores, cpu, steady=steady)
+    fleet = fleets.load_fleet(Path(subject), options) if fleets.is_fleet(Path(subject)) else None
     comparison = api.compare(
-        subject,
+        fleet.workloads if fleet else subject,
         against or (),
         features=features or (),
         cores=cores,
@@ -56,8 +58,7 @@ def match(
     comparison.matches = comparison.matches[:top]
     common.write_csv(csv, comparison.rows(), force)
 
-    options, wanted = Options(cores, cpu, steady=steady), [each.reference for each in best]
-    fleet = fleets.load_fleet(Path(subject), options) if fleets.is_fleet(Path(subject)) else None
+    wanted = [each.reference for each in best]
     if as_json:
         of_fleet = shown_fleets.to_dict(fleet, wanted) if fleet else {}
         common.print_json(comparison.to_dict() | of_fleet)

@@ -87,6 +87,7 @@ def test_software_events_are_read_on_every_thread():
     needs_counting()
     extractors.run_sweep(kernel="read", knobs={"size": "64KiB", "threads": 2}, output="run")
     trace = store.read_trace(Path("run"), store.read_manifest(Path("run")))
+    trace = trace.windows(trace.repeat >= 0)  # the native slices
     on_cpu = trace.total("kernel_thread_time") - 2 * trace.total("off_cpu_time")
     assert (trace.total("task_clock") > 0.9 * on_cpu).all()
 

@@ -11,6 +11,11 @@ import pytest
 from tests.support import needs_module, wait_until
 
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+# So that a killed worker's lock lapses sooner.
+_SHORT_LEASES = {
+    "DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_TIMEOUT": "8s",
+    "DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_VALIDATION_INTERVAL": "1s",
+}
 
 
 class LocalFleet:
@@ -25,7 +30,9 @@ class LocalFleet:
         log = self.folder / f"{len(self.processes)}.log"
         with log.open("wb") as out:
             command = [sys.executable, "-m", "dask", *arguments, *_LOOPBACK]
-            process = subprocess.Popen(command, env=os.environ | env, stdout=out, stderr=out)
+            process = subprocess.Popen(
+                command, env=os.environ | _SHORT_LEASES | env, stdout=out, stderr=out
+            )
         self.processes.append(process)
         return process, log
 
