@@ -36,6 +36,13 @@ def test_a_fit():
     assert extractors.load_fit(STORED / "tune").params == saved("tune")["params"]
 
 
+def test_a_fleet():
+    (pooled,) = extractors.load(STORED / "fleet")
+    speeds = [values(saved(f"fleet/vm-{host}")["points"][0]["features"]) for host in "ab"]
+    middle = sum(each["throughput_gbps"] for each in speeds) / 2
+    assert pooled.features["throughput_gbps"].median == pytest.approx(middle)
+
+
 @pytest.mark.parametrize("name", ["sweep", "record", "tune", "fingerprint.yaml"])
 def test_each_can_be_reported(name):
     assert "simulated" in perfprint("report", STORED / name).out

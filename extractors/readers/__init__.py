@@ -87,4 +87,7 @@ def _format_of(source: Source) -> Format:
     if not head.strip():
         raise InputError(f"{source.name}: the file is empty. perf stat needs -o FILE or 2> FILE.")
     where = f" in its first {MAX_PREAMBLE >> 20} MiB" if len(head) > MAX_PREAMBLE // 2 else ""
-    raise InputError(f"{source.name}: found no counts{where}. perfprint reads {_KNOWN}.")
+    raise InputError(
+        f"{source.name}: found no counts{where}. perfprint reads {_KNOWN}. "
+        "If a spreadsheet rewrote its numbers or columns, give the tool's own file."
+    )
