@@ -49,7 +49,11 @@ def test_built_in_sweeps_fit_hosts_of_any_size(name, cores):
     found = points.expand(
         config.load(name, device="gpu" if name == "gpu" else "cpu"), model_host(cores)
     )
-    assert len({point.label for point in found}) == len(found) >= 2  # numa, on one node
+    assert len({point.label for point in found}) == len(found)
+    if name == "numa" or (name, cores) == ("threads", 1):  # one point for each kernel
+        assert len(found) == {"numa": 2, "threads": 3}[name]
+    else:
+        assert len(found) > 3
 
 
 def test_constraints():
