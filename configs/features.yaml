@@ -5,6 +5,7 @@
 #   floor      a rate below it is compared as if it were the floor, so noise near zero is no gap
 #   tolerance  the gap that counts as one: a ratio less one for rates, a difference for shares
 #   at_most    no hardware exceeds it; a value past it is reported as impossible
+#   optional   it has no meaning for most workloads, which do not list it as missing
 #   needs      what to tell a user who lacks the feature
 
 throughput_gbps:
@@ -37,6 +38,32 @@ gflops:
   scales_with_cpus: true
   needs: a benchmark that declares floating-point work
   formulas: [kernel_flops / seconds / 1e9, gpu_flops / seconds / 1e9]
+wasted_flop_fraction:
+  description: Share of an einsum's arithmetic that is on padding, and left out of gflops
+  unit: fraction
+  kind: share
+  tolerance: 0.05
+  at_most: 1
+  optional: true
+  needs: the einsum kernel
+  formulas: [kernel_wasted_flops / (kernel_flops + kernel_wasted_flops)]
+copy_ns:
+  description: Time to pad the inputs of one einsum and crop its output
+  unit: ns
+  floor: 10
+  at_most: 1e13
+  optional: true
+  needs: the einsum kernel
+  formulas: [1e9 * kernel_copy_time / kernel_iterations]
+copy_fraction:
+  description: That copying, as a share of the einsum's time
+  unit: fraction
+  kind: share
+  tolerance: 0.05
+  at_most: 1
+  optional: true
+  needs: the einsum kernel
+  formulas: [kernel_copy_time / kernel_thread_time]
 ipc:
   description: Instructions a cycle, for each hardware thread
   unit: instructions/cycle

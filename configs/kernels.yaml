@@ -2,7 +2,8 @@
 #
 # A knob takes its `words`, or a number of its `type` between `least` and `most`. Numbers may use
 # L1, L2, L3, LLC (the cache that the point's threads have between them), DRAM (a size well past
-# the LLC that fits in memory), FREE, CPUS and CORES. A `split` size is divided between threads.
+# the LLC that fits in memory), FREE, CPUS, CORES, LANES (floats a vector) and REGISTERS (vector
+# registers). A `split` size is divided between threads.
 
 common:
   size: {help: Total working set, type: size, default: DRAM, least: 64, split: true}
@@ -109,6 +110,35 @@ kernels:
         help: 100 instructions, one random branch, or 8,192 lines of code, each iteration
         words: [instructions, branches, code]
         default: instructions
+  einsum:
+    description: A two-operand einsum in FP32, such as a matrix product, in C generated for its spec
+    without: [size]
+    axis:
+      help: "An extent: a knob for each letter of the spec. Batch and outer axes default to 4"
+      type: count
+      default: 512
+      least: 1
+      most: 4294967296
+    knobs:
+      spec: {help: The axes of both operands and of the output, type: spec, default: "mk,nk->mn"}
+      pad:
+        help: "A multiple for each axis, as 6x16x1 or n16; tile; or none, for remainder loops"
+        type: pad
+        default: none
+      tile_rows: {help: Rows held in registers, type: count, default: 6, least: 1, most: 31}
+      tile_columns:
+        help: Columns held in registers, in whole vectors
+        type: count
+        default: LANES * max(1, min(4, (REGISTERS - 1) // (tile_rows + 1)))
+        least: 4
+        most: 128
+      block_depth: &packed
+        {help: Most summed elements packed at once, type: count, default: 384, least: 1, most: 1e6}
+      block_columns:
+        <<: *packed
+        help: Most columns packed at once. They should stay in L2
+        default: max(1, L2 / threads / 2 / 4 / block_depth)
+      block_rows: {<<: *packed, help: Most rows packed at once, default: 2052}
 
 # With --device. Here L2 and LLC are the device's L2, and FREE is its free memory.
 gpu:

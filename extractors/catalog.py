@@ -48,6 +48,7 @@ class FeatureSpec(documents.Model):
     tolerance: float = 0.1
     at_most: float
     scales_with_cpus: bool = False
+    optional: bool = False
     needs: str
     formulas: list[Alternative] = []
 

@@ -20,7 +20,11 @@ def tune(
         str | None, typer.Option(metavar="FEATURE", help="In place of a target.")
     ] = None,
     space: Annotated[
-        Path | None, typer.Option(metavar="YAML", help="Your command's knobs.")
+        Path | None, typer.Option(metavar="YAML", help="The knobs: a file, or einsum.")
+    ] = None,
+    knobs: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KNOB=V1,V2", help="Fix or narrow a knob of the space."),
     ] = None,
     features: Annotated[
         list[str] | None, typer.Option(metavar="NAME,...", help="Fit only these.")
@@ -59,11 +63,14 @@ def tune(
     from extractors.features.extraction import Options
     from extractors.match import references
     from extractors.sweep import store
+    from extractors.sweep.config import parse_settings
+    from extractors.tune import kernel_space
     from extractors.tune import run as tuning
-    from extractors.tune import space as spaces
 
     if resume and not output:
         raise InputError("--resume needs the search's folder: perfprint tune --resume -o DIR.")
+    if knobs and not space:
+        raise InputError("--set changes a space. Give one, as in --space einsum.")
     resume = bool(resume and output and (store.is_run(output) or not (target or maximize)))
     if resume and output:
         problem = tuning.stored_problem(output, here=scheduler is None)
@@ -75,7 +82,7 @@ def tune(
             maximize=maximize or "",
             only=api.feature_names(features or ()),
             tolerance=tolerance,
-            space=spaces.read(space) if space else None,
+            space=kernel_space.load(space, parse_settings(knobs or [])) if space else None,
             command=command or [],
             counters=request.mode,
             llc_size=request.llc_size,

@@ -47,6 +47,10 @@ def with_model(trace: Trace, point: Point, hierarchy: Hierarchy, host: Host) -> 
         distances = [buffers[0][0] * bool(read[0] + written[0])] * 2
     if point.kernel == "loaded":
         distances = [buffers[0][0]] * 2
+    if point.einsum:
+        if buffers[0][0] > _INSIDE * caches.surely_held:
+            raise NotModelledError("which of its blocks stay cached cannot be estimated")
+        distances = [buffers[0][0], 0]
     is_random = point.params.get("order") == "hashed"
     read_miss, write_miss = (_miss_share(each, caches, is_random) for each in distances)
     if streamed[0] and host.arch != "x86_64" and buffers[1][0] < PAST_THE_LLC * caches.at_most:

@@ -41,6 +41,8 @@ def reduce(trace: Trace, median: bool = False) -> Reduction:
     result = Reduction()
     impossible = set()
     for name, spec in catalog.features().items():
+        if spec.optional and name not in recipes:
+            continue
         try:
             if name not in recipes:
                 raise UnusableError(_why_no_recipe(name, spec, columns))

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from extractors import catalog, documents
+from extractors.counters import callgrind
 from extractors.errors import InputError
 from extractors.features import corrections, estimate, hierarchy
 from extractors.features.fingerprint import Feature, Fingerprint, value_rows
 from extractors.features.hierarchy import Hierarchy, Timing
 from extractors.features.reduce import reduce
-from extractors.sweep import disturbance, store
+from extractors.sweep import disturbance, simulate, store
 from extractors.sweep.points import Point
 from extractors.sweep.store import Manifest
 from extractors.trace import Trace
@@ -135,6 +136,10 @@ def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> F
         not_modelled = str(error)
     reduction = reduce(slices, median=True)
     missing = manifest.counters.explain(reduction.missing)
+    simulation = manifest.counters.simulation
+    if simulation and (why := simulate.why_not(point, manifest.counters)):
+        skipped = (name for each in simulation.passes for name in callgrind.FEATURES[each])
+        missing |= dict.fromkeys(missing.keys() & skipped, why)
     for name in missing.keys() & {"llc_miss_ratio", "dram_gbps"} if not_modelled else ():
         missing[name] = f"{not_modelled}, and {missing[name]}"
     return Fingerprint(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from extractors.features.fingerprint import Fingerprint
 from extractors.match.pair import Match
 from extractors.match.ranking import rank
-from extractors.report import behaviour, comparison, fits, fleets, matches, memory, sweeps
+from extractors.report import behaviour, comparison, fits, fleets, matches, memory, padding, sweeps
 from extractors.report.document import Report, Section
 from extractors.report.material import Material
 from extractors.units import format_number
@@ -41,6 +41,7 @@ def compose(
     report.summary.append(_trust(first))
 
     sections = [
+        *filter(None, [padding.section(first.workloads)]),
         behaviour.match(ranking, loaded),
         memory.speed_of_light(first, focus, host),
         memory.hierarchy(sweep.run if sweep else None, sweep.workloads if sweep else []),

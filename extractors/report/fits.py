@@ -3,7 +3,7 @@
 from extractors import catalog
 from extractors.report.document import Table
 from extractors.report.terminal import ABSENT, heading, say, show
-from extractors.tune.fit import Fit
+from extractors.tune.fit import Baseline, Fit
 from extractors.tune.search import describe
 from extractors.units import format_number
 
@@ -14,7 +14,7 @@ _COLUMNS_AT_ONCE = 4
 def headline(fit: Fit) -> str:
     after = f"after {fit.evaluations} evaluations"
     if not fit.target:
-        return f"The best that was found, {after}."
+        return f"The best that was found, {after}.{_against_baseline(fit.baseline)}"
     if fit.converged:
         but = (
             f" {len(fit.unmeasured)} of its features could not be measured."
@@ -27,6 +27,16 @@ def headline(fit: Fit) -> str:
     return f"{fit.target.name} {outcome}. This is the nearest point, {after}."
 
 
+def _against_baseline(baseline: Baseline | None) -> str:
+    if not baseline:
+        return ""
+    figure = format_number(baseline.value)
+    if not baseline.beaten:
+        return f" It could not clearly beat the baseline, which gave {figure}."
+    by = "" if baseline.gain is None else f" by {baseline.gain:.1%}"
+    return f" It beats the baseline's {figure}{by}."
+
+
 def show_fit(fit: Fit) -> None:
     say(headline(fit), "bold")
     show(features_table(fit))
@@ -37,6 +47,11 @@ def show_fit(fit: Fit) -> None:
         say(f"Not fitted: {alike}: {why}.")
     heading("Knobs")
     say(describe(fit.params))
+    if fit.baseline and fit.baseline.params != fit.params:
+        others = {
+            n: value for n, value in fit.baseline.params.items() if value != fit.params.get(n)
+        }
+        say(f"The baseline had {describe(others)}.", "dim")
     for each in sensitivity_tables(fit):
         show(each, "Sensitivity")
     say(fit.provenance())
@@ -48,17 +63,18 @@ def features_table(fit: Fit) -> Table:
 
 
 def sensitivity_tables(fit: Fit) -> list[Table]:
-    def cell(move: float) -> str:
+    def cell(move: float | None) -> str:
+        if move is None:
+            return ABSENT
         return f"{move:+.2f}" if abs(move) >= _NOTICEABLE else "0"
 
-    names, tables = list(fit.features) if fit.sensitivity else [], []
+    names, tables = list(fit.features) if any(fit.sensitivity.values()) else [], []
     for first in range(0, len(names), _COLUMNS_AT_ONCE):
         shown = names[first : first + _COLUMNS_AT_ONCE]
         rows = [
-            [knob, *(cell(moves.get(n, 0)) for n in shown)]
-            for knob, moves in fit.sensitivity.items()
+            [knob, *(cell(moves.get(n)) for n in shown)] for knob, moves in fit.sensitivity.items()
         ]
-        note = "The change in each feature, in %, for 1% more of a knob."
+        note = "The change in each feature, in %, for 1% more of a knob; - where unclear."
         tables.append(Table(["Knob", *(f">{name}" for name in shown)], rows, note))
     return tables
 

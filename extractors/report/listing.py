@@ -21,7 +21,7 @@ def contents() -> dict[str, Entries]:
             for name, path in config.builtin_sweeps().items()
         ],
         "kernels": [
-            {"name": name} | kernel.model_dump(include={"description", "knobs"})
+            {"name": name} | kernel.model_dump(include={"description", "knobs", "axis"})
             for name, kernel in kernels().items()
         ],
         "gpu_kernels": [
@@ -69,7 +69,8 @@ def _show_kernels(entries: Entries) -> None:
         knobs(common)
     for each in entries:
         heading(f"Kernel {each['name']}: {each['description']}")
-        if own := {name: knob for name, knob in each["knobs"].items() if name not in common}:
+        own = {name: knob for name, knob in each["knobs"].items() if name not in common}
+        if own := own | ({"a to z": each["axis"]} if each.get("axis") else {}):
             knobs(own)
 
 

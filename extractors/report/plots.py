@@ -198,6 +198,14 @@ def gaps(signed: Mapping[str, float]) -> Figure:
     return figure
 
 
+def by_extent(series: Mapping[str, Pairs], axis: str) -> Figure:
+    figure, axes = _axes(f"Extent of {axis}", "Useful GFLOP/s", "x")
+    _lines(axes, series)
+    axes.set_ylim(bottom=0)
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
 def loaded_latency(curves: Mapping[str, Pairs], marks: Mapping[str, float]) -> Figure:
     figure, axes = _axes("DRAM GB/s", "Latency, ns (timed)")
     _lines(axes, curves)

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from extractors.features.fingerprint import Fingerprint
 from extractors.features.runs import Run
+from extractors.report import padding
 from extractors.report.document import Table
 from extractors.report.terminal import ABSENT, say, show, value
 from extractors.units import format_size
@@ -13,10 +14,15 @@ _COLUMNS = {
     "throughput_gbps": "GB/s",
     "ns_per_access": "ns/access",
     "gflops": "GFLOP/s",
+    "wasted_flop_fraction": "Wasted",
+    "copy_fraction": "Copying",
     "dram_gbps": "DRAM GB/s",
     "llc_miss_ratio": "LLC miss",
     "llc_mpki": "LLC MPKI",
 }
+# Every column at once would leave a terminal no room for the points' names.
+_ONLY_FOR_EINSUMS = ("wasted_flop_fraction", "copy_fraction")
+_NOT_FOR_EINSUMS = ("throughput_gbps", "ns_per_access", "llc_mpki")
 
 
 def show_run(run: Run, every_point: bool = False) -> None:
@@ -34,6 +40,7 @@ def show_run(run: Run, every_point: bool = False) -> None:
     show(walks_table(family), "Stride sweep")
     if every_point or len(run.points) <= _LISTED_UP_TO or not family:
         show(points_table(run.points), "Points")
+    show(padding.table(run.points), "Padding")
 
 
 def hierarchy_table(run: Run) -> Table | None:
@@ -118,7 +125,9 @@ def _legend(points: list[Fingerprint], names: list[str]) -> str:
 
 
 def points_table(points: list[Fingerprint]) -> Table:
-    names = [name for name in _COLUMNS if _sources(points, name)]
+    of_einsums = all(point.kernel == "einsum" for point in points)
+    hidden = _NOT_FOR_EINSUMS if of_einsums else _ONLY_FOR_EINSUMS
+    names = [name for name in _COLUMNS if name not in hidden and _sources(points, name)]
     return Table(
         ["Point", *(f">{_COLUMNS[name]}" for name in names)],
         [

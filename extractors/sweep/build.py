@@ -1,5 +1,6 @@
 """Compiles the harness and kernels for this CPU, once for each source, compiler and flags."""
 
+import functools
 import hashlib
 import importlib.util
 import os
@@ -9,13 +10,17 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from extractors import files, host, paths
+from extractors.einsum.plan import Code
+from extractors.einsum.source import generate
 from extractors.errors import HostError, InputError, choices, quoted
 
 FLAGS = ["-std=gnu11", "-O2", "-D_GNU_SOURCE", "-pthread", "-falign-loops=32"]
@@ -28,12 +33,27 @@ ISAS = {
     },
     "aarch64": {"neon": (["-march=armv8-a+simd"], "asimd")},
 }
+_FOLDERS = ("kernels", "harness", "einsum")
+_GENERATED = "generated"
 _TIMEOUT_SECONDS = 300
 _CHECK_THE_COMPILER = "Check CC and CFLAGS, and that the C library's headers are installed"
 _INSTALL = (
     "Install gcc or clang (Debian: apt install build-essential), point CC at one, "
     "or pip install 'perfprint[cc]'."
 )
+
+
+class Vectors(NamedTuple):
+    lanes: int  # floats
+    registers: int
+
+
+_VECTORS = {
+    "avx512": Vectors(16, 32),
+    "avx2": Vectors(8, 16),
+    "sse2": Vectors(4, 16),
+    "neon": Vectors(4, 32),
+}
 
 
 class Build(BaseModel):
@@ -87,73 +107,116 @@ def supported_isas() -> list[str]:
     return [isa for isa, (_, needs) in options.items() if needs in features] or [list(options)[-1]]
 
 
-def build(isa: str | None = None) -> Build:
+def _chosen(isa: str | None) -> str:
     supported = supported_isas()
     isa = (isa or supported[0]).lower()
     if isa not in supported:
         raise InputError(f"This CPU does not run {quoted(isa)}. {choices(isa, supported)}")
+    return isa
+
+
+@functools.cache
+def vectors_of(isa: str | None) -> Vectors:
+    """Given none, the widest that this CPU has."""
+    return _VECTORS.get((isa or "").lower()) or _VECTORS[_chosen(isa)]
+
+
+def build(isa: str | None = None, codes: Sequence[Code] = ()) -> Build:
+    isa = _chosen(isa)
     flags = ISAS[platform.machine()][isa][0] + user_flags()
-    return compile_harness(find_compiler(), flags, isa)
+    return compile_harness(find_compiler(), flags, isa, codes)
 
 
-def build_for_simulator() -> Build:
+def simulated_isa() -> str:
+    return next(isa for isa in supported_isas() if isa != "avx512")
+
+
+def build_for_simulator(codes: Sequence[Code] = ()) -> Build:
     """Valgrind has no AVX-512, so a user's -march is left out too."""
-    isa = next(isa for isa in supported_isas() if isa != "avx512")
-    return compile_harness(find_compiler(), [*ISAS[platform.machine()][isa][0], "-DSIMULATED"], isa)
+    isa = simulated_isa()
+    flags = [*ISAS[platform.machine()][isa][0], "-DSIMULATED"]
+    return compile_harness(find_compiler(), flags, isa, codes)
 
 
 def can_switch_simulator(binary: Path) -> bool:
     return b"switches the simulator" in binary.read_bytes()
 
 
-def compile_harness(compiler: list[str], flags: list[str], isa: str) -> Build:
+def compile_harness(
+    compiler: list[str], flags: list[str], isa: str, codes: Sequence[Code] = ()
+) -> Build:
     command = [*compiler, *FLAGS, *flags]
-    sources = sorted([*paths.MICROBENCH.glob("harness/*.c"), *paths.MICROBENCH.glob("kernels/*.c")])
-    steps = {source: [*command, f"-I{paths.MICROBENCH / 'harness'}"] for source in sources}
+    sources = [path for name in _FOLDERS for path in sorted(paths.MICROBENCH.glob(f"{name}/*.c"))]
+    include = f"-I{paths.MICROBENCH / 'harness'}"
+    steps = {source: [*command, include] for source in [*map(generated, codes), *sources]}
     return compile_program(isa, steps, command, [], _CHECK_THE_COMPILER)
+
+
+def generated(code: Code) -> Path:
+    """Named for its content, and kept where a user can read it."""
+    text = generate(code)
+    path = paths.cache(_GENERATED) / f"einsum-{_digest(text)}.c"
+    if files.system_text(path) != text.strip():
+        files.replace(path, text)
+    return path
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
 def compile_program(
     isa: str, steps: dict[Path, list[str]], linker: list[str], libraries: list[str], advice: str
 ) -> Build:
-    """`steps` gives each source's compile command. `advice` ends the message if one fails."""
+    """`steps` gives each source's compile command. `advice` ends the message if one fails.
+
+    Objects are cached too, so that one more generated file costs only its own compilation.
+    """
     program = [*takewhile(lambda word: not word.startswith("-"), linker)]
     versions = _run([*program, "--version"], advice).splitlines() or program
-    identity = [
+    folders = {source.parent for source in steps if source.parent.name != _GENERATED}
+    shipped = sorted(path for folder in folders for path in folder.iterdir())
+    identity = _digest(
         versions,
-        linker,
-        [*steps.values()],
         host.cpuinfo().get("model name"),
         platform.libc_ver(),
-    ]
-    digest = hashlib.sha256(repr(identity).encode())
-    for folder in sorted({source.parent for source in steps}):
-        for source in sorted(folder.iterdir()):
-            digest.update(source.name.encode() + source.read_bytes())
-    binary = paths.cache("build") / f"harness-{isa}-{digest.hexdigest()[:20]}"
-    if not (binary.is_file() and binary.stat().st_size and os.access(binary, os.X_OK)):
+        [(path.name, path.read_bytes()) for path in shipped],
+    )
+    names = {source: _digest(identity, source, command) for source, command in steps.items()}
+    binary = paths.cache("build") / f"harness-{isa}-{_digest(linker, sorted(names.values()))}"
+    if not (_is_made(binary) and os.access(binary, os.X_OK)):
+        objects = {source: paths.cache("objects") / f"{name}.o" for source, name in names.items()}
+        commands = {
+            objects[source]: [*command, "-c", str(source)]
+            for source, command in steps.items()
+            if not _is_made(objects[source])
+        }
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(lambda path: _make(path, commands[path], advice), commands))
         try:
-            _compile(steps, linker, libraries, binary, advice)
-        except OSError as error:
-            raise files.unwritable(binary.parent, error) from None
+            _make(binary, [*linker, *map(str, objects.values()), *libraries], advice)
+        except HostError:
+            for path in objects.values():  # in case a damaged one is the cause
+                path.unlink(missing_ok=True)
+            raise
     version = next((line for line in versions if re.search(r"\d+\.\d+", line)), versions[0])
     return Build(compiler=version, flags=linker[len(program) :], isa=isa, binary=binary)
 
 
-def _compile(
-    steps: dict[Path, list[str]], linker: list[str], libraries: list[str], binary: Path, advice: str
-) -> None:
-    with tempfile.TemporaryDirectory(dir=binary.parent) as scratch:
-        objects = {source: f"{scratch}/{source.stem}.o" for source in steps}
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            list(
-                pool.map(lambda s: _run([*steps[s], "-c", str(s), "-o", objects[s]], advice), steps)
-            )
-        linked = Path(scratch) / "harness"
-        _run([*linker, *objects.values(), *libraries, "-o", str(linked)], advice)
-        if not linked.exists():
-            raise HostError(f"{linker[0]} made no program. {_INSTALL}")
-        linked.replace(binary)  # atomic, so sweeps that start together can both build
+def _is_made(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _make(target: Path, command: list[str], advice: str) -> None:
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            draft = Path(scratch) / target.name
+            _run([*command, "-o", str(draft)], advice)
+            if not draft.exists():
+                raise HostError(f"{command[0]} made no program. {_INSTALL}")
+            draft.replace(target)  # atomic, so sweeps that start together can both build
+    except OSError as error:
+        raise files.unwritable(target.parent, error) from None
 
 
 def _run(command: list[str], advice: str) -> str:

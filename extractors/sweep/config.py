@@ -16,6 +16,7 @@ from pydantic import (
 
 from extractors import documents
 from extractors.documents import FormatNumber, Model, Number
+from extractors.einsum.spec import split_specs
 from extractors.errors import InputError, choices, quoted
 from extractors.paths import CONFIGS
 from extractors.sweep.kernels import DeviceKind, kernel_name, kernels
@@ -41,7 +42,8 @@ def _entry(value: Any) -> Range | str:
         return Range.model_validate(documents.lower_keys(value))
     if value is None or isinstance(value, list):
         raise ValueError("expected a value, a list of values, or {from: ..., to: ...}")
-    if found := re.fullmatch(r"(.+?)\.\.(.+?)(?::([x*+]?)(.+))?", str(value)):
+    found = re.fullmatch(r"(.+?)\.\.(.+?)(?::([x*+]?)(.+))?", str(value))
+    if found and "->" not in found[0]:  # an einsum's ellipsis is no range
         pace = {"step" if found[3] == "+" else "factor": found[4]} if found[4] else {}
         return Range.model_validate({"from": found[1], "to": found[2]} | pace)
     return str(value)
@@ -95,8 +97,9 @@ def parse_settings(settings: Sequence[str]) -> dict[str, list[str]]:
         knob, equals, values = setting.partition("=")
         if not equals or not values.strip(" ,"):
             raise InputError(f"--set {quoted(setting)}: expected knob=value, as in size=1MiB,1GiB.")
-        items = re.split(r",(?![^(]*\))", values)
-        parsed.setdefault(knob.strip().lower(), []).extend(filter(str.strip, items))
+        knob = knob.strip().lower()
+        items = split_specs(values) if knob == "spec" else re.split(r",(?![^(]*\))", values)
+        parsed.setdefault(knob, []).extend(filter(str.strip, items))
     return parsed
 
 
@@ -115,9 +118,7 @@ def load(
         config = _read(
             str(source or {"gpu": "gpu"}.get(device, "default")), names if kernel else None, device
         )
-    _check_knob(
-        "size", [name for block in config.sweeps for name in block.kernel], config.name, device
-    )
+    _check_kernels([name for block in config.sweeps for name in block.kernel], config.name, device)
     for knob, values in (knobs or {}).items():
         _override(config, knob.lower(), values)
     return config
@@ -150,13 +151,17 @@ def _read(source: str, only: list[str] | None, device: DeviceKind) -> SweepConfi
     return config
 
 
-def _check_knob(knob: str, names: list[str], origin: str, device: DeviceKind) -> None:
+def _check_kernels(names: list[str], origin: str, device: DeviceKind) -> None:
     for name in (name for name in names if name not in kernels(device)):
         raise InputError(
             f"{origin}: a {device.upper()} has no {name} kernel. {choices(name, kernels(device))}"
         )
-    known = dict.fromkeys(knob for name in names for knob in kernels(device)[name].knobs)
-    if knob not in known:
+
+
+def _check_knob(knob: str, names: list[str], origin: str, device: DeviceKind) -> None:
+    _check_kernels(names, origin, device)
+    if not any(kernels(device)[name].takes(knob) for name in names):
+        known = dict.fromkeys(knob for name in names for knob in kernels(device)[name].knobs)
         owner = " or ".join(dict.fromkeys(names))
         raise InputError(f"{origin}: {owner} has no knob {quoted(knob)}. {choices(knob, known)}")
 

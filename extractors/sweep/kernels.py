@@ -1,17 +1,20 @@
 """The kernels and their knobs, as configs/kernels.yaml describes them."""
 
 import functools
+import re
 from collections.abc import Mapping
 from typing import Literal
 
 from extractors import documents, units
 from extractors.documents import Model
+from extractors.einsum.spec import parse_pad, parse_spec
 from extractors.errors import choices, quoted
 from extractors.paths import CONFIGS
 
 Value = bool | int | float | str
 DeviceKind = Literal["cpu", "gpu"]
 AUTO = "auto"
+_OUTER_EXTENT = "4"
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
@@ -20,7 +23,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
 class Knob(Model):
     help: str
     default: str
-    type: Literal["size", "count", "real", "flag", ""] = ""
+    type: Literal["size", "count", "real", "flag", "spec", "pad", ""] = ""
     words: list[str] = []
     least: float = 0
     most: float = 2**62
@@ -30,6 +33,10 @@ class Knob(Model):
 
     def parse(self, text: str, names: Mapping[str, object]) -> Value:
         """Raises ValueError with a message for the user."""
+        if self.type == "spec":
+            return str(parse_spec(text))
+        if self.type == "pad":
+            return parse_pad(text, parse_spec(str(names["spec"])))
         word = text.strip().lower()
         for known in self.words:
             if known.lower() == word:
@@ -69,6 +76,21 @@ class Kernel(Model):
     knobs: dict[str, Knob]
     arrays: int = 0  # for the streaming kernels
     dependent: bool = False  # each load waits for the last, so its time is a latency
+    without: list[str] = []  # common knobs that mean nothing to it
+    axis: Knob | None = None  # stands for a knob for each letter of its spec
+
+    def takes(self, knob: str) -> bool:
+        return knob in self.knobs or bool(self.axis and re.fullmatch("[a-z]", knob))
+
+    def knobs_given(self, params: Mapping[str, object]) -> dict[str, Knob]:
+        """With an einsum's axes, once its spec is among the params."""
+        if not self.axis or "spec" not in params:
+            return self.knobs
+        spec = parse_spec(str(params["spec"]))
+        innermost = {axes[-1] for axes in spec.groups[1:] if axes}
+        outer = self.axis.model_copy(update={"default": _OUTER_EXTENT})
+        axes = {axis: self.axis if axis in innermost else outer for axis in spec.axes}
+        return {"spec": self.knobs["spec"]} | axes | self.knobs
 
 
 class _Catalog(Model):
@@ -81,7 +103,8 @@ class _Catalog(Model):
 def _catalog() -> _Catalog:
     catalog = documents.read(CONFIGS / "kernels.yaml").validate(_Catalog)
     for kernel in catalog.kernels.values():
-        kernel.knobs = catalog.common | kernel.knobs
+        common = {name: knob for name, knob in catalog.common.items() if name not in kernel.without}
+        kernel.knobs = common | kernel.knobs
     return catalog
 
 

@@ -11,16 +11,23 @@ _WARM_SHARE = 0.15  # of a slice, at least: the clock and the vector units need 
 _WARM_LIMIT_NS = {True: 20_000_000, False: 1_000_000_000}
 _SHORTEST_SHARE = 0.7
 _COLD_ANYWAY = 8  # times the caches: a whole pass then evicts everything that it does not touch
+_WARMS_ITSELF_SECONDS = 0.1  # filling the caches is a small part of an einsum so long
 # For the estimate that --dry-run prints: rough figures for a server core.
 _PASS_BYTES_A_SECOND = 8e9
 _FIRST_TOUCH_BYTES_A_SECOND = 1e9
+_FLOPS_A_SECOND = 80e9
+
+
+def _einsum_seconds(point: Point) -> float:
+    return plan.flops / point.number("threads") / _FLOPS_A_SECOND if (plan := point.einsum) else 0
 
 
 def pace_for(point: Point, host: Host, slice_ms: float, iterations: int = 1) -> Pace:
     """Warming ends after two passes, or once twice the caches' capacity has gone through them."""
     kernel = point.spec
     caches = sum(host.capacities(point.placement.cpus(host)).values())
-    if kernel.arrays and point.footprint >= _COLD_ANYWAY * caches:
+    is_cold = kernel.arrays and point.footprint >= _COLD_ANYWAY * caches
+    if is_cold or _einsum_seconds(point) > _WARMS_ITSELF_SECONDS:
         return Pace(iterations, int(_SHORTEST_SHARE * slice_ms * 1e6))
     return Pace(
         iterations=iterations,
@@ -39,5 +46,5 @@ def expected_seconds(points: list[Point], slices: int, slice_ms: float) -> float
     for point in points:
         largest[point.placement] = max(largest.get(point.placement, 0), point.footprint)
         one_pass = point.footprint / point.number("threads") / _PASS_BYTES_A_SECOND
-        total += slices * (1.3 * slice_ms / 1e3 + 2 * one_pass)
+        total += slices * (1.3 * slice_ms / 1e3 + 2 * one_pass + _einsum_seconds(point))
     return total + sum(largest.values()) / _FIRST_TOUCH_BYTES_A_SECOND

@@ -1,20 +1,24 @@
 """Expands a configuration into points, and refuses those that this host cannot run."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from extractors import units
+from extractors.einsum.plan import Code, Plan
 from extractors.errors import InputError
 from extractors.host import Host
+from extractors.sweep.build import Vectors, vectors_of
 from extractors.sweep.config import Range, SweepConfig
 from extractors.sweep.kernels import DeviceKind, Kernel, Knob, Value, kernels
 from extractors.units import format_size
 
 MAX_POINTS = 10_000
 MAX_COMBINATIONS = 50_000
+MAX_CODES = 200
+MAX_FLOPS_A_THREAD = 4e12  # about a minute for each einsum
 LINE = 64
 STREAM_STEP = 8 * LINE
 PAST_THE_LLC = 4
@@ -22,7 +26,7 @@ _SMALLEST_DRAM_SIZE = 256 << 20
 _SLAB_PADDING = 16 << 10  # for the gaps between a kernel's arrays
 _USABLE_MEMORY = 0.9
 _SHARES = ("l2_share", "llc_share", "dram_share", "page_share")
-_FIRST = ("cpu_node", "threads")  # cache sizes depend on them
+_FIRST = ("cpu_node", "threads", "spec")  # cache sizes and axes depend on them
 
 
 class Placement(NamedTuple):
@@ -50,6 +54,10 @@ class Point(BaseModel):
     def spec(self) -> Kernel:
         return kernels(self.device)[self.kernel]
 
+    @property
+    def einsum(self) -> Plan | None:
+        return Plan(self.params) if self.spec.axis else None
+
     def number(self, knob: str) -> int:
         return int(self.params.get(knob, 1 if knob == "threads" else 0))
 
@@ -74,15 +82,21 @@ class Point(BaseModel):
 
     @property
     def footprint(self) -> int:
-        return sum(self.buffers.values())
+        return plan.footprint if (plan := self.einsum) else sum(self.buffers.values())
 
     @property
     def slab_bytes(self) -> int:
         return self.footprint // self.number("threads") + _SLAB_PADDING
 
 
-def host_names(host: Host, cpus: list[int]) -> dict[str, int]:
+def codes_for(points: Iterable[Point]) -> list[Code]:
+    """What must be generated before these can run."""
+    return list(dict.fromkeys(plan.code for point in points if (plan := point.einsum)))
+
+
+def host_names(host: Host, cpus: list[int], isa: str | None = None) -> dict[str, int]:
     """What a knob's value may refer to."""
+    vectors = vectors_of(isa)
     capacities = host.capacities(cpus)
     llc = capacities[max(capacities)]
     wanted = max(PAST_THE_LLC * llc, 2 * sum(capacities.values()), _SMALLEST_DRAM_SIZE)
@@ -92,14 +106,16 @@ def host_names(host: Host, cpus: list[int]) -> dict[str, int]:
         "FREE": host.free_bytes,
         "CPUS": len(host.cpus),
         "CORES": host.cores,
+        "LANES": vectors.lanes,
+        "REGISTERS": vectors.registers,
     }
 
 
-def expand(config: SweepConfig, host: Host) -> list[Point]:
+def expand(config: SweepConfig, host: Host, isa: str | None = None) -> list[Point]:
     points: dict[tuple[object, ...], Point] = {}
     for index, block in enumerate(config.sweeps):
         before = len(points)
-        expansion = _Expansion(config, index, host)
+        expansion = _Expansion(config, index, host, isa)
         for kernel in block.kernel:
             for point in expansion.points(kernel):
                 points.setdefault((kernel, *point.params.values()), point)
@@ -109,6 +125,12 @@ def expand(config: SweepConfig, host: Host) -> list[Point]:
                     )
         if block.kernel and len(points) == before and not expansion.accepted:
             raise InputError(f"{config.origin(index, 'where')}: no point meets these constraints.")
+        expansion.check_axes()
+    if len(codes_for(points.values())) > MAX_CODES:
+        raise InputError(
+            f"{config.name}: more than the limit of {MAX_CODES} specs and tiles, each of which "
+            "is compiled. Sweep fewer, or search them with tune."
+        )
     return _with_distinct_labels(list(points.values()))
 
 
@@ -122,36 +144,47 @@ def _with_distinct_labels(points: list[Point]) -> list[Point]:
 
 
 class _Expansion:
-    def __init__(self, config: SweepConfig, index: int, host: Host) -> None:
-        self._config, self._index, self._host = config, index, host
+    def __init__(self, config: SweepConfig, index: int, host: Host, isa: str | None) -> None:
+        self._config, self._index, self._host, self._isa = config, index, host, isa
         self._block = config.sweeps[index]
         self._tried = 0
+        self._turned: set[str] = set()
         self.accepted = 0
 
-    def points(self, kernel: str) -> Iterator[Point]:
-        knobs = kernels(self._config.device)[kernel].knobs
-        order = [name for name in dict.fromkeys([*_FIRST, *knobs]) if name in knobs]
-        names = host_names(self._host, [self._host.cpus[0].id])
-        for params in self._combinations(knobs, order, {}, names):
+    def points(self, name: str) -> Iterator[Point]:
+        kernel = kernels(self._config.device)[name]
+        for params in self._combinations(kernel, {}, self._names([self._host.cpus[0].id])):
             point = Point(
-                kernel=kernel,
+                kernel=name,
                 device=self._config.device,
-                params={name: params[name] for name in knobs},
+                params={knob: params[knob] for knob in kernel.knobs_given(params)},
             )
-            names = host_names(self._host, point.placement.cpus(self._host))
+            self._turned.update(params)
+            names = self._names(point.placement.cpus(self._host))
             if self._meets_constraints(point, names):
                 self.accepted += 1
                 point.label = _label(point, names)
-                _check_fits(point, self._host)
+                _check_fits(point, self._host, vectors_of(self._isa))
                 yield point
 
+    def check_axes(self) -> None:
+        """A letter passes for a knob until the specs are known."""
+        axes = sorted(name for name in self._turned if len(name) == 1)
+        for name in (name for name in self._block.knobs if len(name) == 1 and name not in axes):
+            if axes:
+                raise InputError(
+                    f"{self._config.origin(self._index, name)}: the spec has no axis {name}. "
+                    f"Its axes are {', '.join(axes)}."
+                )
+
+    def _names(self, cpus: list[int]) -> dict[str, int]:
+        return host_names(self._host, cpus, self._isa)
+
     def _combinations(
-        self,
-        knobs: dict[str, Knob],
-        left: list[str],
-        chosen: dict[str, Value],
-        names: dict[str, int],
+        self, kernel: Kernel, chosen: dict[str, Value], names: dict[str, int]
     ) -> Iterator[dict[str, Value]]:
+        knobs = kernel.knobs_given(chosen)
+        left = [name for name in (*_FIRST, *knobs) if name in knobs and name not in chosen]
         if not left:
             self._tried += 1
             if self._tried > MAX_COMBINATIONS:
@@ -163,8 +196,8 @@ class _Expansion:
         name = left[0]
         for value in self._values(name, knobs[name], names | chosen):
             if name == "threads":
-                names = host_names(self._host, self._cpus(int(value), chosen["cpu_node"]))
-            yield from self._combinations(knobs, left[1:], chosen | {name: value}, names)
+                names = self._names(self._cpus(int(value), chosen["cpu_node"]))
+            yield from self._combinations(kernel, chosen | {name: value}, names)
 
     def _cpus(self, threads: int, cpu_node: Value) -> list[int]:
         cpus = Placement(threads, "", "", cpu_node).cpus(self._host)
@@ -229,22 +262,38 @@ def _near_power_of_two(value: float) -> bool:
 
 
 def _label(point: Point, names: Mapping[str, object]) -> str:
-    """The kernel, its size and stride, and whatever differs from the defaults."""
+    """The kernel, its size, stride or extents, and whatever differs from the defaults."""
     known = {**names, **point.params}
     shown = [
         f"{name}={knob.show(point.params[name])}"
-        for name, knob in point.spec.knobs.items()
+        for name, knob in point.spec.knobs_given(point.params).items()
         if (name == "size" and knob.split)
+        or name not in point.spec.knobs
         or name in (point.kernel, "precision", "what")
         or point.params[name] != knob.parse(knob.default, known)
     ]
     return " ".join([point.kernel, *shown])
 
 
-def _check_fits(point: Point, host: Host) -> None:
+def _check_einsum(point: Point, plan: Plan, vectors: Vectors) -> None:
+    if plan.code.tile_columns % vectors.lanes:
+        raise InputError(
+            f"{point.label}: a vector here holds {vectors.lanes} floats. Make tile_columns a "
+            "multiple of that."
+        )
+    if plan.flops > MAX_FLOPS_A_THREAD * point.number("threads"):
+        raise InputError(
+            f"{point.label}: its {plan.flops:.2g} FLOPs are past the limit of "
+            f"{MAX_FLOPS_A_THREAD:.0e} a thread. Use smaller extents, or more threads."
+        )
+
+
+def _check_fits(point: Point, host: Host, vectors: Vectors) -> None:
+    if plan := point.einsum:
+        _check_einsum(point, plan, vectors)
     threads = point.number("threads")
     least = max(point.spec.arrays * STREAM_STEP, point.number("stride"), LINE)
-    buffers = {"size": least}
+    buffers = {} if plan else {"size": least}
     if point.number("writes"):
         buffers["write_size"] = max(point.number("write_stride"), LINE)
     for knob, smallest in buffers.items():

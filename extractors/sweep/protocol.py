@@ -1,6 +1,6 @@
 """The lines that the harness reads and writes. docs/development.md describes them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,7 @@ class Worker(BaseModel):
     ns: int
     cpu_ns: int
     idle_ns: int = 0
+    copy_ns: int = 0
     lines_read: float = 0  # as a background load
     lines_written: float = 0
     preemptions: int
@@ -105,7 +106,7 @@ def event_request(slot: Slot) -> str:
 
 
 def run_request(point: Point, pace: Pace, seed: int, slots: Sequence[Slot] = ()) -> str:
-    knobs: dict[str, Value] = point.params
+    knobs: Mapping[str, Value] = plan.arguments() if (plan := point.einsum) else point.params
     return "".join(map(event_request, slots)) + _line(
         "run", kernel=point.kernel, seed=seed, **vars(pace), **knobs
     )

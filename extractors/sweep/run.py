@@ -23,7 +23,6 @@ from extractors.sweep.store import Manifest, RunWriter
 from extractors.trace import Row, Series
 
 DEVICES = ("cpu", "cuda", "hip", "opencl")
-_SECONDS_A_SIMULATION, _SECONDS_TO_START_VALGRIND = 0.2, 3
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def counters_for(request: Request, host: Host) -> Plan:
 def plan(config: SweepConfig, settings: Settings) -> Manifest:
     """Everything that can be refused without measuring or writing."""
     host, built = survey(settings)
-    expanded = points.expand(config, host)
+    expanded = points.expand(config, host, settings.isa)
     return Manifest(
         name=config.name,
         command=sys.argv,
@@ -83,18 +82,13 @@ def _siblings(planned: list[Point], host: Host) -> Siblings:
 def expected_seconds(manifest: Manifest) -> float:
     slices = slices_a_point(manifest.repeats, len(manifest.counters.passes))
     seconds = pacing.expected_seconds(manifest.points, slices, manifest.slice_ms)
-    if simulation := manifest.counters.simulation:
-        jobs = len(manifest.points) * len(simulation.passes)
-        seconds += (
-            jobs * _SECONDS_A_SIMULATION / len(manifest.host.cpus) + _SECONDS_TO_START_VALGRIND
-        )
-    return seconds
+    return seconds + simulate.expected_seconds(manifest.points, manifest.counters, manifest.host)
 
 
 def start(manifest: Manifest, path: Path, settings: Settings, progress: Progress) -> None:
     store.check_unused(path)
     progress("Compiling", 0, 1)
-    manifest.build = manifest.build or build.build(settings.isa)
+    manifest.build = manifest.build or build.build(settings.isa, points.codes_for(manifest.points))
     if manifest.counters.passes:
         command = manifest.build.command
         manifest.counters.silent = probe.silent_events(command, manifest.counters, manifest.host)
@@ -128,7 +122,8 @@ def resume(path: Path, progress: Progress) -> None:
             "not the ones here. Resume it there, or start a new run."
         )
     progress("Compiling", 0, 1)
-    built = built or build.build(manifest.build.isa if manifest.build else None)
+    isa = manifest.build.isa if manifest.build else None
+    built = built or build.build(isa, points.codes_for(manifest.points))
     if manifest.build and manifest.build.binary.name != built.binary.name:
         manifest.warnings.append("The compiler, its flags or the kernels changed during the run.")
     manifest.build = built
@@ -154,13 +149,14 @@ def _simulate(run: RunWriter, progress: Progress) -> None:
     done = {
         (stored.points[n], repeat) for n, repeat in zip(stored.point, stored.repeat, strict=True)
     }
-    jobs = simulate.jobs_for(manifest.points, plan.simulation, manifest.host)
+    isa = manifest.build.isa if manifest.build else None
+    jobs = simulate.jobs_for(manifest.points, plan, manifest.host, isa)
     jobs = [job for job in jobs if (str(job.index), store.SIMULATED[job.which]) not in done]
     progress("Simulating", 0, len(jobs))
     try:
-        with closing(
-            simulate.Simulator(plan.simulation, manifest.host, manifest.seed).run(jobs)
-        ) as results:
+        codes = points.codes_for(job.point for job in jobs)
+        simulator = simulate.Simulator(plan.simulation, manifest.host, manifest.seed, codes)
+        with closing(simulator.run(jobs)) as results:
             for count, (job, counts) in enumerate(results, 1):
                 rows = [Row(Series(event), value) for event, value in counts.items()]
                 run.trace.append(job.index, store.SIMULATED[job.which], 0, math.nan, rows)

@@ -20,17 +20,24 @@ from pathlib import Path
 from extractors import files, paths
 from extractors.counters import callgrind
 from extractors.counters.callgrind import Level, Pass, Simulation
+from extractors.counters.choose import ASKED_FOR
+from extractors.counters.plan import Plan
+from extractors.einsum.plan import Code
 from extractors.errors import HostError
 from extractors.host import Host
 from extractors.sweep import build
 from extractors.sweep.harness import Harness
+from extractors.sweep.kernels import Value
 from extractors.sweep.points import LINE, Placement, Point
 from extractors.sweep.protocol import Answer, Pace
 from extractors.trace import UNITS
 
 Counts = dict[str, float]
 
+_SECONDS_A_JOB, _SECONDS_A_FLOP, _SECONDS_TO_START = 0.2, 2e-9, 3
+_EINSUM_FLOPS = {False: 1e10, True: 2e11}  # by whether simulation was asked for
 _MEASURED_STEPS = 400_000
+_FLOPS_A_STEP = 4
 _FEWEST_CALLS = 200
 # For mix, about ten million instructions, from rough counts for each unit of these knobs.
 _MEASURED_ROUNDS, _FEWEST_ROUNDS = 1200, 4
@@ -48,18 +55,55 @@ class Job:
     pace: Pace
 
 
-def jobs_for(points: list[Point], simulation: Simulation, host: Host) -> list[Job]:
+def jobs_for(points: list[Point], plan: Plan, host: Host, isa: str | None) -> list[Job]:
+    """`isa` is that of the native run."""
+    if not (simulation := plan.simulation):
+        return []
     return [
-        _job(index, point, which, simulation, host)
+        _job(index, _on_simulated_vectors(point, isa), which, simulation, host)
         for which in simulation.passes
         for index, point in enumerate(points)
-        if point.kernel != "loaded"  # its traffic depends on the threads' relative speed
+        if not why_not(point, plan)
     ]
+
+
+def why_not(point: Point, plan: Plan) -> str:
+    """Why a run that is simulated leaves this point out, if it does."""
+    if point.kernel == "loaded":
+        return "its traffic depends on its threads' relative speed, which is not simulated"
+    is_asked_for = plan.reason == ASKED_FOR
+    limit = _EINSUM_FLOPS[is_asked_for]
+    if (einsum := point.einsum) and einsum.flops > limit:
+        remedy = "" if is_asked_for else " without --counters simulate"
+        return f"an einsum of over {limit:.0e} FLOPs is not simulated{remedy}"
+    return ""
+
+
+def expected_seconds(points: list[Point], plan: Plan, host: Host) -> float:
+    if not plan.simulation:
+        return 0
+    kept = [point for point in points if not why_not(point, plan)]
+    flops = sum(einsum.flops for point in kept if (einsum := point.einsum))
+    each_pass = len(kept) * _SECONDS_A_JOB + flops * _SECONDS_A_FLOP
+    return each_pass * len(plan.simulation.passes) / len(host.cpus) + _SECONDS_TO_START
+
+
+def _on_simulated_vectors(point: Point, isa: str | None) -> Point:
+    """A tile for AVX-512 would spill from Valgrind's narrower registers. The padding stays."""
+    vectors = build.vectors_of(build.simulated_isa())
+    if not (plan := point.einsum) or vectors == build.vectors_of(isa):
+        return point
+    room = (vectors.registers - 1) // (plan.code.tile_rows + 1)
+    narrowed: dict[str, Value] = {
+        "tile_columns": vectors.lanes * max(1, min(plan.code.tile_columns // vectors.lanes, room)),
+        "pad": "x".join(map(str, plan.multiples.values())),
+    }
+    return point.model_copy(update={"params": point.params | narrowed})
 
 
 def _job(index: int, point: Point, which: Pass, simulation: Simulation, host: Host) -> Job:
     first, second, last = simulation.geometry.levels(which)
-    threads, shared = point.number("threads"), bool(point.params.get("shared"))
+    threads, shared = point.number("threads"), bool(point.params.get("shared") or point.einsum)
     cpus = point.placement.cpus(host)
     if which == "llc" and not shared:
         sharers = threads / len(host.caches_of(host.last_level, cpus))
@@ -93,7 +137,9 @@ def _pace(point: Point, capacity: int, length: int) -> Pace:
     else:
         passes = min(2.0, fill) if fill < 1 or footprint < 1 << 20 else 1.0
 
-    if point.spec.arrays:
+    if einsum := point.einsum:
+        passes, iterations = 1, _MEASURED_STEPS * _FLOPS_A_STEP // (einsum.flops + point.footprint)
+    elif point.spec.arrays:
         iterations = _MEASURED_STEPS * LINE // point.number("size")
     elif point.kernel == "mix":
         extras = (float(point.params[name]) * cost for name, cost in _MIX_INSTRUCTIONS.items())
@@ -109,8 +155,8 @@ def _pace(point: Point, capacity: int, length: int) -> Pace:
 
 
 class Simulator:
-    def __init__(self, simulation: Simulation, host: Host, seed: int) -> None:
-        self._built = build.build_for_simulator()
+    def __init__(self, simulation: Simulation, host: Host, seed: int, codes: list[Code]) -> None:
+        self._built = build.build_for_simulator(codes)
         simulation.isa = self._built.isa
         self._identity = f"{self._built.binary.name} {simulation.valgrind} {seed}"
         self._host, self._seed = host, seed

@@ -37,11 +37,15 @@ def work_rows(point: Point, answer: Answer) -> list[Row]:
         "read_footprint": answer.read_footprint * threads,
         "write_footprint": answer.write_footprint * threads,
     }
+    if point.einsum:  # where zero is a finding
+        work["wasted_flops"] = answer.work["wasted_flops"] * iterations
     thread_time = sum(worker.ns for worker in doers)
+    copy_time = sum(worker.copy_ns for worker in doers)
     busy = sum(worker.ns - worker.idle_ns for worker in answer.workers)
     return [
         *(Row(Series(f"kernel.{name}"), value) for name, value in work.items()),
         Row(Series("kernel.thread_time", unit="ns"), thread_time),
+        *[Row(Series("kernel.copy_time", unit="ns"), copy_time)] * bool(point.einsum),
         *[Row(Series("busy_time", unit="ns"), busy)] * (point.device == "cpu"),
     ]
 

@@ -200,6 +200,10 @@ class Blend:
             shares[self._names.index(IDLE)] = max(0, float(params["pace_ns"]) - awake)
         return self._model(shares)
 
+    def jackknife(self) -> list["Blend"]:
+        """Each behaviour is measured alone, so no figure rests on a fit through noise."""
+        return []
+
     def nudges(self, params: Params) -> dict[str, bool | int | float | str]:
         turned = (name for name in params if name not in self._fixed and params[name])
         turned = (name for name in turned if name != "dram_share" or "l1" in self._names)

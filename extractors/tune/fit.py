@@ -16,6 +16,15 @@ from extractors.units import format_size
 SIMULATED_CAVEAT = "A simulated fit says nothing of IPC or timing."
 
 
+class Baseline(BaseModel):
+    """Where a search for a maximum began, as measured beside its winner."""
+
+    params: Params
+    value: float
+    gain: float | None  # the winner over it, less one
+    beaten: bool
+
+
 class Fit(BaseModel):
     format: FormatNumber = documents.FORMAT
     params: Params
@@ -23,6 +32,7 @@ class Fit(BaseModel):
     evaluations: int
     features: dict[str, dict[str, Any]]
     outcome: str  # converged, unreachable, out of budget, not converged, or maximized
+    baseline: Baseline | None = None
     limits: list[str] = []
     unmeasured: dict[str, str] = {}
     sensitivity: dict[str, dict[str, float]] = {}

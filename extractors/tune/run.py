@@ -22,7 +22,7 @@ from extractors.sweep import build, config, points, store
 from extractors.sweep.kernels import kernel_name
 from extractors.sweep.run import Settings, counters_for, survey
 from extractors.sweep.store import Manifest, RunWriter
-from extractors.tune import proxy, search, subjects
+from extractors.tune import kernel_space, proxy, search, subjects
 from extractors.tune.blend import Blend
 from extractors.tune.fit import Fit
 from extractors.tune.goal import TOLERANCE, Evaluation, Goal
@@ -31,6 +31,7 @@ from extractors.tune.space import Space
 from extractors.tune.surrogate import Surrogate
 
 _TIMED = {"throughput_gbps", "ns_per_access"}
+_OF_SOME_KERNELS = {"gflops", "latency_ns", "wasted_flop_fraction", "copy_ns", "copy_fraction"}
 _ESTIMATED = {
     "dram_gbps",
     "dram_read_gbps",
@@ -87,6 +88,8 @@ class Tuner:
         if bool(problem.command) != bool(problem.space and not problem.space.kernel):
             raise InputError("Your own benchmark needs both: --space knobs.yaml -- COMMAND.")
         self._space = problem.space or self._default_space()
+        if problem.space and problem.space.kernel:
+            self._space = kernel_space.on_host(problem.space, self._host, self._settings.kind)
         self._request, self.plan = self._choose_counters()
         self.unmeasured: dict[str, str] = {}
         self._limits: dict[str, str] = {}
@@ -150,7 +153,7 @@ class Tuner:
             return ""
         if is_kernel and (name in _TIMED or (plan.mode == "none" and name in _ESTIMATED)):
             return ""
-        if is_kernel and self._space and name in ("gflops", "latency_ns"):
+        if is_kernel and self._space and name in _OF_SOME_KERNELS:
             return ""
         return (
             plan.gaps.get(name, "")
@@ -219,7 +222,6 @@ class Tuner:
             return strategy, subjects.UserCommand(
                 problem.command, space, self._request, self.goal.features
             )
-        config.load(None, space.kernel, space.baseline(), settings.kind)
         return strategy, subjects.Kernel(kernel_name(space.kernel), settings)
 
     def run(self, path: Path, progress: Progress, resume: bool = False) -> Fit:
@@ -285,6 +287,7 @@ class Tuner:
             evaluations=sum(each.stage != "duplicate" for each in finder.history),
             features=goal.verdicts(final.values),
             outcome="converged" if converged else "maximized" if goal.maximize else outcome,
+            baseline=finder.baseline,
             limits=limits,
             unmeasured=self.unmeasured
             | {

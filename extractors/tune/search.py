@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 from pydantic import ValidationError
 
 from extractors import files
 from extractors.errors import HostError, InputError
 from extractors.features.fingerprint import Params
+from extractors.tune.fit import Baseline
 from extractors.tune.goal import Evaluation, Goal
 from extractors.tune.subjects import Subject
 from extractors.tune.surrogate import Proposals
@@ -22,6 +24,8 @@ LOG = "evaluations.jsonl"
 FINALISTS = 3
 CLOSING = FINALISTS + 3  # with two runs of the baseline and the fresh measurement
 _THOROUGH = 3
+_CLEAR_GAIN = 0.02
+_NEGLIGIBLE_MOVE = 0.05
 _JUDGE_FAILURES_FROM = 5
 _LOG_LIMIT = 256 << 20
 
@@ -34,6 +38,10 @@ class Strategy(Protocol):
         ...
 
     def predict(self, params: Params) -> dict[str, float]: ...
+
+    def jackknife(self) -> Sequence["Strategy"]:
+        """Itself as it would be without each measurement, if a few could sway its model."""
+        ...
 
     def nudges(self, params: Params) -> dict[str, bool | int | float | str]: ...
 
@@ -70,6 +78,7 @@ class Search:
     history: list[Evaluation] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     out_of_budget: bool = False
+    baseline: Baseline | None = None
 
     def run(self) -> Evaluation:
         """Returns the fresh measurement of the winner."""
@@ -89,7 +98,7 @@ class Search:
                 results = self._recall(batch)
                 spent += len(results)
                 if wanted := batch[len(results) :][: max(0, allowed - spent)]:
-                    measured = self._measure(wanted, "search", 1, heed_clock=True)
+                    measured = self._measure(wanted, ["search"] * len(wanted), 1, heed_clock=True)
                     results, spent = results + measured, spent + len(measured)
                 if len(results) < len(batch):
                     self.out_of_budget = True
@@ -109,7 +118,7 @@ class Search:
         return found
 
     def _measure(
-        self, batch: Sequence[Params], stage: str, effort: int, heed_clock: bool = False
+        self, batch: Sequence[Params], stages: list[str], effort: int, heed_clock: bool = False
     ) -> list[Evaluation]:
         results: list[Evaluation] = []
         started = time.monotonic()
@@ -119,8 +128,8 @@ class Search:
         folders = [self.folder / "evaluations" / f"{first + n:03}" for n in range(len(batch))]
         for folder in folders:  # what an interruption left unfinished
             shutil.rmtree(folder, ignore_errors=True)
-        self._report(stage)
-        for found in self.subject.measure(batch, folders, effort):
+        self._report(stages[0])
+        for stage, found in zip(stages, self.subject.measure(batch, folders, effort), strict=True):
             if not found.error and not found.values.keys() & self.goal.features:
                 wanted = self.goal.features[0]
                 found.error = (
@@ -174,22 +183,45 @@ class Search:
         usable = [each for each in self.history if each.stage == "search" and not each.error]
         ranked = sorted(usable, key=lambda each: self.goal.rank(each.values))
         room = self.budget.evaluations - len(usable)
-        winner = ranked[0]
+        winner, start, before = ranked[0], usable[0].params, None
         if room >= 4:
             is_met = self.goal.is_met(winner.values)
             rivals = [each for each in ranked if not is_met or self.goal.is_met(each.values)]
-            (before,) = self._measure([usable[0].params], "baseline", _THOROUGH)
+            (before,) = self._measure([start], ["baseline"], _THOROUGH)
             finalists = [each.params for each in rivals[: min(FINALISTS, room - 3)]]
-            again = [
-                each for each in self._measure(finalists, "finalist", _THOROUGH) if not each.error
-            ]
-            (after,) = self._measure([usable[0].params], "baseline", _THOROUGH)
-            self._note_drift(before, after)
-            winner = min(again or [winner], key=lambda each: self.goal.rank(each.values))
-        (final,) = self._measure([winner.params], "final", _THOROUGH)
+            again = self._measure(finalists, ["finalist"] * len(finalists), _THOROUGH)
+            winner = min(
+                [each for each in again if not each.error] or [winner],
+                key=lambda each: self.goal.rank(each.values),
+            )
+        if not before:
+            (final,), after = self._measure([winner.params], ["final"], _THOROUGH), None
+        elif self.goal.maximize and winner.params != start:  # together, to meet the same drift
+            after, final = self._measure([start, winner.params], ["baseline", "final"], _THOROUGH)
+        else:
+            (after,) = self._measure([start], ["baseline"], _THOROUGH)
+            (final,) = self._measure([winner.params], ["final"], _THOROUGH)
         if final.error:
             raise HostError(f"The best candidate failed when it was run again: {final.error}")
+        if before and after:
+            self._note_drift(before, after)
+        if self.goal.maximize:
+            self.baseline = self._compare(final, after or usable[0])
         return final
+
+    def _compare(self, final: Evaluation, start: Evaluation) -> Baseline | None:
+        name = self.goal.maximize
+        if name not in final.values.keys() & start.values:
+            return None
+        best, first = final.values[name], start.features[name]
+        is_other = final.params != start.params
+        clear = max(first.high or first.value, first.value + _CLEAR_GAIN * abs(first.value))
+        return Baseline(
+            params=start.params,
+            value=first.value,
+            gain=(best / first.value - 1) * is_other if first.value > 0 else None,
+            beaten=is_other and best > clear,
+        )
 
     def _note_drift(self, before: Evaluation, after: Evaluation) -> None:
         for name in (
@@ -206,10 +238,22 @@ class Search:
         """By knob and feature: the feature's relative change over the knob's, from the model.
 
         For a knob that is zero or not a number, it is the feature's change at the next value.
+        A figure whose standard error is over half of it is left out.
         """
-        here, found = self.strategy.predict(params), {}
-        for knob, value in self.strategy.nudges(params).items() if here else ():
-            old, there = params[knob], self.strategy.predict(params | {knob: value})
+        found = self._moves(self.strategy, params)
+        others = [self._moves(each, params) for each in self.strategy.jackknife()]
+        for knob, moves in found.items() if others else ():
+            for name, move in list(moves.items()):
+                again = [each.get(knob, {}).get(name, math.nan) for each in others]
+                error = math.sqrt(len(again) - 1) * np.std(again)
+                if not error <= max(abs(move) / 2, _NEGLIGIBLE_MOVE):
+                    del moves[name]
+        return found
+
+    def _moves(self, strategy: Strategy, params: Params) -> dict[str, dict[str, float]]:
+        here, found = strategy.predict(params), {}
+        for knob, value in strategy.nudges(params).items() if here else ():
+            old, there = params[knob], strategy.predict(params | {knob: value})
             is_ratio = old and not isinstance(old, str | bool) and not isinstance(value, str)
             if step := float(value) / float(old) - 1 if is_ratio else float(value != old):
                 moved = (name for name in self.goal.features if here.get(name) and name in there)

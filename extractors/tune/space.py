@@ -3,11 +3,12 @@
 import math
 import re
 import shlex
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, StringConstraints, model_validator
 
 from extractors import documents, units
 from extractors.documents import FormatNumber, Model
@@ -98,6 +99,10 @@ class Knob(Model):
     def is_ordered(self) -> bool:
         return not any(isinstance(value, str | bool) for value in self.values)
 
+    @property
+    def is_fixed(self) -> bool:
+        return self.at(0) == self.at(1)
+
     def at(self, position: float) -> bool | int | float | str:
         """`position` is from 0 to 1."""
         if self.values:
@@ -145,12 +150,20 @@ class Space(Model):
     build: Annotated[list[str], BeforeValidator(_words)] = []
     result: str = ""  # a trace or JSON file that the command writes, or `stdout`
     timeout: Annotated[float, BeforeValidator(_seconds), Field(gt=0)] = 600
+    _origin: str = PrivateAttr("constraints")
+    # For a kernel: what else its constraints may name, given the knobs' values.
+    _names: Callable[[Params], Mapping[str, object]] | None = PrivateAttr(None)
 
     @model_validator(mode="before")
     @classmethod
     def _tidy(cls, data: Any) -> Any:
         data = documents.lower_keys(data)
         return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
+
+    def within(self, names: Callable[[Params], Mapping[str, object]]) -> "Space":
+        copy = self.model_copy(deep=True)
+        copy._names = names
+        return copy
 
     def at(self, positions: Floats) -> Params:
         pairs = zip(self.knobs.items(), positions.tolist(), strict=True)
@@ -164,9 +177,10 @@ class Space(Model):
         words = {
             str(v): v for knob in self.knobs.values() for v in knob.values if isinstance(v, str)
         }
+        known = {**words, **(self._names(params) if self._names else {}), **params}
         for text in self.constraints:
             try:
-                if not units.compute(text, {**words, **params}):
+                if not units.compute(text, known):
                     return False
             except ValueError as error:
                 if "by zero" not in str(error):
@@ -184,17 +198,21 @@ class Space(Model):
             return wanted
         return next(filter(self.allows, map(self.at, draws.clip(0, 1))), None)
 
+    def check_constraints(self) -> None:
+        try:
+            if self.baseline() is None:
+                shown = quoted(" and ".join(self.constraints), 120)
+                raise InputError(
+                    f"{self._origin}: no point meets {shown}. Loosen it, or widen the knobs."
+                )
+        except ValueError as error:
+            raise InputError(f"{self._origin}: {error}") from None
+
 
 def read(path: Path) -> Space:
     document = documents.read(path)
     space = document.validate(Space)
     if not space.knobs:
         raise InputError(f"{path}: the space is empty. List at least one knob under `knobs:`.")
-    where = document.where(("constraints",))
-    try:
-        if space.baseline() is None:
-            shown = quoted(" and ".join(space.constraints), 120)
-            raise InputError(f"{where}: no point meets {shown}. Loosen it, or widen the knobs.")
-    except ValueError as error:
-        raise InputError(f"{where}: {error}") from None
+    space._origin = document.where(("constraints",))
     return space

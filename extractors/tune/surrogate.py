@@ -4,6 +4,7 @@ Modelling each feature, rather than the one distance, is what makes a few dozen 
 features are smooth where their distance has a sharp, narrow valley.
 """
 
+import copy
 from collections.abc import Generator
 
 import numpy as np
@@ -21,6 +22,7 @@ _DRAWS = 150  # at each radius
 _RADII = (0.015, 0.05, 0.15, 0.4)
 _GOOD_ENOUGH = 0.6  # of a tolerance: room for the fresh measurement to differ
 _STALLS_BEFORE_EXPLORING = 4
+_LEFT_OUT = 16
 
 
 class Surrogate:
@@ -48,7 +50,8 @@ class Surrogate:
         assert baseline
         size = len(self._space.knobs)
         spread = qmc.Sobol(size, seed=self._rng).random(256)
-        return self._fresh([baseline, *map(self._space.at, spread)])[: size + 3]
+        free = sum(not knob.is_fixed for knob in self._space.knobs.values())
+        return self._fresh([baseline, *map(self._space.at, spread)])[: free + 3]
 
     def _fresh(self, candidates: list[Params]) -> list[Params]:
         distinct = {tuple(each.values()): each for each in candidates}
@@ -153,6 +156,18 @@ class Surrogate:
             name: self._goal.unscaled(name, each)
             for name, each in zip(self._goal.features, row, strict=True)
         }
+
+    def jackknife(self) -> list["Surrogate"]:
+        """Those far from the best point hardly count, so only the nearest are left out."""
+        if not self._measured:
+            return []
+        known = self._encoded([each.params for each in self._measured])
+        apart = np.linalg.norm(known - self._encoded([self._best().params]), axis=1)
+        found = []
+        for index in np.argsort(apart)[:_LEFT_OUT]:
+            found.append(other := copy.copy(self))
+            other._measured = [each for n, each in enumerate(self._measured) if n != index]
+        return found
 
     def _step(self, params: Params, name: str, signs: tuple[int, ...]) -> bool | int | float | str:
         knob = self._space.knobs[name]

@@ -204,3 +204,13 @@ char *arena_claim_raw(int worker, size_t bytes)
     mark_stale(&arena.stale[worker], bytes);
     return fence_off(worker, bytes);
 }
+
+char *arena_claim_together(int worker, size_t bytes)
+{
+    if (bytes > arena.bytes)
+        fail("the kernel needs %zu bytes, and the arena has %zu", bytes, arena.bytes);
+    size_t before = worker * arena.slab_bytes, beyond = bytes > before ? bytes - before : 0;
+    arena_claim_raw(worker, beyond < arena.slab_bytes ? beyond : arena.slab_bytes);
+    team_align();
+    return arena.base;
+}

@@ -21,3 +21,6 @@ char *arena_claim(int worker, size_t bytes, size_t written);
 
 /* The worker's slab, for a caller that fills all `bytes` itself. */
 char *arena_claim_raw(int worker, size_t bytes);
+
+/* The first `bytes` of the whole arena, to share. Every worker must ask, and the caller fills. */
+char *arena_claim_together(int worker, size_t bytes);

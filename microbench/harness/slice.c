@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 
 _Thread_local struct aside aside;
 
@@ -27,13 +26,6 @@ struct slice {
     uint64_t iterations;
     struct outcome *outcomes;
 };
-
-static int64_t clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
 
 static long preemptions(void)
 {
@@ -53,13 +45,15 @@ static uint64_t warm_up(const struct slice *slice, void *state, double pass)
     int64_t start = clock_ns(CLOCK_MONOTONIC);
     uint64_t done = 0;
 
-    for (int64_t spent = 0; spent < least || (done < wanted && spent < most);) {
+    for (int64_t spent = 0;;) {
+        bool goes_on = spent < least || (done < wanted && spent < most);
+        if (!(kernel->in_lockstep ? team_any(goes_on) : goes_on))
+            return done;
         uint64_t step = done / 8 + 1;
         (touch_only ? kernel->touch : kernel->run)(state, step);
         done += step;
         spent = clock_ns(CLOCK_MONOTONIC) - start;
     }
-    return done;
 }
 
 /* A cache simulator is told to count inside this function alone, so it must keep its name. */
@@ -144,9 +138,10 @@ static void measure(int worker, void *context)
 static void print_work(const struct work *work)
 {
     printf("{\"bytes\":%.17g,\"accesses\":%.17g,\"loads\":%.17g,\"stores\":%.17g,\"flops\":%.17g,"
-           "\"lines_read\":%.17g,\"lines_written\":%.17g,\"lines_streamed\":%.17g}",
+           "\"lines_read\":%.17g,\"lines_written\":%.17g,\"lines_streamed\":%.17g,"
+           "\"wasted_flops\":%.17g}",
            work->bytes, work->accesses, work->loads, work->stores, work->flops, work->lines_read,
-           work->lines_written, work->lines_streamed);
+           work->lines_written, work->lines_streamed, work->wasted_flops);
 }
 
 void slice_measure(const struct request *request)
@@ -171,6 +166,7 @@ void slice_measure(const struct request *request)
         printf("%s{\"ns\":%" PRId64 ",\"cpu_ns\":%" PRId64 ",\"preemptions\":%ld,\"verified\":%s,",
                worker ? "," : "", outcome->end_ns - outcome->start_ns, outcome->cpu_ns,
                outcome->preemptions, outcome->verified ? "true" : "false");
+        printf("\"copy_ns\":%" PRId64 ",", outcome->aside.copy_ns);
         printf("\"idle_ns\":%" PRId64 ",\"lines_read\":%.17g,\"lines_written\":%.17g}",
                outcome->aside.slept_ns, outcome->aside.lines_read, outcome->aside.lines_written);
     }

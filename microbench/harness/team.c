@@ -18,7 +18,7 @@ static struct {
     sem_t calls;
     team_job *job;
     void *context;
-    atomic_int arrived, generation;
+    atomic_int arrived, generation, votes;
 } team;
 
 static void pin(int cpu)
@@ -107,4 +107,15 @@ void team_align(void)
     for (unsigned spins = 1; atomic_load(&team.generation) == generation; spins++)
         if (spins % SPINS_BEFORE_YIELD == 0)
             sched_yield();
+}
+
+bool team_any(bool yes)
+{
+    atomic_fetch_add(&team.votes, yes);
+    team_align();
+    bool any = atomic_load(&team.votes) > 0;
+    team_align();
+    atomic_fetch_sub(&team.votes, yes);
+    team_align();
+    return any;
 }

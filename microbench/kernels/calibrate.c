@@ -90,5 +90,9 @@ static bool verify(const void *state, uint64_t iterations)
 }
 
 const struct kernel calibrate_kernel = {
-    "calibrate", sizeof(struct calibrate), prepare, run, verify, NULL,
+    .name = "calibrate",
+    .state_bytes = sizeof(struct calibrate),
+    .prepare = prepare,
+    .run = run,
+    .verify = verify,
 };

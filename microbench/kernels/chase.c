@@ -89,4 +89,10 @@ static bool verify(const void *state, uint64_t iterations)
     return chase->at == node(chase, iterations * HOPS % chase->nodes);
 }
 
-const struct kernel chase_kernel = {"chase", sizeof(struct chase), prepare, run, verify, NULL};
+const struct kernel chase_kernel = {
+    .name = "chase",
+    .state_bytes = sizeof(struct chase),
+    .prepare = prepare,
+    .run = run,
+    .verify = verify,
+};

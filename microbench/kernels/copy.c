@@ -19,5 +19,10 @@ static bool verify(const void *state, uint64_t passes)
     return stream_output_sum(stream) == pattern_sum(stream->arrays.in[0], 8, stream_words(stream));
 }
 
-const struct kernel copy_kernel = {"copy", sizeof(struct stream), prepare, stream_run, verify,
-                                   NULL};
+const struct kernel copy_kernel = {
+    .name = "copy",
+    .state_bytes = sizeof(struct stream),
+    .prepare = prepare,
+    .run = stream_run,
+    .verify = verify,
+};

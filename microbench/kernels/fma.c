@@ -70,4 +70,10 @@ static bool verify(const void *state, uint64_t iterations)
     return fma->steps == iterations * steps_an_iteration(fma);
 }
 
-const struct kernel fma_kernel = {"fma", sizeof(struct fma), prepare, run, verify, NULL};
+const struct kernel fma_kernel = {
+    .name = "fma",
+    .state_bytes = sizeof(struct fma),
+    .prepare = prepare,
+    .run = run,
+    .verify = verify,
+};

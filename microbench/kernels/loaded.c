@@ -73,4 +73,11 @@ static bool verify(const void *state, uint64_t iterations)
                           : mixture_is_right(&loaded->stream);
 }
 
-const struct kernel loaded_kernel = {"loaded", sizeof(struct loaded), prepare, run, verify, touch};
+const struct kernel loaded_kernel = {
+    .name = "loaded",
+    .state_bytes = sizeof(struct loaded),
+    .prepare = prepare,
+    .run = run,
+    .verify = verify,
+    .touch = touch,
+};

@@ -53,4 +53,11 @@ static void touch(void *state, uint64_t rounds)
     mixture_warm(state, rounds);
 }
 
-const struct kernel mix_kernel = {"mix", sizeof(struct mixture), prepare, run, verify, touch};
+const struct kernel mix_kernel = {
+    .name = "mix",
+    .state_bytes = sizeof(struct mixture),
+    .prepare = prepare,
+    .run = run,
+    .verify = verify,
+    .touch = touch,
+};

@@ -19,5 +19,10 @@ static bool verify(const void *state, uint64_t passes)
     return stream->sum == passes * pattern_sum(stream->arrays.in[0], 8, stream_words(stream));
 }
 
-const struct kernel read_kernel = {"read", sizeof(struct stream), prepare, stream_run, verify,
-                                   NULL};
+const struct kernel read_kernel = {
+    .name = "read",
+    .state_bytes = sizeof(struct stream),
+    .prepare = prepare,
+    .run = stream_run,
+    .verify = verify,
+};

@@ -216,4 +216,11 @@ static struct work prepare(void *state, const struct task *task)
     };
 }
 
-const struct kernel stride_kernel = {"stride", sizeof(struct stride), prepare, run, verify, touch};
+const struct kernel stride_kernel = {
+    .name = "stride",
+    .state_bytes = sizeof(struct stride),
+    .prepare = prepare,
+    .run = run,
+    .verify = verify,
+    .touch = touch,
+};

@@ -3,11 +3,11 @@
 #include <string.h>
 
 extern const struct kernel stride_kernel, read_kernel, write_kernel, copy_kernel, triad_kernel,
-    chase_kernel, fma_kernel, loaded_kernel, mix_kernel, calibrate_kernel;
+    chase_kernel, fma_kernel, loaded_kernel, mix_kernel, calibrate_kernel, einsum_kernel;
 
 static const struct kernel *const kernels[] = {
-    &stride_kernel, &read_kernel, &write_kernel,  &copy_kernel, &triad_kernel,
-    &chase_kernel,  &fma_kernel,  &loaded_kernel, &mix_kernel,  &calibrate_kernel,
+    &stride_kernel, &read_kernel,   &write_kernel, &copy_kernel,      &triad_kernel,  &chase_kernel,
+    &fma_kernel,    &loaded_kernel, &mix_kernel,   &calibrate_kernel, &einsum_kernel,
 };
 
 const struct kernel *kernel_named(const char *name)

@@ -19,5 +19,10 @@ static bool verify(const void *state, uint64_t passes)
     return stream_output_sum(stream) == stream->value * stream_words(stream);
 }
 
-const struct kernel write_kernel = {"write", sizeof(struct stream), prepare, stream_run, verify,
-                                    NULL};
+const struct kernel write_kernel = {
+    .name = "write",
+    .state_bytes = sizeof(struct stream),
+    .prepare = prepare,
+    .run = stream_run,
+    .verify = verify,
+};

@@ -8,11 +8,12 @@ import shutil
 import pytest
 
 from extractors import paths
+from extractors.einsum.spec import parse_pad, parse_spec
 from extractors.errors import HostError
 from extractors.sweep import build
 from extractors.sweep.harness import Harness
 from extractors.sweep.kernels import kernels
-from extractors.sweep.points import Placement, Point
+from extractors.sweep.points import Placement, Point, codes_for
 from extractors.sweep.protocol import Pace
 from tests.support import needs
 
@@ -26,12 +27,21 @@ def point(kernel, **knobs):
     given = {"size": 200_000, "threads": len(CPUS), "streams": 1, "prefetch": 0} | knobs
     given.setdefault("nontemporal", False)
     params = {}
-    for name, knob in kernels()[kernel].knobs.items():
+    for name, knob in kernels()[kernel].knobs_given(given).items():
         params[name] = given[name] if name in given else knob.parse(knob.default, params)
     return Point(kernel=kernel, params=params, label=f"{kernel} {knobs}")
 
 
+def einsums():
+    """16 columns are whole vectors on every ISA. The second spec scatters its output."""
+    tiles = {"tile_rows": 5, "tile_columns": 16, "block_columns": 16, "block_depth": 8}
+    for spec, pad in itertools.product(("mk,nk->mn", "kmb,bkn->mnb"), ("none", "tile", "k4")):
+        pad = parse_pad(pad, parse_spec(spec))
+        yield point("einsum", spec=spec, pad=pad, b=3, m=19, n=45, k=21, block_rows=10, **tiles)
+
+
 def every_variant():
+    yield from einsums()
     both = (False, True)
     for kernel in ("read", "write", "copy", "triad"):
         for streams, prefetch, nontemporal in itertools.product((1, 2, 4, 8), (0, 512), both):
@@ -54,6 +64,9 @@ def every_variant():
     yield from (point("calibrate", what=what) for what in ("instructions", "branches", "code"))
 
 
+CODES = codes_for(einsums())
+
+
 def start(command):
     return Harness(command, CPUS, 1 << 20, Placement(len(CPUS), "small", "local", "any"))
 
@@ -70,18 +83,18 @@ def check_every_variant(command):
 def test_checksums_hold_and_no_warning_is_given(cc, isa):
     needs(cc)
     flags = build.ISAS[platform.machine()][isa][0]
-    check_every_variant([build.compile_harness([cc], flags + STRICT, isa).binary])
+    check_every_variant([build.compile_harness([cc], flags + STRICT, isa, CODES).binary])
 
 
 def test_checksums_hold_under_address_and_undefined_behaviour_sanitizers():
     needs("gcc")
     flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-DPOISON_ARENA"]
-    check_every_variant([build.compile_harness(["gcc"], flags, "sanitized").binary])
+    check_every_variant([build.compile_harness(["gcc"], flags, "sanitized", CODES).binary])
 
 
 def test_checksums_hold_on_the_other_architecture():
     needs(f"{OTHER}-linux-gnu-gcc", f"qemu-{OTHER}")
-    built = build.compile_harness([f"{OTHER}-linux-gnu-gcc"], ["-static", *STRICT], OTHER)
+    built = build.compile_harness([f"{OTHER}-linux-gnu-gcc"], ["-static", *STRICT], OTHER, CODES)
     check_every_variant([f"qemu-{OTHER}", built.binary])
 
 

@@ -1,0 +1,84 @@
+"""Einsum points that differ only in their padding, side by side."""
+
+from collections import defaultdict
+from functools import partial
+
+from extractors.einsum.spec import NO_PAD
+from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.report.document import Block, Plot, Section, Table
+from extractors.report.memory import drawn
+from extractors.report.terminal import value
+
+Pair = tuple[Fingerprint, Fingerprint]  # with remainder loops, and padded
+
+_NOTICEABLE = 0.02
+
+
+def pairs(points: list[Fingerprint]) -> list[Pair]:
+    alike: dict[object, dict[object, Fingerprint]] = defaultdict(dict)
+    for point in (each for each in points if "copy_fraction" in each.features):
+        rest = tuple(item for item in point.params.items() if item[0] != "pad")
+        alike[rest][point.params.get("pad")] = point
+    return [
+        (by_pad[NO_PAD], point)
+        for by_pad in alike.values()
+        for pad, point in by_pad.items()
+        if NO_PAD in by_pad and pad != NO_PAD
+    ]
+
+
+def _varied(found: list[Pair]) -> list[str]:
+    names = dict.fromkeys(name for _, padded in found for name in padded.params)
+    return [name for name in names if len({padded.params.get(name) for _, padded in found}) > 1]
+
+
+def _verdict(plain: Feature, padded: Feature) -> str:
+    """Each median must lie outside the other's spread."""
+    slow, fast = sorted((plain, padded), key=lambda each: each.value)
+    if fast.value < (1 + _NOTICEABLE) * slow.value:
+        return "the same"
+    if slow.high is None or fast.low is None or fast.value < slow.high or slow.value > fast.low:
+        return "unclear"
+    return "better" if fast is padded else "worse"
+
+
+def table(points: list[Fingerprint]) -> Table | None:
+    if not (found := pairs(points)):
+        return None
+    varied, rows = _varied(found), []
+    for plain, padded in found:
+        before, after = (each.features["gflops"] for each in (plain, padded))
+        shown = [f"{name}={padded.params[name]}" for name in varied if name in padded.params]
+        shares = (padded.features[n].value for n in ("wasted_flop_fraction", "copy_fraction"))
+        rows.append(
+            [
+                " ".join(shown) or padded.name,
+                value(before) + "*" * bool(plain.warnings),
+                value(after) + "*" * bool(padded.warnings),
+                *(f"{share:.0%}" for share in shares),
+                f"{after.value / before.value - 1:+.0%}",
+                _verdict(before, after),
+            ]
+        )
+    return Table(
+        ["Point", ">Remainders", ">Padded", ">Wasted", ">Copying", ">Change", "Padding is"],
+        rows,
+        "Useful GFLOP/s (timed). Wasted is a share of the arithmetic, and copying of the time.",
+    )
+
+
+def section(points: list[Fingerprint]) -> Section | None:
+    if not (side_by_side := table(points)):
+        return None
+    blocks: list[Block] = [side_by_side]
+    found = pairs(points)
+    match [name for name in _varied(found) if name != "pad"]:
+        case [axis] if len(axis) == 1:
+            curves: dict[str, dict[float, float]] = defaultdict(dict)
+            for point in (point for pair in found for point in pair):
+                extent = float(point.params[axis])
+                curves[f"pad={point.params['pad']}"][extent] = point.features["gflops"].value
+            series = {name: sorted(curve.items()) for name, curve in curves.items()}
+            caption = f"Useful GFLOP/s (timed) against the extent of {axis}."
+            blocks.insert(0, Plot("padding", caption, partial(drawn, "by_extent", series, axis)))
+    return Section("Padding", blocks)

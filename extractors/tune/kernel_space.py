@@ -1,0 +1,89 @@
+"""Finds a space by name, and fits one over a built-in kernel to the host that will run it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from extractors import documents
+from extractors.errors import InputError, choices, quoted
+from extractors.features.fingerprint import Params
+from extractors.host import Host
+from extractors.paths import CONFIGS
+from extractors.sweep import config, points
+from extractors.sweep.kernels import DeviceKind, Value
+from extractors.sweep.points import Point
+from extractors.tune import space as spaces
+from extractors.tune.space import Knob, Space
+
+
+def builtin_spaces() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((CONFIGS / "spaces").glob("*.yaml"))}
+
+
+def load(source: Path, settings: Mapping[str, list[str]]) -> Space:
+    """A file or a built-in name. `settings` replace a knob's values, or add a knob."""
+    if not source.is_file() and source.name == str(source) and not source.suffix:
+        if source.name not in builtin_spaces():
+            raise InputError(
+                f"{quoted(source)} is neither a file nor a built-in space. "
+                f"{choices(source.name, builtin_spaces())}"
+            )
+        source = builtin_spaces()[source.name]
+    space = spaces.read(source)
+    spelling = {name.lower(): name for name in space.knobs}
+    for name in settings.keys() - spelling if not space.kernel else ():
+        raise InputError(
+            f"--set: {source} has no knob {quoted(name)}. {choices(name, space.knobs)}"
+        )
+    for name, values in settings.items():
+        given = documents.Document(f"--set {name}", {"values": [each.strip() for each in values]})
+        old = space.knobs.get(name := spelling.get(name, name))
+        space.knobs[name] = given.validate(Knob).model_copy(update={"env": old and old.env})
+    if not space.kernel:
+        space.check_constraints()
+    return space
+
+
+class _Surroundings:
+    """What a constraint may name besides the knobs: the host's sizes, and the other defaults."""
+
+    def __init__(self, host: Host, default: Point) -> None:
+        self._host, self._default = host, default
+        self._by_threads: dict[object, dict[str, object]] = {}
+
+    def __call__(self, params: Params) -> Mapping[str, object]:
+        threads = params.get("threads")
+        if threads not in self._by_threads:
+            placement = self._default.placement
+            if isinstance(threads, int) and threads > 0:
+                placement = placement._replace(threads=threads)
+            names = points.host_names(self._host, placement.cpus(self._host))
+            self._by_threads[threads] = {**names, **self._default.params}
+        return self._by_threads[threads]
+
+
+def on_host(space: Space, host: Host, device: DeviceKind) -> Space:
+    """A knob with no default gets the kernel's, so that the search opens with those."""
+    middle = {name: knob.at(0.5) for name, knob in space.knobs.items()}
+    config.load(None, space.kernel, middle, device)
+    fixed = {name: middle[name] for name, knob in space.knobs.items() if knob.is_fixed}
+    given = {name: knob.default for name, knob in space.knobs.items() if knob.default is not None}
+    shape = {name: value for name, value in middle.items() if name == "spec" or len(name) == 1}
+    default, *_ = points.expand(
+        config.load(None, space.kernel, shape | fixed | given, device), host
+    )
+
+    fitted = space.within(_Surroundings(host, default))
+    for name, knob in fitted.knobs.items():
+        value = default.params[name.lower()]
+        if name in fixed:  # written as CORES or 4KiB, it must be a number in a constraint
+            fitted.knobs[name] = Knob(type="categorical", values=[value])
+        elif knob.default is None and _offers(knob, value):
+            knob.default = value
+    fitted.check_constraints()
+    return fitted
+
+
+def _offers(knob: Knob, value: Value) -> bool:
+    if knob.values:
+        return value in knob.values
+    return isinstance(value, int | float) and knob.low <= value <= knob.high
