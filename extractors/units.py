@@ -67,3 +67,8 @@ def format_size(size: float) -> str:
 def format_number(value: float) -> str:
     """Three significant digits, with no exponent for everyday magnitudes."""
     return f"{value:.0f}" if 999 < abs(value) < 1e9 else f"{value:.3g}"
+
+
+def format_duration(seconds: float) -> str:
+    unit = next((each for each in ("s", "ms", "us") if seconds >= TIME_UNITS[each]), "ns")
+    return f"{format_number(seconds / TIME_UNITS[unit])}{unit}"

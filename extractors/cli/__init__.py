@@ -11,7 +11,18 @@ from typing import Annotated
 
 import typer
 
-from extractors.cli import doctor, extract, listing, match, record, replay, report, sweep, tune
+from extractors.cli import (
+    doctor,
+    extract,
+    graph,
+    listing,
+    match,
+    record,
+    replay,
+    report,
+    sweep,
+    tune,
+)
 from extractors.errors import PerfprintError
 from extractors.version import __version__
 
@@ -31,6 +42,7 @@ app.command("record", context_settings=record.SETTINGS)(record.record)
 app.command("tune", context_settings=record.SETTINGS)(tune.tune)
 app.command("replay")(replay.replay)
 app.command("report")(report.report)
+app.command("graph")(graph.graph)
 app.command("doctor")(doctor.doctor)
 app.command("list")(listing.list_builtins)
 

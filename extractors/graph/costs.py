@@ -1,0 +1,202 @@
+"""Each operation's time floor on a host's roofline, and how often it runs."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from extractors.graph.ceilings import Ceilings
+from extractors.graph.flow import Flow
+from extractors.graph.program import BRANCHING, CONTROL, INPUT, WHILE, Node, Program, Ref, Region
+from extractors.graph.work import Counting, NotCostedError, Work
+
+ASSUMPTION = (
+    "Floors are estimated for one device that is this whole host, with no fusion and no "
+    "communication. A compiler that fuses operations can beat them."
+)
+_STORED = (INPUT, "stablehlo.constant", "sdy.constant")
+_IN_PLACE = ("stablehlo.dynamic_update_slice", "stablehlo.scatter")
+
+
+@dataclass
+class Cost:
+    """Of one run."""
+
+    node: Node
+    work: Work = field(default_factory=Work)
+    not_costed: str = ""  # the reason
+    is_inner: bool = False  # in the scalar body of another operation, which accounts for it
+    runs: int = 1
+    bound: str = ""  # the ceiling
+    seconds: float = 0
+    dram_read: int = 0
+    dram_written: int = 0
+    measured_seconds: float | None = None
+    measured_how: str = ""  # with what padding; or why not
+
+    @property
+    def total_seconds(self) -> float:
+        return self.runs * self.seconds
+
+
+@dataclass
+class Costing:
+    program: Program
+    ceilings: Ceilings
+    costs: list[Cost]  # by node
+    warnings: list[str]
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.total_seconds for each in self.costs)
+
+    @property
+    def flops(self) -> int:
+        return sum(each.runs * each.work.flops for each in self.costs)
+
+    @property
+    def bytes(self) -> int:
+        return sum(each.runs * each.work.bytes for each in self.costs)
+
+    def seconds_by_bound(self) -> dict[str, float]:
+        """Largest first."""
+        totals: dict[str, float] = defaultdict(float)
+        for each in (each for each in self.costs if each.total_seconds):
+            totals[each.bound] += each.total_seconds
+        return dict(sorted(totals.items(), key=lambda item: -item[1]))
+
+
+def cost(program: Program, ceilings: Ceilings) -> Costing:
+    flow, counting = Flow(program), Counting(program)
+    loops = {node.id: flow.trips(node) for node in program.nodes if node.operation == WHILE}
+    costs = [_counted(node, program, counting, loops) for node in program.nodes]
+    reuse = _Reuse(program, flow, costs)
+    for each in (each for each in costs if each.work.bytes):
+        _place_on_roofline(each, reuse, ceilings)
+    branches = _keep_costliest_branches(costs)
+    warnings = _warnings(costs, sum(trips is None for trips in loops.values()), branches, ceilings)
+    return Costing(program, ceilings, costs, [*ceilings.warnings, *warnings])
+
+
+def _counted(
+    node: Node, program: Program, counting: Counting, loops: dict[int, int | None]
+) -> Cost:
+    found = Cost(node)
+    for owner, number in node.regions:
+        found.is_inner |= program.nodes[owner].operation not in CONTROL
+        if (trips := loops.get(owner)) is not None:
+            found.runs *= trips + (number == 0)  # the condition runs once more than the body
+    try:
+        found.work = Work() if found.is_inner else counting.work(node)
+    except NotCostedError as error:
+        found.not_costed = str(error)
+    return found
+
+
+class _Reuse:
+    """The bytes that pass between two reads of a tensor, which decide the cache that can keep it.
+
+    A result is taken to be fresh, so its operation's own bytes count. A weight is next read when
+    the program comes round again, after every other weight; or, if a loop reads it whole on each
+    trip, after that loop's others.
+    """
+
+    def __init__(self, program: Program, flow: Flow, costs: list[Cost]) -> None:
+        self._program, self._flow = program, flow
+        read: dict[int | None, Counter[Ref]] = defaultdict(Counter)  # by loop, and for the whole
+        for each in costs:
+            for ref, size in zip(each.node.inputs, each.work.reads, strict=False):
+                if stored := self._stored(ref):
+                    for scope in (None, *self._loops(each.node)):
+                        read[scope][stored] += size * each.runs
+        self._distances = {
+            scope: sum(min(size, self._size(ref)) for ref, size in sizes.items())
+            for scope, sizes in read.items()
+        }
+
+    def _stored(self, ref: Ref) -> Ref | None:
+        """The input or constant that this is; scalars live in registers."""
+        origin = self._flow.origin(ref)
+        is_stored = self._program.nodes[origin.node].operation in _STORED
+        return origin if is_stored and self._program.tensor(origin).elements > 1 else None
+
+    def _size(self, ref: Ref) -> int:
+        tensor = self._program.tensor(ref)
+        return tensor.bytes_of(tensor.elements)
+
+    def _loops(self, node: Node) -> list[int]:
+        return [n for n, _ in node.regions if self._program.nodes[n].operation == WHILE]
+
+    def distance(self, cost: Cost, ref: Ref, size: int) -> int:
+        if not (stored := self._stored(ref)):
+            return cost.work.bytes
+        loops = self._loops(cost.node) if size >= self._size(stored) and cost.runs > 1 else []
+        return max(cost.work.bytes, self._distances.get(loops[-1] if loops else None, 0))
+
+
+def _place_on_roofline(cost: Cost, reuse: _Reuse, ceilings: Ceilings) -> None:
+    """Bytes cross every level from their home inward, and the slowest crossing binds."""
+    work, node = cost.work, cost.node
+    reads = [
+        (size, ceilings.home(reuse.distance(cost, ref, size)))
+        for ref, size in zip(node.inputs, work.reads, strict=False)
+    ]
+    is_in_place = node.operation in _IN_PLACE
+    distance = reuse.distance(cost, node.inputs[0], work.writes) if is_in_place else work.bytes
+    written = work.writes, ceilings.home(distance)
+
+    times = {
+        level.name: sum(size for size, home in (*reads, written) if home >= n) / level.gbps / 1e9
+        for n, level in enumerate(ceilings.levels)
+    }
+    arithmetic = ceilings.arithmetic(work.dtype)
+    times[arithmetic] = work.flops / ceilings.gflops[arithmetic] / 1e9
+    cost.bound, cost.seconds = max(times.items(), key=lambda item: item[1])
+    dram = len(ceilings.levels) - 1
+    cost.dram_read = sum(size for size, home in reads if home == dram)
+    cost.dram_written = work.writes * (written[1] == dram)
+
+
+def _keep_costliest_branches(costs: list[Cost]) -> int:
+    """Only one branch runs. Returns how many choices there were."""
+    inside: dict[Region, list[Cost]] = defaultdict(list)
+    for each in costs:
+        for region in each.node.regions:
+            inside[region].append(each)
+    choices = [
+        each.node for each in costs if each.node.operation in BRANCHING and not each.is_inner
+    ]
+    for node in reversed(choices):  # those inside another come first
+        branches = [inside[Region(node.id, number)] for number in range(len(node.yields))]
+        costliest = max(branches, key=lambda branch: math.fsum(c.total_seconds for c in branch))
+        for each in (each for branch in branches if branch is not costliest for each in branch):
+            each.runs = 0
+    return len(choices)
+
+
+def _tally(names: Iterable[str]) -> str:
+    counts = Counter(names).most_common()
+    listed = ", ".join(f"{name} ({count})" for name, count in counts[:8])
+    return listed + ", ..." * (len(counts) > 8)
+
+
+def _warnings(costs: list[Cost], open_loops: int, branches: int, ceilings: Ceilings) -> list[str]:
+    found = []
+    if left_out := [each.node for each in costs if each.not_costed]:
+        names = (node.attributes.get("target") or node.label for node in left_out)
+        found.append(f"Not costed, so left out of the totals: {_tally(names)}.")
+    if open_loops:
+        found.append(f"Loops whose trips depend on data ({open_loops}) are counted for one trip.")
+    if branches:
+        found.append(f"Each conditional ({branches}) is counted for its costliest branch.")
+    others = (
+        each.work.dtype
+        for each in costs
+        if each.bound in ceilings.gflops and f"f{each.bound[2:]}" not in each.work.dtype
+    )
+    if listed := _tally(others):
+        found.append(
+            f"Operations in {listed} are set against the FP32 peak. Units for their own type "
+            "may be faster or slower."
+        )
+    return found

@@ -1,0 +1,71 @@
+"""Where a value comes from, and how often a loop runs."""
+
+from extractors.graph.program import ARGUMENT, MANUAL, WHILE, Node, Program, Ref
+
+# Each result is the operand in the same place: another view of it, or it updated in place.
+_PASSING = {
+    *("stablehlo.reshape", "stablehlo.bitcast_convert", "stablehlo.optimization_barrier"),
+    *("stablehlo.dynamic_update_slice", "stablehlo.scatter"),
+    *("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier", "sdy.data_flow_edge"),
+}
+_CONDITION, _BODY = 0, 1
+
+
+class Flow:
+    def __init__(self, program: Program) -> None:
+        self._nodes = program.nodes
+        self._kept: dict[tuple[int, int], bool] = {}
+
+    def origin(self, ref: Ref, stop: Node | None = None) -> Ref:
+        """Back through views, regions and loops; but not out of the regions of `stop`."""
+        while True:
+            node = self._nodes[ref.node]
+            if node.operation == ARGUMENT:
+                owner, index = self._nodes[node.regions[-1].owner], node.attributes["index"]
+                enters = owner.operation == MANUAL or self._keeps(owner, index)
+                if owner is stop or not enters:
+                    return ref
+                ref = owner.inputs[index]
+            elif node.operation in _PASSING or self._keeps(node, ref.output):
+                ref = node.inputs[ref.output]
+            elif node.operation == MANUAL:
+                ref = node.yields[0][ref.output]
+            else:
+                return ref
+
+    def _keeps(self, loop: Node, index: int) -> bool:
+        """Whether this is a loop whose body hands the same buffer on."""
+        if loop.operation != WHILE:
+            return False
+        if (loop.id, index) not in self._kept:
+            self._kept[loop.id, index] = False  # ends the search where two values swap places
+            self._kept[loop.id, index] = self._carried(loop, loop.yields[_BODY][index]) == index
+        return self._kept[loop.id, index]
+
+    def _carried(self, loop: Node, ref: Ref) -> int | None:
+        """Which of the loop's own values this is."""
+        node = self._nodes[self.origin(ref, stop=loop).node]
+        is_own = node.operation == ARGUMENT and node.regions[-1].owner == loop.id
+        return int(node.attributes["index"]) if is_own else None
+
+    def _constant(self, ref: Ref) -> int | None:
+        value: int | None = self._nodes[self.origin(ref).node].attributes.get("value")
+        return value
+
+    def trips(self, loop: Node) -> int | None:
+        """For a counter that steps between two constants, as in scan and fori_loop."""
+        test = self._nodes[self.origin(loop.yields[_CONDITION][0]).node]
+        if (direction := test.attributes.get("direction")) not in ("LT", "LE"):
+            return None
+        if (index := self._carried(loop, test.inputs[0])) is None:
+            return None
+        advance = self._nodes[self.origin(loop.yields[_BODY][index], stop=loop).node]
+        if advance.operation != "stablehlo.add":
+            return None
+        steps = [ref for ref in advance.inputs if self._carried(loop, ref) != index]
+        if len(steps) != 1:
+            return None
+        first, end, step = map(self._constant, (loop.inputs[index], test.inputs[1], steps[0]))
+        if first is None or end is None or step is None or step < 1:
+            return None
+        return max(0, -(-(end + (direction == "LE") - first) // step))

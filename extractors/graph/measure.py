@@ -1,0 +1,86 @@
+"""Runs each distinct matrix product through the einsum kernel, padded and not."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from extractors import api
+from extractors import host as hosts
+from extractors.counters.choose import Request
+from extractors.einsum.spec import NO_PAD, TILE_PAD
+from extractors.errors import InputError
+from extractors.graph.ceilings import Ceilings
+from extractors.graph.contractions import Einsum
+from extractors.graph.costs import Cost, Costing
+from extractors.host import Host
+from extractors.sweep import points
+from extractors.sweep import run as sweeps
+from extractors.sweep.config import Block, SweepConfig
+from extractors.sweep.schedule import Progress
+
+CAVEAT = (
+    "Measured times are the einsum kernel's, in FP32, repeated on the same operands: those that "
+    "fit a cache stay there, and can beat a floor that DRAM sets."
+)
+
+
+def check_host(ceilings: Ceilings, path: Path) -> None:
+    """A time from one machine beside a floor from another would mislead."""
+    there, here = ceilings.host, hosts.detect()
+    if there.device or there.processor != here.processor or len(here.cpus) < ceilings.threads:
+        raise InputError(
+            f"--measure runs here, and {path} was measured on {ceilings.threads} threads of "
+            f"{there.processor.name}. Run it there, or give a sweep of this host."
+        )
+
+
+def measure(costing: Costing, folder: Path, progress: Progress) -> Path | None:
+    """Fills in the costs. Returns where the run is stored, if anything could be run."""
+    sharing: dict[Einsum, list[Cost]] = defaultdict(list)
+    for each in costing.costs:
+        if each.work.einsum:
+            sharing[each.work.einsum].append(each)
+    here, blocks, owners = hosts.detect(), [], []
+    for einsum, alike in sharing.items():
+        try:
+            planned = _blocks(einsum, costing.ceilings.threads, here)
+        except InputError as error:
+            costing.warnings.append(f"{einsum} was not measured: {error}")
+            for each in alike:
+                each.measured_how = f"not measured: {error}"
+            continue
+        blocks += planned
+        owners += [einsum] * len(planned)
+    if not blocks:
+        costing.warnings.append("--measure found no matrix product to run.")
+        return None
+
+    settings = sweeps.Settings(Request("none"))
+    manifest = sweeps.plan(SweepConfig(name=costing.program.name, sweeps=blocks), settings)
+    run = api.measure(manifest, folder, settings, progress)
+    for einsum, point in zip(owners, run.points, strict=True):
+        seconds = einsum.flops / point.features["gflops"].value / 1e9
+        for each in sharing[einsum]:
+            if each.measured_seconds is None or seconds < each.measured_seconds:
+                each.measured_seconds = seconds
+                each.measured_how = " ".join([point.name, *point.warnings])
+    costing.warnings += run.warnings
+    return folder
+
+
+def _blocks(einsum: Einsum, threads: int, host: Host) -> list[Block]:
+    """Padded too, where that changes anything and still fits."""
+    if not einsum.extents or not einsum.flops:
+        raise InputError("it has one element, or none.")
+
+    def planned(pad: str) -> tuple[Block, int]:
+        knobs = {"spec": einsum.spec, "pad": pad, "threads": threads, **dict(einsum.extents)}
+        block = Block.model_validate({"kernel": "einsum", "knobs": knobs})
+        (point,) = points.expand(SweepConfig(name="einsum", sweeps=[block]), host)
+        return block, point.einsum.flops if point.einsum else 0
+
+    plain, flops = planned(NO_PAD)
+    try:
+        padded, with_padding = planned(TILE_PAD)
+    except InputError:
+        return [plain]
+    return [plain, padded] if with_padding > flops else [plain]

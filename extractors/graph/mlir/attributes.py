@@ -1,0 +1,78 @@
+"""The types and attributes that costing needs, as plain values."""
+
+from typing import Any
+
+import numpy as np
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+
+from extractors.graph.program import Tensor
+
+_WINDOW_KEYS = ("window_strides", "lhs_dilation", "rhs_dilation")
+_CONVOLUTION_DIMENSIONS = {
+    "input": ("input_batch", "input_feature", "input_spatial"),
+    "kernel": ("kernel_output_feature", "kernel_input_feature", "kernel_spatial"),
+    "output": ("output_batch", "output_feature", "output_spatial"),
+}
+
+
+def tensor_of(kind: ir.Type) -> Tensor:
+    if not isinstance(kind, ir.RankedTensorType) or not kind.has_static_shape:
+        return Tensor(None, str(kind))
+    return Tensor(tuple(kind.shape), str(kind.element_type), _bits(kind.element_type))
+
+
+def _bits(element: ir.Type) -> int:
+    """Zero where it is not known, as for a quantised type."""
+    if isinstance(element, ir.ComplexType):
+        return 2 * _bits(element.element_type)
+    if isinstance(element, ir.IntegerType | ir.FloatType):
+        return 8 if element.width == 1 else int(element.width)
+    return 0
+
+
+def attributes_of(operation: ir.Operation) -> dict[str, Any]:
+    given = operation.attributes
+    match operation.name:
+        case "stablehlo.dot_general":
+            dot = stablehlo.DotDimensionNumbers(given["dot_dimension_numbers"])
+            return {
+                "batching": [dot.lhs_batching_dimensions, dot.rhs_batching_dimensions],
+                "contracting": [dot.lhs_contracting_dimensions, dot.rhs_contracting_dimensions],
+            }
+        case "stablehlo.dot":
+            last = ir.RankedTensorType(operation.operands[0].type).rank - 1
+            return {"batching": [[], []], "contracting": [[last], [0]]}
+        case "stablehlo.convolution":
+            return _convolution(given)
+        case "stablehlo.reduce":
+            return {"dimensions": list(ir.DenseI64ArrayAttr(given["dimensions"]))}
+        case "stablehlo.compare":
+            return {
+                "direction": stablehlo.ComparisonDirectionAttr(given["comparison_direction"]).value
+            }
+        case "stablehlo.custom_call":
+            return {"target": ir.StringAttr(given["call_target_name"]).value}
+        case "stablehlo.constant" | "sdy.constant":
+            value = given["value"]
+            if isinstance(value, ir.DenseIntElementsAttr) and not value.type.shape:
+                return {"value": int(value[0])}
+    return {}
+
+
+def _convolution(given: ir.OpAttributeMap) -> dict[str, Any]:
+    """Each tensor's dimensions are listed as two of batch or features, then the spatial ones."""
+    numbers = stablehlo.ConvDimensionNumbers(given["dimension_numbers"])
+    found: dict[str, Any] = {
+        role: [
+            getattr(numbers, f"{first}_dimension"),
+            getattr(numbers, f"{second}_dimension"),
+            *getattr(numbers, f"{spatial}_dimensions"),
+        ]
+        for role, (first, second, spatial) in _CONVOLUTION_DIMENSIONS.items()
+    }
+    rank = len(found["input"]) - 2
+    for key in _WINDOW_KEYS:
+        found[key] = list(ir.DenseI64ArrayAttr(given[key])) if key in given else [1] * rank
+    padding = np.array(given["padding"]) if "padding" in given else np.zeros((rank, 2), int)
+    return found | {"padding": padding.reshape(rank, 2).tolist()}

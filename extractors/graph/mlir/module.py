@@ -1,0 +1,94 @@
+"""From a module's text to a Program."""
+
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from jaxlib.mlir import ir
+from jaxlib.mlir._mlir_libs import _jax_mlir_ext
+from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
+
+from extractors.errors import InputError, choices, quoted
+from extractors.graph.mlir import extents, shardings
+from extractors.graph.mlir.flatten import Flattener
+from extractors.graph.mlir.traversal import check_size, entry_of, every_operation
+from extractors.graph.program import Program
+from extractors.graph.reading import HOW_TO_SAVE
+
+_OLD_SHARDINGS = ("mhlo.sharding", "xla.sdy.sharding")
+_KEYS_OF_OLD = ("mhlo.sharding", "mhlo.frontend_attributes")
+
+
+def context() -> ir.Context:
+    registry, made = ir.DialectRegistry(), ir.Context()
+    _jax_mlir_ext.register_dialects(registry)
+    made.append_dialect_registry(registry)
+    made.load_all_available_dialects()
+    for dialect in (sdy, stablehlo, chlo):
+        dialect.register_dialect(made)
+    mhlo.register_mhlo_dialect(made)
+    stablehlo.register_stablehlo_passes()
+    made.allow_unregistered_dialects = True
+    made.enable_multithreading(False)
+    return made
+
+
+def load(text: str, name: str, given: Mapping[str, int]) -> Program:
+    with context(), ir.Location.unknown():
+        try:
+            module = ir.Module.parse(text)
+        except ir.MLIRError as error:
+            raise _explained(error, text, name) from None
+        try:
+            check_size(module)
+            _check_annotations(module, text)
+            sizes = [math.prod(axes.values()) for axes in shardings.meshes(module).values()]
+            module = extents.settled(module, given, max(sizes, default=1))
+            title = module.operation.attributes.get("sym_name")
+            program = Program(
+                ir.StringAttr(title).value if title else Path(name).stem, shardings.meshes(module)
+            )
+            flattener = Flattener(module, program, Path(name).name)
+            flattener.run()
+            shardings.annotate(module, program, flattener.places)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+    return program
+
+
+def _check_annotations(module: ir.Module, text: str) -> None:
+    """A module for the older partitioner would pass for one that is not sharded."""
+    entry = entry_of(module)
+    if not any(marker in text for marker in _OLD_SHARDINGS):
+        return
+    holders = [each.attributes for each in every_operation(module.operation)]
+    holders += (
+        each for key in ("arg_attrs", "res_attrs") for each in entry.attributes.get(key) or ()
+    )
+    found = (str(each[key]) for each in holders for key in _KEYS_OF_OLD if key in each)
+    if any("devices=" in each or "xla.sdy.sharding" in each for each in found):
+        raise InputError(
+            "its shardings are in GSPMD's form, and graph reads Shardy's. "
+            f"{HOW_TO_SAVE}, with jax_use_shardy_partitioner on."
+        )
+
+
+def _explained(error: ir.MLIRError, text: str, name: str) -> InputError:
+    diagnostic = next(iter(error.error_diagnostics), None)
+    message = " ".join((diagnostic.message if diagnostic else str(error)).split())[:300]
+    # MLIR names parsed text "-". Where the text gave a location of its own, no line is known.
+    place = re.match(r'loc\("-":(\d+)', str(diagnostic.location)) if diagnostic else None
+    line = int(place[1]) if place else 0
+
+    if unknown := re.search(r'unknown axis name: "(.*?)"|axis "(.*?)" is not', message):
+        axis, lines = unknown[1] or unknown[2], text.split("\n")
+        uses = (n for n, each in enumerate(lines, 1) if n >= line and f'"{axis}"' in each)
+        declared = " ".join(each for each in lines if "sdy.mesh" in each)
+        known = re.findall(r'"([^"]*)"\s*=\s*\d', declared)
+        where = f"{name}:{next(uses, line)}"
+        return InputError(f"{where}: the mesh has no axis {quoted(axis)}. {choices(axis, known)}")
+    return InputError(
+        f"{name}{f':{line}' * bool(line)}: not a valid StableHLO module: {message.rstrip('.')}. "
+        f"{HOW_TO_SAVE}, whole."
+    )

@@ -1,0 +1,211 @@
+"""Gives every tensor its sharding: the module's own, or else that of Shardy's propagation.
+
+Propagation rewrites a module, so it runs on a copy whose operations carry numbers as their
+locations, and the graph stays the one that the user wrote.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from jaxlib.mlir import ir, passmanager
+from jaxlib.mlir.dialects import sdy
+
+from extractors.errors import HostError, InputError
+from extractors.graph.mlir.flatten import Place
+from extractors.graph.mlir.traversal import (
+    NAMED,
+    attribute_at,
+    callee_name,
+    children,
+    copied,
+    entry_of,
+    every_operation,
+    functions,
+    symbol,
+)
+from extractors.graph.program import (
+    ARGUMENT,
+    INPUT,
+    MANUAL,
+    OUTPUT,
+    WHILE,
+    Axis,
+    Node,
+    Program,
+    Sharding,
+)
+
+Meshes = Mapping[str, Mapping[str, int]]
+Shardings = list[sdy.TensorShardingAttr | None]
+
+# Shardy has no rules for CHLO or composites, so XLA too expands them first.
+_PIPELINE = """builtin.module(
+    func.func(stablehlo-legalize-composite-to-call, chlo-legalize-to-stablehlo),
+    sdy-propagation-pipeline)"""
+_RESULT_KEYS = ("sdy.sharding", "sharding", "out_sharding", "out_shardings")
+_CONSTRAINT = "sdy.sharding_constraint"
+
+
+def meshes(module: ir.Module) -> dict[str, dict[str, int]]:
+    declared = (each for each in children(module.operation) if each.name == "sdy.mesh")
+    return {symbol(each): _axes(each.attributes["mesh"]) for each in declared}
+
+
+def _axes(mesh: ir.Attribute) -> dict[str, int]:
+    return {axis.name: axis.size for axis in map(sdy.MeshAxisAttr, sdy.MeshAttr(mesh).axes)}
+
+
+def _listed(attribute: ir.Attribute | None) -> Shardings:
+    if attribute is not None and sdy.TensorShardingPerValueAttr.isinstance(attribute):
+        return [*map(sdy.TensorShardingAttr, sdy.TensorShardingPerValueAttr(attribute).shardings)]
+    if attribute is not None and sdy.TensorShardingAttr.isinstance(attribute):
+        return [sdy.TensorShardingAttr(attribute)]
+    return []
+
+
+def _of_results(operation: ir.Operation) -> Shardings:
+    found = (_listed(operation.attributes.get(key)) for key in _RESULT_KEYS)
+    return next(filter(None, found), [None] * len(operation.results))
+
+
+def _of_node(node: Node, operation: ir.Operation) -> Shardings:
+    """`operation` is the node's own, or the one that owns an argument, input or output."""
+    index = node.attributes.get("index", 0)
+    if node.operation in (INPUT, OUTPUT):
+        kind = "arg_attrs" if node.operation == INPUT else "res_attrs"
+        return _listed(attribute_at(operation, kind, index, "sdy.sharding")) or [None]
+    if node.operation != ARGUMENT:
+        return _of_results(operation)
+    if operation.name == MANUAL:
+        return [_listed(operation.attributes["in_shardings"])[index]]
+    return [_of_results(operation)[index] if operation.name == WHILE else None]
+
+
+def _plain(attribute: sdy.TensorShardingAttr, known: Meshes, manual: Sequence[str]) -> Sharding:
+    """Inside a manual computation, shapes are already divided along its axes."""
+    if sdy.MeshAttr.isinstance(mesh := attribute.mesh_or_ref):
+        name, sizes = "inline", _axes(mesh)
+    else:
+        sizes = dict(known[name := ir.FlatSymbolRefAttr(mesh).value])
+
+    def axis(ref: sdy.AxisRefAttr) -> Axis:
+        if ref.sub_axis_info is None:
+            return Axis(ref.name, sizes[ref.name])
+        part = sdy.SubAxisInfoAttr(ref.sub_axis_info)
+        return Axis(ref.name, part.size, part.pre_size, is_whole=False)
+
+    dimensions = map(sdy.DimensionShardingAttr, attribute.dimension_shardings)
+    refs = ([*map(sdy.AxisRefAttr, each.axes)] for each in dimensions)
+    return Sharding(
+        name, tuple(tuple(axis(r) for r in each if r.name not in manual) for each in refs)
+    )
+
+
+def _is_closed(attribute: sdy.TensorShardingAttr) -> bool:
+    return all(sdy.DimensionShardingAttr(each).is_closed for each in attribute.dimension_shardings)
+
+
+class _Key(NamedTuple):
+    calls: tuple[str, ...]
+    operation: str
+
+
+class _Propagated:
+    def __init__(self, module: ir.Module) -> None:
+        self._copy = copy = copied(module)
+        originals, copies = every_operation(module.operation), every_operation(copy.operation)
+        self._tags = {each: str(number) for number, each in enumerate(originals)}
+        for number, each in enumerate(copies):
+            each.location = ir.Location.name(str(number))
+            _keep_alive(each)
+        self.entry = entry_of(copy)
+        ir.SymbolTable.set_symbol_name(self.entry, "main")
+        self.entry.attributes["sym_visibility"] = ir.StringAttr.get("public")
+        _propagate(copy)
+
+        self.entry, self._functions = entry_of(copy), functions(copy.operation)
+        self.meshes = meshes(copy)
+        self._found: dict[_Key, list[ir.Operation]] = defaultdict(list)
+        self._index(self.entry, ())
+
+    def _index(self, holder: ir.Operation, calls: tuple[str, ...]) -> None:
+        for operation in children(holder):
+            location = operation.location
+            tag = location.name_str if isinstance(location, ir.NameLoc) else ""
+            self._found[_Key(calls, tag)].append(operation)
+            callee = self._functions.get(callee_name(operation))
+            is_call = callee or operation.name == NAMED
+            self._index(callee or operation, (*calls, tag) if is_call else calls)
+
+    def of(self, node: Node, place: Place) -> Shardings:
+        if node.operation in (INPUT, OUTPUT):
+            return _of_node(node, self.entry)
+        key = _Key(tuple(self._tags[each] for each in place.calls), self._tags[place.operation])
+        heirs = self._found.get(key, [])
+        if same := [each for each in heirs if each.name == place.operation.name]:
+            return _of_node(node, same[-1])
+        if node.operation == ARGUMENT:
+            return [None]
+        # It was expanded, and the last result of each type stands for it.
+        by_type = {
+            result.type: sharding
+            for each in heirs
+            for result, sharding in zip(each.results, _of_results(each), strict=False)
+        }
+        return [by_type.get(result.type) for result in place.operation.results]
+
+
+def _keep_alive(operation: ir.Operation) -> None:
+    """Propagation drops what nothing uses. A constraint with no use has a meaning of its own."""
+    unused = [result for result in operation.results if not list(result.uses)]
+    if unused and operation.name != _CONSTRAINT:
+        keeper = ir.Operation.create(
+            "perfprint.keep", operands=unused, ip=ir.InsertionPoint(operation)
+        )
+        keeper.move_after(operation)
+
+
+def _propagate(module: ir.Module) -> None:
+    try:
+        pipeline = passmanager.PassManager.parse(_PIPELINE)
+    except ValueError:
+        raise HostError(
+            "This jaxlib does not offer Shardy's propagation. Run: pip install --upgrade jaxlib"
+        ) from None
+    try:
+        pipeline.run(module.operation)
+    except ir.MLIRError as error:
+        said = next((each.message for each in error.error_diagnostics), str(error))
+        raise InputError(
+            f"Shardy cannot propagate its shardings: {said[:300]}. Check that JAX compiles it."
+        ) from None
+
+
+def annotate(module: ir.Module, program: Program, places: Sequence[Place]) -> None:
+    written = [
+        _of_node(node, place.operation) for node, place in zip(program.nodes, places, strict=True)
+    ]
+    if not (program.meshes or any(each is not None for listed in written for each in listed)):
+        return
+    propagated = _Propagated(module)
+    known = {**propagated.meshes, **program.meshes}
+    for node, place, own in zip(program.nodes, places, written, strict=True):
+        is_entering = node.operation == ARGUMENT and place.operation.name == MANUAL
+        manual = (
+            [*sdy.ManualAxesAttr(place.operation.attributes["manual_axes"])] if is_entering else []
+        )
+        for tensor, given, found in zip(
+            node.outputs, own, propagated.of(node, place), strict=False
+        ):
+            stated = None if given is None else _plain(given, known, manual)
+            if given is not None and (found is None or _is_closed(given)):
+                tensor.sharding = stated
+            elif found is not None:
+                inferred = _plain(found, known, manual)
+                is_new = not stated or stated.dimensions != inferred.dimensions
+                tensor.sharding = replace(inferred, inferred=is_new)
+                program.meshes.setdefault(inferred.mesh, dict(known.get(inferred.mesh, {})))
+            else:
+                tensor.sharding = Sharding("", tensor.axes, inferred=True)

@@ -1,0 +1,115 @@
+"""A costed program as a fingerprint, and as the command's JSON."""
+
+from typing import Any
+
+from extractors import documents
+from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.graph.costs import ASSUMPTION, Cost, Costing
+from extractors.graph.explorer import node_id
+from extractors.graph.program import Tensor
+
+_NEEDS_A_RUN = "a graph does not give it. Record the running service"
+
+
+def fingerprint(costing: Costing) -> Fingerprint:
+    """Rates are those of a device that runs every operation at its floor."""
+    ceilings, seconds = costing.ceilings, costing.seconds
+    read = sum(each.runs * each.dram_read for each in costing.costs)
+    written = sum(each.runs * each.dram_written for each in costing.costs)
+    rates = {
+        "gflops": (costing.flops, "FLOPs"),
+        "throughput_gbps": (costing.bytes, "bytes of operands and results"),
+        "dram_gbps": (read + written, "bytes that no cache can keep"),
+        "dram_read_gbps": (read, "bytes read that no cache can keep"),
+        "dram_write_gbps": (written, "bytes written that no cache can keep"),
+    }
+    found = {
+        name: (amount / seconds / 1e9, f"{what} / the sum of time floors")
+        for name, (amount, what) in rates.items()
+        if seconds
+    }
+    missing = dict.fromkeys(rates.keys() - found, "no operation was costed")
+    if read + written:
+        peak = ceilings.levels[-1].gbps
+        found["dram_read_fraction"] = (
+            read / (read + written),
+            "reads / bytes that no cache can keep",
+        )
+        found["dram_utilization"] = (
+            min(1, found["dram_gbps"][0] / peak),
+            f"dram_gbps / {peak:.3g} GB/s",
+        )
+    return Fingerprint(
+        name=costing.program.name,
+        hardware=ceilings.host.processor.name,
+        device="gpu" if ceilings.host.device else "cpu",
+        caveat=ASSUMPTION,
+        features={
+            name: Feature(value=value, source="estimated", definition=definition)
+            for name, (value, definition) in found.items()
+        },
+        missing=missing | dict.fromkeys(("ipc", "llc_mpki", "llc_miss_ratio"), _NEEDS_A_RUN),
+        warnings=costing.warnings,
+        counts={"flops": costing.flops, "bytes": costing.bytes, "floor_seconds": seconds},
+    ).with_cores(None if ceilings.host.device else ceilings.threads)
+
+
+def to_dict(costing: Costing) -> dict[str, Any]:
+    program, ceilings = costing.program, costing.ceilings
+    return {
+        "format": documents.FORMAT,
+        "name": program.name,
+        "source": "estimated",
+        "assumption": ASSUMPTION,
+        "meshes": program.meshes,
+        "hardware": ceilings.host.processor.name,
+        "ceilings": {
+            **{
+                level.name: {"gbps": level.gbps}
+                | ({} if level is ceilings.levels[-1] else {"capacity_bytes": int(level.capacity)})
+                for level in ceilings.levels
+            },
+            **{name: {"gflops": peak} for name, peak in ceilings.gflops.items()},
+        },
+        "totals": {
+            "flops": costing.flops,
+            "bytes": costing.bytes,
+            "floor_seconds": costing.seconds,
+            "floor_seconds_by_bound": costing.seconds_by_bound(),
+            "not_costed": sum(bool(each.not_costed) for each in costing.costs),
+        },
+        "features": fingerprint(costing).to_dict()["features"],
+        "operations": [_operation(each) for each in costing.costs if not each.is_inner],
+        "warnings": costing.warnings,
+    }
+
+
+def _operation(cost: Cost) -> dict[str, Any]:
+    node = cost.node
+    found = {
+        "id": node_id(node),
+        "operation": node.operation,
+        "name": node.label,
+        "namespace": "/".join(node.namespace),
+        "location": node.source,
+        "results": [_tensor(each) for each in node.outputs],
+        "runs": cost.runs,
+    }
+    if cost.not_costed:
+        return found | {"not_costed": cost.not_costed}
+    found |= {"flops": cost.work.flops, "bytes": cost.work.bytes}
+    found |= {"bound": cost.bound or None, "floor_seconds": cost.seconds}
+    if einsum := cost.work.einsum:
+        found["einsum"] = {"spec": einsum.spec, "extents": dict(einsum.extents)}
+    if cost.measured_how:
+        found |= {"measured_seconds": cost.measured_seconds, "measured_as": cost.measured_how}
+    return found
+
+
+def _tensor(tensor: Tensor) -> dict[str, Any]:
+    found: dict[str, Any] = {"dtype": tensor.dtype, "shape": tensor.shape}
+    found["local_shape"] = None if tensor.shape is None else tensor.local_shape
+    if sharding := tensor.sharding:
+        axes = [[str(axis) for axis in each] for each in sharding.dimensions]
+        found |= {"mesh": sharding.mesh or None, "sharding": axes, "inferred": sharding.inferred}
+    return found

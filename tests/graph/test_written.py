@@ -1,0 +1,230 @@
+"""Small modules whose costs can be worked out by hand, and those that must be refused."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from extractors.errors import InputError
+from extractors.graph import ceilings, contractions, totals, work
+from extractors.graph.program import Node, Tensor
+from tests.features import modelled
+from tests.support import perfprint, values, without_module
+
+MESH = 'sdy.mesh @mesh = <["x"=2, "y"=4]>'
+
+
+def module(arguments, *lines, extra=MESH):
+    """It returns nothing, so each operation must also outlive having no use."""
+    return "\n".join([extra, f"func.func @main({arguments}) {{", *lines, "return", "}"])
+
+
+def tensor(*shape, kind="f32"):
+    return f"tensor<{'x'.join([*map(str, shape), kind])}>"
+
+
+def sharded(kind, dimensions):
+    return f"%a: {kind} {{sdy.sharding = #sdy.sharding<@mesh, [{dimensions}]>}}"
+
+
+def product(result, left, right, m, k, n, kind="f32"):
+    kinds = f"({tensor(m, k, kind=kind)}, {tensor(k, n, kind=kind)}) -> {tensor(m, n, kind=kind)}"
+    return (
+        f"{result} = stablehlo.dot_general {left}, {right}, contracting_dims = [1] x [0] : {kinds}"
+    )
+
+
+def timed(costing):
+    return [each for each in costing.costs if each.bound]
+
+
+def test_uneven_shards_round_up(cost):
+    whole = tensor(10, 7)
+    text = module(sharded(whole, '{"y"}, {"x"}'), f"%0 = stablehlo.tanh %a : {whole}")
+    source, tanh = cost(text).costs
+    assert source.node.outputs[0].local_shape == tanh.node.outputs[0].local_shape == (3, 4)
+    assert (tanh.work.flops, tanh.work.bytes) == (12, 2 * 48)
+
+
+def test_given_shardings_are_kept_and_open_ones_are_completed(cost):
+    whole, both = tensor(8, 8), '#sdy.sharding_per_value<[<@mesh, [{"x"}, {"y"}]>]>'
+    costing = cost(
+        module(
+            sharded(whole, '{"x"}, {?}'),
+            f"%0 = stablehlo.abs %a {{sdy.sharding = {both}}} : {whole}",
+            f'%1 = sdy.sharding_constraint %0 <@mesh, [{{"y", "x"}}, {{}}]> : {whole}',
+            f"%2 = stablehlo.negate %1 : {whole}",
+        )
+    )
+    results = [node.outputs[0] for node in costing.program.nodes]
+    assert [each.local_shape for each in results] == [(4, 2), (4, 2), (1, 8), (1, 8)]
+    assert [each.sharding.inferred for each in results] == [True, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("elements", "bound", "gbps"),
+    [(4096, "L1", 400), (1 << 17, "L2", 200), (3 << 17, "L3", 80), (1 << 24, "DRAM", 20)],
+)
+def test_a_stream_is_bound_by_the_level_that_holds_it(cost, elements, bound, gbps):
+    kind = tensor(elements)
+    (found,) = timed(cost(module(f"%a: {kind}", f"%0 = stablehlo.abs %a : {kind}", extra="")))
+    assert (found.bound, found.seconds) == (bound, pytest.approx(8 * elements / gbps / 1e9))
+
+
+@pytest.mark.parametrize(
+    ("kind", "bound", "gflops"), [("f32", "FP32", 100), ("f64", "FP64", 50), ("bf16", "FP32", 100)]
+)
+def test_a_large_product_is_bound_by_arithmetic(cost, kind, bound, gflops):
+    square = tensor(1024, 1024, kind=kind)
+    costing = cost(module(f"%a: {square}", product("%0", "%a", "%a", 1024, 1024, 1024, kind)))
+    (found,) = timed(costing)
+    assert (found.bound, found.seconds) == (bound, pytest.approx(2 * 1024**3 / gflops / 1e9))
+    assert bool(costing.warnings) == (kind == "bf16")
+
+
+@pytest.mark.parametrize(("layers", "bound"), [(1, "L2"), (40, "DRAM")])
+def test_small_weights_come_from_dram_when_there_are_many(cost, layers, bound):
+    weights = "".join(f", %w{n}: {tensor(256, 256)}" for n in range(layers))
+    lines = [product(f"%h{n + 1}", f"%h{n}", f"%w{n}", 1, 256, 256) for n in range(layers)]
+    costing = cost(module(f"%h0: {tensor(1, 256)}{weights}", *lines))
+    assert {each.bound for each in timed(costing)} == {bound}
+    features = values(totals.fingerprint(costing).features)
+    assert features["dram_gbps"] == pytest.approx(20 if bound == "DRAM" else 0)
+    assert features["gflops"] == pytest.approx(2 / 4 * (20 if bound == "DRAM" else 200), rel=0.01)
+
+
+def loop(test, first, end, step):
+    state, weight, count = tensor(1, 256), tensor(256, 256), "tensor<i32>"
+    carried = ", ".join([count, count, state, weight])
+    return module(
+        f"%h: {state}, %w: {weight}, %huge: {tensor(1 << 24)}",
+        f"%other = stablehlo.abs %huge : {tensor(1 << 24)}",
+        *(
+            f"%{n} = stablehlo.constant dense<{v}> : {count}"
+            for n, v in (("a", first), ("b", end), ("c", step))
+        ),
+        f"%r:4 = stablehlo.while(%i = %a, %e = %b, %s = %h, %k = %w) : {carried}",
+        f"cond {{ %t = stablehlo.compare {test}, %i, %e : ({count}, {count}) -> tensor<i1>",
+        "stablehlo.return %t : tensor<i1> } do {",
+        product("%n", "%s", "%k", 1, 256, 256),
+        f"%j = stablehlo.add %c, %i : {count}",
+        f"stablehlo.return %j, %e, %n, %k : {carried} }}",
+    )
+
+
+@pytest.mark.parametrize(
+    ("counter", "runs"),
+    [(("LT", 0, 10, 1), 10), (("LE", -2, 10, 3), 5), (("LT", 5, 2, 1), 0), (("NE", 0, 9, 1), 1)],
+)
+def test_a_loop_multiplies_its_body_and_keeps_its_own_weights_cached(cost, counter, runs):
+    (found,) = (each for each in cost(loop(*counter)).costs if each.work.einsum)
+    assert found.runs == runs
+    assert runs <= 1 or found.bound == "L2"
+
+
+def test_an_unknown_operation_is_kept_and_not_costed(cost):
+    kind = tensor(8)
+    costing = cost(
+        module(
+            f"%a: {kind}",
+            f'%0 = "vendor.magic"(%a) : ({kind}) -> {kind}',
+            f"%1 = stablehlo.custom_call @flash(%0) : ({kind}) -> {kind}",
+            f"%2 = stablehlo.abs %1 : {kind}",
+        )
+    )
+    assert [bool(each.not_costed) for each in costing.costs] == [False, True, True, False]
+    assert costing.warnings == [
+        "Not costed, so left out of the totals: vendor.magic (1), flash (1)."
+    ]
+    assert "floor_seconds" not in totals.to_dict(costing)["operations"][1]
+
+
+@given(st.data())
+def test_a_simplified_einsum_is_the_same_product(data):
+    roles = data.draw(st.lists(st.sampled_from("bmnk"), max_size=6))
+    extents = [data.draw(st.integers(1, 3)) for _ in roles]
+    axes = [[n for n, role in enumerate(roles) if role != other] for other in "nm"]
+    left, right = (data.draw(st.permutations(own)) for own in axes)
+    shared = {role: [n for n in left if roles[n] == role] for role in "bk"}
+    output = [*shared["b"], *(n for n in left + right if roles[n] in "mn")]
+    places = {r: [[own.index(n) for n in shared[r]] for own in (left, right)] for r in "bk"}
+    a, b, c = (Tensor(tuple(extents[n] for n in own), "f32", 32) for own in (left, right, output))
+    dot = Node(
+        0, "dot", (), (), [], [c], attributes={"batching": places["b"], "contracting": places["k"]}
+    )
+
+    einsum = contractions.einsum_of(dot, a, b)
+    x, y = (np.random.default_rng(0).normal(size=each.shape) for each in (a, b))
+    shapes = [[dict(einsum.extents)[axis] for axis in own] for own in einsum.operands]
+    simple = np.einsum(einsum.spec, x.reshape(shapes[0]), y.reshape(shapes[1]))
+    assert np.allclose(simple.ravel(), np.einsum(x, left, y, right, output).ravel())
+
+
+@given(st.tuples(*[st.tuples(st.integers(1, 7), st.integers(1, 4))] * 3), st.integers(-3, 5))
+def test_convolution_taps_against_counting_them(sides, padding):
+    (size, hole), (window, spread), (outputs, stride) = sides
+    data = range(0, size * hole, hole)
+    pairs = itertools.product(range(outputs), range(window))
+    expected = sum(o * stride + tap * spread - padding in data for o, tap in pairs)
+    assert work._taps(*sides, padding=padding) == expected
+
+
+def doubling(depth):
+    bodies = [f"call @f{n + 1}() : () -> ()\n" * 2 for n in range(depth)] + [""]
+    callees = (f"func.func private @f{n}() {{ {each} return }}" for n, each in enumerate(bodies))
+    return module("", "call @f0() : () -> ()", extra="\n".join(callees))
+
+
+OLD = '%a: tensor<8xf32> {mhlo.sharding = "{devices=[8]<=[8]}"}'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "it has no function"),
+        ("import jax\n", r"model.mlir:1: not a valid StableHLO module: .* Save it from jax.jit"),
+        (module("%a: tensor<8xf32>", "%0 = stablehlo.abs %b : tensor<8xf32>"), "model.mlir:3: "),
+        (
+            module(sharded(tensor(8), '{"z"}')),
+            'mlir:2: the mesh has no axis "z". Choose from: x, y',
+        ),
+        (module(OLD, extra=""), "GSPMD"),
+        (module("", "call @main() : () -> ()"), "nest past the limit of 64"),
+        (doubling(40), "past the limit of 200,000 operations"),
+    ],
+    ids=["empty", "python", "undefined", "axis", "gspmd", "recursive", "huge"],
+)
+def test_refusals(cost, text, message):
+    with pytest.raises(InputError, match=message):
+        cost(text)
+
+
+def test_a_host_run_must_have_both_peaks():
+    modelled.store_run(Path("reads"), modelled.CURVES)
+    with pytest.raises(InputError, match=r"no peak for FP32 arithmetic\. Run the default sweep"):
+        ceilings.of_run(Path("reads"))
+
+
+def test_a_file_from_windows_reads_and_its_text_stays_text(jaxlib, host):
+    line = '%0 = stablehlo.abs %a : tensor<8xf32> loc("jit(f)/\\1B[31m[bold]/abs")'
+    Path("m.mlir").write_bytes(
+        module("%a: tensor<8xf32>", line).replace("\n", "\r\n").encode("utf-16")
+    )
+    printed = perfprint("graph", "m.mlir", "--host", host)
+    assert "abs \\x1b[31m[bold]" in printed.out
+
+
+def test_nesting_that_overflows_the_parser_is_one_message(jaxlib, host):
+    Path("deep.mlir").write_text("module {" * 200_000)
+    assert "nested too deeply" in perfprint("graph", "deep.mlir", "--host", host).refusal(3)
+
+
+def test_refusals_of_the_command(host):
+    Path("m.mlir").write_text(module(""))
+    command = ("graph", "m.mlir", "--host", host)
+    assert "perfprint[graph]" in perfprint(*command, env=without_module("jaxlib")).refusal()
+    assert "named twice" in perfprint(*command, "-o", "m.mlir", "--force").refusal()
+    assert "whole number" in perfprint(*command, "--extent", "x=0").refusal()
