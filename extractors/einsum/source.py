@@ -7,8 +7,8 @@ _TEMPLATE = """\
 #include "../einsum/einsum.h"
 
 enum {{ {axes} }};
-enum {{ TILE_ROWS = {tile_rows}, TILE_COLUMNS = {tile_columns}, OUTPUT_IS_DENSE = {is_dense} }};
-enum {{ LEFT = {left}, RIGHT = {right} }};
+enum {{ TILE_ROWS = {tile_rows}, TILE_COLUMNS = {tile_columns}, LEFT = {left}, RIGHT = {right} }};
+enum {{ OUTPUT_IS_DENSE = {output:d}, RIGHT_IS_DENSE = {across:d}, DEPTH_IS_DENSE = {down:d} }};
 
 static struct groups groups(const size_t *extent)
 {{
@@ -56,7 +56,9 @@ def generate(code: Code) -> str:
         axis_count=len(spec.axes),
         tile_rows=code.tile_rows,
         tile_columns=code.tile_columns,
-        is_dense=int(spec.output.endswith(columns)),
+        output=spec.output.endswith(columns),
+        across=right.endswith(columns),
+        down=bool(depth) and left.endswith(depth) and right.endswith(depth),
         left="SECOND" if spec.is_swapped else "FIRST",
         right="FIRST" if spec.is_swapped else "SECOND",
         groups=", ".join(_product(axes) or "1" for axes in spec.groups),

@@ -14,6 +14,7 @@ _CONDITION, _BODY = 0, 1
 class Flow:
     def __init__(self, program: Program) -> None:
         self._nodes = program.nodes
+        self._views = {node.id for node in program.nodes if program.is_view(node)}
         self._kept: dict[tuple[int, int], bool] = {}
 
     def origin(self, ref: Ref, stop: Node | None = None) -> Ref:
@@ -28,6 +29,8 @@ class Flow:
                 ref = owner.inputs[index]
             elif node.operation in _PASSING or self._keeps(node, ref.output):
                 ref = node.inputs[ref.output]
+            elif node.id in self._views:
+                ref = node.inputs[0]
             elif node.operation == MANUAL:
                 ref = node.yields[0][ref.output]
             else:

@@ -11,6 +11,7 @@ WHILE = "stablehlo.while"
 MANUAL = "sdy.manual_computation"
 BRANCHING = ("stablehlo.case", "stablehlo.if")
 CONTROL = (WHILE, MANUAL, *BRANCHING)
+_SLICES = ("stablehlo.slice", "stablehlo.dynamic_slice")
 
 
 class Axis(NamedTuple):
@@ -123,6 +124,18 @@ class Program:
 
     def operands(self, node: Node) -> list[Tensor]:
         return [self.tensor(ref) for ref in node.inputs]
+
+    def is_view(self, node: Node) -> bool:
+        """A slice that is one run of its operand, as a layer of a stack is, needs no copy."""
+        if node.operation not in _SLICES or max(node.attributes.get("strides") or [1]) > 1:
+            return False
+        part, whole = node.outputs[0], self.tensor(node.inputs[0])
+        if part.shape is None or whole.shape is None:
+            return False
+        first = next(
+            (n for n, extent in enumerate(part.local_shape) if extent > 1), len(part.shape)
+        )
+        return part.local_shape[first + 1 :] == whole.local_shape[first + 1 :]
 
 
 def mesh_text(axes: dict[str, int]) -> str:

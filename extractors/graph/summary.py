@@ -1,5 +1,8 @@
 """The costliest operations, on about one screen."""
 
+import re
+from collections import defaultdict
+
 from extractors.graph import measure
 from extractors.graph.costs import ASSUMPTION, Cost, Costing
 from extractors.graph.program import mesh_text
@@ -8,6 +11,7 @@ from extractors.report.terminal import ABSENT, say, show
 from extractors.units import format_duration, format_number, format_size
 
 _PREFIXES = (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
+_MADE_UP_BY_JAX = re.compile(r"(while|body|closed_call\w*|checkpoint|rematted_\w+|.*->.*)( #\d+)?")
 
 
 def _count(number: float) -> str:
@@ -40,44 +44,55 @@ def show_costing(costing: Costing, top: int) -> None:
         say(measure.CAVEAT)
 
 
+def _alike(costs: list[Cost]) -> list[list[Cost]]:
+    """A model's layers repeat the same operations, which would fill the list. Costliest first."""
+    groups: dict[object, list[Cost]] = defaultdict(list)
+    for each in (each for each in costs if each.total_seconds):
+        kind = each.node.operation, _shape(each), each.work.einsum, each.bound, each.seconds
+        groups[kind].append(each)
+    return sorted(groups.values(), key=lambda group: -sum(each.total_seconds for each in group))
+
+
 def _table(costing: Costing, top: int) -> Table:
-    timed = sorted((c for c in costing.costs if c.total_seconds), key=lambda c: -c.total_seconds)
-    shown, total = timed[:top], costing.seconds
-    is_measured = any(each.measured_how for each in timed)
-    rows = [
-        [
-            _name(each),
-            " ".join(_shape(each)),
-            _count(each.runs * each.work.flops),
-            format_size(each.runs * each.work.bytes),
-            each.bound,
-            format_duration(each.total_seconds),
-            _measured(each) if is_measured else f"{each.total_seconds / total:.0%}",
-        ]
-        for each in shown
-    ]
-    rest = sum(each.total_seconds for each in timed[top:])
+    groups, total = _alike(costing.costs), costing.seconds
+    is_measured = any(each.measured_how for each in costing.costs)
+    rows = []
+    for group in groups[:top]:
+        one, runs = group[0], sum(each.runs for each in group)
+        share = f"{runs * one.seconds / total:.0%}"
+        measured = format_duration(runs * one.measured_seconds) if one.measured_seconds else ABSENT
+        rows.append(
+            [
+                f"{one.node.label}{f' x{runs}' * (runs > 1)} {_place(group)}".strip(),
+                _shape(one),
+                _count(runs * one.work.flops),
+                format_size(runs * one.work.bytes),
+                one.bound,
+                format_duration(runs * one.seconds),
+                measured if is_measured else share,
+            ]
+        )
+    rest = [each for group in groups[top:] for each in group]
     notes = [
-        "Figures cover all of an operation's runs." * any(each.runs > 1 for each in shown),
-        "~ marks a sharding that Shardy's propagation inferred."
-        * any("~" in row[1] for row in rows),
-        f"The other {len(timed) - top} take {rest / total:.0%}." * bool(rest),
+        "A row covers every run of alike operations.",
+        "~ marks a sharding that Shardy inferred." * any("~" in row[1] for row in rows),
+        f"{len(rest)} others take {sum(c.total_seconds for c in rest) / total:.0%}." * bool(rest),
     ]
     last = ">Measured" if is_measured else ">Share"
     columns = ["Operation", "Per device", ">FLOPs", ">Bytes", ">Bound", ">Floor", last]
     return Table(columns, rows, " ".join(filter(None, notes)))
 
 
-def _name(cost: Cost) -> str:
-    node = cost.node
-    scopes = node.namespace[:-1] if node.yields else node.namespace
-    place = "/".join(scopes[-3:]) or node.source
-    return " ".join(filter(None, [node.label, place, f"x{cost.runs}" * (cost.runs > 1)]))
+def _place(group: list[Cost]) -> str:
+    """The innermost of the user's own scopes that they share, or else a line of source."""
+    nodes = [each.node for each in group]
+    paths = [node.namespace[:-1] if node.yields else node.namespace for node in nodes]
+    shared = [part for part in paths[0] if all(part in path for path in paths)]
+    if named := [part for part in shared if not _MADE_UP_BY_JAX.fullmatch(part)]:
+        return "/".join(named[-2:])
+    return nodes[0].source + ", ..." * any(node.source != nodes[0].source for node in nodes)
 
 
-def _shape(cost: Cost) -> list[str]:
-    return [t.text() + "~" * bool(t.sharding and t.sharding.inferred) for t in cost.node.outputs]
-
-
-def _measured(cost: Cost) -> str:
-    return format_duration(cost.runs * cost.measured_seconds) if cost.measured_seconds else ABSENT
+def _shape(cost: Cost) -> str:
+    results = cost.node.outputs
+    return " ".join(t.text() + "~" * bool(t.sharding and t.sharding.inferred) for t in results)

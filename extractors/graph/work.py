@@ -94,7 +94,7 @@ class Counting:
 
     def work(self, node: Node) -> Work:
         """Raises NotCostedError."""
-        if node.operation in _FREE:
+        if node.operation in _FREE or self._program.is_view(node):
             return Work()
         if node.operation in _COMMUNICATION:
             raise NotCostedError("it is communication")

@@ -175,7 +175,7 @@ def compile_program(
     program = [*takewhile(lambda word: not word.startswith("-"), linker)]
     versions = _run([*program, "--version"], advice).splitlines() or program
     folders = {source.parent for source in steps if source.parent.name != _GENERATED}
-    shipped = sorted(path for folder in folders for path in folder.iterdir())
+    shipped = sorted(path for folder in folders for path in folder.iterdir() if path.is_file())
     identity = _digest(
         versions,
         host.cpuinfo().get("model name"),

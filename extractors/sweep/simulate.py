@@ -34,8 +34,8 @@ from extractors.trace import UNITS
 
 Counts = dict[str, float]
 
-_SECONDS_A_JOB, _SECONDS_A_FLOP, _SECONDS_TO_START = 0.2, 2e-9, 3
-_EINSUM_FLOPS = {False: 1e10, True: 2e11}  # by whether simulation was asked for
+_SECONDS_A_JOB, _SECONDS_A_FLOP, _SECONDS_TO_START = 0.2, 5e-9, 3
+_EINSUM_FLOPS = {False: 5e9, True: 1e11}  # by whether simulation was asked for
 _MEASURED_STEPS = 400_000
 _FLOPS_A_STEP = 4
 _FEWEST_CALLS = 200

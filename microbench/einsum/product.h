@@ -3,13 +3,15 @@
  * Multiplication" (2008). A packed block of columns stays in L2, and one of rows in the LLC.
  *
  * A generated file includes this once it has defined, for its spec and tile:
- *   TILE_ROWS, TILE_COLUMNS, OUTPUT_IS_DENSE (along the columns), and groups();
+ *   TILE_ROWS, TILE_COLUMNS and groups();
+ *   OUTPUT_IS_DENSE and RIGHT_IS_DENSE, along the columns, and DEPTH_IS_DENSE, in both operands;
  *   LEFT, the operand with the rows, and RIGHT, that with the columns;
  *   left_batch() to output_column(), which turn a group's index into an operand's offset.
  */
 #pragma once
 
 #include "pack.h"
+#include "thin.h"
 #include "tile.h"
 
 typedef size_t locator(const size_t *extent, size_t index);
@@ -64,40 +66,55 @@ static void multiply_packed(const struct scratch *scratch, float *out, bool adds
 }
 
 /* The rows that `scratch` has located, by every column of the part. */
-static void multiply_rows(const struct einsum *einsum, size_t batch, struct range columns,
+static void multiply_rows(struct matrices at, struct groups block, struct range columns,
                           struct scratch *scratch)
 {
-    const size_t *extent = einsum->padded.extent;
-    const float *left = einsum->padded.data[LEFT] + left_batch(extent, batch);
-    const float *right = einsum->padded.data[RIGHT] + right_batch(extent, batch);
-    float *out = einsum->padded.data[OUTPUT] + output_batch(extent, batch);
+    const size_t *extent = at.extent;
     size_t depth = groups(extent).depth;
 
-    for (size_t d = 0; d < depth; d += einsum->block.depth) {
-        size_t deep = least(einsum->block.depth, depth - d);
+    for (size_t d = 0; d < depth; d += block.depth) {
+        size_t deep = least(block.depth, depth - d);
         locate(&scratch->left_depth, left_depth, extent, d, deep);
         locate(&scratch->right_depth, right_depth, extent, d, deep);
-        pack(scratch->rows, left, scratch->left_row, scratch->left_depth, TILE_ROWS);
-        for (size_t c = columns.from; c < columns.to; c += einsum->block.columns) {
-            size_t wide = least(einsum->block.columns, columns.to - c);
+        pack(scratch->rows, at.left, scratch->left_row, scratch->left_depth, TILE_ROWS);
+        for (size_t c = columns.from; c < columns.to; c += block.columns) {
+            size_t wide = least(block.columns, columns.to - c);
             locate(&scratch->right_column, right_column, extent, c, wide);
             locate(&scratch->output_column, output_column, extent, c, wide);
-            pack(scratch->columns, right, scratch->right_column, scratch->right_depth,
+            pack(scratch->columns, at.right, scratch->right_column, scratch->right_depth,
                  TILE_COLUMNS);
-            multiply_packed(scratch, out, d > 0);
+            multiply_packed(scratch, at.out, d > 0);
         }
+    }
+}
+
+static void multiply_blocks(struct matrices at, struct groups block, struct part part, void *memory)
+{
+    struct scratch scratch = lay_out(memory, block);
+    for (size_t r = part.rows.from; r < part.rows.to; r += block.rows) {
+        size_t high = least(block.rows, part.rows.to - r);
+        locate(&scratch.left_row, left_row, at.extent, r, high);
+        locate(&scratch.output_row, output_row, at.extent, r, high);
+        multiply_rows(at, block, part.columns, &scratch);
     }
 }
 
 static void multiply(const struct einsum *einsum, struct part part, void *memory)
 {
     const size_t *extent = einsum->padded.extent;
-    struct scratch scratch = lay_out(memory, einsum->block);
-    for (size_t batch = part.batches.from; batch < part.batches.to; batch++)
-        for (size_t r = part.rows.from; r < part.rows.to; r += einsum->block.rows) {
-            size_t high = least(einsum->block.rows, part.rows.to - r);
-            locate(&scratch.left_row, left_row, extent, r, high);
-            locate(&scratch.output_row, output_row, extent, r, high);
-            multiply_rows(einsum, batch, part.columns, &scratch);
-        }
+    struct groups all = groups(extent);
+    for (size_t batch = part.batches.from; batch < part.batches.to; batch++) {
+        struct matrices at = {
+            extent,
+            einsum->padded.data[LEFT] + left_batch(extent, batch),
+            einsum->padded.data[RIGHT] + right_batch(extent, batch),
+            einsum->padded.data[OUTPUT] + output_batch(extent, batch),
+        };
+        if (all.rows <= THIN_ROWS && DEPTH_IS_DENSE)
+            thin_along_depth(at, part, all.depth);
+        else if (all.rows <= THIN_ROWS && RIGHT_IS_DENSE && OUTPUT_IS_DENSE)
+            thin_along_columns(at, part, all.depth);
+        else
+            multiply_blocks(at, einsum->block, part, memory);
+    }
 }

@@ -23,9 +23,13 @@ struct tile {
     bool adds; /* to what an earlier block of the depth left */
 };
 
-#if defined(SIMULATED) && defined(__x86_64__)
-/* Valgrind emulates an FMA lane by lane. An instruction that does nothing stands in for it. */
-#define MULTIPLY_ADD(kind, sum, a, b) __asm__("nop" : "+x"(sum) : "x"(a), "x"(b))
+#if defined(SIMULATED) && defined(__FMA__)
+/*
+ * Valgrind emulates an FMA lane by lane, so a cheap instruction stands in. It too must use all
+ * three values, or Valgrind drops their loads.
+ */
+#define MULTIPLY_ADD(kind, sum, a, b)                                                              \
+    __asm__("vblendvps %0, %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b))
 #elif defined(__FMA__)
 /* Left to choose among the instruction's three forms, gcc spills the sums. */
 #define MULTIPLY_ADD(kind, sum, a, b)                                                              \

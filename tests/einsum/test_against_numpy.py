@@ -83,6 +83,12 @@ def test_extents_around_each_multiple_padded_or_not(driver, spec):
             check(driver, spec, dict(zip(multiples, extents, strict=True)), pad, seed)
 
 
+@pytest.mark.parametrize("spec", ["mk,nk->mn", "mk,kn->mn"])
+@pytest.mark.parametrize("rows", [1, 8, 9])
+def test_long_operands_on_either_side_of_the_streaming_loops(driver, spec, rows):
+    check(driver, spec, {"m": rows, "n": 1101, "k": 1027}, "none", 0, threads=2)
+
+
 @settings(max_examples=400)
 @given(st.data())
 def test_any_extents_pads_blocks_and_threads(driver, data):

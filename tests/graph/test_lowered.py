@@ -130,7 +130,7 @@ def test_every_edge_resolves_and_joins_the_inputs_to_the_outputs(lowered, cost):
 def test_the_command_writes_files_that_match_reads(lowered, host):
     arguments = ("graph", lowered[0] / "mlp.mlir", "--host", host, "-o", "mlp.json")
     printed = perfprint(*arguments, "--fingerprint", "mlp.yaml")
-    assert re.search(r"dot_general up +f32\[16,64\]~ +131k +24KiB +FP32 +1\.31us", printed.out)
+    assert re.search(r"dot_general x2 .* f32\[16,64\]~ +262k +48KiB +FP32 +2\.62us", printed.out)
     assert "no fusion and no communication" in " ".join(printed.out.split())
 
     (graph,) = json.loads(Path("mlp.json").read_text())["graphs"]

@@ -96,6 +96,23 @@ def test_small_weights_come_from_dram_when_there_are_many(cost, layers, bound):
     assert features["gflops"] == pytest.approx(2 / 4 * (20 if bound == "DRAM" else 200), rel=0.01)
 
 
+@pytest.mark.parametrize(("sizes", "is_copied"), [((1, 256, 256), False), ((256, 1, 256), True)])
+def test_a_layer_of_a_stack_is_read_where_it_lies(cost, sizes, is_copied):
+    stack, layer = tensor(256, 256, 256), tensor(*sizes)
+    bounds = ", ".join(f"0:{size}" for size in sizes)
+    costing = cost(
+        module(
+            f"%h: {tensor(1, 256)}, %s: {stack}",
+            f"%all = stablehlo.abs %s : {stack}",
+            f"%0 = stablehlo.slice %s [{bounds}] : ({stack}) -> {layer}",
+            f"%1 = stablehlo.reshape %0 : ({layer}) -> {tensor(256, 256)}",
+            product("%2", "%h", "%1", 1, 256, 256),
+        )
+    )
+    expected = {"slice": "DRAM", "dot_general": "L2"} if is_copied else {"dot_general": "DRAM"}
+    assert {each.node.label: each.bound for each in timed(costing)[1:]} == expected
+
+
 def loop(test, first, end, step):
     state, weight, count = tensor(1, 256), tensor(256, 256), "tensor<i32>"
     carried = ", ".join([count, count, state, weight])

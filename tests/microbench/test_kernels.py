@@ -20,6 +20,7 @@ from tests.support import needs
 STRICT = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 OTHER = {"x86_64": "aarch64", "aarch64": "x86_64"}[platform.machine()]
+PADS = ("none", "tile", "k4")
 PACE = Pace(iterations=37, warm_passes=1.5, warm_touch=True)
 
 
@@ -33,11 +34,11 @@ def point(kernel, **knobs):
 
 
 def einsums():
-    """16 columns are whole vectors on every ISA. The second spec scatters its output."""
+    """16 columns are whole vectors on every ISA. The last spec scatters its output."""
     tiles = {"tile_rows": 5, "tile_columns": 16, "block_columns": 16, "block_depth": 8}
-    for spec, pad in itertools.product(("mk,nk->mn", "kmb,bkn->mnb"), ("none", "tile", "k4")):
+    for spec, pad, m in itertools.product(("mk,kn->mn", "mbk,bnk->mnb"), PADS, (3, 19)):
         pad = parse_pad(pad, parse_spec(spec))
-        yield point("einsum", spec=spec, pad=pad, b=3, m=19, n=45, k=21, block_rows=10, **tiles)
+        yield point("einsum", spec=spec, pad=pad, b=3, m=m, n=45, k=21, block_rows=10, **tiles)
 
 
 def every_variant():

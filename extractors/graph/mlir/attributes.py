@@ -47,6 +47,8 @@ def attributes_of(operation: ir.Operation) -> dict[str, Any]:
             return _convolution(given)
         case "stablehlo.reduce":
             return {"dimensions": list(ir.DenseI64ArrayAttr(given["dimensions"]))}
+        case "stablehlo.slice":
+            return {"strides": list(ir.DenseI64ArrayAttr(given["strides"]))}
         case "stablehlo.compare":
             return {
                 "direction": stablehlo.ComparisonDirectionAttr(given["comparison_direction"]).value
