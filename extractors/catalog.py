@@ -79,6 +79,11 @@ def features() -> dict[str, FeatureSpec]:
     return documents.read(CONFIGS / "features.yaml").validate(model).root
 
 
+def expected_features() -> list[str]:
+    """Those that a workload lists as missing if it lacks them."""
+    return [name for name, spec in features().items() if not spec.optional]
+
+
 @functools.cache
 def _aliases() -> dict[str, list[Alternative]]:
     model = RootModel[dict[str, list[Alternative]]]

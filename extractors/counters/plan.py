@@ -190,7 +190,7 @@ def countable_features() -> list[str]:
         "dram_utilization",
         "instructions_per_access",
     )
-    return [name for name in catalog.features() if name not in declared]
+    return [name for name in catalog.expected_features() if name not in declared]
 
 
 class _Packer:

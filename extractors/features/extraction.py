@@ -104,7 +104,9 @@ def _sweep(trace: Trace, name: str) -> Fingerprint:
         facts = trace.notes.facts["points"][label]
         update = facts | {"duration_s": facts["real_time_s"]}
         points.append(summary.summarise(repeats, label).model_copy(update=update))
-    missing = dict.fromkeys(catalog.features(), "this is a sweep, and each point has its own")
+    missing = dict.fromkeys(
+        catalog.expected_features(), "this is a sweep, and each point has its own"
+    )
     return Fingerprint(
         name=name, features={}, missing=missing, points=points, warnings=trace.notes.warnings
     )

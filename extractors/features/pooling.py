@@ -25,7 +25,7 @@ def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:
         if having := [each for each in members if feature in each.features]:
             unmarked = [each for each in having if not each.features[feature].flag]
             pooled.features[feature] = _pooled(feature, unmarked or having, len(members), pooled)
-        else:
+        elif not catalog.features()[feature].optional:
             reasons = Counter(each.missing.get(feature, "not in the traces") for each in members)
             pooled.missing[feature] = reasons.most_common(1)[0][0]
     if all(each.duration_s for each in members):

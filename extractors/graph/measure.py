@@ -12,11 +12,13 @@ from extractors.graph.ceilings import Ceilings
 from extractors.graph.contractions import Einsum
 from extractors.graph.costs import Cost, Costing
 from extractors.host import Host
+from extractors.report import terminal
 from extractors.sweep import points
 from extractors.sweep import run as sweeps
 from extractors.sweep.config import Block, SweepConfig
 from extractors.sweep.schedule import Progress
 
+_WORTH_SAYING_SECONDS = 10
 CAVEAT = (
     "Measured times are the einsum kernel's, in FP32, repeated on the same operands: those that "
     "fit a cache stay there, and can beat a floor that DRAM sets."
@@ -56,6 +58,8 @@ def measure(costing: Costing, folder: Path, progress: Progress) -> Path | None:
 
     settings = sweeps.Settings(Request("none"))
     manifest = sweeps.plan(SweepConfig(name=costing.program.name, sweeps=blocks), settings)
+    if (seconds := sweeps.expected_seconds(manifest)) > _WORTH_SAYING_SECONDS:
+        terminal.note(f"Measuring {len({*owners})} products, for about {seconds:.0f} s.", "dim")
     run = api.measure(manifest, folder, settings, progress)
     for einsum, point in zip(owners, run.points, strict=True):
         seconds = einsum.flops / point.features["gflops"].value / 1e9

@@ -50,7 +50,7 @@ def shard(extent: int, axes: Axes) -> int:
 
 @dataclass
 class Tensor:
-    shape: tuple[int, ...] | None  # None for a token, a tuple, or an extent that depends on data
+    shape: tuple[int, ...] | None  # None for a token, a tuple, or a size that is not known
     dtype: str
     bits: int = 0
     sharding: Sharding | None = None  # None in a module with no mesh

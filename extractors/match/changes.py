@@ -12,6 +12,7 @@ THRESHOLD = 0.05
 _OF_A_POINT = ("latency_ns", "throughput_gbps", "gflops")  # the first that it has
 _MORE_IS_BETTER = ("throughput_gbps", "gflops", "ipc", "topdown_retiring")
 _CHOSEN_BY_TRIAL = ("streams", "prefetch", "block", "blocks")
+_SUITED_TO_THE_HOST = ("tile_columns", "block_columns")
 _ENOUGH_FOR_DRIFT = 6
 _DEVIATIONS = 4.5  # median absolute deviations: three standard ones
 
@@ -42,7 +43,7 @@ def _identity(point: Fingerprint) -> object:
     if not point.kernel or not point.params:
         return point.name
     # Whether stores bypass the caches is also the trial's choice, unless the name says otherwise.
-    ignored = (*_CHOSEN_BY_TRIAL, "nontemporal")
+    ignored = (*_CHOSEN_BY_TRIAL, *_SUITED_TO_THE_HOST, "nontemporal")
     asked = tuple(
         (k, v) for k, v in point.params.items() if k not in ignored or f"{k}=" in point.name
     )
@@ -58,9 +59,8 @@ def _pairs(
     later, found = {_identity(point): point for point in after}, []
     for point in before:
         if twin := later.get(_identity(point)):
-            shared = [
-                name for name in _OF_A_POINT if name in point.features and name in twin.features
-            ]
+            wanted = ("gflops",) if point.kernel == "einsum" else _OF_A_POINT
+            shared = [name for name in wanted if name in point.features and name in twin.features]
             found += [
                 (point.name, name, point.features[name], twin.features[name]) for name in shared[:1]
             ]

@@ -13,6 +13,7 @@ from extractors import paths
 from extractors.einsum.spec import parse_pad, parse_spec
 from extractors.errors import HostError, InputError
 from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.match import changes
 from extractors.report import padding
 from extractors.sweep import build, config, points, simulate
 from extractors.tune import kernel_space
@@ -190,3 +191,15 @@ def test_tuning_is_set_against_the_defaults_and_replays(compiler):
     assert not baseline["beaten"] or baseline["gain"] > 0.02
     replay = perfprint("replay", "fit", "--duration", "50ms", "--counters", "none", "--json").json
     assert fit["params"].items() <= replay["points"][0]["params"].items()
+
+
+def test_two_hosts_are_compared_in_gflops_each_with_its_own_tiles():
+    def measured(isa, gflops):
+        (point,) = expand("m=100", isa=isa)
+        features = {"gflops": gflops, "throughput_gbps": 1}
+        return [
+            Fingerprint(name=point.label, kernel="einsum", params=point.params, features=features)
+        ]
+
+    (change,) = changes.between(measured("avx2", 80), measured("avx512", 160), 0.05)
+    assert (change.feature, change.verdict) == ("gflops", "better")

@@ -1,5 +1,6 @@
 """The types and attributes that costing needs, as plain values."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from jaxlib.mlir.dialects import stablehlo
 
 from extractors.graph.program import Tensor
 
+_MAX_ELEMENTS = 2**63
 _WINDOW_KEYS = ("window_strides", "lhs_dilation", "rhs_dilation")
 _CONVOLUTION_DIMENSIONS = {
     "input": ("input_batch", "input_feature", "input_spatial"),
@@ -18,6 +20,8 @@ _CONVOLUTION_DIMENSIONS = {
 
 def tensor_of(kind: ir.Type) -> Tensor:
     if not isinstance(kind, ir.RankedTensorType) or not kind.has_static_shape:
+        return Tensor(None, str(kind))
+    if math.prod(kind.shape) > _MAX_ELEMENTS:
         return Tensor(None, str(kind))
     return Tensor(tuple(kind.shape), str(kind.element_type), _bits(kind.element_type))
 
