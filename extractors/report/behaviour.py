@@ -12,9 +12,8 @@ from extractors.features.fingerprint import Fingerprint
 from extractors.features.reduce import reduce
 from extractors.match.ranking import Comparison
 from extractors.report import fits, matches
-from extractors.report.document import Block, Plot, Section, Table
+from extractors.report.document import Block, Plot, Section, Table, drawn
 from extractors.report.material import Material
-from extractors.report.memory import drawn
 from extractors.report.terminal import ABSENT, value
 from extractors.trace import Trace
 from extractors.units import format_number

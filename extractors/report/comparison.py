@@ -4,9 +4,8 @@ from functools import partial
 
 from extractors.match import changes
 from extractors.match.changes import Change
-from extractors.report.document import Block, Plot, Section, Table
+from extractors.report.document import Block, Plot, Section, Table, drawn
 from extractors.report.material import Material
-from extractors.report.memory import drawn
 from extractors.units import format_number, format_size
 
 _ROWS_SHOWN = 16

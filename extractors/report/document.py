@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from extractors import files
 
@@ -26,6 +26,13 @@ class Plot:
     name: str
     caption: str
     draw: Callable[[], "Figure"]
+
+
+def drawn(name: str, *arguments: Any) -> Any:
+    """matplotlib is imported only when a plot is wanted."""
+    from extractors.report import plots
+
+    return getattr(plots, name)(*arguments)
 
 
 Block = str | Table | Plot

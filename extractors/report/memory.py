@@ -2,26 +2,19 @@
 
 from collections import defaultdict
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from extractors import catalog
 from extractors.features.fingerprint import Fingerprint
 from extractors.features.runs import Run
 from extractors.report import sweeps
-from extractors.report.document import Block, Plot, Section, Table
+from extractors.report.document import Block, Plot, Section, Table, drawn
 from extractors.report.material import Material
 from extractors.report.terminal import ABSENT
 from extractors.sweep.points import LINE
 from extractors.units import format_number
 
 NO_CEILINGS = "There are no measured peaks. Add a sweep of the host: perfprint report RUN SWEEP."
-
-
-def drawn(name: str, *arguments: Any) -> Any:
-    """matplotlib is imported only when a plot is wanted."""
-    from extractors.report import plots
-
-    return getattr(plots, name)(*arguments)
 
 
 class Link(NamedTuple):

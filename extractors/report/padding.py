@@ -5,8 +5,7 @@ from functools import partial
 
 from extractors.einsum.spec import NO_PAD
 from extractors.features.fingerprint import Feature, Fingerprint
-from extractors.report.document import Block, Plot, Section, Table
-from extractors.report.memory import drawn
+from extractors.report.document import Block, Plot, Section, Table, drawn
 from extractors.report.terminal import value
 
 Pair = tuple[Fingerprint, Fingerprint]  # with remainder loops, and padded

@@ -200,7 +200,8 @@ def gaps(signed: Mapping[str, float]) -> Figure:
 
 def by_extent(series: Mapping[str, Pairs], axis: str) -> Figure:
     figure, axes = _axes(f"Extent of {axis}", "Useful GFLOP/s", "x")
-    _lines(axes, series)
+    for label, pairs in series.items():  # no line: between two extents the speed is a sawtooth
+        axes.plot(*zip(*pairs, strict=True), label=_short(label), linestyle="", markersize=6)
     axes.set_ylim(bottom=0)
     figure.legend(loc="outside lower center", ncols=3)
     return figure

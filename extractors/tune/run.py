@@ -19,7 +19,6 @@ from extractors.features.fingerprint import Fingerprint
 from extractors.gpu import profilers
 from extractors.match import pair
 from extractors.sweep import build, config, points, store
-from extractors.sweep.kernels import kernel_name
 from extractors.sweep.run import Settings, counters_for, survey
 from extractors.sweep.store import Manifest, RunWriter
 from extractors.tune import kernel_space, proxy, search, subjects
@@ -222,7 +221,7 @@ class Tuner:
             return strategy, subjects.UserCommand(
                 problem.command, space, self._request, self.goal.features
             )
-        return strategy, subjects.Kernel(kernel_name(space.kernel), settings)
+        return strategy, subjects.Kernel(space.kernel, settings)
 
     def run(self, path: Path, progress: Progress, resume: bool = False) -> Fit:
         problem = self.problem

@@ -8,12 +8,20 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PrivateAttr, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    StringConstraints,
+    model_validator,
+)
 
 from extractors import documents, units
 from extractors.documents import FormatNumber, Model
 from extractors.errors import InputError, quoted
 from extractors.features.fingerprint import Params
+from extractors.sweep.kernels import kernel_name
 from extractors.trace import Floats
 
 MAX_KNOBS = 32
@@ -142,7 +150,8 @@ class Knob(Model):
 
 class Space(Model):
     format: FormatNumber = documents.FORMAT
-    kernel: str = ""  # a built-in kernel, in place of a command
+    # A built-in kernel, in place of a command.
+    kernel: Annotated[str, AfterValidator(lambda name: name and kernel_name(name))] = ""
     knobs: Annotated[dict[Name, Knob], Field(max_length=MAX_KNOBS)] = {}
     constraints: Annotated[
         list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
