@@ -79,7 +79,7 @@ def reduced(rows, plan):
 def test_a_sweep_counts_instructions_exactly_and_disbelieves_silent_events(
     guest, plan, monkeypatch
 ):
-    monkeypatch.setattr(build, "build", lambda isa: guest)
+    monkeypatch.setattr(build, "build", lambda isa, codes: guest)
     planned = points.expand(config.load(None, "calibrate"), HOST)
     manifest = store.Manifest(
         name="guest", host=HOST, counters=plan, points=planned, repeats=3, slice_ms=5

@@ -1,6 +1,7 @@
 """The installed perf, recorded here in each of its modes."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import extractors
 from tests.support import missing, needs, needs_counting
 
 PAGES = 30_000
+RAW = "software/config=2,period=1000/"  # page faults again, with commas in their name
 # Touches a known number of pages, and talks while perf is writing.
 WORK = f"""
 import mmap, sys, time
@@ -47,7 +49,7 @@ def locales(tmp_path_factory):
 def recorded(options, env=None):
     needs("perf")
     needs_counting("system_wide" if "-a" in options else "software")
-    events = "task-clock,page-faults,instructions,duration_time,software/config=2,period=1000/"
+    events = f"task-clock,page-faults,instructions,duration_time,{RAW}"
     with Path("perf.txt").open("w") as file:
         command = ["perf", "stat", "-e", events, *options, "--", sys.executable, "-S", "-c", WORK]
         subprocess.run(command, stderr=file, env=os.environ | (env or {}), check=True)
@@ -57,7 +59,9 @@ def recorded(options, env=None):
 def check(found, alone):
     faults = found.counts["page-faults"]
     assert PAGES < faults < (PAGES + 2_000 if alone else 100 * PAGES)
-    assert found.counts["software/config=2,period=1000/"] == pytest.approx(faults, rel=0.02)
+    # Some kernels lose a cgroup's clock, and perf then has no count to give.
+    is_lost = re.search(rf"<not counted>.*{RAW}\W+(cgroup\W+)?/", Path("perf.txt").read_text())
+    assert found.counts.get(RAW) == (None if is_lost else pytest.approx(faults, rel=0.02))
     assert 0.15 < found.duration_s < 10
     assert 1e7 < found.counts["task-clock"] < 1.2e9 * os.cpu_count() * found.duration_s
     assert found.runs == 1
