@@ -35,7 +35,7 @@ def tune(
     extra_pass: common.ExtraPass = None,
     device: common.DeviceOption = common.Device.cpu,
     gpu: common.Gpu = 0,
-    threads: Annotated[int | None, typer.Option(min=1, help="Of the proxy.")] = None,
+    threads: Annotated[int | None, typer.Option(min=1, help="Of a built-in kernel.")] = None,
     cores: common.Cores = None,
     cpu: common.Cpu = None,
     steady: common.Steady = False,
@@ -72,8 +72,13 @@ def tune(
     if knobs and not space:
         raise InputError("--set changes a space. Give one, as in --space einsum.")
     resume = bool(resume and output and (store.is_run(output) or not (target or maximize)))
+    wanted = kernel_space.load(space, parse_settings(knobs or [])) if space else None
     if resume and output:
         problem = tuning.stored_problem(output, here=scheduler is None)
+        if knobs and wanted and problem.space and wanted.knobs != problem.space.knobs:
+            raise InputError(
+                f"{output} searched other knobs. Leave out --set, or use a new folder."
+            )
     else:
         request = common.request(counters, llc_size, common.words(extra_pass))
         found = references.load(target, Options(cores, cpu, steady=steady)) if target else None
@@ -82,7 +87,7 @@ def tune(
             maximize=maximize or "",
             only=api.feature_names(features or ()),
             tolerance=tolerance,
-            space=kernel_space.load(space, parse_settings(knobs or [])) if space else None,
+            space=wanted,
             command=command or [],
             counters=request.mode,
             llc_size=request.llc_size,

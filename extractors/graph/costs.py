@@ -96,9 +96,9 @@ def _counted(
 class _Reuse:
     """The bytes that pass between two reads of a tensor, which decide the cache that can keep it.
 
-    A result is taken to be fresh, so its operation's own bytes count. A weight is next read when
-    the program comes round again, after every other weight; or, if a loop reads it whole on each
-    trip, after that loop's others.
+    A result is taken to be fresh, so only its own buffer and its operation's bytes count. A weight
+    is next read when the program comes round again, after every other weight; or, if a loop reads
+    it whole on each trip, after that loop's others.
     """
 
     def __init__(self, program: Program, flow: Flow, costs: list[Cost]) -> None:
@@ -129,7 +129,7 @@ class _Reuse:
 
     def distance(self, cost: Cost, ref: Ref, size: int) -> int:
         if not (stored := self._stored(ref)):
-            return cost.work.bytes
+            return max(cost.work.bytes, self._size(self._flow.origin(ref)))
         loops = self._loops(cost.node) if size >= self._size(stored) and cost.runs > 1 else []
         return max(cost.work.bytes, self._distances.get(loops[-1] if loops else None, 0))
 
@@ -186,7 +186,7 @@ def _warnings(costs: list[Cost], open_loops: int, branches: int, ceilings: Ceili
         names = (node.attributes.get("target") or node.label for node in left_out)
         found.append(f"Not costed, so left out of the totals: {_tally(names)}.")
     if open_loops:
-        found.append(f"Loops whose trips depend on data ({open_loops}) are counted for one trip.")
+        found.append(f"Loops with no fixed count ({open_loops}) are counted for one trip.")
     if branches:
         found.append(f"Each conditional ({branches}) is counted for its costliest branch.")
     others = (

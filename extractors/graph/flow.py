@@ -9,6 +9,8 @@ _PASSING = {
     *("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier", "sdy.data_flow_edge"),
 }
 _CONDITION, _BODY = 0, 1
+# The way that a counter must move, and whether it still runs at its end.
+_TESTS = {"LT": (1, False), "LE": (1, True), "GT": (-1, False), "GE": (-1, True)}
 
 
 class Flow:
@@ -58,17 +60,22 @@ class Flow:
     def trips(self, loop: Node) -> int | None:
         """For a counter that steps between two constants, as in scan and fori_loop."""
         test = self._nodes[self.origin(loop.yields[_CONDITION][0]).node]
-        if (direction := test.attributes.get("direction")) not in ("LT", "LE"):
+        if (direction := test.attributes.get("direction")) not in _TESTS:
             return None
         if (index := self._carried(loop, test.inputs[0])) is None:
             return None
+        first, end = self._constant(loop.inputs[index]), self._constant(test.inputs[1])
+        step, (sign, inclusive) = self._step(loop, index), _TESTS[direction]
+        if first is None or end is None or step is None or sign * step < 1:
+            return None
+        return max(0, -(-(sign * (end - first) + inclusive) // (sign * step)))
+
+    def _step(self, loop: Node, index: int) -> int | None:
         advance = self._nodes[self.origin(loop.yields[_BODY][index], stop=loop).node]
-        if advance.operation != "stablehlo.add":
-            return None
-        steps = [ref for ref in advance.inputs if self._carried(loop, ref) != index]
-        if len(steps) != 1:
-            return None
-        first, end, step = map(self._constant, (loop.inputs[index], test.inputs[1], steps[0]))
-        if first is None or end is None or step is None or step < 1:
-            return None
-        return max(0, -(-(end + (direction == "LE") - first) // step))
+        is_counter = [self._carried(loop, ref) == index for ref in advance.inputs]
+        match advance.operation, is_counter:
+            case "stablehlo.add", [True, False] | [False, True]:
+                return self._constant(advance.inputs[is_counter.index(False)])
+            case "stablehlo.subtract", [True, False]:
+                return (size := self._constant(advance.inputs[1])) and -size
+        return None

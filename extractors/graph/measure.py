@@ -52,8 +52,9 @@ def measure(costing: Costing, folder: Path, progress: Progress) -> Path | None:
             continue
         blocks += planned
         owners += [einsum] * len(planned)
-    if not blocks:
+    if not sharing:
         costing.warnings.append("--measure found no matrix product to run.")
+    if not blocks:
         return None
 
     settings = sweeps.Settings(Request("none"))

@@ -14,6 +14,7 @@ from extractors.graph.program import Program
 
 MAX_BYTES = 256 << 20
 _TIMEOUT_SECONDS = 600
+_OLDEST = (0, 10, 2)  # as in pyproject.toml
 _BYTECODE = "MLïR"
 _INSTALL = "Install the extra: pip install 'perfprint[graph]'" + (
     ", which needs Python 3.11 or newer." if sys.version_info < (3, 11) else "."
@@ -55,6 +56,10 @@ def read(path: Path, extents: Mapping[str, int]) -> Program:
 def _serve(parent: Connection, text: str, name: str, extents: Mapping[str, int]) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # LLVM's stack dumps
     try:
+        from jaxlib import version
+
+        if version.__version_info__[:3] < _OLDEST:
+            raise ImportError(f"it is {version.__version__}")
         from extractors.graph.mlir.module import load
 
         parent.send(load(text, name, extents))

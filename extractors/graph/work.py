@@ -124,14 +124,28 @@ class Counting:
         """In place: only the updated elements move."""
         count = len(node.outputs)
         indices, updates = operands[count], operands[count + 1 :]
-        sizes = [each.bytes_of(each.elements) for each in updates]
+        landing = _landing(updates[0], node.outputs[0], **node.attributes)
+        sizes = [each.bytes_of(landing) for each in updates]
         arithmetic = self._in_body[node.id]
         reads = [
             *(size * bool(arithmetic) for size in sizes),
             indices.bytes_of(indices.elements),
             *sizes,
         ]
-        return Work(updates[0].elements * arithmetic, reads, sum(sizes), updates[0].dtype)
+        return Work(landing * arithmetic, reads, sum(sizes), updates[0].dtype)
+
+
+def _landing(updates: Tensor, target: Tensor, window: list[int], indexed: list[int]) -> int:
+    """The elements that fall on one device's part, if the indices spread them evenly."""
+    assert updates.shape is not None
+    spans = (extent for n, extent in enumerate(target.local_shape) if n not in indexed)
+    each = math.prod(
+        min(updates.local_shape[n], span) for n, span in zip(window, spans, strict=True)
+    )
+    outer = [n for n in range(len(updates.shape)) if n not in window]
+    spread = tuple(axis for n in indexed for axis in target.axes[n])
+    held = math.prod(updates.local_shape[n] for n in outer)
+    return each * min(held, shard(math.prod(updates.shape[n] for n in outer), spread))
 
 
 def _is_arithmetic(node: Node) -> bool:
@@ -151,7 +165,8 @@ def _streaming(node: Node, operands: list[Tensor]) -> Work:
 
 def _update(node: Node, operands: list[Tensor]) -> Work:
     """In place."""
-    size = operands[1].bytes_of(min(operands[1].elements, node.outputs[0].elements))
+    update, target = operands[1], node.outputs[0]
+    size = update.bytes_of(math.prod(map(min, update.local_shape, target.local_shape)))
     return Work(reads=[0, size], writes=size)
 
 
@@ -177,8 +192,11 @@ def _convolution(node: Node, operands: list[Tensor]) -> Work:
         named = [(first, 0), (second, 0), *((spatial, n) for n in range(len(given[role]) - 2))]
         return [label for _, label in sorted(zip(given[role], named, strict=True))]
 
+    # Groups tie a dimension of the data to the result's features.
+    batch = "n" if given["batch_group_count"] > 1 else "b"
+    features = "n" if given["feature_group_count"] > 1 else "k"
     tensors = [
-        (data, labels("input", "b", "k", "s")),
+        (data, labels("input", batch, features, "s")),
         (kernel, labels("kernel", "n", "k", "w")),
         (result, labels("output", "b", "n", "s")),
     ]

@@ -26,7 +26,7 @@ from extractors.tune.blend import Blend
 from extractors.tune.fit import Fit
 from extractors.tune.goal import TOLERANCE, Evaluation, Goal
 from extractors.tune.search import Budget, Progress, Search
-from extractors.tune.space import Space
+from extractors.tune.space import Knob, Space
 from extractors.tune.surrogate import Surrogate
 
 _TIMED = {"throughput_gbps", "ns_per_access"}
@@ -87,8 +87,11 @@ class Tuner:
         if bool(problem.command) != bool(problem.space and not problem.space.kernel):
             raise InputError("Your own benchmark needs both: --space knobs.yaml -- COMMAND.")
         self._space = problem.space or self._default_space()
-        if problem.space and problem.space.kernel:
-            self._space = kernel_space.on_host(problem.space, self._host, self._settings.kind)
+        if problem.threads and self._space and self._space.kernel and not self._host.device:
+            self._space = self._space.model_copy(deep=True)
+            self._space.knobs["threads"] = Knob(type="categorical", values=[problem.threads])
+        if self._space and problem.space and problem.space.kernel:
+            self._space = kernel_space.on_host(self._space, self._host, self._settings.kind)
         self._request, self.plan = self._choose_counters()
         self.unmeasured: dict[str, str] = {}
         self._limits: dict[str, str] = {}

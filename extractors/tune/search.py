@@ -164,7 +164,8 @@ class Search:
     def _report(self, stage: str) -> None:
         losses = [each.loss for each in self.history if each.loss is not None]
         best = f", best {abs(min(losses)):.3g}" if losses else ""
-        self.progress(f"{stage.title()}{best}", len(self.history), self.budget.evaluations)
+        done = len(self.history)  # a resumed search closes again, which can take it past its budget
+        self.progress(f"{stage.title()}{best}", done, max(done, self.budget.evaluations))
 
     def _check_failures(self, finished: bool) -> None:
         failed, total = [each for each in self.history if each.error], len(self.history)

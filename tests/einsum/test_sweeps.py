@@ -183,7 +183,9 @@ def test_the_space_opens_with_the_defaults_and_keeps_to_registers_and_caches():
 def test_tuning_is_set_against_the_defaults_and_replays(compiler):
     shape = ("--set", "m=60", "--set", "n=15", "--set", "k=200", "--set", "tile_rows=6,8")
     search = ("--maximize", "gflops", "--space", "einsum", "--evaluations", 10, "-o", "fit")
-    fit = perfprint("tune", *search, *shape, "--json").json
+    fit = perfprint("tune", *search, *shape, "--threads", 1, "--json").json
+    assert fit["params"]["threads"] == 1
+    assert "other knobs" in perfprint("tune", *search, "--set", "m=61", "--resume").refusal()
     baseline, best = fit["baseline"], fit["features"]["gflops"]["value"]
     assert (baseline["params"]["pad"], baseline["params"]["block_depth"]) == ("none", 384)
     if fit["params"] != baseline["params"]:

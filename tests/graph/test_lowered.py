@@ -54,6 +54,7 @@ def test_matmul_flops_are_the_analytic_count(lowered, cost, text):
         "mlp",
         "attention",
         "training",
+        "scanned_training",
         "scattered",
         "summed_alone",
         "regions",
@@ -70,6 +71,17 @@ def test_each_product_is_the_one_that_xla_gives_a_device(lowered, cost, model):
 def test_a_dilated_convolution_counts_as_xla_counts_it(lowered, cost):
     folder, expected = lowered
     assert cost(folder / "convolution.mlir").flops == expected["convolution"]["flops"] / DEVICES
+
+
+def test_a_depthwise_convolution_reads_only_its_own_channels(lowered, cost):
+    (found,) = named(cost(lowered[0] / "depthwise.mlir"), "convolution")
+    assert (found.work.flops, found.work.bytes) == (2 * 49 * 9 * 4, 4 * 4 * (81 + 9 + 49))
+
+
+def test_a_whole_update_costs_only_what_lands_on_the_device(lowered, cost):
+    costing = cost(lowered[0] / "cache_writes.mlir")
+    (added,), (written,) = named(costing, "scatter"), named(costing, "dynamic_update_slice")
+    assert (added.work.flops, added.work.writes, written.work.writes) == (160, 640, 640)
 
 
 def test_a_reshape_splits_a_mesh_axis(lowered, cost):
@@ -90,7 +102,7 @@ def test_loops_branches_calls_and_manual_regions(lowered, cost):
         "all_reduce": "it is communication",
         "sort": "there is no model of it",
     }
-    assert "Loops whose trips depend on data (1)" in " ".join(costing.warnings)
+    assert "Loops with no fixed count (1)" in " ".join(costing.warnings)
 
 
 @pytest.mark.parametrize("module", ["dynamic.mlir", "exported.mlir"])

@@ -49,6 +49,19 @@ def test_uneven_shards_round_up(cost):
     assert (tanh.work.flops, tanh.work.bytes) == (12, 2 * 48)
 
 
+def test_operations_that_a_compiler_would_merge_or_fold_keep_their_shardings(cost):
+    kind, lines = tensor(8, 8), ["%c = stablehlo.constant dense<1.0> : tensor<f32>"]
+    for n in range(2):
+        lines += [
+            f"%b{n} = stablehlo.broadcast_in_dim %c, dims = [] : (tensor<f32>) -> {kind}",
+            f"%r{n} = stablehlo.reshape %a : ({kind}) -> {kind}",
+            f"%t{n} = stablehlo.convert %r{n} : {kind}",
+            f"%s{n} = stablehlo.add %t{n}, %b{n} : {kind}",
+        ]
+    nodes = cost(module(sharded(kind, '{"x"}, {"y"}'), *lines)).program.nodes
+    assert [node.outputs[0].local_shape for node in nodes[2:]] == [(4, 2)] * 8
+
+
 def test_given_shardings_are_kept_and_open_ones_are_completed(cost):
     whole, both = tensor(8, 8), '#sdy.sharding_per_value<[<@mesh, [{"x"}, {"y"}]>]>'
     costing = cost(
@@ -113,6 +126,39 @@ def test_a_layer_of_a_stack_is_read_where_it_lies(cost, sizes, is_copied):
     assert {each.node.label: each.bound for each in timed(costing)[1:]} == expected
 
 
+def test_a_slice_of_a_large_result_comes_from_dram(cost):
+    stack, layer = tensor(65536, 256), tensor(256, 256)
+    costing = cost(
+        module(
+            f"%h: {tensor(1, 256)}, %s: {stack}",
+            f"%all = stablehlo.abs %s : {stack}",
+            f"%0 = stablehlo.slice %all [0:256, 0:256] : ({stack}) -> {layer}",
+            product("%1", "%h", "%0", 1, 256, 256),
+        )
+    )
+    assert timed(costing)[-1].bound == "DRAM"
+
+
+def test_shardings_on_a_callee_and_a_named_computation_reach_their_bodies(cost):
+    kind, columns = tensor(8, 8), '{}, {"y"}'
+    callee = f"""func.func private @f({sharded(kind, columns)}) -> {kind} {{
+        %0 = stablehlo.abs %a : {kind}
+        return %0 : {kind} }}"""
+    rows = '[<@mesh, [{"x"}, {}]>]'
+    costing = cost(
+        module(
+            f"%p: {kind}, %q: {kind}",
+            f"%0 = call @f(%p) : ({kind}) -> {kind}",
+            f'%1 = sdy.named_computation<"g">(%q) in_shardings={rows} (%b: {kind}) {{',
+            f"%2 = stablehlo.tanh %b : {kind}",
+            f"sdy.return %2 : {kind} }} : ({kind}) -> {kind}",
+            extra=f"{MESH}\n{callee}",
+        )
+    )
+    shapes = {each.node.namespace: each.node.outputs[0].local_shape for each in timed(costing)}
+    assert shapes == {("f",): (8, 2), ("g",): (4, 8)}
+
+
 def loop(test, first, end, step):
     state, weight, count = tensor(1, 256), tensor(256, 256), "tensor<i32>"
     carried = ", ".join([count, count, state, weight])
@@ -134,7 +180,13 @@ def loop(test, first, end, step):
 
 @pytest.mark.parametrize(
     ("counter", "runs"),
-    [(("LT", 0, 10, 1), 10), (("LE", -2, 10, 3), 5), (("LT", 5, 2, 1), 0), (("NE", 0, 9, 1), 1)],
+    [
+        (("LT", 0, 10, 1), 10),
+        (("LE", -2, 10, 3), 5),
+        (("LT", 5, 2, 1), 0),
+        (("GT", 100, 0, -7), 15),
+        (("NE", 0, 9, 1), 1),
+    ],
 )
 def test_a_loop_multiplies_its_body_and_keeps_its_own_weights_cached(cost, counter, runs):
     (found,) = (each for each in cost(loop(*counter)).costs if each.work.einsum)

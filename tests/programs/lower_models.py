@@ -58,6 +58,23 @@ def training(x, up, down):
     return jax.grad(lambda *w: jnp.tanh(jnp.tanh(x @ w[0]) @ w[1]).sum(), (0, 1))(up, down), {}
 
 
+def scanned_training(x, layers):
+    def loss(stack):
+        return lax.scan(lambda carry, w: (jnp.tanh(carry @ w), None), x, stack)[0].sum()
+
+    return jax.grad(loss)(layers), {}
+
+
+def depthwise(x, w):
+    dimensions = ("NHWC", "HWIO", "NHWC")
+    return lax.conv_general_dilated(x, w, (1, 1), "VALID", None, None, dimensions, 16), {}
+
+
+def cache_writes(cache, rows, new):
+    added = cache.at[rows].add(new)
+    return lax.dynamic_update_slice(added, new, (0, 0)), {}
+
+
 def scattered(x, w):
     return constrained(x @ w, "data", "model"), {}
 
@@ -111,6 +128,12 @@ MODELS = {
         array((64, 256), "data", "model"),
         array((256, 64), "model", "data"),
     ),
+    scanned_training: (array((64, 32), ("data", "model")), array((3, 32, 32))),
+    depthwise: (
+        array((2, 9, 9, 16), "data", None, None, "model"),
+        array((3, 3, 1, 16), None, None, None, "model"),
+    ),
+    cache_writes: (array((100, 64), None, "model"), array((10,), dtype=jnp.int32), array((10, 64))),
     scattered: (array((32, 64), "data", "model"), array((64, 128), "model")),
     summed_alone: (array((32, 64), "data", "model"), array((64, 128))),
     convolution: (array((4, 9, 11, 8), "data"), array((3, 4, 8, 16), None, None, None, "model")),

@@ -51,6 +51,10 @@ def attributes_of(operation: ir.Operation) -> dict[str, Any]:
             return _convolution(given)
         case "stablehlo.reduce":
             return {"dimensions": list(ir.DenseI64ArrayAttr(given["dimensions"]))}
+        case "stablehlo.scatter":
+            scatter = stablehlo.ScatterDimensionNumbers(given["scatter_dimension_numbers"])
+            indexed = [*scatter.inserted_window_dims, *scatter.input_batching_dims]
+            return {"window": scatter.update_window_dims, "indexed": indexed}
         case "stablehlo.slice":
             return {"strides": list(ir.DenseI64ArrayAttr(given["strides"]))}
         case "stablehlo.compare":
@@ -80,5 +84,7 @@ def _convolution(given: ir.OpAttributeMap) -> dict[str, Any]:
     rank = len(found["input"]) - 2
     for key in _WINDOW_KEYS:
         found[key] = list(ir.DenseI64ArrayAttr(given[key])) if key in given else [1] * rank
+    for key in ("feature_group_count", "batch_group_count"):
+        found[key] = ir.IntegerAttr(given[key]).value
     padding = np.array(given["padding"]) if "padding" in given else np.zeros((rank, 2), int)
     return found | {"padding": padding.reshape(rank, 2).tolist()}

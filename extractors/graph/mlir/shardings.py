@@ -1,28 +1,23 @@
 """Gives every tensor its sharding: the module's own, or else that of Shardy's propagation.
 
-Propagation rewrites a module, so it runs on a copy whose operations carry numbers as their
-locations, and the graph stays the one that the user wrote.
+Propagation rewrites a module, so it runs on a copy, and the graph stays as it was written.
 """
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from jaxlib.mlir import ir, passmanager
 from jaxlib.mlir.dialects import sdy
 
 from extractors.errors import HostError, InputError
 from extractors.graph.mlir.flatten import Place
+from extractors.graph.mlir.inlining import Inlined, tag_of
 from extractors.graph.mlir.traversal import (
-    NAMED,
     attribute_at,
-    callee_name,
     children,
-    copied,
     entry_of,
     every_operation,
-    functions,
     symbol,
 )
 from extractors.graph.program import (
@@ -34,18 +29,17 @@ from extractors.graph.program import (
     Axis,
     Node,
     Program,
+    Ref,
     Sharding,
 )
 
 Meshes = Mapping[str, Mapping[str, int]]
 Shardings = list[sdy.TensorShardingAttr | None]
 
-# Shardy has no rules for CHLO or composites, so XLA too expands them first.
+# Shardy has no rules for CHLO, so XLA too expands that first.
 _PIPELINE = """builtin.module(
-    func.func(stablehlo-legalize-composite-to-call, chlo-legalize-to-stablehlo),
-    sdy-propagation-pipeline)"""
+    symbol-dce, func.func(chlo-legalize-to-stablehlo), sdy-propagation-pipeline)"""
 _RESULT_KEYS = ("sdy.sharding", "sharding", "out_sharding", "out_shardings")
-_CONSTRAINT = "sdy.sharding_constraint"
 
 
 def meshes(module: ir.Module) -> dict[str, dict[str, int]]:
@@ -107,47 +101,32 @@ def _is_closed(attribute: sdy.TensorShardingAttr) -> bool:
     return all(sdy.DimensionShardingAttr(each).is_closed for each in attribute.dimension_shardings)
 
 
-class _Key(NamedTuple):
-    calls: tuple[str, ...]
-    operation: str
-
-
 class _Propagated:
     def __init__(self, module: ir.Module) -> None:
-        self._copy = copy = copied(module)
-        originals, copies = every_operation(module.operation), every_operation(copy.operation)
-        self._tags = {each: str(number) for number, each in enumerate(originals)}
-        for number, each in enumerate(copies):
-            each.location = ir.Location.name(str(number))
-            _keep_alive(each)
-        self.entry = entry_of(copy)
-        ir.SymbolTable.set_symbol_name(self.entry, "main")
-        self.entry.attributes["sym_visibility"] = ir.StringAttr.get("public")
-        _propagate(copy)
-
-        self.entry, self._functions = entry_of(copy), functions(copy.operation)
-        self.meshes = meshes(copy)
-        self._found: dict[_Key, list[ir.Operation]] = defaultdict(list)
-        self._index(self.entry, ())
-
-    def _index(self, holder: ir.Operation, calls: tuple[str, ...]) -> None:
-        for operation in children(holder):
-            location = operation.location
-            tag = location.name_str if isinstance(location, ir.NameLoc) else ""
-            self._found[_Key(calls, tag)].append(operation)
-            callee = self._functions.get(callee_name(operation))
-            is_call = callee or operation.name == NAMED
-            self._index(callee or operation, (*calls, tag) if is_call else calls)
+        self._copy = Inlined(module)
+        _propagate(self._copy.module)
+        self._entry, self.meshes = entry_of(self._copy.module), meshes(self._copy.module)
+        self._given: dict[Ref, sdy.TensorShardingAttr | None] = {}
+        self._found: dict[str, list[ir.Operation]] = defaultdict(list)
+        for operation in every_operation(self._entry):
+            self._found[tag_of(operation)].append(operation)
 
     def of(self, node: Node, place: Place) -> Shardings:
+        """Nodes must be asked for in order."""
+        found = self._look_up(node, place)
+        self._given.update((Ref(node.id, number), each) for number, each in enumerate(found))
+        return found
+
+    def _look_up(self, node: Node, place: Place) -> Shardings:
         if node.operation in (INPUT, OUTPUT):
-            return _of_node(node, self.entry)
-        key = _Key(tuple(self._tags[each] for each in place.calls), self._tags[place.operation])
-        heirs = self._found.get(key, [])
+            return _of_node(node, self._entry)
+        heirs = self._found.get(self._copy.tag_for([*place.calls, place.operation]), [])
         if same := [each for each in heirs if each.name == place.operation.name]:
             return _of_node(node, same[-1])
         if node.operation == ARGUMENT:
             return [None]
+        if not heirs and node.inputs:  # it changed nothing, and was folded into its operand
+            return [self._given.get(node.inputs[0]) for _ in node.outputs]
         # It was expanded, and the last result of each type stands for it.
         by_type = {
             result.type: sharding
@@ -155,16 +134,6 @@ class _Propagated:
             for result, sharding in zip(each.results, _of_results(each), strict=False)
         }
         return [by_type.get(result.type) for result in place.operation.results]
-
-
-def _keep_alive(operation: ir.Operation) -> None:
-    """Propagation drops what nothing uses. A constraint with no use has a meaning of its own."""
-    unused = [result for result in operation.results if not list(result.uses)]
-    if unused and operation.name != _CONSTRAINT:
-        keeper = ir.Operation.create(
-            "perfprint.keep", operands=unused, ip=ir.InsertionPoint(operation)
-        )
-        keeper.move_after(operation)
 
 
 def _propagate(module: ir.Module) -> None:
