@@ -19,9 +19,10 @@ def assert_keeps(now, then):
     assert {name: now[name].value for name in then} == pytest.approx(values(then))
 
 
-def test_a_sweep():
-    run = extractors.load_run(STORED / "sweep")
-    for now, then in zip(run.points, saved("sweep")["points"], strict=True):
+@pytest.mark.parametrize("name", ["sweep", "einsum"])
+def test_a_sweep(name):
+    run = extractors.load_run(STORED / name)
+    for now, then in zip(run.points, saved(name)["points"], strict=True):
         assert (now.name, now.params) == (then["name"], then["params"])
         assert_keeps(now.features, then["features"])
 
@@ -43,6 +44,6 @@ def test_a_fleet():
     assert pooled.features["throughput_gbps"].median == pytest.approx(middle)
 
 
-@pytest.mark.parametrize("name", ["sweep", "record", "tune", "fingerprint.yaml"])
+@pytest.mark.parametrize("name", ["sweep", "einsum", "record", "tune", "fingerprint.yaml"])
 def test_each_can_be_reported(name):
     assert "simulated" in perfprint("report", STORED / name).out
