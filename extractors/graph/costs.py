@@ -121,8 +121,7 @@ class _Reuse:
         return origin if is_stored and self._program.tensor(origin).elements > 1 else None
 
     def _size(self, ref: Ref) -> int:
-        tensor = self._program.tensor(ref)
-        return tensor.bytes_of(tensor.elements)
+        return self._program.tensor(ref).bytes
 
     def _loops(self, node: Node) -> list[int]:
         return [n for n, _ in node.regions if self._program.nodes[n].operation == WHILE]

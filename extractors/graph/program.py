@@ -70,6 +70,10 @@ class Tensor:
         """On one device."""
         return math.prod(self.local_shape)
 
+    @property
+    def bytes(self) -> int:
+        return self.bytes_of(self.elements)
+
     def bytes_of(self, elements: int) -> int:
         return -(-elements * self.bits // 8)
 

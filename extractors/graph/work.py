@@ -117,7 +117,7 @@ class Counting:
     def _windows(self, node: Node, operands: list[Tensor]) -> Work:
         """Overlapping windows can share their sums, so each element counts once."""
         data = operands[: len(node.outputs)]
-        reads = [each.bytes_of(each.elements) for each in data]
+        reads = [each.bytes for each in data]
         return Work(data[0].elements * self._in_body[node.id], reads, _written(node), data[0].dtype)
 
     def _scatter(self, node: Node, operands: list[Tensor]) -> Work:
@@ -129,7 +129,7 @@ class Counting:
         arithmetic = self._in_body[node.id]
         reads = [
             *(size * bool(arithmetic) for size in sizes),
-            indices.bytes_of(indices.elements),
+            indices.bytes,
             *sizes,
         ]
         return Work(landing * arithmetic, reads, sum(sizes), updates[0].dtype)
@@ -153,7 +153,7 @@ def _is_arithmetic(node: Node) -> bool:
 
 
 def _written(node: Node) -> int:
-    return sum(each.bytes_of(each.elements) for each in node.outputs)
+    return sum(each.bytes for each in node.outputs)
 
 
 def _streaming(node: Node, operands: list[Tensor]) -> Work:
