@@ -72,10 +72,11 @@ def tune(
     if knobs and not space:
         raise InputError("--set changes a space. Give one, as in --space einsum.")
     resume = bool(resume and output and (store.is_run(output) or not (target or maximize)))
-    wanted = kernel_space.load(space, parse_settings(knobs or [])) if space else None
+    is_read = knobs or not resume  # a stored search has its own copy
+    wanted = kernel_space.load(space, parse_settings(knobs or [])) if space and is_read else None
     if resume and output:
         problem = tuning.stored_problem(output, here=scheduler is None)
-        if knobs and wanted and problem.space and wanted.knobs != problem.space.knobs:
+        if wanted and problem.space and wanted.knobs != problem.space.knobs:
             raise InputError(
                 f"{output} searched other knobs. Leave out --set, or use a new folder."
             )

@@ -68,9 +68,15 @@ def on_host(space: Space, host: Host, device: DeviceKind) -> Space:
     fixed = {name: middle[name] for name, knob in space.knobs.items() if knob.is_fixed}
     given = {name: knob.default for name, knob in space.knobs.items() if knob.default is not None}
     shape = {name: value for name, value in middle.items() if name == "spec" or len(name) == 1}
-    default, *_ = points.expand(
-        config.load(None, space.kernel, shape | fixed | given, device), host
-    )
+    wanted = config.load(None, space.kernel, shape | fixed | given, device)
+    try:
+        default, *_ = points.expand(wanted, host)
+    except InputError as error:  # the defaults do not suit the fixed knobs; other points may
+        try:
+            space.check_constraints()
+        except InputError:
+            raise error from None
+        return space
 
     fitted = space.within(_Surroundings(host, default))
     for name, knob in fitted.knobs.items():

@@ -205,3 +205,11 @@ def test_two_hosts_are_compared_in_gflops_each_with_its_own_tiles():
 
     (change,) = changes.between(measured("avx2", 80), measured("avx512", 160), 0.05)
     assert (change.feature, change.verdict) == ("gflops", "better")
+
+
+def test_a_space_whose_fixed_knobs_rule_out_the_defaults_is_searched_as_written():
+    Path("mix.yaml").write_text("kernel: mix\nknobs: {l2_share: [1], dram_share: [0, 0.5]}")
+    space = kernel_space.on_host(kernel_space.load(Path("mix.yaml"), {}), model_host(), "cpu")
+    assert space.baseline() == {"l2_share": 1, "dram_share": 0.5}
+    with pytest.raises(InputError, match="the spec has no axis j"):
+        kernel_space.on_host(kernel_space.load(Path("einsum"), {"j": ["3"]}), model_host(), "cpu")
