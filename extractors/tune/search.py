@@ -207,6 +207,8 @@ class Search:
         if before and after:
             self._note_drift(before, after)
         if self.goal.maximize:
+            if after and final.params != start:  # the winner's lead may have been noise
+                final = min(final, after, key=lambda each: self.goal.loss(each.values))
             self.baseline = self._compare(final, after or usable[0])
         return final
 

@@ -142,6 +142,21 @@ def test_hidden_knobs_are_recovered_within_forty_evaluations(monkeypatch, tmp_pa
     assert sum(met) >= 11
 
 
+@pytest.mark.parametrize(("at_last", "winner", "beaten"), [(120, 2, True), (90, 1, False)])
+def test_a_winner_that_loses_to_the_baseline_in_the_end_gives_way(at_last, winner, beaten):
+    space, goal = (
+        Space.model_validate({"knobs": {"x": {"values": [1, 2], "default": 1}}}),
+        Goal(maximize="qps"),
+    )
+    readings = iter([120, 120, at_last])  # exploring, as a finalist, and afresh
+
+    def model(params):
+        return {"qps": 100 if params["x"] == 1 else next(readings)}
+
+    finder, final = searched(goal, Surrogate(space, goal, 0), model)
+    assert (final.params["x"], finder.baseline.beaten) == (winner, beaten)
+
+
 def test_maximize_with_an_unordered_choice():
     space = Space.model_validate(
         {"knobs": {"x": {"low": 0.0, "high": 1.0}, "way": ["slow", "fast", "odd"]}}
