@@ -15,6 +15,11 @@ CONFIGS = _ROOT / "configs"
 MICROBENCH = _ROOT / "microbench"
 
 
+def shipped(folder: str) -> dict[str, Path]:
+    """The built-in sweeps or spaces, by name."""
+    return {path.stem: path for path in sorted((CONFIGS / folder).glob("*.yaml"))}
+
+
 def _xdg(variable: str, fallback: str) -> Path:
     return Path(os.environ.get(variable) or os.path.expanduser(fallback)) / "perfprint"  # noqa: PTH111
 

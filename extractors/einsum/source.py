@@ -44,7 +44,7 @@ INLINE size_t {name}(const size_t *extent, size_t index)
 def generate(code: Code) -> str:
     spec = code.spec
     batches, rows, columns, depth = spec.groups
-    left, right = (spec.second, spec.first) if spec.is_swapped else (spec.first, spec.second)
+    left, right = spec.sides
     located = {
         "left": (left, {"batch": batches, "row": rows, "depth": depth}),
         "right": (right, {"batch": batches, "column": columns, "depth": depth}),

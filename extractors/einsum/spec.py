@@ -46,9 +46,14 @@ class Spec:
         free = [axis for axis in self.output if (axis in self.first) != (axis in self.second)]
         return bool(free) and free[-1] in self.first
 
+    @property
+    def sides(self) -> tuple[str, str]:
+        """The operand with the rows, and that with the columns."""
+        return (self.second, self.first) if self.is_swapped else (self.first, self.second)
+
     @functools.cached_property
     def groups(self) -> Groups:
-        left, right = (self.second, self.first) if self.is_swapped else (self.first, self.second)
+        left, right = self.sides
         return Groups(
             "".join(axis for axis in self.output if axis in left and axis in right),
             "".join(axis for axis in self.output if axis not in right),

@@ -7,7 +7,17 @@ from dataclasses import dataclass, field
 
 from extractors.graph.ceilings import Ceilings
 from extractors.graph.flow import Flow
-from extractors.graph.program import BRANCHING, CONTROL, INPUT, WHILE, Node, Program, Ref, Region
+from extractors.graph.program import (
+    BRANCHING,
+    CONTROL,
+    IN_PLACE,
+    INPUT,
+    WHILE,
+    Node,
+    Program,
+    Ref,
+    Region,
+)
 from extractors.graph.work import Counting, NotCostedError, Work
 
 ASSUMPTION = (
@@ -15,7 +25,6 @@ ASSUMPTION = (
     "communication. A compiler that fuses operations can beat them."
 )
 _STORED = (INPUT, "stablehlo.constant", "sdy.constant")
-_IN_PLACE = ("stablehlo.dynamic_update_slice", "stablehlo.scatter")
 
 
 @dataclass
@@ -140,7 +149,7 @@ def _place_on_roofline(cost: Cost, reuse: _Reuse, ceilings: Ceilings) -> None:
         (size, ceilings.home(reuse.distance(cost, ref, size)))
         for ref, size in zip(node.inputs, work.reads, strict=False)
     ]
-    is_in_place = node.operation in _IN_PLACE
+    is_in_place = node.operation in IN_PLACE
     distance = reuse.distance(cost, node.inputs[0], work.writes) if is_in_place else work.bytes
     written = work.writes, ceilings.home(distance)
 

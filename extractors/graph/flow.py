@@ -1,11 +1,11 @@
 """Where a value comes from, and how often a loop runs."""
 
-from extractors.graph.program import ARGUMENT, MANUAL, WHILE, Node, Program, Ref
+from extractors.graph.program import ARGUMENT, IN_PLACE, MANUAL, WHILE, Node, Program, Ref
 
 # Each result is the operand in the same place: another view of it, or it updated in place.
 _PASSING = {
     *("stablehlo.reshape", "stablehlo.bitcast_convert", "stablehlo.optimization_barrier"),
-    *("stablehlo.dynamic_update_slice", "stablehlo.scatter"),
+    *IN_PLACE,
     *("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier", "sdy.data_flow_edge"),
 }
 _CONDITION, _BODY = 0, 1

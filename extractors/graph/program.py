@@ -11,6 +11,7 @@ WHILE = "stablehlo.while"
 MANUAL = "sdy.manual_computation"
 BRANCHING = ("stablehlo.case", "stablehlo.if")
 CONTROL = (WHILE, MANUAL, *BRANCHING)
+IN_PLACE = ("stablehlo.dynamic_update_slice", "stablehlo.scatter")
 _SLICES = ("stablehlo.slice", "stablehlo.dynamic_slice")
 
 

@@ -42,8 +42,10 @@ def _verdict(plain: Feature, padded: Feature) -> str:
 
 
 def table(points: list[Fingerprint]) -> Table | None:
-    if not (found := pairs(points)):
-        return None
+    return _side_by_side(found) if (found := pairs(points)) else None
+
+
+def _side_by_side(found: list[Pair]) -> Table:
     varied, rows = _varied(found), []
     for plain, padded in found:
         before, after = (each.features["gflops"] for each in (plain, padded))
@@ -67,10 +69,9 @@ def table(points: list[Fingerprint]) -> Table | None:
 
 
 def section(points: list[Fingerprint]) -> Section | None:
-    if not (side_by_side := table(points)):
+    if not (found := pairs(points)):
         return None
-    blocks: list[Block] = [side_by_side]
-    found = pairs(points)
+    blocks: list[Block] = [_side_by_side(found)]
     match [name for name in _varied(found) if name != "pad"]:
         case [axis] if len(axis) == 1:
             curves: dict[str, dict[float, float]] = defaultdict(dict)

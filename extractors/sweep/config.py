@@ -18,7 +18,7 @@ from extractors import documents
 from extractors.documents import FormatNumber, Model, Number
 from extractors.einsum.spec import split_specs
 from extractors.errors import InputError, choices, quoted
-from extractors.paths import CONFIGS
+from extractors.paths import shipped
 from extractors.sweep.kernels import DeviceKind, kernel_name, kernels
 
 
@@ -87,7 +87,7 @@ class SweepConfig(Model):
 
 
 def builtin_sweeps() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((CONFIGS / "sweeps").glob("*.yaml"))}
+    return shipped("sweeps")
 
 
 def parse_settings(settings: Sequence[str]) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from extractors import documents
 from extractors.errors import InputError, choices, quoted
 from extractors.features.fingerprint import Params
 from extractors.host import Host
-from extractors.paths import CONFIGS
+from extractors.paths import shipped
 from extractors.sweep import config, points
 from extractors.sweep.kernels import DeviceKind, Value
 from extractors.sweep.points import Point
@@ -15,19 +15,15 @@ from extractors.tune import space as spaces
 from extractors.tune.space import Knob, Space
 
 
-def builtin_spaces() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((CONFIGS / "spaces").glob("*.yaml"))}
-
-
 def load(source: Path, settings: Mapping[str, list[str]]) -> Space:
     """A file or a built-in name. `settings` replace a knob's values, or add a knob."""
     if not source.is_file() and source.name == str(source) and not source.suffix:
-        if source.name not in builtin_spaces():
+        if source.name not in (builtin := shipped("spaces")):
             raise InputError(
                 f"{quoted(source)} is neither a file nor a built-in space. "
-                f"{choices(source.name, builtin_spaces())}"
+                f"{choices(source.name, builtin)}"
             )
-        source = builtin_spaces()[source.name]
+        source = builtin[source.name]
     space = spaces.read(source)
     spelling = {name.lower(): name for name in space.knobs}
     for name in settings.keys() - spelling if not space.kernel else ():
