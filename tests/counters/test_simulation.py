@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import extractors
 from extractors.counters import callgrind
 from extractors.sweep import simulate
-from tests.support import needs, perfprint, values
+from tests.support import ROOT, needs, perfprint, values
 
 SIMULATE = ("--counters", "simulate", "--llc-size", "16MiB")
 
@@ -122,11 +122,11 @@ def instructions_of(*command):
 
 
 def test_children_are_followed_and_a_fork_does_not_count_its_parent_again():
-    work = "i=0; while [ $i -lt 1500 ]; do i=$((i+1)); done"
-    once = instructions_of("sh", "-c", work)
-    assert instructions_of(
-        "sh", "-c", f"{work}; (true); (true); sh -c '{work}'; true"
-    ) == pytest.approx(2 * once, rel=0.05)
+    # Not a shell loop, whose instructions vary by a sixth with the size of the environment.
+    subprocess.run(["cc", ROOT / "tests/programs/family.c", "-o", "family"], check=True)
+    once = instructions_of("./family", "w")
+    steps = "wfwvwse"
+    assert instructions_of("./family", steps) / once == pytest.approx(len(steps), abs=0.2)
 
 
 def test_extra_passes_are_opt_in_and_announced():
