@@ -64,8 +64,8 @@ def tune(
     from extractors.match import references
     from extractors.sweep import store
     from extractors.sweep.config import parse_settings
-    from extractors.tune import kernel_space
     from extractors.tune import run as tuning
+    from extractors.tune import space as spaces
 
     if resume and not output:
         raise InputError("--resume needs the search's folder: perfprint tune --resume -o DIR.")
@@ -73,7 +73,7 @@ def tune(
         raise InputError("--set changes a space. Give one, as in --space einsum.")
     resume = bool(resume and output and (store.is_run(output) or not (target or maximize)))
     is_read = knobs or not resume  # a stored search has its own copy
-    wanted = kernel_space.load(space, parse_settings(knobs or [])) if space and is_read else None
+    wanted = spaces.load(space, parse_settings(knobs or [])) if space and is_read else None
     if resume and output:
         problem = tuning.stored_problem(output, here=scheduler is None)
         if wanted and problem.space and wanted.knobs != problem.space.knobs:

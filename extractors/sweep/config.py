@@ -1,7 +1,7 @@
 """What to sweep, from a YAML file, a built-in name, or --kernel and --set."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -108,6 +108,7 @@ def load(
     kernel: str | None = None,
     knobs: Mapping[str, object] | None = None,
     device: DeviceKind = "cpu",
+    origin_of: Callable[[str], str] = lambda knob: "--set",
 ) -> SweepConfig:
     """With a source, `kernel` keeps only that kernel's blocks and `knobs` replace its values."""
     wanted = documents.Document("--kernel", {"kernel": (kernel or "stride").split(",")})
@@ -120,7 +121,7 @@ def load(
         )
     _check_kernels([name for block in config.sweeps for name in block.kernel], config.name, device)
     for knob, values in (knobs or {}).items():
-        _override(config, knob.lower(), values)
+        _override(config, knob.lower(), values, origin_of(knob))
     return config
 
 
@@ -166,11 +167,11 @@ def _check_knob(knob: str, names: list[str], origin: str, device: DeviceKind) ->
         raise InputError(f"{origin}: {owner} has no knob {quoted(knob)}. {choices(knob, known)}")
 
 
-def _override(config: SweepConfig, knob: str, values: object) -> None:
+def _override(config: SweepConfig, knob: str, values: object, origin: str) -> None:
     _check_knob(
-        knob, [name for block in config.sweeps for name in block.kernel], "--set", config.device
+        knob, [name for block in config.sweeps for name in block.kernel], origin, config.device
     )
-    given = documents.Document("--set", {"kernel": [], "knobs": {knob: values}}).validate(Block)
+    given = documents.Document(origin, {"kernel": [], "knobs": {knob: values}}).validate(Block)
     for index, block in enumerate(config.sweeps):
         block.knobs[knob] = given.knobs[knob]
-        config._origins[index, knob] = "--set"
+        config._origins[index, knob] = origin

@@ -1,42 +1,14 @@
-"""Finds a space by name, and fits one over a built-in kernel to the host that will run it."""
+"""Fits a space over a built-in kernel to the host that will run it."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
-from extractors import documents
-from extractors.errors import InputError, choices, quoted
+from extractors.errors import InputError
 from extractors.features.fingerprint import Params
 from extractors.host import Host
-from extractors.paths import shipped
 from extractors.sweep import config, points
 from extractors.sweep.kernels import DeviceKind, Value
 from extractors.sweep.points import Point
-from extractors.tune import space as spaces
 from extractors.tune.space import Knob, Space
-
-
-def load(source: Path, settings: Mapping[str, list[str]]) -> Space:
-    """A file or a built-in name. `settings` replace a knob's values, or add a knob."""
-    if not source.is_file() and source.name == str(source) and not source.suffix:
-        if source.name not in (builtin := shipped("spaces")):
-            raise InputError(
-                f"{quoted(source)} is neither a file nor a built-in space. "
-                f"{choices(source.name, builtin)}"
-            )
-        source = builtin[source.name]
-    space = spaces.read(source)
-    spelling = {name.lower(): name for name in space.knobs}
-    for name in settings.keys() - spelling if not space.kernel else ():
-        raise InputError(
-            f"--set: {source} has no knob {quoted(name)}. {choices(name, space.knobs)}"
-        )
-    for name, values in settings.items():
-        given = documents.Document(f"--set {name}", {"values": [each.strip() for each in values]})
-        old = space.knobs.get(name := spelling.get(name, name))
-        space.knobs[name] = given.validate(Knob).model_copy(update={"env": old and old.env})
-    if not space.kernel:
-        space.check_constraints()
-    return space
 
 
 class _Surroundings:
@@ -60,11 +32,12 @@ class _Surroundings:
 def on_host(space: Space, host: Host, device: DeviceKind) -> Space:
     """A knob with no default gets the kernel's, so that the search opens with those."""
     middle = {name: knob.at(0.5) for name, knob in space.knobs.items()}
-    config.load(None, space.kernel, middle, device)
+    config.load(None, space.kernel, middle, device, space.origin)
+    _check_einsum(space, host, device)
     fixed = {name: middle[name] for name, knob in space.knobs.items() if knob.is_fixed}
     given = {name: knob.default for name, knob in space.knobs.items() if knob.default is not None}
     shape = {name: value for name, value in middle.items() if name == "spec" or len(name) == 1}
-    wanted = config.load(None, space.kernel, shape | fixed | given, device)
+    wanted = config.load(None, space.kernel, shape | fixed | given, device, space.origin)
     try:
         default, *_ = points.expand(wanted, host)
     except InputError as error:  # the defaults do not suit the fixed knobs; other points may
@@ -83,6 +56,14 @@ def on_host(space: Space, host: Host, device: DeviceKind) -> Space:
             knob.default = value
     fitted.check_constraints()
     return fitted
+
+
+def _check_einsum(space: Space, host: Host, device: DeviceKind) -> None:
+    """Every spec, pad and axis now, since the search may never draw the one that is wrong."""
+    axes = {name: 1 for name in space.knobs if len(name) == 1}
+    words = {n: k.values or k.low for n, k in space.knobs.items() if n.lower() in ("spec", "pad")}
+    if axes or words:
+        points.expand(config.load(None, space.kernel, axes | words, device, space.origin), host)
 
 
 def _offers(knob: Knob, value: Value) -> bool:

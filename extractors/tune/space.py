@@ -19,8 +19,9 @@ from pydantic import (
 
 from extractors import documents, units
 from extractors.documents import FormatNumber, Model
-from extractors.errors import InputError, quoted
+from extractors.errors import InputError, choices, quoted
 from extractors.features.fingerprint import Params
+from extractors.paths import shipped
 from extractors.sweep.kernels import kernel_name
 from extractors.trace import Floats
 
@@ -159,7 +160,9 @@ class Space(Model):
     build: Annotated[list[str], BeforeValidator(_words)] = []
     result: str = ""  # a trace or JSON file that the command writes, or `stdout`
     timeout: Annotated[float, BeforeValidator(_seconds), Field(gt=0)] = 600
+    # Where the constraints and each knob were written, for messages.
     _origin: str = PrivateAttr("constraints")
+    _origins: dict[str, str] = PrivateAttr(default_factory=dict)
     # For a kernel: what else its constraints may name, given the knobs' values.
     _names: Callable[[Params], Mapping[str, object]] | None = PrivateAttr(None)
 
@@ -168,6 +171,9 @@ class Space(Model):
     def _tidy(cls, data: Any) -> Any:
         data = documents.lower_keys(data)
         return {k: v for k, v in data.items() if v is not None} if isinstance(data, dict) else data
+
+    def origin(self, knob: str) -> str:
+        return self._origins.get(knob.lower(), knob)
 
     def within(self, names: Callable[[Params], Mapping[str, object]]) -> "Space":
         copy = self.model_copy(deep=True)
@@ -224,4 +230,30 @@ def read(path: Path) -> Space:
     if not space.knobs:
         raise InputError(f"{path}: the space is empty. List at least one knob under `knobs:`.")
     space._origin = document.where(("constraints",))
+    space._origins = {name: document.where(("knobs", name)) for name in map(str.lower, space.knobs)}
+    return space
+
+
+def load(source: Path, settings: Mapping[str, list[str]]) -> Space:
+    """A file or a built-in name. `settings` replace a knob's values, or add a knob."""
+    if not source.is_file() and source.name == str(source) and not source.suffix:
+        if source.name not in (builtin := shipped("spaces")):
+            raise InputError(
+                f"{quoted(source)} is neither a file nor a built-in space. "
+                f"{choices(source.name, builtin)}"
+            )
+        source = builtin[source.name]
+    space = read(source)
+    spelling = {name.lower(): name for name in space.knobs}
+    for name in settings.keys() - spelling if not space.kernel else ():
+        raise InputError(
+            f"--set: {source} has no knob {quoted(name)}. {choices(name, space.knobs)}"
+        )
+    for name, values in settings.items():
+        given = documents.Document(f"--set {name}", {"values": [each.strip() for each in values]})
+        old = space.knobs.get(name := spelling.get(name, name))
+        space.knobs[name] = given.validate(Knob).model_copy(update={"env": old and old.env})
+        space._origins[name.lower()] = "--set"
+    if not space.kernel:
+        space.check_constraints()
     return space

@@ -17,6 +17,7 @@ from extractors.match import changes
 from extractors.report import padding
 from extractors.sweep import build, config, points, simulate
 from extractors.tune import kernel_space
+from extractors.tune import space as spaces
 from tests.support import model_host, needs, needs_cpus, perfprint, values
 
 
@@ -167,7 +168,7 @@ def test_padding_is_judged_against_the_spread(padded, verdict):
 
 
 def test_the_space_opens_with_the_defaults_and_keeps_to_registers_and_caches():
-    written = kernel_space.load(Path("einsum"), {"m": ["2048"], "threads": ["CORES"]})
+    written = spaces.load(Path("einsum"), {"m": ["2048"], "threads": ["CORES"]})
     space = kernel_space.on_host(written, model_host(), "cpu")
     (default,) = expand("m=2048", "threads=4", isa=None)
     assert space.baseline().items() <= default.params.items()
@@ -209,7 +210,21 @@ def test_two_hosts_are_compared_in_gflops_each_with_its_own_tiles():
 
 def test_a_space_whose_fixed_knobs_rule_out_the_defaults_is_searched_as_written():
     Path("mix.yaml").write_text("kernel: mix\nknobs: {l2_share: [1], dram_share: [0, 0.5]}")
-    space = kernel_space.on_host(kernel_space.load(Path("mix.yaml"), {}), model_host(), "cpu")
+    space = kernel_space.on_host(spaces.load(Path("mix.yaml"), {}), model_host(), "cpu")
     assert space.baseline() == {"l2_share": 1, "dram_share": 0.5}
-    with pytest.raises(InputError, match="the spec has no axis j"):
-        kernel_space.on_host(kernel_space.load(Path("einsum"), {"j": ["3"]}), model_host(), "cpu")
+
+
+@pytest.mark.parametrize(
+    ("knob", "settings", "message"),
+    [
+        ("Tile_Rowz: [2, 4]", {}, 'own.yaml:4: einsum has no knob "tile_rowz"'),
+        ("j: [3]", {}, "own.yaml:4: the spec has no axis j"),
+        ("pad: [none, tile, 4x4]", {}, "own.yaml:4: pad: "),
+        ("spec: ['mk,kn->mn', 'mk,kn->mz']", {}, "own.yaml:4: spec: "),
+        ("pad: [tile]", {"pad": ["0x1x1"]}, "--set: pad: "),
+    ],
+)
+def test_a_bad_knob_is_named_where_it_was_written(knob, settings, message):
+    Path("own.yaml").write_text(f"kernel: einsum\nknobs:\n  block_depth: [64, 128]\n  {knob}")
+    with pytest.raises(InputError, match=f"^{message}"):
+        kernel_space.on_host(spaces.load(Path("own.yaml"), settings), model_host(), "cpu")

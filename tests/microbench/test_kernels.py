@@ -79,12 +79,15 @@ def check_every_variant(command):
     assert all(worker.verified for answer in answers for worker in answer.workers)
 
 
-@pytest.mark.parametrize("isa", build.supported_isas())
+@pytest.mark.parametrize("isa", build.ISAS[platform.machine()])
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
-def test_checksums_hold_and_no_warning_is_given(cc, isa):
+def test_no_isa_gives_a_warning_and_checksums_hold_on_those_that_run_here(cc, isa):
     needs(cc)
     flags = build.ISAS[platform.machine()][isa][0]
-    check_every_variant([build.compile_harness([cc], flags + STRICT, isa, CODES).binary])
+    built = build.compile_harness([cc], flags + STRICT, isa, CODES)
+    assert f'"isa":"{isa}"'.encode() in built.binary.read_bytes()
+    if isa in build.supported_isas():
+        check_every_variant([built.binary])
 
 
 def test_checksums_hold_under_address_and_undefined_behaviour_sanitizers():
