@@ -38,7 +38,10 @@ def test_json_and_the_run_folder(two_runs):
     assert json.loads((folder / "features.json").read_text())["points"] == printed["points"]
     for point in printed["points"]:
         speed = point["features"]["throughput_gbps"]
-        assert speed["low"] <= speed["value"] <= speed["high"]
+        if "low" in speed:
+            assert speed["low"] <= speed["value"] <= speed["high"]
+        else:  # a busy host left too few slices for a spread
+            assert "Disturbed" in point["warnings"][0]
         assert speed["source"] == "timed"
         assert ("latency_ns" in point["features"]) == (point["kernel"] == "chase")
         assert "counters are off" in point["missing"]["ipc"]
