@@ -44,6 +44,7 @@ class Count(BaseModel):
 class Worker(BaseModel):
     ns: int
     cpu_ns: int
+    late_ns: int = 0  # from the first worker's start to its own
     idle_ns: int = 0
     copy_ns: int = 0
     lines_read: float = 0  # as a background load

@@ -14,7 +14,9 @@ FULLY_COUNTED = 0.99
 
 
 def off_cpu_ns(answer: Answer) -> int:
-    return max(0, *(worker.ns - worker.cpu_ns - worker.idle_ns for worker in answer.workers))
+    """A late start counts too: the slice's clock was already running."""
+    lost = (each.late_ns + max(0, each.ns - each.cpu_ns - each.idle_ns) for each in answer.workers)
+    return max(lost)
 
 
 def preemptions(answer: Answer) -> int:

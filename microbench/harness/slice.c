@@ -68,10 +68,10 @@ static void time_once(const struct slice *slice, int worker, void *state, uint64
 {
     struct outcome *outcome = &slice->outcomes[worker];
     counters_start(worker, true);
+    long preempted = preemptions(); /* one while it waits here makes it start late */
     team_align();
 
     aside = (struct aside){0};
-    long preempted = preemptions();
     int64_t cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     counters_start(worker, false);
     int64_t start = clock_ns(CLOCK_MONOTONIC);
@@ -87,16 +87,23 @@ static void time_once(const struct slice *slice, int worker, void *state, uint64
     counters_stop(worker, true);
 }
 
+static int64_t first_start_ns(const struct slice *slice)
+{
+    int64_t start = INT64_MAX;
+    for (int worker = 0; worker < team_size(); worker++)
+        if (slice->outcomes[worker].start_ns < start)
+            start = slice->outcomes[worker].start_ns;
+    return start;
+}
+
 /* From the first worker's start to the last one's end. */
 static int64_t elapsed_ns(const struct slice *slice)
 {
-    int64_t start = INT64_MAX, end = 0;
-    for (int worker = 0; worker < team_size(); worker++) {
-        const struct outcome *outcome = &slice->outcomes[worker];
-        start = outcome->start_ns < start ? outcome->start_ns : start;
-        end = outcome->end_ns > end ? outcome->end_ns : end;
-    }
-    return end - start;
+    int64_t end = 0;
+    for (int worker = 0; worker < team_size(); worker++)
+        if (slice->outcomes[worker].end_ns > end)
+            end = slice->outcomes[worker].end_ns;
+    return end - first_start_ns(slice);
 }
 
 static void measure(int worker, void *context)
@@ -161,12 +168,14 @@ void slice_measure(const struct request *request)
     print_work(work);
 
     printf(",\"workers\":[");
+    int64_t start = first_start_ns(&slice);
     for (int worker = 0; worker < team_size(); worker++) {
         const struct outcome *outcome = &slice.outcomes[worker];
         printf("%s{\"ns\":%" PRId64 ",\"cpu_ns\":%" PRId64 ",\"preemptions\":%ld,\"verified\":%s,",
                worker ? "," : "", outcome->end_ns - outcome->start_ns, outcome->cpu_ns,
                outcome->preemptions, outcome->verified ? "true" : "false");
-        printf("\"copy_ns\":%" PRId64 ",", outcome->aside.copy_ns);
+        printf("\"late_ns\":%" PRId64 ",\"copy_ns\":%" PRId64 ",", outcome->start_ns - start,
+               outcome->aside.copy_ns);
         printf("\"idle_ns\":%" PRId64 ",\"lines_read\":%.17g,\"lines_written\":%.17g}",
                outcome->aside.slept_ns, outcome->aside.lines_read, outcome->aside.lines_written);
     }

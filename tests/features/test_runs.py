@@ -69,6 +69,20 @@ def test_disturbed_slices_stay_out_and_a_point_with_few_others_is_flagged(tmp_pa
     assert chase.warnings == ["Disturbed in 4 of 5 slices: another task preempted it."]
 
 
+def test_a_slice_that_one_thread_began_late_stays_out(tmp_path):
+    def answer(point, repeat):
+        found = answer_for(point)
+        if repeat < 3:  # on its CPU from its own start to its end, but that start was 7 ms late
+            found.workers[1] = found.workers[1].model_copy(update={"late_ns": 7_000_000})
+            found.ns += 7_000_000
+        return found
+
+    block = {"kernel": "read", "knobs": {"size": "8KiB", "threads": 2}}
+    (read,) = points_of(store_run(tmp_path, block, answer=answer)).values()
+    assert read.features["throughput_gbps"].value == pytest.approx(2 * 200)
+    assert "Disturbed in 3 of 5" in read.warnings[0]
+
+
 def test_a_wide_spread_is_flagged(tmp_path):
     store_run(tmp_path, {"kernel": "read"}, answer=lambda point, n: answer_for(point, 1 + n / 4))
     assert "1 of 1 points are flagged" in extractors.load_run(tmp_path).warnings[0]

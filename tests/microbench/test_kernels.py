@@ -113,6 +113,13 @@ def test_bytes_count_as_stream_counts_them(compiler, kernel, arrays):
     assert answer.work["flops"] == (2 * elements if kernel == "triad" else 0)
 
 
+def test_each_workers_start_and_time_add_up_to_the_slice(compiler):
+    with start([build.build().binary]) as harness:
+        answer = harness.run(point("read"), PACE, 0)
+    assert min(worker.late_ns for worker in answer.workers) == 0
+    assert max(worker.late_ns + worker.ns for worker in answer.workers) == answer.ns
+
+
 def test_feedsim_lever_declares_its_reads_and_writes(compiler):
     lever = point("stride", order="hashed", reads=16, writes=4, nontemporal=True)
     with start([build.build().binary]) as harness:
