@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,13 +14,15 @@ from tests.support import missing, needs, needs_counting
 
 PAGES = 30_000
 RAW = "software/config=2,period=1000/"  # page faults again, with commas in their name
-# Touches a known number of pages, and talks while perf is writing.
+EVENTS = f"task-clock,page-faults,instructions,duration_time,{RAW}"
+TALK = b"touched 1,234 pages in 7 cycles\n"
+# Touches a known number of pages, and talks.
 WORK = f"""
-import mmap, sys, time
+import mmap, os, time
 pages = mmap.mmap(-1, {PAGES} * mmap.PAGESIZE)
 pages.madvise(mmap.MADV_NOHUGEPAGE)
 pages[:: mmap.PAGESIZE] = bytes({PAGES})
-print("touched 1,234 pages in 7 cycles", file=sys.stderr)
+os.write(1, {TALK!r})
 time.sleep(0.15)
 """
 FORMS = {"text": [], "csv": ["-x,"], "semicolon": ["-x;"], "json": ["-j"]}
@@ -46,14 +49,31 @@ def locales(tmp_path_factory):
     return folder
 
 
-def recorded(options, env=None):
+def writes_of(options, env=None):
+    """perf's and the program's, one by one."""
     needs("perf")
     needs_counting("system_wide" if "-a" in options else "software")
-    events = f"task-clock,page-faults,instructions,duration_time,{RAW}"
-    with Path("perf.txt").open("w") as file:
-        command = ["perf", "stat", "-e", events, *options, "--", sys.executable, "-S", "-c", WORK]
-        subprocess.run(command, stderr=file, env=os.environ | (env or {}), check=True)
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    command = ["perf", "stat", "-e", EVENTS, *options, "--", sys.executable, "-S", "-c", WORK]
+    with subprocess.Popen(
+        command, stdout=theirs, stderr=theirs, env=os.environ | (env or {})
+    ) as perf:
+        theirs.close()
+        with ours:
+            writes = list(iter(lambda: ours.recv(1 << 16), b""))
+    assert perf.returncode == 0
+    writes.remove(TALK)
+    return writes
+
+
+def extracted(writes, talk_at):
+    Path("perf.txt").write_bytes(b"".join([*writes[:talk_at], TALK, *writes[talk_at:]]))
     return extractors.extract("perf.txt")
+
+
+def recorded(options, env=None):
+    """Left to chance, the talk would now and then cut into a line."""
+    return extracted(writes_of(options, env), talk_at=0)
 
 
 def check(found, alone):
@@ -81,6 +101,18 @@ def test_each_mode(form, mode):
 def test_each_locale(locales, form, name):
     env = {"LOCPATH": str(locales), "LC_ALL": f"{name}.UTF-8"}
     check(recorded([*FORMS[form], *["-I50"] * (name != "fr_FR")], env), alone=True)
+
+
+@pytest.mark.parametrize("form", ["text", "csv", "json"])
+@pytest.mark.parametrize("mode", ["-I50", "-I50 -a --per-socket"])
+def test_talk_between_any_two_writes_adds_no_event_and_hides_no_loss(form, mode):
+    writes = writes_of([*FORMS[form], *mode.split()])
+    whole = extracted(writes, talk_at=0).counts
+    outcomes = [extracted(writes, n) for n in range(100)]
+    for found in outcomes:
+        assert found.counts.keys() == whole.keys()
+        assert found.counts == whole or any("lost" in warning for warning in found.warnings)
+    assert sum(found.counts == whole for found in outcomes) > len(outcomes) / 2
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -24,6 +24,7 @@ class Assembler:
         self.events: set[str] = set()  # of this run's finished intervals
         self.cgroups: set[str] = set()
         self.has_shares = False
+        self.has_places = False  # as --per-socket and its like give every line
         self.elapsed = self.cpu_seconds = math.nan
         self.core_type = ""  # of the top-down lines that follow
         self._runs = 0
@@ -52,6 +53,7 @@ class Assembler:
         if count.time is not None and not self._window and count.time <= self._clock:
             self.end_run()
         self._window.append(count)
+        self.has_places = bool(count.place) if count.event else self.has_places
         if len(self._window) > MAX_WINDOW_LINES:
             raise self._source.error(f"more than {MAX_WINDOW_LINES:,} counts with no time stamp")
 

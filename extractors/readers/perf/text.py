@@ -24,6 +24,7 @@ _COUNT = re.compile(
 _METRIC = re.compile(rf"{_PREFIX}(?:[A-Za-z]\w*(?: \((?P<core_type>cpu_\w+)\))?\s+)?(?:#|$)")
 _COMMENT = re.compile(r"#\s*(-?\d+[.,]\d+)\s*(.*)")
 _CGROUP = re.compile(r"\s+([^\s#(\[]\S*)\s*(?:$|[#(\[])")
+_PROSE = re.compile(r"\S* [^\s#(\[]+ [^\s#(\[]")  # where perf would pad, or name one cgroup
 _SHARE = re.compile(r"[(\[]\s*(?:scaled from )?(\d+[.,]\d+)%[)\]]\s*$")
 _HEADING = re.compile(r"Performance counter stats for (.*)")
 _SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)?\s+seconds (time elapsed|user|sys)")
@@ -88,6 +89,8 @@ class _Reader:
             return None
         into, event, rest = self._into, found["event"], found["rest"]
         if not found["time"] and self._has_headings and not self._in_block:
+            return None
+        if _PROSE.match(rest) and event not in into.events and not counts.is_known(event):
             return None
         cgroup = named[1] if (named := _CGROUP.match(rest)) else ""
         if found["time"] and into.events:

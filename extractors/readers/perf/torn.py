@@ -27,6 +27,7 @@ class Mender:
         self._torn_at = self._attempts = 0
         self._lost: list[int] = []
         self._mended: list[int] = []
+        self._stamped_early: list[int] = []  # lost, should the file turn out to have intervals
 
     @property
     def is_waiting(self) -> bool:
@@ -34,16 +35,19 @@ class Mender:
 
     def take(self, line: str) -> None:
         stamp = STAMP.search(line, 0, 1 << 16)
+        opens_with_stamp = stamp and not line[: stamp.start()].strip()
         if stamp and stamp.start() and (whole := self._expected(line[stamp.start() :])):
             self.give_up()
             self._into.add(whole)
             self._mended.append(self._source.line)
-        elif stamp and not line[: stamp.start()].strip() and self._into.is_timed:
+        elif opens_with_stamp and self._into.is_timed:
             self.tear(line)
         elif not self._continue(line):
             start = _COUNT_START.match(line[:_LONGEST_STEM])
             if start and not self._stems and counts.is_known(start[1]):
                 self._lost.append(self._source.line)
+            elif opens_with_stamp:
+                self._stamped_early = [self._source.line]
             self._source.skip(line)
 
     def tear(self, line: str) -> None:
@@ -68,7 +72,9 @@ class Mender:
             self.give_up()
         joined = filter(None, (self._expected(stem + line) for stem in self._stems))
         readings = {
-            (count.event, count.place, str(count.value)): count for count in joined if count.time
+            (count.event, count.place, str(count.value)): count
+            for count in joined
+            if count.time and (count.place or not self._into.has_places)
         }
         if len(readings) != 1:  # none, or the program's text could be part of the count
             return False
@@ -83,6 +89,7 @@ class Mender:
 
     def finish(self) -> None:
         self.give_up()
+        self._lost[:0] = self._stamped_early if self._into.is_timed else []
         for lines, outcome in ((self._mended, "recovered"), (self._lost, "lost")):
             if lines:
                 others = f" So were {len(lines) - 1:,} more." if len(lines) > 1 else ""
