@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from itertools import islice
 
 
 class PerfprintError(Exception):
@@ -23,8 +24,13 @@ def choices(name: str, known: Iterable[str]) -> str:
     options = {option.lower(): option for option in known}
     if nearest := difflib.get_close_matches(name.lower(), options, n=1):
         return f'Did you mean "{options[nearest[0]]}"?'
-    listed = list(options.values())
-    return f"Choose from: {', '.join(listed[:24])}{', ...' if len(listed) > 24 else ''}."
+    return f"Choose from: {abridged(options.values(), 24)}."
+
+
+def abridged(names: Iterable[str], most: int = 8) -> str:
+    """The first few, and a sign that there are more."""
+    first = list(islice(names, most + 1))
+    return ", ".join(first[:most]) + ", ..." * (len(first) > most)
 
 
 def quoted(value: object, limit: int = 60) -> str:

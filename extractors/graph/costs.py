@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from extractors.errors import abridged
 from extractors.graph.ceilings import Ceilings
 from extractors.graph.flow import Flow
 from extractors.graph.program import (
@@ -183,9 +184,7 @@ def _keep_costliest_branches(costs: list[Cost]) -> int:
 
 
 def _tally(names: Iterable[str]) -> str:
-    counts = Counter(names).most_common()
-    listed = ", ".join(f"{name} ({count})" for name, count in counts[:8])
-    return listed + ", ..." * (len(counts) > 8)
+    return abridged(f"{name} ({count})" for name, count in Counter(names).most_common())
 
 
 def _warnings(costs: list[Cost], open_loops: int, branches: int, ceilings: Ceilings) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from extractors import documents
-from extractors.errors import InputError
+from extractors.errors import InputError, abridged
 from extractors.features.fingerprint import Fingerprint
 from extractors.match.pair import Match, compare_pair, targets, why_missing
 
@@ -94,7 +94,7 @@ def _ties(first: Match, second: Match) -> bool:
 
 def _why_not(subjects: Sequence[Fingerprint], reference: Fingerprint, only: Collection[str]) -> str:
     if wanted := list(targets(reference, only)):
-        listed = ", ".join(wanted[:4]) + (", ..." if len(wanted) > 4 else "")
+        listed = abridged(wanted, 4)
         why = why_missing(subjects[-1], wanted[0]) if subjects else "no point was measured"
         return f"it has {listed}, and the subject has none of them ({wanted[0]}: {why})"
     if marked := [name for name in reference.features if not only or name in only]:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from jaxlib import _jax
 from jaxlib.mlir import ir, passmanager
 
-from extractors.errors import InputError, choices, quoted
+from extractors.errors import InputError, abridged, choices, quoted
 from extractors.graph.mlir.flatten import argument_name
 from extractors.graph.mlir.traversal import (
     attribute_at,
@@ -68,7 +68,7 @@ def settled(module: ir.Module, given: Mapping[str, int], devices: int) -> ir.Mod
     if not misfits or fits:
         raise InputError(f"its inputs do not settle {', '.join(unknown)}. Add {wanted}.")
     raise InputError(
-        f"its shapes do not fit together with {_listed(f'{n}={v}' for n, v in extents.items())}: "
+        f"its shapes do not fit together with {abridged(f'{n}={v}' for n, v in extents.items())}: "
         f"{misfits[0]}. Give each extent its own value{f', or add {wanted}' * bool(unknown)}."
     )
 
@@ -76,11 +76,6 @@ def settled(module: ir.Module, given: Mapping[str, int], devices: int) -> ir.Mod
 def _symbol(entry: ir.Operation, argument: ir.BlockArgument) -> str:
     name = attribute_at(entry, "arg_attrs", argument.arg_number, "jax.global_constant")
     return "" if name is None else str(ir.StringAttr(name).value)
-
-
-def _listed(names: Iterable[str]) -> str:
-    first = list(itertools.islice(names, 9))
-    return ", ".join(first[:8]) + ", ..." * (len(first) > 8)
 
 
 def _extents(given: Mapping[str, int], dynamic: list[str], symbols: list[str]) -> dict[str, int]:
@@ -91,7 +86,7 @@ def _extents(given: Mapping[str, int], dynamic: list[str], symbols: list[str]) -
         raise InputError(f"it has no dynamic extent {quoted(name)}. {choices(name, known)}")
     if lacking := [name for name in dynamic if name not in given and EVERY not in given]:
         raise InputError(
-            f"its inputs have dynamic extents: {_listed(lacking)}. Give them one value, as in "
+            f"its inputs have dynamic extents: {abridged(lacking)}. Give them one value, as in "
             f"--extent 64, or each its own, as in --extent {lacking[0]}=64."
         )
     return {name: given.get(name) or given[EVERY] for name in dynamic}
