@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from benchmarks import common
-from extractors.gpu import device
+from extractors.harness import gpu as device
 
 
 def figure(point: Any, name: str) -> float:

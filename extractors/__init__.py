@@ -8,11 +8,11 @@ from extractors.version import __version__
 
 if TYPE_CHECKING:
     from extractors.api import build_report, compare, extract, load, record_run, run_sweep, tune_to
-    from extractors.features.fingerprint import Feature, Fingerprint
     from extractors.features.runs import Run, load_run
+    from extractors.fingerprint import Feature, Fingerprint
     from extractors.match.ranking import Comparison
     from extractors.report.document import Report
-    from extractors.tune.fit import Fit, load_fit
+    from extractors.store.fits import Fit, load_fit
 
 __all__ = [
     "Comparison",
@@ -36,7 +36,7 @@ __all__ = [
     "tune_to",
 ]
 
-_HOMES = ("api", "features.fingerprint", "tune.fit")
+_HOMES = ("api", "fingerprint", "store.fits")
 
 
 def __getattr__(name: str) -> Any:

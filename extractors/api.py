@@ -5,28 +5,29 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from extractors.counters.choose import Request
+from extractors import inputs as references
 from extractors.errors import InputError, PerfprintError
 from extractors.features import builtin, extraction, population
 from extractors.features.extraction import Options
-from extractors.features.fingerprint import Fingerprint, feature_name
 from extractors.features.runs import Run, load_run
-from extractors.fleet.traces import reduce_all
-from extractors.match import ranking, references
+from extractors.fingerprint import Fingerprint, feature_name
+from extractors.inputs import Loadable
+from extractors.jobs.extract import reduce_all
+from extractors.kernels import config as configs
+from extractors.match import ranking
 from extractors.match.ranking import Comparison
-from extractors.match.references import Loadable
 from extractors.record import run as recorder
-from extractors.record import targets as recordable
 from extractors.record.run import Timing
-from extractors.record.targets import Target
 from extractors.report.document import Report
-from extractors.sweep import config as configs
+from extractors.sources import targets as recordable
+from extractors.sources.choose import Request
+from extractors.sources.targets import Target
+from extractors.store import folder as store
+from extractors.store.fits import Fit
+from extractors.store.folder import Manifest
 from extractors.sweep import run as sweeps
-from extractors.sweep import store
 from extractors.sweep.run import Settings
 from extractors.sweep.schedule import Progress
-from extractors.sweep.store import Manifest
-from extractors.tune.fit import Fit
 
 
 def _silent(activity: str, done: int, planned: int) -> None:

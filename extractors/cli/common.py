@@ -14,7 +14,7 @@ import typer
 from extractors.errors import InputError, choices, quoted
 
 if TYPE_CHECKING:
-    from extractors.counters.choose import Request
+    from extractors.sources.choose import Request
 
 _REDRAW_SECONDS = 0.1
 
@@ -101,8 +101,8 @@ def seconds(option: str, text: str) -> float:
 
 def request(counters: Counters, llc_size: str | None, extra_passes: Sequence[str]) -> "Request":
     from extractors import units
-    from extractors.counters.callgrind import FEATURES
-    from extractors.counters.choose import Request
+    from extractors.sources.choose import Request
+    from extractors.sources.valgrind import FEATURES
 
     for name in (name for name in extra_passes if name not in FEATURES):
         raise InputError(

@@ -47,8 +47,8 @@ def extract(
     """Reduce counter traces to a fingerprint. The format is recognised from the content."""
     from extractors import documents
     from extractors.features import extraction, population
-    from extractors.features.fingerprint import value_rows
-    from extractors.fleet.traces import reduce_all
+    from extractors.fingerprint import value_rows
+    from extractors.jobs.extract import reduce_all
     from extractors.report import fingerprints, fleets, terminal
 
     if each and output and output.suffix.lower() == ".csv":

@@ -7,8 +7,8 @@ from extractors.cli import common
 from extractors.errors import HostError
 
 if TYPE_CHECKING:
-    from extractors.features.fingerprint import Fingerprint
     from extractors.features.fleets import Entry, Kind
+    from extractors.fingerprint import Fingerprint
     from extractors.fleet.dispatch import Job
 
 

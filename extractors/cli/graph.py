@@ -43,7 +43,7 @@ def graph(
     from extractors.graph import ceilings, costs, explorer, reading, summary, totals
     from extractors.graph import measure as measuring
     from extractors.report import terminal
-    from extractors.sweep import store
+    from extractors.store import folder as store
 
     common.check_outputs(force, output, fingerprint)
     colours = output and output.with_name(f"{output.name.removesuffix('.json')}.time.json")

@@ -49,10 +49,11 @@ def record(
 ) -> None:
     """Fingerprint a command, a process, a cgroup or the whole host, and store the run."""
     from extractors import api
-    from extractors.record import perf_command, profiled, targets
+    from extractors.record import perf_command, profiled
     from extractors.record.run import Timing
     from extractors.report import fingerprints, terminal
-    from extractors.sweep import store
+    from extractors.sources import targets
+    from extractors.store import folder as store
 
     given = sum(map(bool, (command, pid, cgroup is not None, whole_host)))
     if resume and not (scheduler and output):

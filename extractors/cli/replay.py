@@ -27,11 +27,12 @@ def replay(
     as_json: common.Json = False,
 ) -> None:
     """Run a fitted proxy, here or on another host, and store an ordinary run."""
+    from extractors.kernels import config
     from extractors.report import terminal
-    from extractors.sweep import config, store
+    from extractors.store import folder as store
+    from extractors.store.fits import load_fit
     from extractors.sweep import run as sweeps
     from extractors.tune import replay as replays
-    from extractors.tune.fit import load_fit
 
     fit = load_fit(folder)
     if export:

@@ -9,10 +9,10 @@ from extractors.cli import common, fleet
 from extractors.errors import InputError
 
 if TYPE_CHECKING:
-    from extractors.features.fingerprint import Fingerprint
     from extractors.features.runs import Run
+    from extractors.fingerprint import Fingerprint
+    from extractors.store.folder import Manifest
     from extractors.sweep.run import Settings
-    from extractors.sweep.store import Manifest
 
 _NEAREST_SHOWN = 5
 
@@ -50,10 +50,10 @@ def sweep(
     """Run microbenchmarks on this host, store the run, and match its points."""
     from extractors import api
     from extractors.features.extraction import Options
-    from extractors.features.fingerprint import value_rows
-    from extractors.sweep import config as configs
+    from extractors.fingerprint import value_rows
+    from extractors.kernels import config as configs
+    from extractors.store import folder as store
     from extractors.sweep import run as sweeps
-    from extractors.sweep import store
 
     common.check_outputs(force, csv)
     # The built-in fingerprints are all of CPUs.
@@ -101,7 +101,7 @@ def measure(
     """With no `manifest`, continues the run in `path`."""
     from extractors import api
     from extractors.report import terminal
-    from extractors.sweep import store
+    from extractors.store import folder as store
 
     if manifest:
         store.check_unused(path)

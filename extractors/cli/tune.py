@@ -9,7 +9,7 @@ from extractors.cli import common
 from extractors.errors import HostError, InputError
 
 if TYPE_CHECKING:
-    from extractors.tune.fit import Fit
+    from extractors.store.fits import Fit
     from extractors.tune.run import Tuner
 
 
@@ -60,10 +60,10 @@ def tune(
 ) -> None:
     """Find the knobs that reproduce a fingerprint: of the mix kernel, or of your own command."""
     from extractors import api
+    from extractors import inputs as references
     from extractors.features.extraction import Options
-    from extractors.match import references
-    from extractors.sweep import store
-    from extractors.sweep.config import parse_settings
+    from extractors.kernels.config import parse_settings
+    from extractors.store import folder as store
     from extractors.tune import run as tuning
     from extractors.tune import space as spaces
 
@@ -118,7 +118,7 @@ def tune(
 
 def _search(tuner: "Tuner", output: Path | None, resume: bool, as_json: bool) -> "Fit":
     from extractors.report import fits, terminal
-    from extractors.sweep import store
+    from extractors.store import folder as store
 
     problem = tuner.problem
     path = output or store.default_path(f"tune-{tuner.goal.name or problem.maximize}")

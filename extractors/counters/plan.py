@@ -9,10 +9,10 @@ from pydantic import BaseModel
 
 from extractors import catalog
 from extractors.counters import access, events
-from extractors.counters.callgrind import Simulation
 from extractors.counters.events import Event, Group
 from extractors.counters.sysfs import EncodingError, Pmu
 from extractors.counters.tables import Table
+from extractors.sources.valgrind import Simulation
 from extractors.trace import Notes, Series, event_key
 
 RESTRICTED_COUNTERS = 4

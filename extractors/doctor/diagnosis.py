@@ -5,14 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from extractors import catalog, documents
-from extractors.counters import access, callgrind, choose, events, sysfs, tables
+from extractors.counters import access, events, sysfs, tables
 from extractors.counters.access import Obstacle
-from extractors.counters.choose import Request
 from extractors.counters.plan import Plan, countable_features
 from extractors.errors import HostError, PerfprintError
-from extractors.gpu import device, profilers
+from extractors.harness import build
+from extractors.harness import gpu as device
 from extractors.host import ROOT, Host
-from extractors.sweep import build
+from extractors.sources import choose
+from extractors.sources import valgrind as callgrind
+from extractors.sources import vendor_tools as profilers
+from extractors.sources.choose import Request
 
 _COUNTED_AS = {"dram_utilization": "dram_gbps", "instructions_per_access": "ipc"}
 _MODELLED = (

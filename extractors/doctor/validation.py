@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from extractors import catalog
 from extractors.counters import tables, verdicts
-from extractors.counters.choose import Request
 from extractors.features import runs
 from extractors.features.operands import Columns, UnusableError
+from extractors.kernels.config import Block, SweepConfig
+from extractors.sources.choose import Request
+from extractors.store import folder as store
 from extractors.sweep import run as sweeps
-from extractors.sweep import store
-from extractors.sweep.config import Block, SweepConfig
 from extractors.sweep.schedule import Progress
 from extractors.trace import Trace, event_key
 

@@ -3,7 +3,7 @@
 import functools
 
 from extractors import documents
-from extractors.features.fingerprint import Fingerprint, from_document
+from extractors.fingerprint import Fingerprint, from_document
 from extractors.paths import CONFIGS
 
 KINDS = ("production", "benchmark")

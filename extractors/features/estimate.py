@@ -10,7 +10,7 @@ import numpy as np
 
 from extractors.features.hierarchy import Hierarchy
 from extractors.host import Host
-from extractors.sweep.points import LINE, PAST_THE_LLC, Point
+from extractors.kernels.points import LINE, PAST_THE_LLC, Point
 from extractors.trace import Series, Trace
 from extractors.units import format_size
 

@@ -11,9 +11,9 @@ import numpy as np
 from extractors import catalog, files, readers
 from extractors.errors import InputError, choices, quoted
 from extractors.features import phases, recordings, summary
-from extractors.features.fingerprint import Fingerprint
 from extractors.features.reduce import reduce
-from extractors.sweep import store
+from extractors.fingerprint import Fingerprint
+from extractors.store import folder as store
 from extractors.trace import Trace
 
 MAX_FILES = 100_000

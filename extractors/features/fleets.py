@@ -13,10 +13,10 @@ from extractors import documents, files
 from extractors.documents import FormatNumber
 from extractors.errors import InputError
 from extractors.features import extraction, pooling, population
-from extractors.features.fingerprint import Feature, Fingerprint
 from extractors.features.population import Outlier
 from extractors.features.runs import Run, load_run
-from extractors.sweep import store
+from extractors.fingerprint import Feature, Fingerprint
+from extractors.store import folder as store
 
 Kind = Literal["sweep", "record"]
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extractors.features.fingerprint import Feature
+from extractors.fingerprint import Feature
 from extractors.host import Host
-from extractors.sweep.points import LINE, Point
+from extractors.kernels.points import LINE, Point
 
 DRAM = "DRAM"
 _PAST = 1.5  # times a cache: nearly every access then misses it

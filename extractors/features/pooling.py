@@ -8,7 +8,7 @@ import numpy as np
 
 from extractors import catalog
 from extractors.errors import InputError
-from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.fingerprint import Feature, Fingerprint
 
 
 def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:

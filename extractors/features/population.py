@@ -8,7 +8,7 @@ from statistics import median
 
 from extractors import catalog
 from extractors.features import pooling
-from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.fingerprint import Feature, Fingerprint
 
 MEMBERS_KEPT = 64  # beyond this, a pooled fingerprint does not list its members
 UNSTATED = "CPU not stated"

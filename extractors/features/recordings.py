@@ -5,9 +5,9 @@ from pathlib import Path
 
 from extractors.errors import InputError
 from extractors.features import corrections
-from extractors.features.fingerprint import Fingerprint
-from extractors.sweep import store
-from extractors.sweep.store import Manifest
+from extractors.fingerprint import Fingerprint
+from extractors.store import folder as store
+from extractors.store.folder import Manifest
 from extractors.trace import Trace
 
 

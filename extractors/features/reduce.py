@@ -6,8 +6,8 @@ import numpy as np
 
 from extractors import catalog
 from extractors.catalog import SECONDS, FeatureSpec, Recipe
-from extractors.features.fingerprint import Feature
 from extractors.features.operands import Columns, Operands, UnusableError
+from extractors.fingerprint import Feature
 from extractors.trace import Floats, Mask, Trace
 
 TOPDOWN = ("topdown_frontend", "topdown_backend", "topdown_bad_speculation", "topdown_retiring")

@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from extractors import catalog, documents
-from extractors.counters import callgrind
 from extractors.errors import InputError
 from extractors.features import corrections, estimate, hierarchy
-from extractors.features.fingerprint import Feature, Fingerprint, value_rows
 from extractors.features.hierarchy import Hierarchy, Timing
 from extractors.features.reduce import reduce
-from extractors.sweep import disturbance, simulate, store
-from extractors.sweep.points import Point
-from extractors.sweep.store import Manifest
+from extractors.fingerprint import Feature, Fingerprint, value_rows
+from extractors.kernels.points import Point
+from extractors.sources import simulated_points as simulate
+from extractors.sources import valgrind as callgrind
+from extractors.store import folder as store
+from extractors.store.folder import Manifest
+from extractors.sweep import disturbance
 from extractors.trace import Trace
 from extractors.units import format_size
 

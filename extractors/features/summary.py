@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from extractors import catalog
-from extractors.features.fingerprint import Fingerprint
 from extractors.features.reduce import Reduction, reduce
+from extractors.fingerprint import Fingerprint
 from extractors.trace import DETAIL, RESIDENCY, Trace
 
 _DERIVED = ("busy_time", "user_and_system_time", RESIDENCY, "peak_dram_bytes", "launches")

@@ -9,17 +9,17 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from extractors import api, documents, files
-from extractors.counters.choose import Request
 from extractors.errors import HostError, InputError, PerfprintError
 from extractors.features import fleets
 from extractors.features.fleets import Entry, Roster
 from extractors.fleet.cluster import Cluster
 from extractors.fleet.worker import RUN_FILES, Identity, Outcome
-from extractors.record import targets
+from extractors.kernels.config import SweepConfig
 from extractors.record.run import Timing
+from extractors.sources import targets
+from extractors.sources.choose import Request
+from extractors.store import folder as store
 from extractors.sweep import run as sweeps
-from extractors.sweep import store
-from extractors.sweep.config import SweepConfig
 
 _WAITING = "it has not been measured"
 

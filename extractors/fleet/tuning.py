@@ -6,7 +6,7 @@ from pathlib import Path
 
 from extractors import catalog
 from extractors.errors import HostError, InputError
-from extractors.features.fingerprint import Params
+from extractors.fingerprint import Params
 from extractors.fleet.cluster import Cluster
 from extractors.tune.goal import Evaluation
 from extractors.tune.run import Problem, Tuner

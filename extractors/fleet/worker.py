@@ -15,7 +15,7 @@ from typing import Any
 
 from extractors import files, host, processes, version
 from extractors.errors import PerfprintError
-from extractors.sweep import store
+from extractors.store import folder as store
 
 RUN_FILES = (store.TRACE, store.FEATURES, store.MANIFEST)
 

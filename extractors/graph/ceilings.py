@@ -8,7 +8,7 @@ from extractors.errors import InputError
 from extractors.features.hierarchy import DRAM
 from extractors.features.runs import Run, load_run
 from extractors.host import Host
-from extractors.sweep import store
+from extractors.store import folder as store
 
 _SWEEP = "Run the default sweep: perfprint sweep -o DIR"
 

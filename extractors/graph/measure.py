@@ -5,17 +5,17 @@ from pathlib import Path
 
 from extractors import api
 from extractors import host as hosts
-from extractors.counters.choose import Request
-from extractors.einsum.spec import NO_PAD, TILE_PAD
 from extractors.errors import InputError
 from extractors.graph.ceilings import Ceilings
 from extractors.graph.contractions import Einsum
 from extractors.graph.costs import Cost, Costing
 from extractors.host import Host
+from extractors.kernels import points
+from extractors.kernels.config import Block, SweepConfig
+from extractors.kernels.einsum.spec import NO_PAD, TILE_PAD
 from extractors.report import terminal
-from extractors.sweep import points
+from extractors.sources.choose import Request
 from extractors.sweep import run as sweeps
-from extractors.sweep.config import Block, SweepConfig
 from extractors.sweep.schedule import Progress
 
 _WORTH_SAYING_SECONDS = 10

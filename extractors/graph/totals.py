@@ -3,7 +3,7 @@
 from typing import Any
 
 from extractors import documents
-from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.fingerprint import Feature, Fingerprint
 from extractors.graph.costs import ASSUMPTION, Cost, Costing
 from extractors.graph.explorer import node_id
 from extractors.graph.program import Tensor

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from extractors import catalog
-from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.fingerprint import Feature, Fingerprint
 
 THRESHOLD = 0.05
 _OF_A_POINT = ("latency_ns", "throughput_gbps", "gflops")  # the first that it has

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from extractors import catalog
-from extractors.features.fingerprint import Feature
+from extractors.fingerprint import Feature
 
 # No gap counts for more than the wider of these, and a missing feature counts for as much.
 WIDEST_RATIO = 1e4

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from extractors import catalog
-from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.fingerprint import Feature, Fingerprint
 from extractors.match import distance
 from extractors.match.distance import Gap
 

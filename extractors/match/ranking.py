@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from extractors import documents
 from extractors.errors import InputError, abridged
-from extractors.features.fingerprint import Fingerprint
+from extractors.fingerprint import Fingerprint
 from extractors.match.pair import Match, compare_pair, targets, why_missing
 
 if TYPE_CHECKING:

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 
 from extractors import host
-from extractors.counters import choose, portable, tables
-from extractors.counters.choose import Request
+from extractors.counters import portable, tables
 from extractors.record.run import Timing
+from extractors.sources import choose
+from extractors.sources.choose import Request
 
 OUTPUT = "prod.csv"
 _DEFAULT_SECONDS = 60

@@ -11,11 +11,12 @@ from pathlib import Path
 from extractors import host as hosts
 from extractors.counters.plan import Plan, countable_features
 from extractors.errors import HostError, InputError, quoted
-from extractors.gpu import device, profilers
+from extractors.harness import gpu as device
 from extractors.record.run import note_ending
-from extractors.record.targets import Command
-from extractors.sweep import store
-from extractors.sweep.store import Manifest, Recording, RunWriter
+from extractors.sources import vendor_tools as profilers
+from extractors.sources.targets import Command
+from extractors.store import folder as store
+from extractors.store.folder import Manifest, Recording, RunWriter
 
 
 @dataclass(frozen=True)

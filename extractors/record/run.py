@@ -9,15 +9,16 @@ from pathlib import Path
 
 from extractors import host as hosts
 from extractors import processes
-from extractors.counters import access, choose
-from extractors.counters.choose import Request
+from extractors.counters import access
 from extractors.counters.plan import Plan
 from extractors.errors import HostError, InputError
-from extractors.record import sampled
-from extractors.record.simulated import Simulated
-from extractors.record.targets import Command, Target
-from extractors.sweep import store
-from extractors.sweep.store import Manifest, Recording, RunWriter
+from extractors.sources import choose
+from extractors.sources import sampling as sampled
+from extractors.sources.callgrind import Simulated
+from extractors.sources.choose import Request
+from extractors.sources.targets import Command, Target
+from extractors.store import folder as store
+from extractors.store.folder import Manifest, Recording, RunWriter
 
 SHORTEST_INTERVAL = 0.01
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from extractors import catalog
 from extractors.features import summary
-from extractors.features.fingerprint import Fingerprint
 from extractors.features.reduce import reduce
+from extractors.fingerprint import Fingerprint
 from extractors.match.ranking import Comparison
 from extractors.report import fits, matches
 from extractors.report.document import Block, Plot, Section, Table, drawn

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from extractors.features.fingerprint import Fingerprint
+from extractors.fingerprint import Fingerprint
 from extractors.match.pair import Match
 from extractors.match.ranking import rank
 from extractors.report import behaviour, comparison, fits, fleets, matches, memory, padding, sweeps

@@ -1,7 +1,7 @@
 """A fingerprint as a table."""
 
 from extractors import catalog
-from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.fingerprint import Feature, Fingerprint
 from extractors.report.terminal import heading, say, table, value
 from extractors.units import format_number
 

@@ -3,7 +3,7 @@
 from extractors import catalog
 from extractors.report.document import Table
 from extractors.report.terminal import ABSENT, heading, say, show
-from extractors.tune.fit import Baseline, Fit
+from extractors.store.fits import Baseline, Fit
 from extractors.tune.search import describe
 from extractors.units import format_number
 

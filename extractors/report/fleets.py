@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from extractors.features.fingerprint import Fingerprint
 from extractors.features.fleets import Fleet, HostType
 from extractors.features.population import Outlier
+from extractors.fingerprint import Fingerprint
 from extractors.match.ranking import rank
 from extractors.report.document import Block, Section, Table
 from extractors.report.terminal import ABSENT

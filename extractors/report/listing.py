@@ -5,10 +5,10 @@ from typing import Any
 
 from extractors import catalog, documents
 from extractors.features import builtin
+from extractors.kernels import config
+from extractors.kernels.registry import kernels
 from extractors.report.fingerprints import show_fingerprint
 from extractors.report.terminal import heading, say, table
-from extractors.sweep import config
-from extractors.sweep.kernels import kernels
 
 Entries = list[dict[str, Any]]
 

@@ -5,20 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
+from extractors import inputs as references
 from extractors import readers
 from extractors.errors import InputError, choices, quoted
 from extractors.features import extraction, recordings, summary
 from extractors.features.extraction import Options
-from extractors.features.fingerprint import Fingerprint
 from extractors.features.fleets import Fleet, is_fleet, load_fleet
 from extractors.features.runs import Run, load_run
+from extractors.fingerprint import Fingerprint
 from extractors.host import Host
-from extractors.match import references
-from extractors.match.references import Loadable
+from extractors.inputs import Loadable
 from extractors.readers import numbers
-from extractors.sweep import store
+from extractors.store import folder as store
+from extractors.store.fits import Fit, load_fit
 from extractors.trace import Trace
-from extractors.tune.fit import Fit, load_fit
 
 
 @dataclass

@@ -5,13 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from extractors import catalog
-from extractors.features.fingerprint import Fingerprint
 from extractors.features.runs import Run
+from extractors.fingerprint import Fingerprint
+from extractors.kernels.points import LINE
 from extractors.report import sweeps
 from extractors.report.document import Block, Plot, Section, Table, drawn
 from extractors.report.material import Material
 from extractors.report.terminal import ABSENT
-from extractors.sweep.points import LINE
 from extractors.units import format_number
 
 NO_CEILINGS = "There are no measured peaks. Add a sweep of the host: perfprint report RUN SWEEP."

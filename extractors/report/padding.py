@@ -3,8 +3,8 @@
 from collections import defaultdict
 from functools import partial
 
-from extractors.einsum.spec import NO_PAD
-from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.fingerprint import Feature, Fingerprint
+from extractors.kernels.einsum.spec import NO_PAD
 from extractors.report.document import Block, Plot, Section, Table, drawn
 from extractors.report.terminal import value
 

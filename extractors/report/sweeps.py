@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from extractors.features.fingerprint import Fingerprint
 from extractors.features.runs import Run
+from extractors.fingerprint import Fingerprint
 from extractors.report import padding
 from extractors.report.document import Table
 from extractors.report.terminal import ABSENT, say, show, value

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from extractors.features.fingerprint import Feature
+from extractors.fingerprint import Feature
 from extractors.report.document import Report, Section, Table
 from extractors.units import format_number
 

@@ -1,1 +1,1 @@
-"""Planning, building, running and storing a sweep."""
+"""Timing a sweep's points, in slices that take turns."""

@@ -7,19 +7,25 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from extractors import host as hosts
-from extractors.counters import choose
-from extractors.counters.choose import Request
 from extractors.counters.plan import Plan, Siblings
 from extractors.errors import HostError, InputError, choices, quoted
-from extractors.gpu import counting, device, profilers
+from extractors.harness import build
+from extractors.harness import gpu as device
+from extractors.harness.build import Build
 from extractors.host import Host
-from extractors.sweep import build, pacing, points, probe, simulate, store
-from extractors.sweep.build import Build
-from extractors.sweep.config import SweepConfig
-from extractors.sweep.kernels import DeviceKind
-from extractors.sweep.points import Point
+from extractors.kernels import points
+from extractors.kernels.config import SweepConfig
+from extractors.kernels.points import Point
+from extractors.kernels.registry import DeviceKind
+from extractors.sources import choose, probe
+from extractors.sources import profiler as counting
+from extractors.sources import simulated_points as simulate
+from extractors.sources import vendor_tools as profilers
+from extractors.sources.choose import Request
+from extractors.store import folder as store
+from extractors.store.folder import Manifest, RunWriter
+from extractors.sweep import pacing
 from extractors.sweep.schedule import Progress, Scheduler, slices_a_point
-from extractors.sweep.store import Manifest, RunWriter
 from extractors.trace import Row, Series
 
 DEVICES = ("cpu", "cuda", "hip", "opencl")

@@ -11,12 +11,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from extractors import host as hosts
-from extractors.sweep import disturbance, probe, slices, store, variants
-from extractors.sweep.harness import Harness
+from extractors.harness.process import Harness
+from extractors.harness.protocol import Pace, slots_for
+from extractors.kernels.points import Point, by_placement
+from extractors.sources import probe
+from extractors.store import folder as store
+from extractors.store.folder import RunWriter
+from extractors.sweep import disturbance, slices, variants
 from extractors.sweep.pacing import pace_for
-from extractors.sweep.points import Point, by_placement
-from extractors.sweep.protocol import Pace, slots_for
-from extractors.sweep.store import RunWriter
 from extractors.trace import Row, Series, Trace
 
 # Called with what is going on, and the slices done and planned.

@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from extractors.harness.protocol import Answer, Count, Slot
+from extractors.kernels.points import LINE, Point
 from extractors.sweep.disturbance import Interference
-from extractors.sweep.points import LINE, Point
-from extractors.sweep.protocol import Answer, Count, Slot
 from extractors.trace import Row, Scope, Series
 
 # A benchmark is rerun rather than multiplexed, so a count that missed part of its slice is void.

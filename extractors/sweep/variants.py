@@ -7,8 +7,8 @@ import statistics
 from collections.abc import Callable
 
 from extractors.host import Host
-from extractors.sweep.kernels import AUTO, Value
-from extractors.sweep.points import Point, host_names
+from extractors.kernels.points import Point, host_names
+from extractors.kernels.registry import AUTO, Value
 
 Variant = dict[str, Value]
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from scipy.optimize import nnls
 
-from extractors.features.fingerprint import Params
+from extractors.fingerprint import Params
 from extractors.trace import Floats
 from extractors.tune.goal import Evaluation, Goal, Values
 from extractors.tune.surrogate import Proposals

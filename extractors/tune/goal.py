@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from extractors import catalog
-from extractors.features.fingerprint import Feature, Params
+from extractors.fingerprint import Feature, Params
 
 Values = Mapping[str, float]
 

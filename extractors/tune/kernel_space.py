@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from extractors.errors import InputError
-from extractors.features.fingerprint import Params
+from extractors.fingerprint import Params
 from extractors.host import Host
-from extractors.sweep import config, points
-from extractors.sweep.kernels import DeviceKind, Value
-from extractors.sweep.points import Point
+from extractors.kernels import config, points
+from extractors.kernels.points import Point
+from extractors.kernels.registry import DeviceKind, Value
 from extractors.tune.space import Knob, Space
 
 

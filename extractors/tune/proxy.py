@@ -1,10 +1,10 @@
 """Which behaviours and buffer sizes the mix kernel needs for a target."""
 
 from extractors.counters.plan import Plan
-from extractors.features.fingerprint import Fingerprint, Params
+from extractors.fingerprint import Fingerprint, Params
 from extractors.host import Host
-from extractors.sweep.kernels import kernels
-from extractors.sweep.points import PAST_THE_LLC, host_names
+from extractors.kernels.points import PAST_THE_LLC, host_names
+from extractors.kernels.registry import kernels
 from extractors.tune.blend import IDLE
 from extractors.tune.goal import Goal
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from extractors import files, paths
 from extractors.errors import InputError
-from extractors.sweep import config
-from extractors.sweep.config import SweepConfig
-from extractors.sweep.kernels import kernels
-from extractors.tune.fit import Fit
+from extractors.kernels import config
+from extractors.kernels.config import SweepConfig
+from extractors.kernels.registry import kernels
+from extractors.store.fits import Fit
 from extractors.tune.search import describe
 
 _SLICE_MS = 100

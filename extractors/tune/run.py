@@ -11,19 +11,22 @@ from pydantic import BaseModel
 
 from extractors import catalog, documents
 from extractors import host as hosts
-from extractors.counters import callgrind, choose
-from extractors.counters.choose import Request
 from extractors.counters.plan import Plan, countable_features
 from extractors.errors import InputError, choices, quoted
-from extractors.features.fingerprint import Fingerprint
-from extractors.gpu import profilers
+from extractors.fingerprint import Fingerprint
+from extractors.harness import build
+from extractors.kernels import config, points
 from extractors.match import pair
-from extractors.sweep import build, config, points, store
+from extractors.sources import choose
+from extractors.sources import valgrind as callgrind
+from extractors.sources import vendor_tools as profilers
+from extractors.sources.choose import Request
+from extractors.store import folder as store
+from extractors.store.fits import Fit
+from extractors.store.folder import Manifest, RunWriter
 from extractors.sweep.run import Settings, counters_for, survey
-from extractors.sweep.store import Manifest, RunWriter
 from extractors.tune import kernel_space, proxy, search, subjects
 from extractors.tune.blend import Blend
-from extractors.tune.fit import Fit
 from extractors.tune.goal import TOLERANCE, Evaluation, Goal
 from extractors.tune.search import Budget, Progress, Search
 from extractors.tune.space import Knob, Space

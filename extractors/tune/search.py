@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from extractors import files
 from extractors.errors import HostError, InputError
-from extractors.features.fingerprint import Params
-from extractors.tune.fit import Baseline
+from extractors.fingerprint import Params
+from extractors.store.fits import Baseline
 from extractors.tune.goal import Evaluation, Goal
 from extractors.tune.subjects import Subject
 from extractors.tune.surrogate import Proposals

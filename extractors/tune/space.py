@@ -20,9 +20,9 @@ from pydantic import (
 from extractors import documents, units
 from extractors.documents import FormatNumber, Model
 from extractors.errors import InputError, choices, quoted
-from extractors.features.fingerprint import Params
+from extractors.fingerprint import Params
+from extractors.kernels.registry import kernel_name
 from extractors.paths import shipped
-from extractors.sweep.kernels import kernel_name
 from extractors.trace import Floats
 
 MAX_KNOBS = 32

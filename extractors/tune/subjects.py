@@ -13,15 +13,15 @@ from pathlib import Path
 from typing import Protocol
 
 from extractors import catalog, files, processes
-from extractors.counters.choose import Request
 from extractors.errors import HostError, InputError, PerfprintError, choices, quoted
 from extractors.features import extraction, pooling, runs
-from extractors.features.fingerprint import Feature, Fingerprint, Params
+from extractors.fingerprint import Feature, Fingerprint, Params
+from extractors.kernels.config import Block, SweepConfig
 from extractors.record import run as recorder
-from extractors.record.targets import Command
+from extractors.sources.choose import Request
+from extractors.sources.targets import Command
+from extractors.store import folder as store
 from extractors.sweep import run as sweeps
-from extractors.sweep import store
-from extractors.sweep.config import Block, SweepConfig
 from extractors.tune.goal import Evaluation
 from extractors.tune.space import Space
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 from scipy.stats import qmc
 
-from extractors.features.fingerprint import Params
+from extractors.fingerprint import Params
 from extractors.trace import Floats
 from extractors.tune.goal import Evaluation, Goal
 from extractors.tune.space import Space

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors.sweep import store
+from extractors.store import folder as store
 from tests.support import (
     PERFPRINT,
     children_of,

@@ -17,10 +17,14 @@ from extractors.counters import live, sysfs, tables
 from extractors.counters.plan import Hardware, Plan, make_plan
 from extractors.counters.syscall import Reading
 from extractors.features.reduce import reduce
-from extractors.sweep import build, config, points, probe, slices, store
+from extractors.harness import build
+from extractors.harness.process import Harness
+from extractors.harness.protocol import Pace, Slot, slots_for
+from extractors.kernels import config, points
+from extractors.sources import probe
+from extractors.store import folder as store
 from extractors.sweep import run as sweeps
-from extractors.sweep.harness import Harness
-from extractors.sweep.protocol import Pace, Slot, slots_for
+from extractors.sweep import slices
 from extractors.trace_builder import TraceBuilder
 from tests.support import ROOT, model_host, needs
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import extractors
-from extractors.counters import callgrind
-from extractors.sweep import simulate
+from extractors.sources import simulated_points as simulate
+from extractors.sources import valgrind as callgrind
 from tests.support import ROOT, needs, perfprint, values
 
 SIMULATE = ("--counters", "simulate", "--llc-size", "16MiB")

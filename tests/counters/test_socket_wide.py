@@ -9,9 +9,11 @@ from extractors import host
 from extractors.counters import sysfs, tables
 from extractors.counters.plan import Hardware, make_plan
 from extractors.doctor import validation
-from extractors.sweep import points, schedule, store
-from extractors.sweep.build import Build
-from extractors.sweep.protocol import Count
+from extractors.harness.build import Build
+from extractors.harness.protocol import Count
+from extractors.kernels import points
+from extractors.store import folder as store
+from extractors.sweep import schedule
 from tests.counters import hosts
 from tests.features.modelled import answer_for
 from tests.support import model_host

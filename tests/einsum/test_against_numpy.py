@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from extractors import paths
-from extractors.einsum.plan import Code, Plan
-from extractors.einsum.spec import parse_spec
-from extractors.sweep import build
+from extractors.harness import build
+from extractors.kernels.einsum.plan import Code, Plan
+from extractors.kernels.einsum.spec import parse_spec
 from tests.support import ROOT, needs
 
 LANES = build.vectors_of(None).lanes

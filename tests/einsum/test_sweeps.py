@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 
 import extractors
 from extractors import paths
-from extractors.einsum.spec import parse_pad, parse_spec
 from extractors.errors import HostError, InputError
-from extractors.features.fingerprint import Feature, Fingerprint
+from extractors.fingerprint import Feature, Fingerprint
+from extractors.harness import build
+from extractors.kernels import config, points
+from extractors.kernels.einsum.spec import parse_pad, parse_spec
 from extractors.match import changes
 from extractors.report import padding
-from extractors.sweep import build, config, points, simulate
+from extractors.sources import simulated_points as simulate
 from extractors.tune import kernel_space
 from extractors.tune import space as spaces
 from tests.support import model_host, needs, needs_cpus, perfprint, values

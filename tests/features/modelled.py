@@ -1,10 +1,11 @@
 """Run folders of an imagined host whose every figure is known."""
 
 from extractors.counters.plan import Plan
-from extractors.sweep import config, points, slices
+from extractors.harness.protocol import Answer, Worker
+from extractors.kernels import config, points
+from extractors.store.folder import Manifest, RunWriter
+from extractors.sweep import slices
 from extractors.sweep.disturbance import Interference
-from extractors.sweep.protocol import Answer, Worker
-from extractors.sweep.store import Manifest, RunWriter
 from extractors.trace import Row, Series
 from tests.support import model_host
 

@@ -8,8 +8,9 @@ import pytest
 import extractors
 from extractors import paths
 from extractors.errors import HostError
-from extractors.gpu import device, drivers
-from extractors.sweep.kernels import kernels
+from extractors.harness import drivers
+from extractors.harness import gpu as device
+from extractors.kernels.registry import kernels
 from tests.support import perfprint, write_tree
 
 OPENCL = ("sweep", "--device", "opencl")

@@ -11,7 +11,8 @@ import pytest
 from typer.testing import CliRunner
 
 from extractors.cli import app
-from extractors.gpu import drivers, profilers
+from extractors.harness import drivers
+from extractors.sources import vendor_tools as profilers
 from tests.support import ROOT, perfprint, values
 
 TRIAD = (

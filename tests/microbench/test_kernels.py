@@ -8,13 +8,13 @@ import shutil
 import pytest
 
 from extractors import paths
-from extractors.einsum.spec import parse_pad, parse_spec
 from extractors.errors import HostError
-from extractors.sweep import build
-from extractors.sweep.harness import Harness
-from extractors.sweep.kernels import kernels
-from extractors.sweep.points import Placement, Point, codes_for
-from extractors.sweep.protocol import Pace
+from extractors.harness import build
+from extractors.harness.process import Harness
+from extractors.harness.protocol import Pace
+from extractors.kernels.einsum.spec import parse_pad, parse_spec
+from extractors.kernels.points import Placement, Point, codes_for
+from extractors.kernels.registry import kernels
 from tests.support import needs
 
 STRICT = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from extractors.errors import InputError
-from extractors.sweep import config, points
+from extractors.kernels import config, points
 from tests.support import model_host
 
 KIB, MIB = 1 << 10, 1 << 20

@@ -1,4 +1,5 @@
-from extractors.sweep import config, disturbance, points, variants
+from extractors.kernels import config, points
+from extractors.sweep import disturbance, variants
 from tests.support import model_host, write_tree
 
 

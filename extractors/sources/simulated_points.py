@@ -18,18 +18,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from extractors import files, paths
-from extractors.counters import callgrind
-from extractors.counters.callgrind import Level, Pass, Simulation
-from extractors.counters.choose import ASKED_FOR
 from extractors.counters.plan import Plan
-from extractors.einsum.plan import Code
 from extractors.errors import HostError
+from extractors.harness import build
+from extractors.harness.process import Harness
+from extractors.harness.protocol import Answer, Pace
 from extractors.host import Host
-from extractors.sweep import build
-from extractors.sweep.harness import Harness
-from extractors.sweep.kernels import Value
-from extractors.sweep.points import LINE, Placement, Point
-from extractors.sweep.protocol import Answer, Pace
+from extractors.kernels.einsum.plan import Code
+from extractors.kernels.points import LINE, Placement, Point
+from extractors.kernels.registry import Value
+from extractors.sources import valgrind as callgrind
+from extractors.sources.choose import ASKED_FOR
+from extractors.sources.valgrind import Level, Pass, Simulation
 from extractors.trace import UNITS
 
 Counts = dict[str, float]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from extractors.einsum.spec import NO_PAD, TILE_PAD, Spec, parse_spec
+from extractors.kernels.einsum.spec import NO_PAD, TILE_PAD, Spec, parse_spec
 
 FLOAT_BYTES = 4
 _INDEX_BYTES, _LINE = 8, 64

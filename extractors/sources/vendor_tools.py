@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from extractors.errors import HostError, InputError
-from extractors.gpu.device import find_tool
+from extractors.harness.gpu import find_tool
 from extractors.readers import launches, ncu, rocprof
 from extractors.readers.launches import Launch
 from extractors.readers.source import opened

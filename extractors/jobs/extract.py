@@ -14,8 +14,8 @@ from pathlib import Path
 from extractors.errors import HostError, InputError
 from extractors.features import extraction
 from extractors.features.extraction import Options
-from extractors.features.fingerprint import Fingerprint
 from extractors.features.population import MEMBERS_KEPT
+from extractors.fingerprint import Fingerprint
 
 _WORTH_A_POOL = 16
 _LARGEST_BATCH = 32

@@ -10,9 +10,9 @@ from types import TracebackType
 from typing import Any
 
 from extractors.errors import HostError
-from extractors.sweep import protocol
-from extractors.sweep.points import Placement, Point
-from extractors.sweep.protocol import Answer, Pace, Slot
+from extractors.harness import protocol
+from extractors.harness.protocol import Answer, Pace, Slot
+from extractors.kernels.points import Placement, Point
 
 _CRASH_REMEDIES: dict[int, str] = {
     signal.SIGKILL: "The system may be out of memory: use smaller sizes.",

@@ -5,12 +5,12 @@ import shutil
 from extractors import host as hosts
 from extractors import paths
 from extractors.errors import HostError
-from extractors.gpu import drivers
+from extractors.harness import build as builds
+from extractors.harness import drivers
+from extractors.harness.build import Build
+from extractors.harness.process import Harness
 from extractors.host import Cache, Device, Host, Processor
-from extractors.sweep import build as builds
-from extractors.sweep.build import Build
-from extractors.sweep.harness import Harness
-from extractors.sweep.points import ON_DEVICE
+from extractors.kernels.points import ON_DEVICE
 
 COMPILERS = {"cuda": "nvcc", "hip": "hipcc"}
 _USUAL_PLACES = {"nvcc": "/usr/local/cuda/bin", "ncu": "/usr/local/cuda/bin"}

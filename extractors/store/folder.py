@@ -13,10 +13,10 @@ from extractors import documents, files
 from extractors.counters.plan import Plan
 from extractors.documents import FormatNumber
 from extractors.errors import InputError
+from extractors.harness.build import Build
 from extractors.host import Host
-from extractors.sweep import tracefile
-from extractors.sweep.build import Build
-from extractors.sweep.points import Point
+from extractors.kernels.points import Point
+from extractors.store import tracefile
 from extractors.trace import Trace
 from extractors.version import __version__
 

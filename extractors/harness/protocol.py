@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from extractors.counters.events import Event, Group
-from extractors.sweep.kernels import Value
-from extractors.sweep.points import Placement, Point
+from extractors.kernels.points import Placement, Point
+from extractors.kernels.registry import Value
 
 
 @dataclass(frozen=True)

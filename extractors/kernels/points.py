@@ -7,12 +7,12 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from extractors import units
-from extractors.einsum.plan import Code, Plan
 from extractors.errors import InputError
+from extractors.harness.build import Vectors, vectors_of
 from extractors.host import Host
-from extractors.sweep.build import Vectors, vectors_of
-from extractors.sweep.config import Range, SweepConfig
-from extractors.sweep.kernels import DeviceKind, Kernel, Knob, Value, kernels
+from extractors.kernels.config import Range, SweepConfig
+from extractors.kernels.einsum.plan import Code, Plan
+from extractors.kernels.registry import DeviceKind, Kernel, Knob, Value, kernels
 from extractors.units import format_size
 
 MAX_POINTS = 10_000

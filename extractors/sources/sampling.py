@@ -8,9 +8,10 @@ from extractors.counters import access, live
 from extractors.counters.live import Place, Sampler
 from extractors.counters.plan import Plan
 from extractors.errors import HostError
-from extractors.record.targets import Command, Target
-from extractors.sweep import build, probe
-from extractors.sweep.store import RunWriter
+from extractors.harness import build
+from extractors.sources import probe
+from extractors.sources.targets import Command, Target
+from extractors.store.folder import RunWriter
 from extractors.trace import event_key
 
 _ATTACH_ATTEMPTS = 4

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from extractors.counters import callgrind
-from extractors.counters.callgrind import Pass, Simulation
-from extractors.record.targets import Command
+from extractors.sources import valgrind as callgrind
+from extractors.sources.targets import Command
+from extractors.sources.valgrind import Pass, Simulation
 from extractors.trace import Row, Series
 
 # A forked child starts with a copy of its parent's counts, so the parent hands them in first.

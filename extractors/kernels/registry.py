@@ -7,8 +7,8 @@ from typing import Literal
 
 from extractors import documents, units
 from extractors.documents import Model
-from extractors.einsum.spec import parse_pad, parse_spec
 from extractors.errors import choices, quoted
+from extractors.kernels.einsum.spec import parse_pad, parse_spec
 from extractors.paths import CONFIGS
 
 Value = bool | int | float | str

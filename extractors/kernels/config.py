@@ -16,10 +16,10 @@ from pydantic import (
 
 from extractors import documents
 from extractors.documents import FormatNumber, Model, Number
-from extractors.einsum.spec import split_specs
 from extractors.errors import InputError, choices, quoted
+from extractors.kernels.einsum.spec import split_specs
+from extractors.kernels.registry import DeviceKind, kernel_name, kernels
 from extractors.paths import shipped
-from extractors.sweep.kernels import DeviceKind, kernel_name, kernels
 
 
 class Range(Model):

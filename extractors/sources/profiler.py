@@ -7,13 +7,13 @@ from pathlib import Path
 
 from extractors.counters.plan import Plan, countable_features
 from extractors.errors import HostError, InputError
-from extractors.gpu import profilers
-from extractors.gpu.profilers import Profiler
+from extractors.harness import protocol
+from extractors.harness.build import Build
+from extractors.harness.protocol import Pace
 from extractors.host import Device
-from extractors.sweep import protocol
-from extractors.sweep.build import Build
-from extractors.sweep.points import ON_DEVICE, Point
-from extractors.sweep.protocol import Pace
+from extractors.kernels.points import ON_DEVICE, Point
+from extractors.sources import vendor_tools as profilers
+from extractors.sources.vendor_tools import Profiler
 from extractors.trace import UNITS, Row, Series
 
 _OWN_KERNELS = "perfprint_"

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from extractors import documents, files, readers
+from extractors import documents, files, fingerprint, readers
 from extractors.errors import InputError, choices, quoted
-from extractors.features import builtin, extraction, fingerprint, fleets
+from extractors.features import builtin, extraction, fleets
 from extractors.features.extraction import Options
-from extractors.features.fingerprint import Fingerprint
 from extractors.features.runs import Run, load_run
-from extractors.sweep import store
+from extractors.fingerprint import Fingerprint
+from extractors.store import folder as store
 
 Loadable = str | Path | Fingerprint | Run
 

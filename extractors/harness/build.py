@@ -19,9 +19,9 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from extractors import files, host, paths
-from extractors.einsum.plan import Code
-from extractors.einsum.source import generate
 from extractors.errors import HostError, InputError, choices, quoted
+from extractors.kernels.einsum.plan import Code
+from extractors.kernels.einsum.source import generate
 
 FLAGS = ["-std=gnu11", "-O2", "-D_GNU_SOURCE", "-pthread", "-falign-loops=32"]
 # For each architecture: the flags of each instruction set, and the CPU feature that it needs.

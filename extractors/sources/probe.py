@@ -3,12 +3,12 @@
 from collections import Counter
 
 from extractors.counters.plan import Plan
+from extractors.harness.process import Harness
+from extractors.harness.protocol import Pace, slots_for
 from extractors.host import Host
-from extractors.sweep import points
-from extractors.sweep.config import Block, SweepConfig
-from extractors.sweep.harness import Harness
-from extractors.sweep.points import Point
-from extractors.sweep.protocol import Pace, slots_for
+from extractors.kernels import points
+from extractors.kernels.config import Block, SweepConfig
+from extractors.kernels.points import Point
 
 _PACE = Pace(min_ns=2_000_000)
 # Between them, cold, these miss every cache, TLB and predictor, and write to DRAM.

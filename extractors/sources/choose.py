@@ -6,14 +6,15 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from extractors.counters import access, callgrind, events, syscall, sysfs, tables, verdicts
+from extractors.counters import access, events, syscall, sysfs, tables, verdicts
 from extractors.counters.access import Access
-from extractors.counters.callgrind import Pass, Simulation
 from extractors.counters.events import Group
 from extractors.counters.plan import Hardware, Plan, Siblings, countable_features, make_plan
 from extractors.errors import HostError, InputError, choices, quoted
 from extractors.files import system_text
 from extractors.host import ROOT, Host
+from extractors.sources import valgrind as callgrind
+from extractors.sources.valgrind import Pass, Simulation
 from extractors.trace import event_key
 
 MODES = ("auto", "pmu", "simulate", "none")

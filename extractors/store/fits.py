@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from extractors import documents
-from extractors.counters.callgrind import Geometry
 from extractors.documents import FormatNumber
 from extractors.errors import InputError
-from extractors.features.fingerprint import Fingerprint, Params
-from extractors.sweep import store
+from extractors.fingerprint import Fingerprint, Params
+from extractors.sources.valgrind import Geometry
+from extractors.store import folder as store
 from extractors.units import format_size
 
 SIMULATED_CAVEAT = "A simulated fit says nothing of IPC or timing."

@@ -1,0 +1,1 @@
+"""The C harness: building it, running it as a child process, and talking to it."""

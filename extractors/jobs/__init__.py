@@ -1,0 +1,1 @@
+"""Requests that are validated once, whether from the command line, Python or a fleet."""

@@ -1,0 +1,1 @@
+"""Where counts come from. Each source is a CounterSource, listed in choose.py."""
