@@ -1,23 +1,32 @@
 # The features. Formulas are over the quantities of aliases.yaml; the first that a trace allows
 # is used. GB is 1e9 bytes, and shares are fractions.
 #
+#   family     what it is about. `kernel` features are declared and timed by a benchmark
+#   direction  whether higher or lower is better; `neither` by default
+#   scale      what it is a ratio to: per_second, per_busy_second, per_instruction, per_cycle,
+#              per_dram_byte or per_llc_access
 #   kind       a rate is compared by log ratio, a share by difference
 #   floor      a rate below it is compared as if it were the floor, so noise near zero is no gap
 #   tolerance  the gap that counts as one: a ratio less one for rates, a difference for shares
 #   at_most    no hardware exceeds it; a value past it is reported as impossible
 #   optional   it has no meaning for most workloads, which do not list it as missing
-#   needs      what to tell a user who lacks the feature
+#   derived_from  it can be had wherever that other feature can
+#   needs      what to tell a user who lacks the feature; {cores} stands for that argument
 
 throughput_gbps:
   description: Bytes that the program asked for, as STREAM counts them
+  family: kernel
+  direction: higher
+  scale: per_second
   unit: GB/s
   floor: 0.001
   at_most: 1e6
-  scales_with_cpus: true
   needs: a benchmark that declares its bytes
   formulas: [kernel_bytes / seconds / 1e9, app_bytes / seconds / 1e9]
 ns_per_access:
   description: A thread's time for each access (a cache line, in the streaming kernels)
+  family: kernel
+  direction: lower
   unit: ns
   floor: 0.001
   at_most: 1e12
@@ -25,6 +34,8 @@ ns_per_access:
   formulas: [1e9 * kernel_thread_time / kernel_accesses]
 latency_ns:
   description: Time from one dependent load to the next
+  family: kernel
+  direction: lower
   unit: ns
   floor: 0.01
   at_most: 1e7
@@ -32,14 +43,18 @@ latency_ns:
   formulas: [1e9 * kernel_thread_time / kernel_dependent_loads]
 gflops:
   description: Floating-point operations
+  family: kernel
+  direction: higher
+  scale: per_second
   unit: GFLOP/s
   floor: 0.001
   at_most: 1e8
-  scales_with_cpus: true
   needs: a benchmark that declares floating-point work
   formulas: [kernel_flops / seconds / 1e9, gpu_flops / seconds / 1e9]
 wasted_flop_fraction:
   description: Share of an einsum's arithmetic that is on padding, and left out of gflops
+  family: kernel
+  direction: lower
   unit: fraction
   kind: share
   tolerance: 0.05
@@ -49,6 +64,8 @@ wasted_flop_fraction:
   formulas: [kernel_wasted_flops / (kernel_flops + kernel_wasted_flops)]
 copy_ns:
   description: Time to pad the inputs of one einsum and crop its output
+  family: kernel
+  direction: lower
   unit: ns
   floor: 10
   at_most: 1e13
@@ -57,6 +74,8 @@ copy_ns:
   formulas: [1e9 * kernel_copy_time / kernel_iterations]
 copy_fraction:
   description: That copying, as a share of the einsum's time
+  family: kernel
+  direction: lower
   unit: fraction
   kind: share
   tolerance: 0.05
@@ -66,6 +85,9 @@ copy_fraction:
   formulas: [kernel_copy_time / kernel_thread_time]
 ipc:
   description: Instructions a cycle, for each hardware thread
+  family: core
+  direction: higher
+  scale: per_cycle
   unit: instructions/cycle
   floor: 0.001
   at_most: 16
@@ -73,6 +95,9 @@ ipc:
   formulas: [instructions / cycles]
 instructions_per_access:
   description: Instructions for each access
+  family: core
+  direction: lower
+  derived_from: ipc
   unit: instructions
   floor: 0.001
   at_most: 1e12
@@ -81,10 +106,11 @@ instructions_per_access:
 
 dram_gbps: &dram
   description: DRAM traffic, reads and writes
+  family: dram
+  scale: per_second
   unit: GB/s
   floor: 0.05
   at_most: 20000
-  scales_with_cpus: true
   needs: memory-controller events
   formulas: [dram_bytes / seconds / 1e9]
 dram_read_gbps:
@@ -99,6 +125,8 @@ dram_write_gbps:
   formulas: [dram_write_bytes / seconds / 1e9]
 dram_read_fraction: &share
   description: Share of DRAM traffic that is reads
+  family: dram
+  scale: per_dram_byte
   unit: fraction
   kind: share
   tolerance: 0.05
@@ -107,6 +135,8 @@ dram_read_fraction: &share
   formulas: [dram_read_bytes / (dram_read_bytes + dram_write_bytes)]
 dram_bytes_per_ki:
   description: DRAM traffic for each thousand instructions
+  family: dram
+  scale: per_instruction
   unit: bytes/1000 instructions
   floor: 3.2
   at_most: 1e9
@@ -114,20 +144,27 @@ dram_bytes_per_ki:
   formulas: [1000 * dram_bytes / instructions]
 dram_gbps_per_core:
   description: DRAM traffic for each busy logical CPU
+  family: dram
+  scale: per_busy_second
   unit: GB/s
   floor: 0.005
   at_most: 20000
-  needs: memory-controller events and the number of busy CPUs, which --cores gives
+  needs: memory-controller events and the number of busy CPUs, which {cores} gives
   formulas: [dram_bytes / busy_seconds / 1e9]
 dram_utilization:
   <<: *share
   description: DRAM traffic as a share of the peak
+  scale: other
+  derived_from: dram_gbps
   at_most: 1.05
   needs: DRAM traffic and the memory system's peak
   formulas: [dram_bytes / peak_dram_bytes]
 
 llc_mpki: &mpki
   description: Last-level cache misses
+  family: cache
+  direction: lower
+  scale: per_instruction
   unit: misses/1000 instructions
   floor: 0.05
   at_most: 20000
@@ -140,6 +177,9 @@ llc_mpki: &mpki
 llc_miss_ratio:
   <<: *share
   description: Share of last-level cache accesses that miss (a GPU's last level is its L2)
+  family: cache
+  direction: lower
+  scale: per_llc_access
   at_most: 1.02
   needs: last-level cache miss and access events
   formulas:
@@ -170,16 +210,19 @@ l1i_mpki:
 dtlb_mpki:
   <<: *mpki
   description: Data TLB misses
+  family: tlb
   needs: a data TLB miss event and instructions
   formulas: [1000 * dtlb_misses / instructions]
 itlb_mpki:
   <<: *mpki
   description: Instruction TLB misses
+  family: tlb
   needs: an instruction TLB miss event and instructions
   formulas: [1000 * itlb_misses / instructions]
 branch_mpki:
   <<: *mpki
   description: Mispredicted branches
+  family: core
   at_most: 1000
   needs: a branch miss event and instructions
   formulas: [1000 * branch_misses / instructions]
@@ -187,6 +230,9 @@ branch_mpki:
 topdown_frontend: &topdown
   <<: *share
   description: Issue slots that the front end left empty
+  family: topdown
+  direction: lower
+  scale: per_cycle
   at_most: 1.02
   needs: top-down events
   formulas: [frontend_slots / issue_slots]
@@ -201,4 +247,5 @@ topdown_bad_speculation:
 topdown_retiring:
   <<: *topdown
   description: Issue slots that did useful work
+  direction: higher
   formulas: [retiring_slots / issue_slots]

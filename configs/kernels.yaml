@@ -4,6 +4,9 @@
 # L1, L2, L3, LLC (the cache that the point's threads have between them), DRAM (a size well past
 # the LLC that fits in memory), FREE, CPUS, CORES, LANES (floats a vector) and REGISTERS (vector
 # registers). A `split` size is divided between threads.
+#
+# extractors/kernels/model.py explains a kernel's other keys. `behaviour` names the class in
+# extractors/kernels/registry.py that knows what data cannot say.
 
 common:
   size: {help: Total working set, type: size, default: DRAM, least: 64, split: true}
@@ -18,9 +21,17 @@ common:
 kernels:
   stride:
     description: 8-byte reads a stride apart, as a plain walk or as DCPerf FeedSim's hashed calls
+    behaviour: stride
+    role: stride_grid
+    step: stride
     knobs:
       stride: &stride
-        {help: Bytes from one read to the next, type: size, default: 64, least: 8, multiple: 8}
+        help: Bytes from one read to the next
+        type: size
+        default: 64
+        least: 8
+        multiple: 8
+        always_named: true
       order:
         help: Whether a call carries on from the last, or starts at a newly hashed offset
         words: [walk, hashed]
@@ -30,11 +41,13 @@ kernels:
       writes: {help: "Writes a call, to a second buffer", type: count, default: 0, most: 1048576}
       write_size:
         {help: The second buffer, type: size, default: size, least: 64, split: true, when: writes}
-      write_stride: {<<: *stride, help: Bytes from one write to the next}
+      write_stride: {<<: *stride, help: Bytes from one write to the next, always_named: false}
       nontemporal: {help: Whether the writes bypass the caches, type: flag, default: false}
       shared: {help: "Whether every thread reads the whole buffer", type: flag, default: false}
   read:
     description: Sums one array with vector loads
+    behaviour: stream
+    role: read_curve
     arrays: 1
     knobs: &loads
       streams: {help: Parts of an array walked at once, words: [auto, 1, 2, 4, 8], default: auto}
@@ -46,25 +59,37 @@ kernels:
         most: 1048576
   write:
     description: Fills one array with vector stores
+    behaviour: stream
     arrays: 1
     knobs: &stores
       <<: *loads
       nontemporal:
         {help: Whether the stores bypass the caches, type: flag, words: [auto], default: auto}
-  copy: {description: "a[i] = b[i]", arrays: 2, knobs: *stores}
-  triad: {description: "a[i] = b[i] + s * c[i], in doubles", arrays: 3, knobs: *stores}
+  copy: {description: "a[i] = b[i]", behaviour: stream, arrays: 2, knobs: *stores}
+  triad:
+    {description: "a[i] = b[i] + s * c[i], in doubles", behaviour: stream, arrays: 3, knobs: *stores}
   chase:
     description: Dependent loads around a ring that no prefetcher can follow
+    behaviour: chase
+    role: latency_curve
+    step: stride
     dependent: true
     knobs:
       stride: {help: Bytes from one node to the next, type: size, default: 64, least: 64, multiple: 64}
   fma:
     description: Multiply-adds in registers, on the widest vectors
+    behaviour: arithmetic
+    role: peak_flops
     knobs:
       size: &unused {help: "Unused: it touches no data", type: size, default: 64KiB, least: 64}
-      precision: {help: Single or double, words: [fp32, fp64], default: fp32}
+      precision: {help: Single or double, words: [fp32, fp64], default: fp32, always_named: true}
   loaded:
     description: The first thread chases while the others stream
+    behaviour: loaded
+    role: loaded_latency
+    step: stride
+    first_thread_only: true
+    warms_by_touch: true
     dependent: true
     knobs:
       size:
@@ -78,6 +103,9 @@ kernels:
       work: {help: "Instructions for each streamed line, to slow it", type: real, default: 0, most: 2048}
   mix:
     description: A blend of accesses, arithmetic, branches and code, which tune fits to a fingerprint
+    behaviour: mix
+    role: proxy
+    warms_by_touch: true
     knobs:
       size: {help: The DRAM buffer, type: size, default: DRAM, least: 65536, split: true}
       dram_share: &share
@@ -104,14 +132,21 @@ kernels:
       pace_ns: {help: "Sleeps so that an access takes at least this", type: real, default: 0, most: 1e5}
   calibrate:
     description: Loops of known instruction, misprediction and code-line counts
+    behaviour: calibrate
     knobs:
       size: *unused
       what:
         help: 100 instructions, one random branch, or 8,192 lines of code, each iteration
         words: [instructions, branches, code]
         default: instructions
+        always_named: true
   einsum:
     description: A two-operand einsum in FP32, such as a matrix product, in C generated for its spec
+    behaviour: einsum
+    role: padding
+    judged_by: [gflops]
+    shaped_by: spec
+    structural: [spec, pad]
     without: [size]
     axis:
       help: "An extent: a knob for each letter of the spec. Batch and outer axes default to 4"
@@ -132,18 +167,22 @@ kernels:
         default: LANES * max(1, min(4, (REGISTERS - 1) // (tile_rows + 1)))
         least: 4
         most: 128
+        follows_host: true
       block_depth: &packed
         {help: Most summed elements packed at once, type: count, default: 384, least: 1, most: 1e6}
       block_columns:
         <<: *packed
         help: Most columns packed at once. They should stay in L2
         default: max(1, L2 / threads / 2 / 4 / block_depth)
+        follows_host: true
       block_rows: {<<: *packed, help: Most rows packed at once, default: 2052}
 
 # With --device. Here L2 and LLC are the device's L2, and FREE is its free memory.
 gpu:
   stride:
     description: 16-byte reads, each thread a stride from its neighbour
+    role: stride_grid
+    step: stride
     knobs:
       size: &device_size {help: Working set, type: size, default: DRAM, least: 4096, split: true}
       stride:
@@ -152,12 +191,20 @@ gpu:
         default: 16
         least: 16
         multiple: 16
+        always_named: true
       work: {help: Dependent steps after every four reads, type: count, default: 0, most: 1e5}
       block: &block
-        {help: Threads a block, type: count, words: [auto], default: auto, least: 1, most: 1024}
-      blocks: &blocks {<<: *block, help: Blocks for each compute unit}
+        help: Threads a block
+        type: count
+        words: [auto]
+        default: auto
+        least: 1
+        most: 1024
+        tries: [256, 128, 512]
+      blocks: &blocks {<<: *block, help: Blocks for each compute unit, tries: [8, 2, 32]}
   read:
     description: Sums one array
+    role: read_curve
     arrays: 1
     knobs: &launch {size: *device_size, block: *block, blocks: *blocks}
   write: {description: Fills one array, arrays: 1, knobs: *launch}
@@ -165,16 +212,21 @@ gpu:
   triad: {description: "a[i] = b[i] + s * c[i], in floats", arrays: 3, knobs: *launch}
   memcpy:
     description: The API's own device-to-device copy, to hold copy against
+    profiled: false
     arrays: 2
     knobs: {size: *device_size}
   chase:
     description: One thread's dependent loads around a ring
+    role: latency_curve
+    step: stride
     dependent: true
     knobs:
       size: {<<: *device_size, most: 2.5e11}
       stride: {help: Bytes a node, type: size, default: 64, least: 64, most: 524288, multiple: 64}
   fma:
     description: FP32 multiply-adds in registers
+    role: peak_flops
+    profiled: false
     knobs:
       size: {<<: *device_size, help: "Unused: it touches no data", default: 4096}
       block: *block

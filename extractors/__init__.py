@@ -1,15 +1,20 @@
-"""perfprint's public API. Every other module is private, and may change."""
+"""perfprint's public API, also importable as `perfprint`. Every other module is private."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from extractors.errors import HostError, InputError, PerfprintError
+from extractors.errors import HostError, InputError, PartialResultError, PerfprintError
 from extractors.version import __version__
 
 if TYPE_CHECKING:
-    from extractors.api import build_report, compare, extract, load, record_run, run_sweep, tune_to
+    from extractors.api.analysis import build_report, compare, extract, load
+    from extractors.api.measure import cost_graph, record_run, run_doctor, run_sweep
+    from extractors.api.tune import export_proxy, replay, tune_to
     from extractors.features.runs import Run, load_run
     from extractors.fingerprint import Feature, Fingerprint
+    from extractors.fleet.dispatch import run_on_fleet
+    from extractors.jobs.record import RecordJob
+    from extractors.jobs.sweep import SweepJob
     from extractors.match.ranking import Comparison
     from extractors.report.document import Report
     from extractors.store.fits import Fit, load_fit
@@ -21,22 +26,31 @@ __all__ = [
     "Fit",
     "HostError",
     "InputError",
+    "PartialResultError",
     "PerfprintError",
+    "RecordJob",
     "Report",
     "Run",
+    "SweepJob",
     "__version__",
     "build_report",
     "compare",
+    "cost_graph",
+    "export_proxy",
     "extract",
     "load",
     "load_fit",
     "load_run",
     "record_run",
+    "replay",
+    "run_doctor",
+    "run_on_fleet",
     "run_sweep",
     "tune_to",
 ]
 
-_HOMES = ("api", "fingerprint", "store.fits")
+# Lightest first.
+_HOMES = ("fingerprint", "api.analysis", "inputs", "api.measure", "fleet.dispatch", "api.tune")
 
 
 def __getattr__(name: str) -> Any:
@@ -45,3 +59,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
     return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return __all__

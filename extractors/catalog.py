@@ -5,22 +5,34 @@ alternatives over event keys, best first. A recipe is the first formula that the
 """
 
 import functools
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import RootModel, model_validator
+from pydantic import Field, RootModel, model_validator
 
 from extractors import documents, formulas
 from extractors.formulas import Formula
 from extractors.paths import CONFIGS
 
 Source = Literal["counted", "timed", "simulated", "estimated", "published"]
+Scale = Literal[
+    "per_second",
+    "per_busy_second",
+    "per_instruction",
+    "per_cycle",
+    "per_dram_byte",
+    "per_llc_access",
+    "other",
+]
 
 SECONDS = "seconds"
 CLOCKS = frozenset({SECONDS, "task_clock", "cpu_clock", "busy_time"})
 # Weakest first: a value takes the first source that any of its events has.
 _SOURCE_PREFIXES: tuple[tuple[str, Source], ...] = (("model_", "estimated"), ("sim_", "simulated"))
+_SMALLEST = 1e-12
+_ROUNDING = 1e-9
 _TIMED_PREFIXES = ("kernel_", "app_")
 
 
@@ -40,17 +52,63 @@ class Alternative(documents.Model):
         return {"formula": data} if isinstance(data, str) else data
 
 
-class FeatureSpec(documents.Model):
+class Measure(documents.Model):
+    """How values of one kind are compared. features.yaml explains each field."""
+
     description: str
     unit: str
+    family: str = "other"
+    direction: Literal["higher", "lower", "neither"] = "neither"
     kind: Literal["rate", "share"] = "rate"
     floor: float = 0.0
-    tolerance: float = 0.1
+    tolerance: Annotated[float, Field(gt=0)] = 0.1
+
+    def position(self, value: float, tolerance: float | None = None) -> float:
+        """On a scale whose unit is one tolerance."""
+        tolerance = tolerance or self.tolerance
+        if self.kind == "share":
+            return value / tolerance
+        return math.log(max(value, self.floor, _SMALLEST)) / math.log1p(tolerance)
+
+    def value_at(self, position: float, tolerance: float) -> float:
+        if self.kind == "share":
+            return position * tolerance
+        return math.exp(min(position * math.log1p(tolerance), 700))
+
+    def _ratio(self, value: float, target: float) -> float:
+        return max(value, self.floor, _SMALLEST) / max(target, self.floor, _SMALLEST)
+
+    def gap(self, value: float, target: float, tolerance: float) -> float:
+        """In tolerances."""
+        apart = value - target if self.kind == "share" else math.log(self._ratio(value, target))
+        return abs(apart) / (tolerance if self.kind == "share" else math.log1p(tolerance))
+
+    def is_within(self, value: float, target: float, tolerance: float | None = None) -> bool:
+        """The one rule of tolerance, for match and tune alike."""
+        off = value - target if self.kind == "share" else self._ratio(value, target) - 1
+        return abs(off) <= (tolerance or self.tolerance) + _ROUNDING
+
+
+class FeatureSpec(Measure):
+    scale: Scale = "other"
     at_most: float
-    scales_with_cpus: bool = False
     optional: bool = False
+    derived_from: str = ""
     needs: str
     formulas: list[Alternative] = []
+
+    @property
+    def is_dram_total(self) -> bool:
+        """Traffic that grows with the number of busy CPUs."""
+        return self.family == "dram" and self.scale == "per_second"
+
+    @property
+    def is_size_free_traffic(self) -> bool:
+        return self.family == "dram" and self.scale in ("per_busy_second", "per_instruction")
+
+    @property
+    def needs_native_time(self) -> bool:
+        return self.family == "kernel" or self.scale in ("per_second", "per_busy_second")
 
 
 @dataclass(frozen=True)
@@ -82,6 +140,24 @@ def features() -> dict[str, FeatureSpec]:
 def expected_features() -> list[str]:
     """Those that a workload lists as missing if it lacks them."""
     return [name for name, spec in features().items() if not spec.optional]
+
+
+def countable_features() -> list[str]:
+    """Those that hardware counters alone can give."""
+    specs = ((name, features()[name]) for name in expected_features())
+    return [name for name, spec in specs if spec.family != "kernel" and not spec.derived_from]
+
+
+@functools.cache
+def host_measures() -> dict[str, Measure]:
+    return (
+        documents.read(CONFIGS / "host_features.yaml").validate(RootModel[dict[str, Measure]]).root
+    )
+
+
+def of_host(name: str) -> Measure | None:
+    """A host feature's name is a level or a precision, then its measure: `l2_peak_gbps`."""
+    return host_measures().get(name.partition("_")[2])
 
 
 @functools.cache

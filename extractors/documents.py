@@ -5,30 +5,82 @@ eight, `1e3` is text) cannot change a value.
 """
 
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
 import yaml
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 
-from extractors import files
-from extractors.errors import InputError, choices, quoted
+from extractors import files, units
+from extractors.caller import argument
+from extractors.errors import InputError, choices, quoted, sentence
+from extractors.reasons import Reason
 
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 24
 MAX_NODES = 1_000_000
 FORMAT = 1
+_SINGLE = (str, bytes, dict, BaseModel)
 
 Location = tuple[str | int, ...]
 ModelType = TypeVar("ModelType", bound=BaseModel)
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+for _kind in (yaml.representer.SafeRepresenter, yaml.representer.Representer):
+    _kind.add_representer(Reason, lambda dumper, reason: dumper.represent_str(str(reason)))
 
 
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Written(Model):
+    """A model that people write. Keys have any letter case, and one with no value is absent."""
+
+    synonyms: ClassVar[dict[str, str]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_usual_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        given = {key: value for key, value in lower_keys(data).items() if value is not None}
+        usual = {cls.synonyms.get(key, key): value for key, value in given.items()}
+        if len(usual) < len(given):
+            twin = next(key for key in given if key in cls.synonyms)
+            raise ValueError(f"{twin} and {cls.synonyms[twin]} mean the same. Keep one")
+        return usual
+
+
+def lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def listed(value: Any) -> Any:
+    """One value stands for a list of one."""
+    return (
+        list(value) if isinstance(value, Iterable) and not isinstance(value, _SINGLE) else [value]
+    )
+
+
+def _size(value: Any) -> Any:
+    return int(units.parse_number(value)) if isinstance(value, str) else value
+
+
+def _seconds(value: Any) -> Any:
+    return units.parse_seconds(value) if isinstance(value, str) else value
 
 
 def number(value: Any) -> Any:
@@ -52,6 +104,11 @@ def _readable_format(number: int) -> int:
 
 Number = Annotated[float, BeforeValidator(number)]
 Positive = Annotated[Number, Field(gt=0)]
+Size = Annotated[int, BeforeValidator(_size)]
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
+Texts = Annotated[list[str], BeforeValidator(listed)]
+# Text that stays a Reason if it is one.
+Sentence = Annotated[str, WrapValidator(lambda v, check: v if isinstance(v, Reason) else check(v))]
 FormatNumber = Annotated[int, AfterValidator(_readable_format)]
 
 
@@ -73,29 +130,69 @@ class Document:
         try:
             return model.model_validate(self.data)
         except ValidationError as failure:
-            # A misspelt key also makes a required one absent; the misspelling is the cause.
-            fault = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        location = fault["loc"]
+            location, cause = _explained(failure, model)
+        raise self.refusal(location, cause)
+
+    def refusal(self, location: Location, cause: object) -> InputError:
+        if isinstance(cause, ValidationError):
+            cause = _explained(cause, Model)[1]
         key = ".".join(str(part) for part in location if part != "[key]")
-        if fault["type"] == "extra_forbidden":
-            cause = f"unknown key. {choices(str(location[-1]), _keys_of(model))}"
-        elif fault["type"] == "missing":
-            cause = "this key is required. Add it."
-        elif fault["type"] == "value_error":
-            cause = fault["msg"].removeprefix("Value error, ")
-            cause += "" if cause.endswith((".", "?")) else "."
-        elif fault["type"] in ("model_type", "dict_type"):
-            cause = f"expected `key: value` lines, found {quoted(fault['input'])}."
-        else:
-            expected = fault["msg"].split(", unable")[0].replace("Input should be", "expected")
-            cause = f"{expected}, found {quoted(fault['input'])}."
-        raise InputError(f"{self.where(location)}: {key + ': ' if key else ''}{cause}")
+        return InputError(sentence(f"{self.where(location)}: {key + ': ' if key else ''}{cause}"))
 
 
-def _keys_of(model: type[BaseModel]) -> list[str]:
-    schema = model.model_json_schema()
-    parts = [schema, *schema.get("$defs", {}).values()]
-    return [key for part in parts for key in part.get("properties", ())]
+def seconds(name: str, given: float | str) -> float:
+    """An argument that is a time."""
+    try:
+        return float(_seconds(given))
+    except ValueError as error:
+        raise InputError(f"{argument(name)}: {error}.") from None
+
+
+def from_arguments(model: type[ModelType], **arguments: Any) -> ModelType:
+    """A fault is named by its argument."""
+    try:
+        return model.model_validate(arguments)
+    except ValidationError as failure:
+        location, cause = _explained(failure, model)
+    raise InputError(f"{argument(str(location[0]))}: {cause}" if location else cause)
+
+
+def _explained(failure: ValidationError, model: type[BaseModel]) -> tuple[Location, str]:
+    # A misspelt key also makes a required one absent; the misspelling is the cause.
+    fault = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    location, found = fault["loc"], quoted(fault["input"])
+    match fault["type"]:
+        case "extra_forbidden":
+            known = keys_of(_model_at(model, location[:-1]))
+            return location, f"unknown key. {choices(str(location[-1]), known)}"
+        case "missing":
+            return location, "this key is required. Add it."
+        case "value_error":
+            return location, sentence(fault["msg"].removeprefix("Value error, "))
+        case "model_type" | "dict_type":
+            return location, f"expected `key: value` lines, found {found}."
+    expected = fault["msg"].split(", unable")[0].replace("Input should be", "expected")
+    return location, f"{expected}, found {found}."
+
+
+def keys_of(model: type[BaseModel]) -> list[str]:
+    fields = [name for name, each in model.model_fields.items() if not each.exclude]
+    return [*fields, *getattr(model, "synonyms", ())]
+
+
+def _model_at(model: type[BaseModel], location: Location) -> type[BaseModel]:
+    for key in location:
+        if described := model.model_fields.get(str(key)):
+            model = next(_models_in([described.annotation]), model)
+    return model
+
+
+def _models_in(annotations: Sequence[Any]) -> Iterator[type[BaseModel]]:
+    for each in annotations:
+        if parts := get_args(each):
+            yield from _models_in(parts)
+        elif isinstance(each, type) and issubclass(each, BaseModel):
+            yield each
 
 
 def read(path: Path) -> Document:

@@ -4,6 +4,7 @@ import codecs
 import os
 from pathlib import Path
 
+from extractors.caller import argument
 from extractors.errors import HostError, InputError
 
 
@@ -14,7 +15,7 @@ def encoding_of(head: bytes) -> str:
     return "utf-8-sig"
 
 
-def read_text(path: Path, limit: int) -> str:
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -22,6 +23,12 @@ def read_text(path: Path, limit: int) -> str:
         raise unreadable(path, error) from None
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {limit >> 20} MiB for such a file.")
+    return data
+
+
+def read_text(path: Path, limit: int) -> str:
+    """For files that people write. perfprint's own are always UTF-8."""
+    data = read_bytes(path, limit)
     try:
         return data.decode(encoding_of(data))
     except UnicodeDecodeError:
@@ -34,6 +41,13 @@ def unreadable(path: Path | str, error: OSError) -> InputError:
 
 def unwritable(path: Path, error: OSError) -> HostError:
     return HostError(f"{path}: cannot write: {error.strerror}. Free space or choose another path.")
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise unwritable(path, error) from None
 
 
 def replace(path: Path, content: str | bytes) -> None:
@@ -53,7 +67,8 @@ def check_new(path: Path, overwrite: bool = False) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if path.exists() and not (overwrite and path.is_file()):
-        raise InputError(f"{path} already exists. Choose another name, or pass --force.")
+        force = argument("overwrite", True)
+        raise InputError(f"{path} already exists. Choose another name, or pass {force}.")
     if not path.parent.is_dir():
         raise InputError(f"{path}: there is no folder {path.parent}. Create it first.")
 

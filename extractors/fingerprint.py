@@ -1,24 +1,35 @@
 """A fingerprint: the features of one workload, each with where it came from."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    ValidationError,
+    model_validator,
+    with_config,
+)
+from typing_extensions import NotRequired, TypedDict
 
-from extractors import catalog, documents, files
+from extractors import caller, catalog, documents, files
 from extractors.catalog import Source
-from extractors.documents import FormatNumber, Model, Number, Positive
-from extractors.errors import InputError, choices, quoted
+from extractors.display import Result
+from extractors.documents import FormatNumber, Model, Number, Positive, Sentence
+from extractors.errors import InputError, choices, nearest, quoted
+from extractors.units import format_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Params = dict[str, bool | int | float | str]
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+Value = bool | int | float | str
+Params = dict[str, Value]
+DeviceKind = Literal["cpu", "gpu"]
 
 
 class Feature(Model):
@@ -31,7 +42,7 @@ class Feature(Model):
     low: Number | None = None
     median: Number | None = None
     high: Number | None = None
-    source: Annotated[Source, BeforeValidator(_lower)] = "published"
+    source: Annotated[Source, BeforeValidator(documents.lower)] = "published"
     definition: str = ""
     scope: str = ""  # "socket" where the count includes every program on the socket
     counted: Number | None = None  # share of time on a counter, where multiplexed
@@ -83,7 +94,52 @@ def feature_name(name: str) -> str:
     return key
 
 
-class Fingerprint(Model):
+def feature_names(given: Iterable[str]) -> list[str]:
+    """Each text may list several, with commas."""
+    texts = [given] if isinstance(given, str) else given
+    try:
+        return [feature_name(name) for text in texts for name in text.split(",") if name.strip()]
+    except ValueError as error:
+        raise InputError(f"{caller.argument('features')}: {error}") from None
+
+
+class Outlier(TypedDict):
+    name: str
+    group: str
+    feature: str
+    value: float
+    typical: float  # the group's median
+    severity: float  # in multiples of the gap that makes an outlier
+
+
+@with_config(ConfigDict(extra="allow"))
+class CounterSummary(TypedDict):
+    """With whatever else the source says of itself, such as a simulation's caches."""
+
+    mode: str
+    reason: NotRequired[str]
+
+
+class _Provenance(Model):
+    """What readers, recordings and pools add. People may also use these keys for notes."""
+
+    proxy_for: str | None = None
+    locator: str | None = None  # where in its citation a built-in's figures are
+    tool: str | None = None
+    real_time_s: Number | None = None
+    ceilings: dict[str, Number] | None = None  # another tool's peaks, by host feature
+    unread_events: list[str] | None = None
+    counters: CounterSummary | None = None
+    scope: str | None = None
+    exit_status: int | None = None
+    hosts: int | None = None
+    groups: dict[str, dict[str, Any]] | None = None  # each as to_dict gives it
+    outliers: list[Outlier] | None = None
+    unreadable: dict[str, str] | None = None
+    path: str | None = Field(None, exclude=True)  # where a recording was stored
+
+
+class Fingerprint(Result, _Provenance):
     """Keys that are not listed here are kept, and ignored."""
 
     model_config = ConfigDict(extra="allow")
@@ -93,7 +149,7 @@ class Fingerprint(Model):
     kind: str = ""
     description: str = ""
     hardware: str = ""
-    device: Literal["cpu", "gpu"] = "cpu"
+    device: DeviceKind = "cpu"
     citation: str = ""
     caveat: str = ""
     kernel: str = ""
@@ -106,25 +162,33 @@ class Fingerprint(Model):
     intervals: int | None = None
     kernels: int | None = None
     features: dict[Annotated[str, AfterValidator(feature_name)], Feature]
-    missing: dict[str, str] = {}
-    warnings: list[str] = []
+    missing: dict[str, Sentence] = {}
+    warnings: list[Sentence] = []
     counts: dict[str, int | float] = {}
     parts: dict[str, "Fingerprint"] = {}
     phases: list["Fingerprint"] = []
     points: list["Fingerprint"] = []
     divisors: dict[str, float] = Field({}, exclude=True)  # only while traces are being pooled
+    # Of a sweep's point: the knobs that were left to a trial, or to the host's default.
+    automatic: list[str] | None = Field(None, exclude=True)
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _tidy(cls, data: Any) -> Any:
-        data = documents.lower_keys(data)
+    def _tidy(cls, data: Any, check: ModelWrapValidatorHandler["Fingerprint"]) -> "Fingerprint":
         if not isinstance(data, dict):
-            return data
+            return check(data)
+        data = {
+            key: value for key, value in documents.lower_keys(data).items() if value is not None
+        }
         if isinstance(named := data.get("features"), dict):
             documents.lower_keys(named)
         elif "features" not in data and (loose := data.keys() & catalog.features().keys()):
             raise ValueError(f"indent {min(loose)} and its like under a line `features:`")
-        return {key: value for key, value in data.items() if value is not None}
+        notes = {key: data.pop(key) for key in list(data) if _is_a_note(key, data[key])}
+        fingerprint = check(data)
+        assert fingerprint.model_extra is not None
+        fingerprint.model_extra.update(notes)
+        return fingerprint
 
     @property
     def comparable(self) -> dict[str, Feature]:
@@ -157,21 +221,37 @@ class Fingerprint(Model):
             "points": [point.to_dict(nested=True) for point in self.points],
         }
         plain = self.model_dump(exclude_defaults=True, exclude={*built, "warnings", "counts"})
+        plain = dict(sorted(plain.items(), key=lambda item: item[0] in _Provenance.model_fields))
         lists = {"warnings": self.warnings, "counts": self.counts} | built
         always = {key: lists.pop(key) for key in ("features", "missing")}
         head = {} if nested else {"format": self.format}
         return head | plain | always | {key: value for key, value in lists.items() if value}
 
+    def _headline(self) -> str:
+        shown = [f"{name}={format_number(each.value)}" for name, each in self.features.items()]
+        rest = f"{len(self.points)} points" if self.points else f"{len(self.missing)} missing"
+        return f"{self.name}: {', '.join([*shown, rest])}"
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [{"feature": name} | each.model_dump() for name, each in self.features.items()]
+
     def to_frame(self) -> "pd.DataFrame":
         """One row for each feature."""
-        import pandas as pd
-
-        rows = {name: feature.model_dump() for name, feature in self.features.items()}
-        frame = pd.DataFrame.from_dict(rows, orient="index", columns=list(Feature.model_fields))
-        return frame.rename_axis("feature")
+        frame = super().to_frame().reindex(columns=["feature", *Feature.model_fields])
+        return frame.set_index("feature")
 
     def save(self, path: Path | str, overwrite: bool = False) -> None:
         files.create(Path(path), documents.dump(self.to_dict()), overwrite)
+
+
+def _is_a_note(key: str, value: object) -> bool:
+    """Whether it is a person's own use of a provenance key, as in `hosts: [web1, web2]`."""
+    try:
+        if key in _Provenance.model_fields:
+            _Provenance.model_validate({key: value})
+    except ValidationError:
+        return True
+    return False
 
 
 def value_rows(fingerprints: list[Fingerprint]) -> list[dict[str, Any]]:
@@ -188,6 +268,14 @@ def value_rows(fingerprints: list[Fingerprint]) -> list[dict[str, Any]]:
 def from_document(document: documents.Document, default_name: str) -> Fingerprint:
     fingerprint = document.validate(Fingerprint)
     fingerprint.name = fingerprint.name or default_name
+    known = documents.keys_of(Fingerprint)
+    for key in (key for key in fingerprint.model_extra or () if key not in known):
+        warning = (
+            f"{document.where((key,))}: unknown key {quoted(key)}, which is ignored. "
+            f'The nearest known key is "{nearest(key, known, likeness=0)}".'
+        )
+        fingerprint.warnings = [*dict.fromkeys([*fingerprint.warnings, warning])]
+        caller.current().warn(warning)
     for name, feature in fingerprint.features.items():
         spec = catalog.features()[name]
         lowest, highest = feature.target

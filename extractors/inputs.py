@@ -1,46 +1,173 @@
-"""Whatever a user may name as a subject or a reference, as fingerprints."""
+"""The one place that decides what a path, a name or a result stands for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, Protocol, runtime_checkable
 
-from pydantic import BaseModel
-
-from extractors import documents, files, fingerprint, readers
+from extractors import caller, catalog, documents, files, readers
+from extractors.caller import argument
 from extractors.errors import InputError, choices, quoted
-from extractors.features import builtin, extraction, fleets
+from extractors.features import builtin, extraction, fleets, recordings
 from extractors.features.extraction import Options
+from extractors.features.fleets import Fleet
 from extractors.features.runs import Run, load_run
-from extractors.fingerprint import Fingerprint
-from extractors.store import folder as store
+from extractors.fingerprint import Fingerprint, from_document
+from extractors.host import Host
+from extractors.store import folder
+from extractors.store.fits import Fit, load_fit
+from extractors.store.fleets import is_fleet
+from extractors.trace import Trace
 
-Loadable = str | Path | Fingerprint | Run
-
-MAX_FILES = 10_000
-_FINGERPRINT_SUFFIXES = (".yaml", ".yml")
+MAX_FILES = 100_000
 _FEATURES_KEY = re.compile(r"""^(?:\s*\{(?:.*?[\s,])?|\s*)["']?features["']?\s*:""", re.I | re.M)
 
-
-class _Fitted(BaseModel):
-    fingerprint: Fingerprint
+Kind = Literal["sweep", "record", "tune", "fleet", "folder", "fingerprint", "trace"]
 
 
-def load_all(names: Iterable[Loadable], options: Options) -> list[Fingerprint]:
-    return [each for name in names for each in load(name, options)]
+@dataclass
+class Input:
+    """Workloads, with whatever they came from."""
+
+    name: str
+    workloads: list[Fingerprint]
+    warnings: list[str] = field(default_factory=list)
+    path: Path | None = None
+    fingerprint: Fingerprint | None = None  # the one that holds them all
+    trace: Trace | None = None
+    run: Run | None = None
+    fit: Fit | None = None
+    fleet: Fleet | None = None
+    host: Host | None = None
+    members: list["Input"] = field(default_factory=list)  # of a folder
+    unreadable: dict[str, str] = field(default_factory=dict)  # in a folder, with the reason
+
+    @property
+    def whole(self) -> Fingerprint:
+        """As one fingerprint. Several workloads are its points."""
+        return self.fingerprint or extraction.of_points(self.name, self.workloads, self.warnings)
+
+    @property
+    def peaks(self) -> dict[str, float]:
+        """Measured ceilings, by the names of a sweep's host features."""
+        found = self.workloads[0].ceilings or {}
+        if self.run:
+            found = {name: each.value for name, each in self.run.features.items()}
+        measures = {name: catalog.of_host(name) for name, value in found.items() if value > 0}
+        families = ("peak_bandwidth", "peak_arithmetic")
+        return {name: found[name] for name, m in measures.items() if m and m.family in families}
+
+    def is_same_as(self, other: "Input") -> bool:
+        """Names say nothing: two files may share one, and one file may go by two."""
+        if self.path and other.path:
+            return self.path.resolve() == other.path.resolve()
+        return [e.to_dict() for e in self.workloads] == [e.to_dict() for e in other.workloads]
 
 
-def load(name: Loadable, options: Options) -> list[Fingerprint]:
+@runtime_checkable
+class HasWorkloads(Protocol):
+    @property
+    def workloads(self) -> list[Fingerprint]: ...
+
+
+Loadable = str | Path | Fingerprint | Run | Fit | HasWorkloads
+Loadables = Loadable | Iterable[Loadable]
+
+
+def several(given: Loadables) -> list[Loadable]:
+    if isinstance(given, Loadable):
+        return [given]
+    if not isinstance(given, list | tuple) and (
+        isinstance(given, bytes) or not isinstance(given, Iterable)
+    ):
+        raise InputError(
+            f"Cannot read features from a {type(given).__name__}. Give a path, a built-in name, "
+            "or a run, fingerprint, fit, fleet or comparison."
+        )
+    return [each for part in given for each in several(part)]
+
+
+def load_all(given: Loadables, options: Options | None = None) -> list[Input]:
+    return [load(each, options) for each in several(given)]
+
+
+def workloads_of(inputs: Iterable[Input]) -> list[Fingerprint]:
+    return [workload for each in inputs for workload in each.workloads]
+
+
+def load(given: Loadable, options: Options | None = None) -> Input:
     """A file or folder comes before a built-in of the same name."""
-    if isinstance(name, Run):
-        return name.points
-    if isinstance(name, Fingerprint):
-        found = [name]
-    elif str(name) == "-" or _exists(Path(name)):
-        found = _load_path(Path(name), options)
+    options = options or Options()
+    if not isinstance(given, str | Path):
+        found = _of_result(given)
+    elif str(given) == "-" or _exists(Path(given)):
+        found = _of_path(Path(given), options)
     else:
-        found = _load_builtin(str(name))
-    found = [each for whole in found for each in whole.points or [whole]]
-    return [each if each.cores else each.with_cores(options.cores) for each in found]
+        found = _of_builtin(str(given))
+    found.workloads = [
+        each if each.cores else each.with_cores(options.cores) for each in found.workloads
+    ]
+    if found.fingerprint and not found.fingerprint.points:
+        (found.fingerprint,) = found.workloads
+    if options.kernel and (found.run or found.fleet):
+        had = [each.kernel for each in found.workloads]
+        found.workloads = [each for each in found.workloads if each.kernel == options.kernel]
+        if not found.workloads:
+            remedy = choices(options.kernel, had)
+            raise InputError(f"{found.name} has no point of {quoted(options.kernel)}. {remedy}")
+    if not found.workloads:
+        remedy = f" Continue the run with {argument('resume', True)}." if found.run else ""
+        raise InputError(f"{found.path or found.name}: nothing in it was measured.{remedy}")
+    return found
+
+
+def kind_of(path: Path) -> Kind:
+    if folder.is_run(path):
+        return folder.read_manifest(path).kind
+    if is_fleet(path):
+        return "fleet"
+    if folder.has_lost_its_manifest(path):
+        raise InputError(f"{path}: damaged: it has no {folder.MANIFEST}. Restore it from a copy.")
+    if _is_plain_folder(path):
+        return "folder"
+    return "fingerprint" if _is_fingerprint(path) else "trace"
+
+
+def paths_in(parent: Path) -> list[Path]:
+    """Whatever a folder holds, at any depth. Links to other plain folders are not followed."""
+    if not (found := list(_walk(parent))):
+        raise InputError(f"{parent}: holds no runs, fingerprints or traces.")
+    return found
+
+
+def _walk(parent: Path) -> Iterator[Path]:
+    for entry in files.visible_entries(parent, MAX_FILES):
+        if not _is_plain_folder(entry):
+            if entry.suffix.lower() != ".md" and entry.name != folder.ROSTER:
+                yield entry
+        elif not entry.is_symlink():
+            yield from _walk(entry)
+
+
+def _is_plain_folder(path: Path) -> bool:
+    kinds = (folder.is_run, is_fleet, readers.is_workload, folder.has_lost_its_manifest)
+    return path.is_dir() and not any(is_kind(path) for is_kind in kinds)
+
+
+def _is_fingerprint(path: Path) -> bool:
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return True
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    try:
+        with path.open("rb") as file:
+            start = file.read(64 << 10)
+    except OSError as error:
+        raise files.unreadable(path, error) from None
+    head = start.decode(files.encoding_of(start), errors="replace")
+    # A recorded program may print such a line too.
+    return bool(_FEATURES_KEY.search(head)) and (head[0] == "{" or not readers.recognises(head))
 
 
 def _exists(path: Path) -> bool:
@@ -50,80 +177,95 @@ def _exists(path: Path) -> bool:
         raise files.unreadable(path, error) from None
 
 
-def _load_builtin(name: str) -> list[Fingerprint]:
+def _of_builtin(name: str) -> Input:
     shipped = builtin.builtin_fingerprints()
     if found := [each for each in shipped.values() if name.lower() in (each.name, each.kind)]:
-        return found
+        return _of_members(name, [*map(_of_result, found)])
     looks_like_path = "/" in name or Path(name).suffix
     remedy = "Check the path." if looks_like_path else choices(name, [*builtin.KINDS, *shipped])
     raise InputError(f"{quoted(name, 200)} is neither a file nor a built-in fingerprint. {remedy}")
 
 
-def _load_path(path: Path, options: Options) -> list[Fingerprint]:
-    kind = store.read_manifest(path).kind if store.is_run(path) else None
-    if kind == "record":
-        return [extraction.extract_one(path, options)]
-    if kind == "tune":
-        return [store.read_json(path / store.FEATURES).validate(_Fitted).fingerprint]
-    if kind == "sweep":
-        run = load_run(path)
-        if not run.points:
-            raise InputError(f"{path}: no point was measured. Continue the run with --resume.")
-        return run.points
-    if fleets.is_fleet(path):
-        return fleets.load_fleet(path, options).workloads
-    if path.is_dir() and not readers.is_workload(path):
-        return _load_folder(path, options)
-    if is_fingerprint(path):
-        return [fingerprint.from_document(documents.read(path), path.stem)]
-    return [extraction.extract_one(path, options)]
+def _of_members(name: str, members: list[Input]) -> Input:
+    workloads = workloads_of(members)
+    only = workloads[0] if len(workloads) == 1 else None
+    return Input(
+        only.name if only else name,
+        workloads,
+        workloads[0].warnings,
+        fingerprint=only,
+        members=members,
+    )
 
 
-def _load_folder(folder: Path, options: Options) -> list[Fingerprint]:
-    entries = [
-        entry
-        for entry in files.visible_entries(folder, MAX_FILES)
-        if store.is_run(entry)
-        or readers.is_workload(entry)
-        or (entry.is_file() and entry.suffix.lower() != ".md")
-    ]
-    if not entries:
-        raise InputError(f"{folder}: holds no runs, fingerprints or traces.")
-    found = []
-    for entry in entries:
-        for each in _load_path(entry, options):
-            each.name = f"{entry.name}: {each.name}" if each.kernel else each.name
-            found.append(each)
+def _of_result(given: Fingerprint | Run | Fit | HasWorkloads) -> Input:
+    match given:
+        case Input():
+            return given
+        case Fingerprint():
+            return Input(given.name, given.points or [given], given.warnings, fingerprint=given)
+        case Run(path=path):
+            return Input(
+                path.absolute().name,
+                given.points,
+                given.warnings,
+                path,
+                run=given,
+                host=given.manifest.host,
+            )
+        case Fit(path=path, fingerprint=own):
+            name = path.absolute().name if path else own.name
+            return Input(name, [own], given.warnings, path, own, fit=given, host=given.host)
+        case Fleet(path=path):
+            return Input(path.absolute().name, given.workloads, path=path, fleet=given)
+    return Input(type(given).__name__.lower(), given.workloads)
+
+
+def _of_path(path: Path, options: Options) -> Input:
+    match kind := kind_of(path):
+        case "sweep":
+            return _of_result(load_run(path))
+        case "tune":
+            return _of_result(load_fit(path))
+        case "fleet":
+            return _of_result(fleets.load_fleet(path, options))
+        case "folder":
+            found = _of_folder(path, options)
+        case "fingerprint":
+            found = _of_result(from_document(documents.read(path), path.stem))
+        case _:
+            read = recordings.load if kind == "record" else extraction.load
+            whole, trace, host = read(path, options)
+            found = _of_result(whole)
+            found.name, found.trace, found.host = path.absolute().name, trace, host
+    found.path = path
     return found
 
 
-def is_fingerprint(path: Path) -> bool:
-    if path.suffix.lower() in _FINGERPRINT_SUFFIXES:
-        return True
-    if not path.is_file():  # a pipe can be read only once
-        return False
-    try:
-        with path.open("rb") as file:
-            head = file.read(64 << 10)
-    except OSError as error:
-        raise files.unreadable(path, error) from None
-    return bool(_FEATURES_KEY.search(head.decode(files.encoding_of(head), errors="replace")))
-
-
-def each_phase(fingerprints: Iterable[Fingerprint]) -> list[Fingerprint]:
-    """One that has no phases stands for itself."""
-    found = []
-    for whole in fingerprints:
-        timed = [part for part in whole.parts.values() if part.phases] or [whole]
-        named = [
-            phase.model_copy(update={"name": _phase_name(whole, owner, phase)})
-            for owner in timed
-            for phase in owner.phases
-        ]
-        found += named or [whole]
+def _of_folder(parent: Path, options: Options) -> Input:
+    members, unreadable = [], {}
+    for path in paths_in(parent):
+        try:
+            members.append(member := load(path, options))
+        except InputError as error:
+            unreadable[str(path)] = str(error)
+            continue
+        member.trace = None  # thousands may be held at once
+        for point in (each for each in member.workloads if each.kernel):
+            point.name = f"{path.relative_to(parent)}: {point.name}"
+    if not members:
+        raise InputError(next(iter(unreadable.values())))
+    name_by_path([(each.fingerprint, each.path) for each in members if each.fingerprint])
+    found = _of_members(parent.absolute().name, members)
+    found.unreadable = unreadable
+    for why in unreadable.values():
+        found.workloads[0].warnings.append(f"skipped: {why}")
+        caller.current().warn(f"skipped: {why}")
     return found
 
 
-def _phase_name(whole: Fingerprint, owner: Fingerprint, phase: Fingerprint) -> str:
-    share = f"({phase.time_share:.0%} of the time)" if phase.time_share else ""
-    return " ".join(dict.fromkeys([whole.name, owner.name, phase.name, share])).strip()
+def name_by_path(found: list[tuple[Fingerprint, Path | None]]) -> None:
+    """If any two of them share a name."""
+    if len({fingerprint.name for fingerprint, _ in found}) < len(found):
+        for fingerprint, path in found:
+            fingerprint.name = str(path or fingerprint.name)

@@ -1,6 +1,7 @@
 """Starting a user's command with no shell, and ending it with everything that it started."""
 
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -12,13 +13,14 @@ from extractors.errors import InputError, quoted
 from extractors.files import system_text
 
 _GRACE_SECONDS = 5
+_LONGEST_POLL_SECONDS = 2e6
 
 
 def check_runnable(command: Sequence[str]) -> None:
     if not command or not shutil.which(command[0]):
         raise InputError(
             f"Cannot run {quoted(command[0] if command else '', 200)}: no such program, or it is "
-            "not executable. Give its arguments as separate words after --; no shell is used."
+            "not executable. Give its arguments as separate words; no shell is used."
         )
 
 
@@ -58,6 +60,12 @@ def _end_family(process: "subprocess.Popen[bytes]", grace: float) -> None:
                     os.kill(pid, how)
         with suppress(subprocess.TimeoutExpired):
             process.wait(grace)
+
+
+def is_ready(descriptor: int, seconds: float) -> bool:
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(min(seconds, _LONGEST_POLL_SECONDS) * 1000))
 
 
 def fate(status: int) -> str:

@@ -8,7 +8,7 @@ import functools
 import math
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +65,12 @@ class Row(NamedTuple):
     counted: float = 1.0
 
 
+class Benchmark(NamedTuple):
+    kernel: str
+    params: dict[str, int | str]
+    seconds: float
+
+
 @dataclass
 class Notes:
     """What a trace says about itself, beside its counts."""
@@ -88,7 +94,9 @@ class Notes:
     # By event key: what had to be assumed of it, which marks the features that use it.
     doubts: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=dict)
+    ceilings: dict[str, float] = field(default_factory=dict)  # the tool's peaks, by host feature
+    unread_events: list[str] = field(default_factory=list)  # raw codes that no table explains
+    benchmarks: dict[str, Benchmark] = field(default_factory=dict)  # where points are a sweep's
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

@@ -19,6 +19,10 @@ _SIZE = re.compile(r"(?<![\w.])(\d+\.?\d*|\.\d+)\s*([kmgt](?:i?b)?|b)\b", re.IGN
 _TIMES = re.compile(r"(?<=\d)\s*x\s*(?=l[123l])", re.IGNORECASE)
 
 
+class DivisionByZeroError(ValueError):
+    pass
+
+
 def expression(text: str) -> formulas.Formula:
     """A formula in which numbers may carry size units, as in `min(4*LLC, 1GiB)` or `4xLLC`."""
     text = _TIMES.sub("*", re.sub(r"^\s*(\d+),(\d{1,2})(?=\s*[a-zA-Z])", r"\1.\2", text))
@@ -36,7 +40,8 @@ def compute(text: str, names: Mapping[str, object]) -> object:
     try:
         return formula.evaluate({name: known[name.lower()] for name in formula.names})
     except (ArithmeticError, TypeError) as error:
-        raise ValueError(f"cannot compute {quoted(text)}: {error}") from None
+        kind = DivisionByZeroError if isinstance(error, ZeroDivisionError) else ValueError
+        raise kind(f"cannot compute {quoted(text)}: {error}") from None
 
 
 def parse_number(text: str, names: Mapping[str, object] | None = None) -> float:

@@ -22,7 +22,9 @@ hypothesis.settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_folders(tmp_path_factory):
-    os.environ["PERFPRINT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base  # compile only once
+    os.environ["PERFPRINT_CACHE"] = str(shared / "cache")
     os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
     os.environ["PYTHONPATH"] = str(ROOT)
 
@@ -69,6 +71,6 @@ def extract_text(tmp_path):
     def extract(content, **options):
         path = tmp_path / "trace.txt"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return extraction.extract_one(path, extraction.Options(**options))
+        return extraction.load(path, extraction.Options(**options)).fingerprint
 
     return extract

@@ -6,13 +6,17 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
-from extractors import host
+from extractors import cli, host
 from extractors.counters import access
 
 PERFPRINT = [sys.executable, "-m", "extractors"]
@@ -64,6 +68,36 @@ class Result:
 
 
 def perfprint(*arguments, env=None, **options):
+    """In this process, which is quicker, unless the process's own surroundings matter."""
+    words = [*map(str, arguments)]
+    if env or options or "--scheduler" in words:
+        return in_a_process(*words, env=env, **options)
+    with (
+        _captured("stdout", 1) as out,
+        _captured("stderr", 2) as err,
+        pytest.raises(SystemExit) as ended,
+    ):
+        cli.run(["perfprint", *words])
+    return Result(ended.value.code, out.text, err.text)
+
+
+@contextmanager
+def _captured(name, descriptor):
+    """What children write is caught too."""
+    caught, saved = SimpleNamespace(), os.dup(descriptor)
+    with tempfile.TemporaryFile("a+", buffering=1, encoding="utf-8") as file:
+        os.dup2(file.fileno(), descriptor)
+        try:
+            with mock.patch.object(sys, name, file), mock.patch.dict(os.environ, COLUMNS="80"):
+                yield caught
+        finally:
+            os.dup2(saved, descriptor)
+            os.close(saved)
+        file.seek(0)
+        caught.text = file.read()
+
+
+def in_a_process(*arguments, env=None, **options):
     done = subprocess.run(
         [*PERFPRINT, *map(str, arguments)],
         capture_output=True,

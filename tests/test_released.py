@@ -45,7 +45,7 @@ def flags_of(command):
 def arguments_of(function):
     return [
         f"{each.kind.name.lower()} {each.name}"
-        + ("" if each.default is each.empty or callable(each.default) else f"={each.default!r}")
+        + ("" if each.default is each.empty else f"={each.default!r}")
         for each in inspect.signature(function).parameters.values()
     ]
 
@@ -75,6 +75,8 @@ def test_flags(command):
 @pytest.mark.parametrize("name", RELEASED["functions"])
 def test_functions_take_the_same_arguments(name):
     then, now = RELEASED["functions"][name], arguments_of(getattr(extractors, name))
+    # An argument that was required may have gained a default.
+    now = [bare if (bare := each.partition("=")[0]) in then else each for each in now]
     positional = [each for each in then if each.startswith("positional")]
     assert now[: len(positional)] == positional
     assert set(then) <= set(now)

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from extractors.caller import called_by
 from extractors.cli import (
     doctor,
     extract,
@@ -23,6 +24,7 @@ from extractors.cli import (
     sweep,
     tune,
 )
+from extractors.cli.caller import CommandLine
 from extractors.errors import PerfprintError
 from extractors.version import __version__
 
@@ -75,8 +77,14 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    run(sys.argv)
+
+
+def run(words: list[str]) -> None:
+    """Ends by raising SystemExit."""
     try:
-        app(prog_name="perfprint")
+        with called_by(CommandLine(words)):
+            app(words[1:], prog_name="perfprint")
     except (PerfprintError, OSError, MemoryError) as error:
         from extractors.report.terminal import note
 

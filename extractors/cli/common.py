@@ -1,21 +1,23 @@
 """Options and output that several commands share."""
 
 import json
-import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from extractors.errors import InputError, choices, quoted
+from extractors.caller import Progress, Stage
+from extractors.errors import PartialResultError
 
 if TYPE_CHECKING:
-    from extractors.sources.choose import Request
+    from extractors.features.fleets import Fleet
+    from extractors.fingerprint import Fingerprint
 
+T = TypeVar("T")
 _REDRAW_SECONDS = 0.1
 
 
@@ -26,17 +28,11 @@ class Counters(str, Enum):
     none = "none"
 
 
-class Device(str, Enum):
+class DeviceApi(str, Enum):
     cpu = "cpu"
     cuda = "cuda"
     hip = "hip"
     opencl = "opencl"
-
-
-def _positive(number: float | None) -> float | None:
-    if number is not None and not (math.isfinite(number) and number >= 1e-3):
-        raise typer.BadParameter("expected a number above zero.")
-    return number
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -46,7 +42,7 @@ CountersOption = Annotated[
     Counters, typer.Option("--counters", case_sensitive=False, help="Where counts come from.")
 ]
 DeviceOption = Annotated[
-    Device, typer.Option("--device", case_sensitive=False, help="What to measure.")
+    DeviceApi, typer.Option("--device", case_sensitive=False, help="What to measure.")
 ]
 Gpu = Annotated[int, typer.Option(min=0, max=4095, help="Which of the visible devices.")]
 LlcSize = Annotated[
@@ -79,41 +75,36 @@ Cpu = Annotated[
 Steady = Annotated[bool, typer.Option("--steady", help="Leave out a trace's warm-up and idle.")]
 Cores = Annotated[
     float | None,
-    typer.Option(callback=_positive, help="Busy logical CPUs, where a trace does not give them."),
+    typer.Option(help="Busy logical CPUs, where a trace does not give them."),
+]
+Knobs = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KNOB=V1,V2", help="Values, or a range: size=4KiB..1GiB."),
 ]
 
 
-def words(given: Sequence[str] | None) -> list[str]:
-    """A repeatable option whose values may also be joined by commas."""
-    return [
-        word.strip().lower() for text in given or () for word in text.split(",") if word.strip()
-    ]
-
-
-def seconds(option: str, text: str) -> float:
-    from extractors import units
-
+@contextmanager
+def showing_partial_result(show: Callable[[T], None]) -> Iterator[None]:
+    """What a failed job had measured is printed before its error is."""
     try:
-        return units.parse_seconds(text)
-    except ValueError as error:
-        raise InputError(f"{option}: {error}.") from None
+        yield
+    except PartialResultError as error:
+        if error.result is not None:
+            show(error.result)
+        raise
 
 
-def request(counters: Counters, llc_size: str | None, extra_passes: Sequence[str]) -> "Request":
-    from extractors import units
-    from extractors.sources.choose import Request
-    from extractors.sources.valgrind import FEATURES
+def show_fleet(fleet: "Fleet", references: "list[Fingerprint]", as_json: bool) -> None:
+    from extractors import documents
+    from extractors.report import fleets, terminal
 
-    for name in (name for name in extra_passes if name not in FEATURES):
-        raise InputError(
-            f"--extra-pass: there is no pass {quoted(name)}. {choices(name, FEATURES)}"
-        )
-    try:
-        size = int(units.parse_number(llc_size)) if llc_size else None
-    except ValueError as error:
-        raise InputError(f"--llc-size: {error}") from None
-    passes = tuple(each for each in FEATURES if each == "llc" or each in extra_passes)
-    return Request(counters.value, size, passes)
+    if as_json:
+        head = {"format": documents.FORMAT, "path": str(fleet.path)}
+        print_json(head | fleets.to_dict(fleet, references))
+    else:
+        terminal.say(fleets.headline(fleet))
+        terminal.show_section(fleets.section(fleet, references))
+    terminal.note(f"Stored in {fleet.path}")
 
 
 def print_json(document: object) -> None:
@@ -136,16 +127,22 @@ def write_csv(path: Path | None, rows: Sequence[Mapping[str, object]], force: bo
 
 
 @contextmanager
-def progress_bar(log_when_piped: bool = False) -> Iterator[Callable[[str, int, int], None]]:
+def progress_bar(log_when_piped: bool = False) -> Iterator[Progress]:
     """Draws only when called, between slices: a refresh thread would disturb the timing."""
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import (
+        BarColumn,
+        TaskProgressColumn,
+        TextColumn,
+        TimeElapsedColumn,
+    )
+    from rich.progress import Progress as Bar
 
     from extractors.report import terminal
 
     console = terminal.console(stderr=True)
     activity = TextColumn("{task.description}", markup=False)
     columns = (BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), activity)
-    bar = Progress(
+    bar = Bar(
         *columns,
         console=console,
         auto_refresh=False,
@@ -159,7 +156,7 @@ def progress_bar(log_when_piped: bool = False) -> Iterator[Callable[[str, int, i
         if log_when_piped and not console.is_terminal and done > bar.tasks[0].completed:
             terminal.note(f"{done} of at most {planned}: {text}")
             drawn = 0
-        if time.monotonic() - drawn > _REDRAW_SECONDS or (text != last and text[:1].isupper()):
+        if time.monotonic() - drawn > _REDRAW_SECONDS or (text != last and isinstance(text, Stage)):
             bar.update(task, description=text[:44], completed=done, total=planned, refresh=True)
             drawn, last = time.monotonic(), text
 

@@ -1,6 +1,5 @@
 """perfprint doctor"""
 
-from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -17,29 +16,25 @@ def doctor(
     as_json: common.Json = False,
 ) -> None:
     """Say how this host can get each feature, or why not and what to do."""
-    from extractors import host
-    from extractors.doctor import diagnosis, validation
+    from extractors.api.measure import run_doctor
     from extractors.report import doctor as report
     from extractors.report import terminal
 
-    findings = []
-    if validate:
-        request = replace(common.request(counters, llc_size, ["l2", "tlb"]), heed_verdict=False)
-        with common.progress_bar() as progress:
-            findings = validation.validate(request, progress)
-    found = diagnosis.diagnose(host.detect())
+    with common.progress_bar() as progress:
+        found = run_doctor(
+            validate=validate, counters=counters, llc_size=llc_size, progress=progress
+        )
+    findings = found.validation
     if as_json:
-        checked = [asdict(each) | {"error": each.error} for each in findings]
-        common.print_json(found.to_dict() | ({"validation": checked} if validate else {}))
+        common.print_json(found.to_dict())
     else:
         report.show_diagnosis(found)
         if findings:
             report.show_findings(findings)
-    if not validate:
+    if findings is None:
         return
-    simulated = any(event.startswith("sim_") for each in findings for event in each.events)
-    if simulated or not findings:
+    if not findings or any(each.is_simulated for each in findings):
         did = "Only the simulation was checked" if findings else "There was nothing to check"
         terminal.note(f"{did}: no hardware counter was read, and the event table stays unverified.")
-    if not findings or not all(each.passed for each in findings):
+    if not found.passed:
         raise typer.Exit(1)

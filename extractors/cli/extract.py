@@ -46,9 +46,9 @@ def extract(
 ) -> None:
     """Reduce counter traces to a fingerprint. The format is recognised from the content."""
     from extractors import documents
-    from extractors.features import extraction, population
+    from extractors.api.analysis import reduce_all
+    from extractors.features.extraction import Options
     from extractors.fingerprint import value_rows
-    from extractors.jobs.extract import reduce_all
     from extractors.report import fingerprints, fleets, terminal
 
     if each and output and output.suffix.lower() == ".csv":
@@ -58,35 +58,22 @@ def extract(
     common.check_outputs(force, output, csv)
     if {path.resolve() for path in (output, csv) if path} & {Path(t).resolve() for t in traces}:
         raise InputError("The output would replace a trace. Choose another name.")
-    options = extraction.Options(
-        cores=cores,
-        cpu=cpu,
-        by=by and by.lower(),
-        start=common.seconds("--from", start),
-        end=common.seconds("--to", end) if end else math.inf,
-        steady=steady,
-    )
+    span = documents.seconds("start", start), documents.seconds("end", end or math.inf)
+    options = Options(cores, cpu, by and by.lower(), *span, steady)
     reduced = reduce_all(traces, options, jobs, scheduler)
     members = reduced.members
-    terminal.warn(f"skipped: {why}" for why in reduced.unreadable.values())
     if each:
         common.write_csv(csv, value_rows(members), force)
         if as_json:
             listed = [member.to_dict(nested=True) for member in members]
-            common.print_json(
-                {
-                    "format": documents.FORMAT,
-                    "fingerprints": listed,
-                    "unreadable": reduced.unreadable,
-                }
-            )
+            head = {"format": documents.FORMAT, "fingerprints": listed}
+            common.print_json(head | {"unreadable": reduced.unreadable})
         else:
             fingerprints.show_side_by_side("Traces", members)
         terminal.warn(f"{member.name}: {text}" for member in members for text in member.warnings)
         return
 
-    labels = [path.absolute().parent.name for path in reduced.paths]
-    hosts = population.survey(members, labels if group_by is GroupBy.folder else None)
+    hosts = reduced.population(group_by.value)
     whole = hosts.fingerprint(reduced.unreadable)
     if csv:
         parts = members if len(members) > 1 else whole.parts.values()

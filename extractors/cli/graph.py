@@ -1,6 +1,5 @@
 """perfprint graph"""
 
-import json
 import re
 from pathlib import Path
 from typing import Annotated
@@ -39,42 +38,25 @@ def graph(
     as_json: common.Json = False,
 ) -> None:
     """Say which of a host's ceilings bounds each operation of a sharded model."""
-    from extractors import files
-    from extractors.graph import ceilings, costs, explorer, reading, summary, totals
-    from extractors.graph import measure as measuring
+    from extractors.api.measure import cost_graph
+    from extractors.graph import summary
     from extractors.report import terminal
-    from extractors.store import folder as store
 
-    common.check_outputs(force, output, fingerprint)
-    colours = output and output.with_name(f"{output.name.removesuffix('.json')}.time.json")
-    common.check_outputs(force, colours)
-    named = [each.resolve() for each in (module, output, colours, fingerprint) if each]
-    if twice := next((each for each in named if named.count(each) > 1), None):
-        raise InputError(f"{twice} is named twice. Give each file a name of its own.")
-    given = _extents(extents or [])
-    roofline = ceilings.of_run(host)
-    if measure:
-        measuring.check_host(roofline, host)
-
-    costing, run = costs.cost(reading.read(module, given), roofline), None
-    if measure:
-        with common.progress_bar() as progress:
-            run = measuring.measure(costing, store.default_path("einsum"), progress)
-    if output and colours:
-        files.create(output, json.dumps(explorer.graph(costing)), force)
-        files.create(colours, json.dumps(explorer.node_data(costing)), force)
-    if fingerprint:
-        totals.fingerprint(costing).save(fingerprint, force)
-
-    written = {"graph": output, "node_data": colours, "fingerprint": fingerprint, "run": run}
-    paths = {kind: str(path) for kind, path in written.items() if path}
-    if as_json:
-        common.print_json(totals.to_dict(costing) | {"files": paths})
-    else:
-        summary.show_costing(costing, top)
-    terminal.warn(costing.warnings)
-    if paths:
-        terminal.note(f"Wrote {', '.join(paths.values())}")
+    with common.progress_bar() as progress:
+        found = cost_graph(
+            module,
+            host,
+            extents=_extents(extents or []),
+            measure=measure,
+            output=output,
+            fingerprint=fingerprint,
+            overwrite=force,
+            progress=progress,
+        )
+    common.print_json(found.to_dict()) if as_json else summary.show_costing(found.costing, top)
+    terminal.warn(found.costing.warnings)
+    if found.files:
+        terminal.note(f"Wrote {', '.join(found.files.values())}")
 
 
 def _extents(flags: list[str]) -> dict[str, int]:

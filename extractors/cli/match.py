@@ -1,6 +1,5 @@
 """perfprint match"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -33,17 +32,16 @@ def match(
     as_json: common.Json = False,
 ) -> None:
     """Rank a subject against references, and compare the best feature by feature."""
-    from extractors import api
-    from extractors.features import fleets
+    from extractors import inputs
+    from extractors.api.analysis import compare
     from extractors.features.extraction import Options
     from extractors.report import fleets as shown_fleets
     from extractors.report import matches, terminal
 
     common.check_outputs(force, csv)
-    options = Options(cores, cpu, steady=steady)
-    fleet = fleets.load_fleet(Path(subject), options) if fleets.is_fleet(Path(subject)) else None
-    comparison = api.compare(
-        fleet.workloads if fleet else subject,
+    loaded = inputs.load(subject, Options(cores, cpu, steady=steady))
+    comparison = compare(
+        loaded,
         against or (),
         features=features or (),
         cores=cores,
@@ -51,6 +49,7 @@ def match(
         steady=steady,
         phases=phases,
     )
+    fleet = loaded.fleet
     if not comparison.matches:
         name, why = next(iter(comparison.not_comparable.items()))
         raise InputError(f"{subject} and {name} share no feature: {why}.")

@@ -1,13 +1,18 @@
 """perfprint record"""
 
-import math
 import shlex
-from typing import Annotated
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from extractors.cli import common, fleet
-from extractors.errors import HostError, InputError
+from extractors.cli import common
+from extractors.errors import InputError
+from extractors.reasons import has_code
+
+if TYPE_CHECKING:
+    from extractors.fingerprint import Fingerprint
 
 SETTINGS = {"allow_interspersed_args": False}
 
@@ -29,7 +34,7 @@ def record(
             metavar="l2|tlb|time", help="When simulating, run the command again for this."
         ),
     ] = None,
-    device: common.DeviceOption = common.Device.cpu,
+    device: common.DeviceOption = common.DeviceApi.cpu,
     kernel: Annotated[
         str, typer.Option(metavar="REGEX", help="With --device, only these kernels.")
     ] = "",
@@ -48,12 +53,10 @@ def record(
     as_json: common.Json = False,
 ) -> None:
     """Fingerprint a command, a process, a cgroup or the whole host, and store the run."""
-    from extractors import api
-    from extractors.record import perf_command, profiled
-    from extractors.record.run import Timing
-    from extractors.report import fingerprints, terminal
-    from extractors.sources import targets
-    from extractors.store import folder as store
+    from extractors.jobs.record import RecordJob
+    from extractors.record import perf_command
+    from extractors.report import terminal
+    from extractors.store import folder
 
     given = sum(map(bool, (command, pid, cgroup is not None, whole_host)))
     if resume and not (scheduler and output):
@@ -62,66 +65,49 @@ def record(
         raise InputError("Give one thing to record: -- COMMAND, --pid N, --cgroup G or --all.")
     if interval.isdigit() and int(interval) >= 10:
         raise InputError(f"--interval {interval} needs a unit: {interval}ms or {interval}s.")
-    extras = common.words(extra_pass)
-    timing = Timing(
-        common.seconds("--interval", interval),
-        common.seconds("--duration", duration) if duration else math.inf,
-        "time" in extras,
+    if cpu and not print_perf_command:
+        raise InputError("--cpu goes with --print-perf-command. A recording finds its own CPU.")
+    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_pass}
+    target = {
+        "command": command or None,
+        "pid": pid,
+        "cgroup": cgroup,
+        "device": device,
+        "kernel": kernel,
+    }
+    job = RecordJob.checked(
+        interval=interval, duration=duration, keeps_stdout_clear=as_json, **target, **counting
     )
     if print_perf_command:
-        words, notes = perf_command.for_target(cpu, command, pid, cgroup, timing)
-        common.print_json({"format": 1, "command": words}) if as_json else print(shlex.join(words))
-        for each in notes:
-            terminal.note(each)
-        return
-    if cpu:
-        raise InputError("--cpu goes with --print-perf-command. A recording finds its own CPU.")
-    if extras and counters is not common.Counters.simulate and device == "cpu":
-        raise InputError("--extra-pass goes with --counters simulate.")
-
-    request = common.request(counters, llc_size, [each for each in extras if each != "time"])
-    if scheduler is not None:
-        from extractors.fleet.dispatch import RecordJob
-
-        if pid or device != "cpu" or kernel or (given and not (command or duration)):
-            raise InputError(
-                "A fleet records its CPUs: give -- COMMAND, or --cgroup or --all with --duration."
-            )
-        job = RecordJob(
-            command=command or None,
-            cgroup=cgroup,
-            request=request,
-            interval=timing.interval,
-            duration=timing.duration if duration else None,
-            native_pass=timing.native_pass,
+        words = perf_command.for_target(cpu, command, pid, cgroup, job.schedule)
+        return (
+            common.print_json({"format": 1, "command": words})
+            if as_json
+            else print(shlex.join(words))
         )
-        path, seconds = output or store.default_path("fleet"), common.seconds("--timeout", timeout)
-        place = fleet.Place(scheduler, path, seconds, resume)
-        fleet.measure("record", job if given else None, place, [], as_json)
-        return
+    if scheduler is not None:
+        from extractors.fleet.dispatch import run_on_fleet
 
-    target = targets.named(command or None, pid, cgroup, quiet_stdout=as_json)
-    path = output or store.default_path(target.name)
-    if device == "cpu" and not kernel:
-        fingerprint = api.record_target(target, request, timing, path, terminal.note)
-    elif isinstance(target, targets.Command) and device in ("cuda", "hip"):
-        asked = profiled.Profiling(device.value, kernel, every_pass=bool(extras))
-        profiled.record(target, asked, timing.duration, path, terminal.note)
-        fingerprint = api.reduce_recording(path)
-    else:
-        raise InputError("A GPU application is recorded with: --device cuda|hip -- COMMAND.")
+        show_fleet = partial(common.show_fleet, references=[], as_json=as_json)
+        with common.showing_partial_result(show_fleet):
+            return show_fleet(
+                run_on_fleet(job, scheduler, output=output, timeout=timeout, resume=resume)
+            )
+
+    with common.showing_partial_result(partial(_show, as_json=as_json)):
+        _show(fingerprint := job.run(output), as_json)
+    terminal.note(f"Stored in {fingerprint.path}")
+    recording = folder.read_manifest(Path(fingerprint.path or "")).recording
+    if command and recording and recording.ending == "interrupted":
+        raise typer.Exit(130)
+    return None
+
+
+def _show(fingerprint: "Fingerprint", as_json: bool) -> None:
+    from extractors.report import fingerprints, terminal
+
     if as_json:
-        common.print_json(fingerprint.to_dict() | {"path": str(path)})
+        common.print_json(fingerprint.to_dict() | {"path": fingerprint.path})
     else:
         fingerprints.show_fingerprint(fingerprint)
-    terminal.warn(
-        each for each in fingerprint.warnings if not each.startswith("The command failed")
-    )
-    recording = store.read_manifest(path).recording
-    if recording and recording.failure:
-        raise HostError(
-            f"{target.name} failed: {recording.failure}. Its counts are kept in {path}."
-        )
-    terminal.note(f"Stored in {path}")
-    if recording and recording.ending == "interrupted" and command:
-        raise typer.Exit(130)
+    terminal.warn(each for each in fingerprint.warnings if not has_code(each, "command_failed"))

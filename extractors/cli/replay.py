@@ -14,9 +14,7 @@ def replay(
     export: Annotated[
         Path | None, typer.Option(metavar="DIR2", help="Write the proxy as stand-alone C instead.")
     ] = None,
-    knobs: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KNOB=V1,V2", help="As in threads=1,8.")
-    ] = None,
+    knobs: common.Knobs = None,
     counters: common.CountersOption = common.Counters.auto,
     llc_size: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The LLC to simulate. [default: the fit's]")
@@ -27,11 +25,10 @@ def replay(
     as_json: common.Json = False,
 ) -> None:
     """Run a fitted proxy, here or on another host, and store an ordinary run."""
-    from extractors.kernels import config
+    from extractors import documents
+    from extractors.kernels.values import parse_settings
     from extractors.report import terminal
-    from extractors.store import folder as store
     from extractors.store.fits import load_fit
-    from extractors.sweep import run as sweeps
     from extractors.tune import replay as replays
 
     fit = load_fit(folder)
@@ -41,13 +38,9 @@ def replay(
         terminal.note(f"Wrote {export}. Build it with make, and run ./proxy.")
         return common.print_json({"format": fit.format, "path": str(export)}) if as_json else None
 
-    wanted = replays.sweep_of(
-        fit, common.seconds("--duration", duration), config.parse_settings(knobs or [])
-    )
-    llc_size = llc_size or (str(fit.llc_bytes) if "simulated" in fit.source else None)
-    request = common.request(counters, llc_size, ["l2", *common.words(extra_pass)])
-    settings = sweeps.Settings(request, device=fit.device, gpu=gpu)
-    manifest = sweeps.plan(wanted, settings)
-    manifest.provenance = fit.provenance()
-    run = sweep.measure(manifest, manifest, output or store.default_path("replay"), settings)
+    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_pass}
+    seconds = documents.seconds("duration", duration)
+    job = replays.job_for(fit, seconds, parse_settings(knobs or []), gpu=gpu, **counting)
+    with common.progress_bar() as progress:
+        run = job.run(output, progress)
     return sweep.show(run, [fit.target] if fit.target else [], True, True, as_json)

@@ -45,7 +45,8 @@ def report(
     as_json: common.Json = False,
 ) -> None:
     """Speed of light, hierarchy, memory chart, roofline, match and comparison."""
-    from extractors import api, documents, files
+    from extractors import documents, files
+    from extractors.api.analysis import build_report
     from extractors.readers import numbers
     from extractors.report import terminal
 
@@ -53,7 +54,7 @@ def report(
     if not 0 <= least < 1:
         raise InputError("--threshold: write it as 5% or 0.05.")
     common.check_outputs(force, output)
-    built = api.build_report(
+    built = build_report(
         runs, against or (), kernel=kernel, scope=scope, per=per.value, threshold=least
     )
     if check and not built.compared:
@@ -66,7 +67,10 @@ def report(
     if as_json:
         common.print_json({"format": documents.FORMAT} | built.to_dict())
     else:
-        terminal.show_report(built, summary_only=bool(output))
+        for sentence in built.summary:
+            terminal.say(sentence)
+        for section in [] if output else built.sections:
+            terminal.show_section(section)
     if check and built.regressions:
         terminal.note(
             f"Check failed: {len(built.regressions)} regressions, such as {built.regressions[0]}.",

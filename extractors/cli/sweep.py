@@ -1,18 +1,18 @@
 """perfprint sweep"""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from extractors.cli import common, fleet
+from extractors.cli import common
 from extractors.errors import InputError
 
 if TYPE_CHECKING:
     from extractors.features.runs import Run
     from extractors.fingerprint import Fingerprint
-    from extractors.store.folder import Manifest
-    from extractors.sweep.run import Settings
+    from extractors.store.manifest import Manifest
 
 _NEAREST_SHOWN = 5
 
@@ -21,15 +21,17 @@ def sweep(
     config: Annotated[
         str | None, typer.Argument(metavar="[CONFIG]", help="A YAML file or a built-in sweep.")
     ] = None,
-    kernel: Annotated[str | None, typer.Option(help="Sweep this kernel alone.")] = None,
-    knobs: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KNOB=V1,V2", help="Values, or a range: size=4KiB..1GiB."),
+    kernel: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE.c", help="Sweep this kernel alone: a built-in, or your own."
+        ),
     ] = None,
+    knobs: common.Knobs = None,
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
     extra_pass: common.ExtraPass = None,
-    device: common.DeviceOption = common.Device.cpu,
+    device: common.DeviceOption = common.DeviceApi.cpu,
     gpu: common.Gpu = 0,
     against: common.Against = None,
     cores: common.Cores = None,
@@ -48,76 +50,45 @@ def sweep(
     as_json: common.Json = False,
 ) -> None:
     """Run microbenchmarks on this host, store the run, and match its points."""
-    from extractors import api
+    from extractors import inputs
+    from extractors.api import analysis
     from extractors.features.extraction import Options
     from extractors.fingerprint import value_rows
-    from extractors.kernels import config as configs
-    from extractors.store import folder as store
-    from extractors.sweep import run as sweeps
+    from extractors.jobs.sweep import SweepJob
+    from extractors.kernels.values import parse_settings
+    from extractors.store import folder
 
     common.check_outputs(force, csv)
-    # The built-in fingerprints are all of CPUs.
-    references = (
-        api.targets(against or (), Options(cores, cpu)) if against or device == "cpu" else []
-    )
-    request = common.request(counters, llc_size, ["l2", *common.words(extra_pass)])
-    settings = sweeps.Settings(request, isa, seed, device.value, gpu)
-    if resume and not output and config and store.is_run(Path(config)):
+    references = []
+    if against or (device == "cpu" and scheduler is None):  # the built-ins are all of CPUs
+        references = inputs.workloads_of(analysis.references(against or (), Options(cores, cpu)))
+    if resume and not output and config and folder.is_run(Path(config)):
         output, config = Path(config), None
-    if resume and not output:
-        raise InputError("--resume needs the run's folder: perfprint sweep --resume -o DIR.")
-
-    wanted = None
-    if not resume or config or kernel or knobs:
-        wanted = configs.load(config, kernel, configs.parse_settings(knobs or []), settings.kind)
-        wanted.repeats = repeats or wanted.repeats
-    path = output or store.default_path(wanted.name if wanted else "")
+    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_pass}
+    settings = {"device": device, "gpu": gpu, "isa": isa, "seed": seed, "resume": resume}
+    job = SweepJob.of(config, kernel, parse_settings(knobs or []), repeats, **counting, **settings)
     if scheduler is not None:
-        from extractors.fleet.dispatch import SweepJob
+        from extractors.fleet.dispatch import run_on_fleet
 
         if dry_run or csv or every_point:
             raise InputError("--dry-run, --points and --csv are for one host. Leave them out.")
-        job = SweepJob(config=wanted, settings=settings) if wanted else None
-        place = fleet.Place(scheduler, path, common.seconds("--timeout", timeout), resume)
-        return fleet.measure("sweep", job, place, references if against else [], as_json)
-
-    manifest = sweeps.plan(wanted, settings) if wanted else None
-    if resume and (store.is_run(path) or not manifest):
-        planned, manifest = sweeps.to_resume(path, manifest), None
-    else:
-        assert manifest
-        planned = manifest
+        show_fleet = partial(common.show_fleet, references=references, as_json=as_json)
+        with common.showing_partial_result(show_fleet):
+            return show_fleet(
+                run_on_fleet(job, scheduler, output=output, timeout=timeout, resume=resume)
+            )
     if dry_run:
-        return _show_plan(planned, as_json)
+        return _show_plan(job.plan(output), as_json)
 
-    run = measure(manifest, planned, path, settings)
+    with common.progress_bar() as progress:
+        run = job.run(output, progress)
     common.write_csv(csv, value_rows(run.points), force)
     return show(run, references, bool(against), every_point, as_json)
 
 
-def measure(
-    manifest: "Manifest | None", planned: "Manifest", path: Path, settings: "Settings"
-) -> "Run":
-    """With no `manifest`, continues the run in `path`."""
-    from extractors import api
-    from extractors.report import terminal
-    from extractors.store import folder as store
-
-    if manifest:
-        store.check_unused(path)
-    terminal.note(planned.counters.announcement(), "dim")
-    try:
-        with common.progress_bar() as progress:
-            return api.measure(manifest, path, settings, progress)
-    except KeyboardInterrupt:
-        if store.is_run(path):
-            terminal.note(f"Interrupted. Continue with: perfprint sweep --resume -o {path}")
-        raise typer.Exit(130) from None
-
-
 def _show_plan(manifest: "Manifest", as_json: bool) -> None:
+    from extractors.jobs.sweep import expected_seconds
     from extractors.report import terminal
-    from extractors.sweep.run import expected_seconds
 
     seconds = expected_seconds(manifest)
     if as_json:

@@ -5,74 +5,64 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
+from extractors.caller import argument
 from extractors.counters import events, syscall, sysfs
 from extractors.files import system_text
 from extractors.host import ROOT
-
-Cause = Literal["no_pmu", "paranoid", "seccomp", "no_perf_events", "no_uncore", "refused"]
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    cause: Cause
-    what: str
-    remedy: str
-
-    def __str__(self) -> str:
-        return f"{self.what}. {self.remedy}"
+from extractors.reasons import Reason
 
 
-OR_SIMULATE = ", or --counters simulate"
-NO_PMU = Obstacle(
-    "no_pmu",
-    "this host exposes no PMU",
-    f"Use a metal or PMU-enabled instance{OR_SIMULATE}",
-)
-NO_UNCORE = Obstacle(
-    "no_uncore",
-    "this host exposes no memory-controller PMU",
-    "Use bare metal with its uncore driver loaded (intel_uncore, amd_uncore, arm-cmn or "
-    f"nvidia_cspmu){OR_SIMULATE}",
-)
+def no_pmu() -> Reason:
+    remedy = "Use a metal or PMU-enabled instance"
+    return Reason("no_pmu", "this host exposes no PMU", remedy, argument("counters", "simulate"))
+
+
+def no_uncore() -> Reason:
+    return Reason(
+        "no_uncore",
+        "this host exposes no memory-controller PMU",
+        "Use bare metal with its uncore driver loaded (intel_uncore, amd_uncore, arm-cmn or "
+        "nvidia_cspmu)",
+        argument("counters", "simulate"),
+    )
 
 
 @dataclass(frozen=True)
 class Access:
     """Each is None where nothing is in the way."""
 
-    software: Obstacle | None = None
-    hardware: Obstacle | None = None
-    kernel_mode: Obstacle | None = None
-    system_wide: Obstacle | None = None
+    software: Reason | None = None
+    hardware: Reason | None = None
+    kernel_mode: Reason | None = None
+    system_wide: Reason | None = None
 
 
-def explain(code: int, level_needed: int, root: Path = ROOT) -> Obstacle:
+def explain(code: int, level_needed: int, root: Path = ROOT) -> Reason:
     """What an errno from perf_event_open means here. `level_needed` is the paranoid level."""
     setting = system_text(root / "proc/sys/kernel/perf_event_paranoid")
     filtered = re.search(r"^Seccomp:\s*2", system_text(root / "proc/self/status"), re.MULTILINE)
     if code in (errno.EPERM, errno.ENOSYS) and filtered:
-        return Obstacle(
+        return Reason(
             "seccomp",
             "a seccomp filter, such as a container's default one, blocks perf_event_open",
             "Start the container with --cap-add PERFMON (SYS_ADMIN before Linux 5.8)",
         )
     if code == errno.ENOSYS or not setting:
-        return Obstacle(
+        return Reason(
             "no_perf_events",
             "this kernel or sandbox has no perf_event_open",
             "Use a kernel built with CONFIG_PERF_EVENTS",
         )
     if code in (errno.EACCES, errno.EPERM) and int(setting) > level_needed:
-        return Obstacle(
+        return Reason(
             "paranoid",
             f"kernel.perf_event_paranoid is {setting}",
             f"Run as root, or have `sysctl kernel.perf_event_paranoid={level_needed}` set",
         )
     if code in (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP):
-        return NO_PMU
-    return Obstacle(
+        return no_pmu()
+    return Reason(
         "refused",
         f"the kernel refuses the event: {os.strerror(code)}",
         "Check the host's security policy (SELinux, AppArmor, lockdown)",
@@ -80,13 +70,13 @@ def explain(code: int, level_needed: int, root: Path = ROOT) -> Obstacle:
 
 
 def inspect(root: Path = ROOT) -> Access:
-    def obstacle(event: events.Event, level: int, user_only: bool = True) -> Obstacle | None:
+    def obstacle(event: events.Event, level: int, user_only: bool = True) -> Reason | None:
         code = syscall.refusal([event], user_only)
         return explain(code, level, root) if code else None
 
     # sysfs comes first: a refusal for rights would hide that there is nothing to be allowed.
     available = sysfs.pmus(root)
-    hardware: Obstacle | None = NO_PMU
+    hardware: Reason | None = no_pmu()
     if sysfs.instances("core", available):
         hardware = obstacle(events.resolve("instructions", "instructions", available)[0], 2)
     any_cpu = {"shared": True, "cpus": (min(os.sched_getaffinity(0)),)}

@@ -76,7 +76,7 @@ def resolve(name: str, spec: str, available: list[Pmu]) -> list[Event]:
     wanted, terms = split_spec(spec)
     found = sysfs.instances(wanted, available)
     if not found:
-        raise EncodingError(f"this host has no {wanted} PMU")
+        raise sysfs.NoSuchPmuError(f"this host has no {wanted} PMU")
     hybrid = len(sysfs.instances("core", available)) > 1
     return [_on_pmu(name, terms, pmu, hybrid) for pmu in found]
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from extractors import host
 from extractors.counters.events import Group
-from extractors.counters.plan import Plan
+from extractors.counters.plan import CounterPlan
 from extractors.counters.syscall import Attr, OpenGroup, Reading
 from extractors.trace import RESIDENCY, Row, Scope, Series
 
 _READ_ATTEMPTS = 5
 
 
-class Place(NamedTuple):
+class Attachment(NamedTuple):
     """Where to open a group: a thread, a CPU, or a cgroup's descriptor and a CPU."""
 
     pid: int = -1
@@ -63,7 +63,7 @@ def _read(group: OpenGroup) -> Reading | None:
 class Sampler:
     """Raises OSError if an event cannot be opened, and leaves nothing open."""
 
-    def __init__(self, plan: Plan, places: Sequence[Place]) -> None:
+    def __init__(self, plan: CounterPlan, places: Sequence[Attachment]) -> None:
         self._pools: dict[tuple[int, str, Scope], _Pool] = {}
         self._follows_tasks = any(place.cpu < 0 for place in places)
         self._to_enable: list[OpenGroup] = []
@@ -77,7 +77,9 @@ class Sampler:
             self.close()
             raise
 
-    def _open(self, turn: int, group: Group, place: Place, scope: Scope, user_only: bool) -> None:
+    def _open(
+        self, turn: int, group: Group, place: Attachment, scope: Scope, user_only: bool
+    ) -> None:
         first = group[0]
         attr = place.attr | (Attr.USER_ONLY if user_only else Attr.NONE)
         try:
@@ -116,21 +118,21 @@ class Sampler:
                 group.close()
 
 
-def _numbered_groups(plan: Plan) -> Iterator[tuple[int, Group]]:
+def _numbered_groups(plan: CounterPlan) -> Iterator[tuple[int, Group]]:
     if plan.software:
         yield 0, plan.software
     for turn, groups in enumerate(plan.passes):
         yield from ((turn, group) for group in groups)
 
 
-def _places_of(group: Group, places: Sequence[Place]) -> list[Place]:
+def _places_of(group: Group, places: Sequence[Attachment]) -> list[Attachment]:
     first = group[0]
     if first.shared:
-        return [Place(cpu=cpu) for cpu in first.cpus]
+        return [Attachment(cpu=cpu) for cpu in first.cpus]
     return [each for each in places if each.cpu < 0 or not first.cpus or each.cpu in first.cpus]
 
 
-def descriptors_needed(plan: Plan, places: Sequence[Place]) -> int:
+def descriptors_needed(plan: CounterPlan, places: Sequence[Attachment]) -> int:
     return sum(len(group) * len(_places_of(group, places)) for _, group in _numbered_groups(plan))
 
 

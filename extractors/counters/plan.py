@@ -3,16 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal, cast
 
 from pydantic import BaseModel
 
 from extractors import catalog
+from extractors.caller import call
 from extractors.counters import access, events
 from extractors.counters.events import Event, Group
-from extractors.counters.sysfs import EncodingError, Pmu
-from extractors.counters.tables import Table
-from extractors.sources.valgrind import Simulation
+from extractors.counters.simulation import Simulation
+from extractors.counters.sysfs import EncodingError, NoSuchPmuError, Pmu
+from extractors.counters.tables import EventTable
+from extractors.documents import Sentence
+from extractors.fingerprint import CounterSummary
+from extractors.reasons import Reason, has_code
 from extractors.trace import Notes, Series, event_key
 
 RESTRICTED_COUNTERS = 4
@@ -24,11 +28,13 @@ Mode = Literal["pmu", "simulate", "none"]
 Siblings = Literal["idle", "counted", "unknown"]
 
 
-class Plan(BaseModel):
+class CounterPlan(BaseModel):
     """Stored with a run, so that its trace can be reduced on any machine."""
 
+    source: str = "none"  # the CounterSource that made it
     mode: Mode = "none"
-    reason: str = ""
+    reason: Sentence = ""
+    asked_for: bool = False  # by name, so that its failure is an error
     table: str = ""
     verified: bool = False
     vendor: str = ""
@@ -37,22 +43,28 @@ class Plan(BaseModel):
     user_only: bool = True
     # Each pass is groups that fit on the hardware together: one on each PMU.
     passes: list[list[Group]] = []
-    gaps: dict[str, str] = {}  # by feature, why these counters cannot give it
+    gaps: dict[str, Sentence] = {}  # by feature, why these counters cannot give it
     may_be_zero: list[str] = []
     silent: dict[str, str] = {}  # by event key, why a count of zero is not believed
     simulation: Simulation | None = None
     profiler: str = ""  # on a GPU
-    meanings: dict[str, str] = {}  # by event key, the profiler's own names
+    meanings: dict[str, str] = {}  # by event key, what a simulator or profiler counts
+
+    @property
+    def counts_apart(self) -> bool:
+        """In passes of their own, not while the workload is timed."""
+        return bool(self.simulation or self.profiler)
 
     def notes(self) -> Notes:
-        meanings = self.simulation.meanings() if self.simulation else dict(self.meanings)
+        meanings = dict(self.meanings)
         return Notes("perfprint", vendor=self.vendor, quantities=self.quantities, meanings=meanings)
 
     def explain(self, missing: dict[str, str]) -> dict[str, str]:
         """Where a feature's events are simply absent, says why they were not counted."""
-        is_apart = self.simulation or self.profiler
         return {
-            name: self.gaps.get(name, why) if is_apart or why.startswith("needs ") else why
+            name: self.gaps.get(name, why)
+            if self.counts_apart or has_code(why, "no_events")
+            else why
             for name, why in missing.items()
         }
 
@@ -61,9 +73,10 @@ class Plan(BaseModel):
         caches = f" Caches: {self.simulation.geometry}." if self.simulation else ""
         return f"{how}, since {self.reason}.{caches}"
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> CounterSummary:
         of_pmu = {"profiler"} if self.profiler else {"table", "verified"} if self.passes else set()
-        return self.model_dump(include={"mode", "reason", "simulation", *of_pmu}, exclude_none=True)
+        kept = self.model_dump(include={"mode", "reason", "simulation", *of_pmu}, exclude_none=True)
+        return cast(CounterSummary, kept)
 
 
 @dataclass
@@ -79,15 +92,16 @@ class Hardware:
     objection: Callable[[Group], str] = lambda _: ""
 
 
-def make_plan(table: Table, hardware: Hardware) -> Plan:
+def make_plan(table: EventTable, hardware: Hardware) -> CounterPlan:
     quantities = _quantities(table, hardware.siblings)
     usable, why_not = _resolve(table, hardware)
     keys = {_key(found[0]): name for name, found in usable.items()}
     recipes = catalog.recipes(keys.keys() | _CLOCKS, table.vendor, quantities)
     gaps = _gaps(table, quantities, recipes, why_not)
     if hardware.siblings == "unknown" and table.smt_quantities:
-        why = "on this CPU with SMT on, top-down needs both threads of a core. Use record --all"
-        gaps |= {name: why for name in gaps if name.startswith("topdown_")}
+        what = "on this CPU with SMT on, top-down needs both threads of a core"
+        why = Reason("smt", what, f"Use {call('record_run', whole_host=True)}")
+        gaps |= {name: why for name in gaps if catalog.features()[name].family == "topdown"}
 
     packer = _Packer(table, hardware, usable)
     shared: dict[str, None] = {}
@@ -95,15 +109,16 @@ def make_plan(table: Table, hardware: Hardware) -> Plan:
         names = [keys[event] for event in recipe.events if event in keys]
         shared |= {name: None for name in names if usable[name][0].shared}
         if not packer.place([name for name in names if name not in shared]):
-            gaps[feature] = "its events do not fit on this host's counters together"
-            if hardware.watchdog:
-                gaps[feature] += ". `sysctl kernel.nmi_watchdog=0` frees one"
+            remedy = "`sysctl kernel.nmi_watchdog=0` frees one" if hardware.watchdog else ""
+            what = "its events do not fit on this host's counters together"
+            gaps[feature] = Reason("too_few_counters", what, remedy)
 
     passes = [packer.groups_of(names) for names in packer.bins]
     for turn, group in _shared_groups(table, [e for name in shared for e in usable[name]]):
         passes += [[] for _ in range(turn + 1 - len(passes))]
         passes[turn].append(group)
-    return Plan(
+    return CounterPlan(
+        source="pmu",
         mode="pmu",
         table=table.name,
         vendor=table.vendor,
@@ -118,7 +133,7 @@ def _key(event: Event) -> str:
     return Series(event.name, unit=event.unit).key
 
 
-def _quantities(table: Table, siblings: Siblings) -> dict[str, list[str]]:
+def _quantities(table: EventTable, siblings: Siblings) -> dict[str, list[str]]:
     if siblings == "idle":
         return table.quantities
     if siblings == "counted":
@@ -128,7 +143,9 @@ def _quantities(table: Table, siblings: Siblings) -> dict[str, list[str]]:
     }
 
 
-def _resolve(table: Table, hardware: Hardware) -> tuple[dict[str, list[Event]], dict[str, str]]:
+def _resolve(
+    table: EventTable, hardware: Hardware
+) -> tuple[dict[str, list[Event]], dict[str, str]]:
     """The table's events that this host can count, and why it cannot count the others."""
     usable: dict[str, list[Event]] = {}
     why_not = {}
@@ -138,7 +155,9 @@ def _resolve(table: Table, hardware: Hardware) -> tuple[dict[str, list[Event]], 
             try:
                 candidates = events.resolve(name, spec, hardware.pmus)
             except EncodingError as error:
-                reason = str(error)
+                reason = Reason(
+                    "no_such_pmu" if isinstance(error, NoSuchPmuError) else "", str(error)
+                )
                 continue
             leaders = usable.get(table.leaders.get(name, ""), [])
             objections = {
@@ -157,7 +176,7 @@ def _resolve(table: Table, hardware: Hardware) -> tuple[dict[str, list[Event]], 
 
 
 def _gaps(
-    table: Table,
+    table: EventTable,
     quantities: dict[str, list[str]],
     recipes: Mapping[str, catalog.Recipe],
     why_not: dict[str, str],
@@ -165,38 +184,29 @@ def _gaps(
     # Whether an alias is scaled to bytes shows only in sysfs, so allow for both.
     names = {event_key(name) + end: name for name in table.events for end in ("", "_bytes")}
     wished = catalog.recipes(names.keys() | _CLOCKS, table.vendor, quantities)
-    gaps = {}
-    for feature in (name for name in countable_features() if name not in recipes):
+    gaps: dict[str, str] = {}
+    for feature in (name for name in catalog.countable_features() if name not in recipes):
         lacking = (
             [names.get(event, "") for event in wished[feature].events] if feature in wished else []
         )
         failed = next((name for name in lacking if name in why_not), None)
         if failed is None:
-            gaps[feature] = f"the {table.name} event table has no events for it"
-        elif feature.startswith("dram_") and why_not[failed].startswith("this host has no"):
-            gaps[feature] = str(access.NO_UNCORE)
-        else:
-            gaps[feature] = f"{failed}: {why_not[failed]}"
+            gaps[feature] = Reason(
+                "not_in_table", f"the {table.name} event table has no events for it"
+            )
+            continue
+        why = Reason.of(why_not[failed])
+        is_uncore = why.code == "no_such_pmu" and catalog.features()[feature].family == "dram"
+        gaps[feature] = access.no_uncore() if is_uncore else why.saying(f"{failed}: {why.what}")
     return gaps
-
-
-def countable_features() -> list[str]:
-    """Those that hardware counters can give."""
-    declared = (
-        "throughput_gbps",
-        "ns_per_access",
-        "latency_ns",
-        "gflops",
-        "dram_utilization",
-        "instructions_per_access",
-    )
-    return [name for name in catalog.expected_features() if name not in declared]
 
 
 class _Packer:
     """First-fit packing of each formula's core events into groups."""
 
-    def __init__(self, table: Table, hardware: Hardware, usable: dict[str, list[Event]]) -> None:
+    def __init__(
+        self, table: EventTable, hardware: Hardware, usable: dict[str, list[Event]]
+    ) -> None:
         self._table, self._hardware, self._usable = table, hardware, usable
         self.bins: list[list[str]] = []
 
@@ -237,7 +247,7 @@ class _Packer:
         )
 
 
-def _shared_groups(table: Table, wanted: list[Event]) -> list[tuple[int, Group]]:
+def _shared_groups(table: EventTable, wanted: list[Event]) -> list[tuple[int, Group]]:
     """Each uncore PMU's events, in as many turns as its counters need."""
     by_pmu = defaultdict(list)
     for event in wanted:

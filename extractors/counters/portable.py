@@ -6,9 +6,9 @@ from pathlib import Path
 
 from extractors.counters import events, sysfs
 from extractors.counters.events import Event
-from extractors.counters.plan import Hardware, Plan, Siblings, make_plan
+from extractors.counters.plan import CounterPlan, Hardware, Siblings, make_plan
 from extractors.counters.sysfs import Encoding, Pmu
-from extractors.counters.tables import Table
+from extractors.counters.tables import EventTable
 
 # A software event that counts nothing, and whose name tells `extract` which table was used.
 MARKER = "cpu_model."
@@ -36,7 +36,7 @@ class _AssumedPmu(Pmu):
         return Encoding({"config": 0}, unit="MiB" if in_bytes else "")
 
 
-def plan_elsewhere(table: Table, system_wide: bool) -> Plan:
+def plan_elsewhere(table: EventTable, system_wide: bool) -> CounterPlan:
     """Memory controllers are only there on bare metal, and only count system-wide."""
     names = dict.fromkeys(["cpu_core", "cpu_atom"] if table.hybrid else ["cpu"])
     for specs in table.events.values() if system_wide else ():
@@ -55,7 +55,7 @@ def raw_config(terms: str, vendor: str) -> int | None:
     return sum(sysfs.deposit(value, layout[key]) for key, value in given.items())
 
 
-def perf_name(event: Event, table: Table) -> str:
+def perf_name(event: Event, table: EventTable) -> str:
     """Raw codes need no event list in perf, which knows only the CPUs older than itself."""
     ways = dict(map(events.split_spec, table.events[event.name]))
     pmu = next((name for name in ways if event.pmu.startswith(name)), "core")
@@ -65,7 +65,7 @@ def perf_name(event: Event, table: Table) -> str:
     return ways[pmu] if config is None else f"r{config:x}"
 
 
-def perf_events(plan: Plan, table: Table, with_uncore: bool) -> list[str]:
+def perf_events(plan: CounterPlan, table: EventTable, with_uncore: bool) -> list[str]:
     """Arguments for -e: the clocks, each group of core events, and last the socket-wide ones."""
     listed = [f"task-clock,duration_time,{_DUMMY.format(MARKER + table.name)}"]
     shared: dict[str, None] = {}
@@ -80,7 +80,7 @@ def perf_events(plan: Plan, table: Table, with_uncore: bool) -> list[str]:
     return [*listed, ",".join(shared)] if shared and with_uncore else listed
 
 
-def name_of_raw(table: Table, printed: str, core_type: str) -> str | None:
+def name_of_raw(table: EventTable, printed: str, core_type: str) -> str | None:
     """The table's name for what perf printed as `r412e`, or as terms with or without a PMU."""
     pmu, terms = events.split_spec(printed)
     pmu = core_type or re.sub(r"_\d+$", "", pmu)

@@ -15,6 +15,10 @@ class EncodingError(ValueError):
     pass
 
 
+class NoSuchPmuError(EncodingError):
+    pass
+
+
 @dataclass(frozen=True)
 class Encoding:
     configs: dict[str, int]

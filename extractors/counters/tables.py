@@ -17,14 +17,10 @@ from extractors.paths import CONFIGS, user_configs
 GENERIC = "generic"
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value or []
-
-
 def _numbers(value: Any) -> list[int]:
     """`[0x55, 0x10-0x1f]`, spelt out."""
     numbers: list[int] = []
-    for item in _as_list(value):
+    for item in documents.listed(value or []):
         first, _, last = str(item).partition("-")
         try:
             numbers += range(int(first, 0), min(int(last or first, 0), 0xFFFF) + 1)
@@ -51,11 +47,17 @@ def _formula(text: str) -> str:
 
 Numbers = Annotated[list[int], BeforeValidator(_numbers)]
 EventName = Annotated[str, Field(pattern=r"^[A-Za-z][\w.-]*$")]
-Specs = Annotated[list[Annotated[str, AfterValidator(_event_spec)]], BeforeValidator(_as_list)]
-Formulas = Annotated[list[Annotated[str, AfterValidator(_formula)]], BeforeValidator(_as_list)]
+Specs = Annotated[
+    list[Annotated[str, AfterValidator(_event_spec)]],
+    BeforeValidator(lambda given: documents.listed(given or [])),
+]
+Formulas = Annotated[
+    list[Annotated[str, AfterValidator(_formula)]],
+    BeforeValidator(lambda given: documents.listed(given or [])),
+]
 
 
-class Match(Model):
+class ProcessorMatch(Model):
     """An empty list matches anything."""
 
     family: Numbers = []
@@ -73,13 +75,13 @@ class Match(Model):
         return 1 + sum(map(bool, wanted))
 
 
-class Table(Model):
+class EventTable(Model):
     name: str = ""
     description: str = ""
     inherits: str = ""
     aliases: list[str] = []
     vendor: str = ""
-    match: list[Match] = []
+    match: list[ProcessorMatch] = []
     hybrid: bool = False
     counters: Annotated[int, Field(ge=1)] = 4
     fixed: list[str] = []  # events with a counter of their own
@@ -97,7 +99,7 @@ class Table(Model):
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
-    def on_top_of(self, parent: "Table") -> "Table":
+    def on_top_of(self, parent: "EventTable") -> "EventTable":
         own = {name: getattr(self, name) for name in self.model_fields_set}
         for name in ("leaders", "shared_counters", "events", "quantities", "smt_quantities"):
             merged = getattr(parent, name) | getattr(self, name)
@@ -116,16 +118,16 @@ def _shipped() -> dict[str, Path]:
 
 
 @functools.lru_cache(maxsize=128)
-def _parse(text: str, path: Path) -> tuple[Table, str]:
+def _parse(text: str, path: Path) -> tuple[EventTable, str]:
     """A file's own table, and where it names its parent."""
     document = documents.parse(text, str(path))
     document.data = documents.lower_keys(document.data)
-    table = document.validate(Table)
+    table = document.validate(EventTable)
     table.name = path.stem
     return table, document.where(("inherits",))
 
 
-def _load(path: Path, below: tuple[Path, ...] = ()) -> Table:
+def _load(path: Path, below: tuple[Path, ...] = ()) -> EventTable:
     table, where = _parse(files.read_text(path, documents.MAX_BYTES), path)
     if not table.inherits:
         return table
@@ -142,11 +144,11 @@ def _load(path: Path, below: tuple[Path, ...] = ()) -> Table:
     return table.on_top_of(_load(parent, (*below, path)))
 
 
-def all_tables() -> dict[str, Table]:
+def all_tables() -> dict[str, EventTable]:
     return {name: _load(path) for name, path in _paths().items()}
 
 
-def named(name: str) -> Table:
+def named(name: str) -> EventTable:
     """By name, by alias, or from a YAML file."""
     if name.endswith((".yaml", ".yml")):
         return _load(Path(name))
@@ -159,7 +161,7 @@ def named(name: str) -> Table:
     return known[key]
 
 
-def for_processor(processor: Processor) -> Table:
+def for_processor(processor: Processor) -> EventTable:
     """The table that matches most exactly; of equals, the user's."""
     tables = all_tables()
     best, best_score = tables[GENERIC], 1

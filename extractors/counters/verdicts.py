@@ -1,4 +1,4 @@
-"""What `doctor --validate` found, remembered for this machine, kernel and event table."""
+"""What the doctor's validation found, remembered for this machine, kernel and event table."""
 
 import hashlib
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from extractors import files, paths
-from extractors.counters.tables import Table
+from extractors.counters.tables import EventTable
 from extractors.host import Host
 
 
@@ -15,17 +15,17 @@ class Verdict(BaseModel):
     failed: dict[str, str] = {}  # by event key, why it is not used
 
 
-def _path(host: Host, table: Table) -> Path:
+def _path(host: Host, table: EventTable) -> Path:
     identity = f"{host.hostname} {host.kernel} {host.processor} {table.digest}"
     return paths.cache("verdicts") / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.json"
 
 
-def load(host: Host, table: Table) -> Verdict | None:
+def load(host: Host, table: EventTable) -> Verdict | None:
     try:
         return Verdict.model_validate_json(files.system_text(_path(host, table)))
     except ValidationError:
         return None
 
 
-def save(host: Host, table: Table, verdict: Verdict) -> None:
+def save(host: Host, table: EventTable, verdict: Verdict) -> None:
     files.replace(_path(host, table), verdict.model_dump_json(indent=1))

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from extractors import catalog
+from extractors import caller, catalog
+from extractors.caller import Progress, call
 from extractors.counters import tables, verdicts
 from extractors.features import runs
 from extractors.features.operands import Columns, UnusableError
+from extractors.jobs.sweep import SweepJob
 from extractors.kernels.config import Block, SweepConfig
-from extractors.sources.choose import Request
 from extractors.store import folder as store
-from extractors.sweep import run as sweeps
-from extractors.sweep.schedule import Progress
+from extractors.store.settings import Settings
 from extractors.trace import Trace, event_key
 
 _STREAM = {"streams": 1, "prefetch": 0}
@@ -64,6 +64,7 @@ class Finding:
     measured: float
     passed: bool
     events: list[str]
+    is_simulated: bool
 
     @property
     def error(self) -> float:
@@ -75,13 +76,20 @@ def config() -> SweepConfig:
     return SweepConfig(name="validate", sweeps=blocks, repeats=3)
 
 
-def validate(request: Request, progress: Progress) -> list[Finding]:
+def validate(settings: Settings, progress: Progress) -> list[Finding]:
     """Remembers the verdict on a PMU's events. A simulation is only reported on."""
-    manifest = sweeps.plan(config(), sweeps.Settings(request))
+    job = SweepJob(
+        config=config(),
+        counters=settings.counters,
+        llc_size=settings.llc_size,
+        extra_passes=["l2", "tlb"],
+        drop_failed_events=False,
+    )
+    manifest = job.plan()
     if manifest.counters.mode == "none":
         return []
-    with tempfile.TemporaryDirectory() as folder:
-        sweeps.start(manifest, Path(folder), sweeps.Settings(request), progress)
+    with tempfile.TemporaryDirectory() as folder, caller.without_notes():
+        job.carry_out(manifest, Path(folder), progress)
         findings = findings_in(Path(folder))
     if manifest.counters.mode == "pmu":
         table = tables.for_processor(manifest.host.processor)
@@ -93,7 +101,8 @@ def verdict_on(findings: list[Finding], silent: dict[str, str]) -> verdicts.Verd
     failed = dict(silent)
     vouched = {event for finding in findings if finding.passed for event in finding.events}
     for finding in (each for each in findings if not each.passed):
-        why = f"failed `doctor --validate`, by {finding.error:+.0%} on {finding.kernel}"
+        check = call("run_doctor", validate=True)
+        why = f"failed `{check}`, by {finding.error:+.0%} on {finding.kernel}"
         failed |= dict.fromkeys(set(finding.events) - vouched or finding.events, why)
     return verdicts.Verdict(passed=bool(findings) and not failed, failed=failed)
 
@@ -119,4 +128,12 @@ def _finding(known: Known, slices: Trace) -> Finding | None:
     expected = known.each * float(slices.total(known.per)[operands.complete].sum())
     events = [event_key(slices.series[columns.live[key][0]].event) for key in recipe.events]
     passed = known.least <= measured / expected <= known.most
-    return Finding(operands.definition, known.kernel, expected, measured, passed, events)
+    return Finding(
+        operands.definition,
+        known.kernel,
+        expected,
+        measured,
+        passed,
+        events,
+        recipe.source == "simulated",
+    )

@@ -30,7 +30,7 @@ def _enabled_columns(trace: Trace) -> dict[int, int]:
     return {column: enabled for column, enabled in pairs if enabled is not None}
 
 
-def less_idle(slices: Trace, idle: Trace | None) -> Trace:
+def without_idle_traffic(slices: Trace, idle: Trace | None) -> Trace:
     """Memory controllers count for the whole socket. Takes off what the rest of it was doing."""
     if idle is None:
         return slices

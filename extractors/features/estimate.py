@@ -10,15 +10,12 @@ import numpy as np
 
 from extractors.features.hierarchy import Hierarchy
 from extractors.host import Host
-from extractors.kernels.points import LINE, PAST_THE_LLC, Point
+from extractors.kernels.model import LINE, Buffer, NotModelledError
+from extractors.kernels.points import PAST_THE_LLC, Point
 from extractors.trace import Series, Trace
 from extractors.units import format_size
 
 _INSIDE = 0.75
-
-
-class NotModelledError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -37,23 +34,14 @@ def with_model(trace: Trace, point: Point, hierarchy: Hierarchy, host: Host) -> 
         for kind in ("read", "written", "streamed")
     )
     buffers = [
-        (float(trace.total("kernel_read_footprint")[0]), float(read[0])),
-        (float(trace.total("kernel_write_footprint")[0]), float(written[0])),
+        Buffer(float(np.nan_to_num(trace.total(f"kernel_{kind}_footprint")[0])), float(lines[0]))
+        for kind, lines in (("read", read), ("write", written))
     ]
-    distances = [_reuse_distance(*buffers), _reuse_distance(*reversed(buffers))]
-    if point.kernel == "mix":  # its reads and writes share one buffer
-        if point.params["llc_share"] or point.params["far_code"] or point.params["page_share"]:
-            raise NotModelledError("whether its LLC-sized buffers stay cached cannot be estimated")
-        distances = [buffers[0][0] * bool(read[0] + written[0])] * 2
-    if point.kernel == "loaded":
-        distances = [buffers[0][0]] * 2
-    if point.einsum:
-        if buffers[0][0] > _INSIDE * caches.surely_held:
-            raise NotModelledError("which of its blocks stay cached cannot be estimated")
-        distances = [buffers[0][0], 0]
-    is_random = point.params.get("order") == "hashed"
+    model, params = point.model, point.params
+    distances = model.reuse_distances(params, buffers[0], buffers[1], _INSIDE * caches.surely_held)
+    is_random = model.is_random(params)
     read_miss, write_miss = (_miss_share(each, caches, is_random) for each in distances)
-    if streamed[0] and host.arch != "x86_64" and buffers[1][0] < PAST_THE_LLC * caches.at_most:
+    if streamed[0] and host.arch != "x86_64" and buffers[1].bytes < PAST_THE_LLC * caches.at_most:
         raise NotModelledError("on Arm a non-temporal store is a hint, and may stay in the caches")
 
     # An ordinary store first reads its line.
@@ -86,19 +74,10 @@ def _caches(point: Point, hierarchy: Hierarchy, host: Host) -> _Caches:
     chased, streamed = map(hierarchy.cached_bytes, (hierarchy.chase, hierarchy.read))
     if not (measured := [each for each in (chased, streamed) if each]):
         return _Caches(private, 0 if host.caches_assumed else private, max(claimed, private), False)
-    # Slow accesses lose a shared cache to the neighbours sooner than a fast stream does.
-    is_slow = (
-        point.kernel == "chase" or point.number("work") or point.params.get("order") == "hashed"
-    )
-    held = (chased if is_slow else streamed or chased) or 0
+    held = (chased if point.model.is_slow(point.params) else streamed or chased) or 0
     return _Caches(
         private, max(private, held * instances), max(private, max(measured) * instances), True
     )
-
-
-def _reuse_distance(own: tuple[float, float], other: tuple[float, float]) -> float:
-    """Bytes touched between two visits to a line. Each pair is a footprint and a rate of lines."""
-    return own[0] + min(other[0], own[0] * other[1] / own[1]) if own[1] else 0.0
 
 
 def _miss_share(distance: float, caches: _Caches, is_random: bool) -> float:

@@ -2,32 +2,24 @@
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from extractors import catalog, files, readers
+from extractors import catalog, readers
+from extractors.caller import argument
 from extractors.errors import InputError, choices, quoted
-from extractors.features import phases, recordings, summary
+from extractors.features import phases, summary
 from extractors.features.reduce import reduce
 from extractors.fingerprint import Fingerprint
-from extractors.store import folder as store
+from extractors.host import Host
 from extractors.trace import Trace
 
-MAX_FILES = 100_000
 SCOPES = (
-    "socket",
-    "die",
-    "core",
-    "cpu",
-    "node",
-    "cache",
-    "cluster",
-    "thread",
-    "cgroup",
-    "core_type",
+    *("socket", "die", "core", "cpu", "node"),
+    *("cache", "cluster", "thread", "cgroup", "core_type"),
 )
 POINTS = ("run", "region", "kernel")
 _KERNELS_UNASKED = 64
@@ -41,45 +33,55 @@ class Options:
     start: float = 0
     end: float = math.inf
     steady: bool = False
+    kernel: str = ""  # keeps only its points or launches
+    scope: str = ""  # keeps only one socket, CPU, cgroup or run
 
     def __post_init__(self) -> None:
-        if self.by and self.by not in (*SCOPES, *POINTS):
-            raise InputError(f"--by {quoted(self.by)}: {choices(self.by, [*SCOPES, *POINTS])}")
+        if self.by and self.by not in (known := (*SCOPES, *POINTS)):
+            raise InputError(f"{argument('by')} {quoted(self.by)}: {choices(self.by, known)}")
         if self.start >= self.end:
-            raise InputError("--from must be before --to.")
+            raise InputError(f"{argument('start')} must be before {argument('end')}.")
+        if self.cores is not None and not 0 < self.cores < math.inf:
+            raise InputError(f"{argument('cores')}: expected a number above zero.")
+
+    @property
+    def trims(self) -> bool:
+        return bool(self.steady or self.start or self.end < math.inf)
+
+    @property
+    def selects(self) -> bool:
+        return self.trims or bool(self.by)
 
 
-def traces_in(paths: Sequence[Path | str]) -> list[Path]:
-    """A folder stands for the traces in it, unless it is one itself."""
-    found = []
-    for path in map(Path, paths):
-        if not path.is_dir() or store.is_run(path) or readers.is_workload(path):
-            found.append(path)
-        elif inside := [
-            each
-            for each in files.visible_entries(path, MAX_FILES)
-            if each.suffix != ".md" and each.name != store.ROSTER
-        ]:
-            found += traces_in([each for each in inside if not each.is_symlink() or each.is_file()])
-        else:
-            raise InputError(f"{path}: the folder is empty.")
-    return found
+class Extracted(NamedTuple):
+    fingerprint: Fingerprint
+    trace: Trace
+    host: Host | None = None
 
 
-def with_distinct_names(found: list[Fingerprint], paths: Sequence[Path]) -> list[Fingerprint]:
-    if len({each.name for each in found}) < len(found):
-        for fingerprint, path in zip(found, paths, strict=True):
-            fingerprint.name = str(path)
-    return found
+def load(path: Path, options: Options) -> Extracted:
+    """Another tool's file."""
+    name = re.sub(r"(\.\w{1,5})??(\.gz|\.zst)?$", "", path.absolute().name, count=1)
+    trace = filtered(readers.read(path, options.cpu), options, path)
+    return Extracted(from_trace(trace, "stdin" if name == "-" else name, options), trace)
 
 
-def extract_one(path: Path | str, options: Options) -> Fingerprint:
-    if store.is_run(Path(path)):
-        manifest = store.read_manifest(Path(path))
-        trace = recordings.read(Path(path), manifest)
-        return recordings.annotate(from_trace(trace, manifest.name, options), manifest)
-    name = re.sub(r"(\.\w{1,5})??(\.gz|\.zst)?$", "", Path(path).absolute().name, count=1)
-    return from_trace(readers.read(path, options.cpu), "stdin" if name == "-" else name, options)
+def filtered(trace: Trace, options: Options, path: Path) -> Trace:
+    kernel, scope = options.kernel, options.scope
+    if kernel and trace.notes.points_are in ("kernel", "point"):
+        if not (wanted := [n for n, label in enumerate(trace.points) if kernel in label]):
+            raise InputError(
+                f"{path} has no kernel {quoted(kernel)}. {choices(kernel, trace.points)}"
+            )
+        trace = trace.windows(np.isin(trace.point, wanted))
+    if not scope:
+        return trace
+    parts = trace.by_point()
+    for kind in SCOPES:
+        parts |= summary.split(trace, kind)
+    if scope not in parts:
+        raise InputError(f"{path} has no scope {quoted(scope)}. {choices(scope, parts)}")
+    return parts[scope]
 
 
 def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
@@ -95,33 +97,40 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
     if np.ptp(trace.point) == 0 and notes.has_timeline and trace.seconds:
         whole.phases = _phases(trace, phases.find(trace, reduction.timelines), options)
     whole.warnings = notes.warnings + whole.warnings
-    return whole.model_copy(update={"tool": notes.tool} | notes.facts)
+    whole.tool, whole.ceilings = notes.tool, notes.ceilings or None
+    whole.unread_events = notes.unread_events or None
+    return whole
 
 
 def _sweep(trace: Trace, name: str) -> Fingerprint:
     points = []
     for label, repeats in trace.by_point().items():
-        facts = trace.notes.facts["points"][label]
-        update = facts | {"duration_s": facts["real_time_s"]}
-        points.append(summary.summarise(repeats, label).model_copy(update=update))
+        points.append(point := summary.summarise(repeats, label))
+        point.kernel, params, seconds = trace.notes.benchmarks[label]
+        point.params, point.duration_s, point.real_time_s = dict(params), seconds, seconds
+    return of_points(name, points, trace.notes.warnings)
+
+
+def of_points(name: str, points: list[Fingerprint], warnings: list[str]) -> Fingerprint:
     missing = dict.fromkeys(
         catalog.expected_features(), "this is a sweep, and each point has its own"
     )
-    return Fingerprint(
-        name=name, features={}, missing=missing, points=points, warnings=trace.notes.warnings
-    )
+    return Fingerprint(name=name, features={}, missing=missing, points=points, warnings=warnings)
 
 
 def _trimmed(trace: Trace, name: str, options: Options) -> Trace:
-    if not (options.steady or options.start or options.end < math.inf):
+    if not options.trims:
         return trace
+    start, end, steady = argument("start"), argument("end"), argument("steady", True)
     if not (trace.notes.has_timeline and trace.seconds):
-        raise InputError(f"{name}: has no intervals for --from, --to or --steady. Record with -I.")
+        raise InputError(
+            f"{name}: has no intervals for {start}, {end} or {steady}. Record with -I."
+        )
     middles = trace.start + trace.duration / 2
     if not (kept := (middles >= options.start) & (middles <= options.end)).any():
         last = (trace.start + trace.duration).max()
         raise InputError(
-            f"{name}: no interval lies between --from and --to. It ends at {last:.4g} s."
+            f"{name}: no interval lies between {start} and {end}. It ends at {last:.4g} s."
         )
     trace = trace.windows(kept)
     if not options.steady:
@@ -133,7 +142,7 @@ def _trimmed(trace: Trace, name: str, options: Options) -> Trace:
     if not kept.all():
         dropped = trace.duration[~kept].sum()
         trace.notes.warn(
-            f"--steady left out {dropped:.4g} s of {trace.seconds:.4g} s: warm-up and idle."
+            f"{steady} left out {dropped:.4g} s of {trace.seconds:.4g} s: warm-up and idle."
         )
     return trace.windows(kept)
 
@@ -177,12 +186,7 @@ def _first_difference(parts: list[Fingerprint]) -> str:
     for name, spec in catalog.features().items():
         values = [part.features[name].value for part in parts if name in part.features]
         low, high = min(values, default=0), max(values, default=0)
-        room = (
-            low + spec.tolerance
-            if spec.kind == "share"
-            else max(low, spec.floor) * (1 + spec.tolerance)
-        )
-        if high > room:
+        if not spec.is_within(high, low):
             return f"{name} from {low:.3g} to {high:.3g}"
     return ""
 

@@ -1,59 +1,18 @@
-"""A fleet folder: fleet.json, and a run folder for each host that was measured."""
+"""A fleet folder, reduced to its types of host and the hosts that stand out."""
 
-import os
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, Field
-
-from extractors import documents, files
-from extractors.documents import FormatNumber
+from extractors.caller import argument
+from extractors.display import Result
 from extractors.errors import InputError
-from extractors.features import extraction, pooling, population
-from extractors.features.population import Outlier
+from extractors.features import extraction, pooling, population, recordings
 from extractors.features.runs import Run, load_run
-from extractors.fingerprint import Feature, Fingerprint
-from extractors.store import folder as store
-
-Kind = Literal["sweep", "record"]
-
-_SPEEDS = ("_gbps", "_gflops", "_latency_ns")
-
-
-class Entry(BaseModel):
-    hostname: str
-    folder: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
-    error: str = ""  # empty once its run is stored
-
-
-class Roster(BaseModel):
-    format: FormatNumber = documents.FORMAT
-    kind: Kind
-    job: dict[str, Any] = {}
-    hosts: dict[str, Entry] = {}  # by boot id
-    silent_workers: list[str] = []
-
-    @property
-    def failed(self) -> dict[str, str]:
-        hosts = {each.folder: each.error for each in self.hosts.values() if each.error}
-        return hosts | dict.fromkeys(self.silent_workers, "the worker did not answer")
-
-
-def is_fleet(path: Path) -> bool:
-    return os.path.isfile(path / store.ROSTER)  # noqa: PTH113 - a name too long is no error here
-
-
-def read_roster(path: Path) -> Roster:
-    if not is_fleet(path):
-        raise InputError(f"{path} is not a fleet folder: it has no {store.ROSTER}.")
-    return store.read_json(path / store.ROSTER).validate(Roster)
-
-
-def save_roster(path: Path, roster: Roster) -> None:
-    files.replace(path / store.ROSTER, roster.model_dump_json(indent=1) + "\n")
+from extractors.fingerprint import Feature, Fingerprint, Outlier
+from extractors.store.fleets import read_roster
 
 
 @dataclass
@@ -65,8 +24,9 @@ class HostType:
     cpus: int | None = None
 
 
-@dataclass
-class Fleet:
+@dataclass(repr=False)
+class Fleet(Result):
+    path: Path
     types: list[HostType]
     outliers: list[Outlier]
     failed: dict[str, str]
@@ -74,6 +34,13 @@ class Fleet:
     @property
     def workloads(self) -> list[Fingerprint]:
         return [workload for each in self.types for workload in each.workloads]
+
+    def _headline(self) -> str:
+        kinds = ", ".join(f"{len(each.hosts)} of {each.name}" for each in self.types)
+        return f"in {self.path}: {kinds}; {len(self.failed)} failed, {len(self.outliers)} outliers"
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [{"type": each.name, "hosts": len(each.hosts)} | each.figures for each in self.types]
 
 
 def load_fleet(path: Path, options: extraction.Options) -> Fleet:
@@ -84,24 +51,26 @@ def load_fleet(path: Path, options: extraction.Options) -> Fleet:
             if roster.kind == "sweep":
                 runs[name] = load_run(path / name)
             else:
-                recorded.append(extraction.extract_one(path / name, options))
+                recorded.append(recordings.load(path / name, options).fingerprint)
                 recorded[-1].name = name
         except InputError as error:
             failed[name] = str(error)
     if not (runs or recorded):
         first = "".join(f" {name}: {why}" for name, why in [*failed.items()][:1])
-        raise InputError(f"{path} holds no host's run. Continue it with --resume.{first}")
+        raise InputError(
+            f"{path} holds no host's run. Continue it with {argument('resume', True)}.{first}"
+        )
     if runs:
-        return _of_sweeps(runs, failed)
+        return _of_sweeps(path, runs, failed)
     found = population.survey(recorded)
     types = [
         HostType(pooled.name, [each.name for each in found.groups[pooled.name]], [pooled])
         for pooled in found.pooled_groups()
     ]
-    return Fleet(types, found.outliers, failed)
+    return Fleet(path, types, found.outliers, failed)
 
 
-def _of_sweeps(runs: dict[str, Run], failed: dict[str, str]) -> Fleet:
+def _of_sweeps(path: Path, runs: dict[str, Run], failed: dict[str, str]) -> Fleet:
     groups: dict[str, dict[str, Run]] = defaultdict(dict)
     for name, run in runs.items():
         host = run.manifest.host
@@ -110,27 +79,32 @@ def _of_sweeps(runs: dict[str, Run], failed: dict[str, str]) -> Fleet:
     behind = [
         each
         for label, alike in groups.items()
-        for each in population.strays(label, {name: _speeds(run) for name, run in alike.items()})
-        if _is_behind(each, _speeds(runs[each.name])[each.feature])
+        for each in population.outliers_in(
+            label, {name: _speeds(run) for name, run in alike.items()}
+        )
+        if _is_behind(each, _speeds(runs[each["name"]])[each["feature"]])
     ]
     types = [_host_type(label, alike) for label, alike in sorted(groups.items())]
-    return Fleet(types, population.worst_of_each(behind), failed)
+    return Fleet(path, types, population.worst_of_each(behind), failed)
 
 
 def _speeds(run: Run) -> dict[str, Feature]:
     """A sweep too small to show the hierarchy is judged by its points."""
-    return {name: each for name, each in run.features.items() if name.endswith(_SPEEDS)} or {
+    speeds = {
+        n: f for n, f in run.features.items() if population.measure_of(n).direction != "neither"
+    }
+    return speeds or {
         f"{point.name}: throughput_gbps": point.features["throughput_gbps"]
         for point in run.points
         if "throughput_gbps" in point.features
     }
 
 
-def _is_behind(stray: Outlier, own: Feature) -> bool:
+def _is_behind(outlier: Outlier, own: Feature) -> bool:
     """Only if even its best slices fall short."""
-    if stray.feature.endswith("_ns"):
-        return (own.low or own.value) > stray.typical
-    return (own.high or own.value) < stray.typical
+    if population.measure_of(outlier["feature"]).direction == "lower":
+        return (own.low or own.value) > outlier["typical"]
+    return (own.high or own.value) < outlier["typical"]
 
 
 def _host_type(label: str, runs: dict[str, Run]) -> HostType:
@@ -142,7 +116,9 @@ def _host_type(label: str, runs: dict[str, Run]) -> HostType:
             figures[name].append(feature.value)
     points = [
         pooling.pool(alike, f"{label}: {name}").model_copy(
-            update={key: getattr(alike[0], key) for key in ("kernel", "params", "cores")}
+            update={
+                key: getattr(alike[0], key) for key in ("kernel", "params", "cores", "automatic")
+            }
         )
         for name, alike in twins.items()
     ]

@@ -12,14 +12,15 @@ import numpy as np
 
 from extractors.fingerprint import Feature
 from extractors.host import Host
-from extractors.kernels.points import LINE, Point
+from extractors.kernels.model import LINE, Role
+from extractors.kernels.points import Point
 
 DRAM = "DRAM"
 _PAST = 1.5  # times a cache: nearly every access then misses it
 _WITHIN = 0.55
 _PAST_EVERY_CACHE = 2
 # How much cheaper than DRAM an access must be to count as a last-level hit.
-_LLC_ADVANTAGE = {"chase": 2.0, "read": 1.3}
+_LLC_ADVANTAGE = {"latency_curve": 2.0, "read_curve": 1.3}
 _DISTINCT = 1.15
 _WIDEST_BRACKET = 4.1
 
@@ -96,7 +97,7 @@ def infer(timings: list[Timing], host: Host) -> Hierarchy:
     claimed = {f"L{n}": size for n, size in host.capacities([host.cpus[0].id]).items()}
     local = [each for each in timings if each.point.placement.node == "local"]
     hierarchy = Hierarchy(
-        claimed, _curve(local, "chase", claimed), _curve(local, "read", claimed), {}
+        claimed, _curve(local, "latency_curve", claimed), _curve(local, "read_curve", claimed), {}
     )
     for timing in sorted(local, key=lambda each: each.fast_gbps):
         if level := level_of(timing.point, hierarchy, host):
@@ -104,11 +105,11 @@ def infer(timings: list[Timing], host: Host) -> Hierarchy:
     return hierarchy
 
 
-def _curve(timings: list[Timing], kernel: str, claimed: dict[str, int]) -> Curve:
+def _curve(timings: list[Timing], role: Role, claimed: dict[str, int]) -> Curve:
     best: dict[int, tuple[float, float]] = {}
     for point, median_ns, fast_ns, _ in timings:
-        is_dense = point.number("stride") <= LINE
-        if (point.kernel, point.number("threads")) == (kernel, 1) and is_dense:
+        is_dense = point.model.step_bytes(point.params) <= LINE
+        if (point.model.role, point.threads) == (role, 1) and is_dense:
             best[point.footprint] = min(
                 (median_ns, fast_ns), best.get(point.footprint, (math.inf, 0))
             )
@@ -123,7 +124,7 @@ def _curve(timings: list[Timing], kernel: str, claimed: dict[str, int]) -> Curve
     for level, capacity in claimed.items():
         inside = (sizes >= _PAST * below) & (sizes <= _WITHIN * capacity)
         if level not in ("L1", "L2"):  # shared, so only DRAM's cost shows whether it is ours
-            inside &= costs * _LLC_ADVANTAGE[kernel] <= (beyond[0] if len(beyond) else 0)
+            inside &= costs * _LLC_ADVANTAGE[role] <= (beyond[0] if len(beyond) else 0)
         if inside.any():
             curve.plateaus[level] = float(np.median(costs[inside]))
         below = capacity
@@ -140,7 +141,7 @@ def _curve(timings: list[Timing], kernel: str, claimed: dict[str, int]) -> Curve
 
 def level_of(point: Point, hierarchy: Hierarchy, host: Host) -> str | None:
     """Where a streaming point's data surely is."""
-    if not point.spec.arrays:
+    if not point.model.arrays:
         return None
     capacities = host.capacities(point.placement.cpus(host))
     if point.footprint >= _PAST_EVERY_CACHE * sum(capacities.values()):

@@ -1,11 +1,13 @@
 """Change points in a recording, and which of its phases are the steady state."""
 
 import math
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
 
 from extractors import catalog
+from extractors.fingerprint import Fingerprint
 from extractors.trace import Floats, Mask, Trace
 
 MOST_PHASES = 24
@@ -111,3 +113,22 @@ def steady(trace: Trace, timelines: dict[str, Floats]) -> Mask:
     for phase in phases:
         kept[phase] = True
     return kept
+
+
+def each_phase(fingerprints: Iterable[Fingerprint]) -> list[Fingerprint]:
+    """One that has no phases stands for itself."""
+    found = []
+    for whole in fingerprints:
+        timed = [part for part in whole.parts.values() if part.phases] or [whole]
+        named = [
+            phase.model_copy(update={"name": _phase_name(whole, owner, phase)})
+            for owner in timed
+            for phase in owner.phases
+        ]
+        found += named or [whole]
+    return found
+
+
+def _phase_name(whole: Fingerprint, owner: Fingerprint, phase: Fingerprint) -> str:
+    share = f"({phase.time_share:.0%} of the time)" if phase.time_share else ""
+    return " ".join(dict.fromkeys([whole.name, owner.name, phase.name, share])).strip()

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from extractors.fingerprint import Feature, Fingerprint
 def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:
     """A ratio stays a ratio of sums. A rate is the mean over all the recorded time."""
     if len({each.device for each in members}) > 1:
-        raise InputError("These traces are of both CPUs and GPUs, which do not pool. Use --each.")
+        raise InputError(
+            "These traces are of both CPUs and GPUs, which do not pool. Extract each by itself."
+        )
     hardware = sorted({each.hardware for each in members} - {""})
     pooled = Fingerprint(
         name=name, features={}, device=members[0].device, hardware=", ".join(hardware)
@@ -36,15 +38,18 @@ def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:
     return pooled
 
 
+def definitions_differ(name: str, definitions: Iterable[str]) -> bool:
+    """One for each busy CPU holds the number of CPUs, and so always would."""
+    texts = {text.replace("cpu-cycles", "cycles") for text in definitions}
+    return len(texts) > 1 and catalog.features()[name].scale != "per_busy_second"
+
+
 def _pooled(name: str, members: list[Fingerprint], out_of: int, into: Fingerprint) -> Feature:
     features = [each.features[name] for each in members]
     values = np.array([each.value for each in features])
     weights = np.array([each.divisors.get(name, math.nan) for each in members])
     definitions = sorted({each.definition for each in features})
-    if (
-        len({text.replace("cpu-cycles", "cycles") for text in definitions}) > 1
-        and "busy CPUs" not in definitions[0]
-    ):
+    if definitions_differ(name, definitions):
         into.warnings.append(f"{name} has several definitions here: {'; '.join(definitions[:3])}.")
     if not (weights > 0).all():
         weights = np.ones(len(members))

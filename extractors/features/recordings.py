@@ -1,19 +1,32 @@
-"""A stored recording as a trace."""
+"""A stored recording as a trace and a fingerprint."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from extractors.errors import InputError
-from extractors.features import corrections
-from extractors.fingerprint import Fingerprint
+from extractors.features import corrections, extraction
+from extractors.features.extraction import Extracted, Options
+from extractors.reasons import Reason
 from extractors.store import folder as store
-from extractors.store.folder import Manifest
+from extractors.store.manifest import Manifest, Recording
 from extractors.trace import Trace
 
 
-def read(path: Path, manifest: Manifest) -> Trace:
+def load(path: Path, options: Options) -> Extracted:
+    manifest = store.read_manifest(path, "record")
     if not (recording := manifest.recording):
-        raise InputError(f"{path} holds a {manifest.kind} run, not a recording. Give it to match.")
+        raise InputError(f"{path}: damaged: its manifest does not say what was recorded.")
+    trace = extraction.filtered(_read(path, manifest, recording), options, path)
+    whole = extraction.from_trace(trace, manifest.name, options)
+    whole.missing, whole.counters = (
+        manifest.counters.explain(whole.missing),
+        manifest.counters.summary(),
+    )
+    whole.scope, whole.exit_status = recording.target, recording.exit_status
+    return Extracted(whole, trace, manifest.host)
+
+
+def _read(path: Path, manifest: Manifest, recording: Recording) -> Trace:
     trace = store.read_trace(path, manifest)
     if not len(trace):
         raise InputError(f"{path}: the recording stopped before its first interval. Record again.")
@@ -30,19 +43,8 @@ def read(path: Path, manifest: Manifest) -> Trace:
     notes.meanings["busy_time"] = "busy CPU time"
     notes.warnings += manifest.warnings
     if recording.failure:
-        notes.warn(
-            f"The command failed: {recording.failure}. The counts are of its run until then."
-        )
+        failed = f"The command failed: {recording.failure}. The counts are of its run until then."
+        notes.warn(Reason("command_failed", failed))
     if not manifest.complete:
         notes.warn("The recorder was killed. What it had written is here.")
     return corrections.without_silent(trace, manifest.counters.silent)
-
-
-def annotate(fingerprint: Fingerprint, manifest: Manifest) -> Fingerprint:
-    assert manifest.recording
-    plan = manifest.counters
-    facts = {"scope": manifest.recording.target, "exit_status": manifest.recording.exit_status}
-    return fingerprint.model_copy(
-        update={"missing": plan.explain(fingerprint.missing), "counters": plan.summary()}
-        | {key: value for key, value in facts.items() if value is not None}
-    )

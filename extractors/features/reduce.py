@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from extractors import catalog
+from extractors.caller import argument
 from extractors.catalog import SECONDS, FeatureSpec, Recipe
 from extractors.features.operands import Columns, Operands, UnusableError
 from extractors.fingerprint import Feature
+from extractors.reasons import Reason
 from extractors.trace import Floats, Mask, Trace
 
-TOPDOWN = ("topdown_frontend", "topdown_backend", "topdown_bad_speculation", "topdown_retiring")
 # Multiplexing can push one interval's share a little outside 0..1 without the sums being wrong.
 _SHARE_NOISE = 5.0
 _ROUNDING = 0.02
@@ -48,13 +49,14 @@ def reduce(trace: Trace, median: bool = False) -> Reduction:
                 raise UnusableError(_why_no_recipe(name, spec, columns))
             _evaluate(name, recipes[name], columns, median, result)
         except UnusableError as error:
-            result.missing[name] = str(error)
+            result.missing[name] = error.args[0]
             if isinstance(error, ImpossibleError):
                 impossible.add(name)
                 result.warnings.append(f"{name} is left out: {error}.")
 
-    if impossible.intersection(TOPDOWN):
-        for name in result.features.keys() & TOPDOWN:
+    topdown = {name for name, spec in catalog.features().items() if spec.family == "topdown"}
+    if impossible & topdown:
+        for name in result.features.keys() & topdown:
             del result.features[name], result.timelines[name]
             result.missing[name] = "the other top-down shares of this recording are impossible"
     _mark_equal_misses_and_accesses(recipes, result)
@@ -64,7 +66,7 @@ def reduce(trace: Trace, median: bool = False) -> Reduction:
 def _evaluate(name: str, recipe: Recipe, columns: Columns, median: bool, into: Reduction) -> None:
     spec = catalog.features()[name]
     limit = spec.at_most
-    if name.startswith("dram_") and spec.scales_with_cpus and columns.trace.notes.peak_dram_gbps:
+    if spec.is_dram_total and columns.trace.notes.peak_dram_gbps:
         limit = _PEAK_MARGIN * columns.trace.notes.peak_dram_gbps
     operands = columns.operands(recipe)
     with np.errstate(all="ignore"):
@@ -128,7 +130,7 @@ def _why_no_recipe(name: str, spec: FeatureSpec, columns: Columns) -> str:
     failed = dict.fromkeys(columns.dead, "not counted") | notes.unavailable
     wished = catalog.recipes({*columns.live, *failed, SECONDS}, notes.vendor, notes.quantities)
     if name not in wished:
-        return f"needs {spec.needs}"
+        return Reason("no_events", f"needs {spec.needs.format(cores=argument('cores'))}")
     failed |= {key: "not in the trace" for key in columns.dead if not notes.has_counts}
     spelling = {series.key: series.event for series in trace.series}
     lacking = [event for event in wished[name].events if event not in columns.live]

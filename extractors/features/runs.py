@@ -1,38 +1,36 @@
 """A stored sweep, reduced from its manifest and trace alone."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from extractors import catalog, documents
+from extractors.caller import argument, call
+from extractors.display import Result
 from extractors.errors import InputError
 from extractors.features import corrections, estimate, hierarchy
 from extractors.features.hierarchy import Hierarchy, Timing
 from extractors.features.reduce import reduce
 from extractors.fingerprint import Feature, Fingerprint, value_rows
+from extractors.kernels.model import NotModelledError
 from extractors.kernels.points import Point
-from extractors.sources import simulated_points as simulate
-from extractors.sources import valgrind as callgrind
+from extractors.kernels.registry import model_of
 from extractors.store import folder as store
-from extractors.store.folder import Manifest
+from extractors.store.manifest import Manifest
 from extractors.sweep import disturbance
 from extractors.trace import Trace
 from extractors.units import format_size
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MOSTLY = 0.9
 _BEYOND_PEAK = 1.5
 _FASTER_THAN_DRAM = "it is above this host's DRAM peak: the real cache is larger than the simulated"
 
 
-@dataclass
-class Run:
+@dataclass(repr=False)
+class Run(Result):
     path: Path
     manifest: Manifest
     points: list[Fingerprint]
@@ -40,14 +38,21 @@ class Run:
     warnings: list[str]
 
     @property
+    def arithmetic(self) -> dict[str, Fingerprint]:
+        """For each precision, the point with the most FLOPs a second."""
+        peaks = (point for point in self.points if model_of(point).role == "peak_flops")
+        ranked = sorted(peaks, key=lambda each: each.features["gflops"].value)
+        return {str(point.params.get("precision", "fp32")): point for point in ranked}
+
+    @property
     def features(self) -> dict[str, Feature]:
         """Those of the host: each level's capacity, latency and throughput, and peak arithmetic."""
-        found = self.hierarchy.features()
-        peaks = (point for point in self.points if point.kernel == "fma")
-        for point in sorted(peaks, key=lambda each: each.features["gflops"].value):
-            name = f"{point.params.get('precision', 'fp32')}_peak_gflops"
-            found[name] = point.features["gflops"].model_copy(update={"definition": point.name})
-        return found
+        return self.hierarchy.features() | {
+            f"{precision}_peak_gflops": point.features["gflops"].model_copy(
+                update={"definition": point.name}
+            )
+            for precision, point in self.arithmetic.items()
+        }
 
     def to_dict(self) -> dict[str, Any]:
         manifest = self.manifest
@@ -63,11 +68,14 @@ class Run:
             "warnings": self.warnings,
         } | ({"fit": manifest.provenance} if manifest.provenance else {})
 
-    def to_frame(self) -> "pd.DataFrame":
-        """One row for each point."""
-        import pandas as pd
+    def _headline(self) -> str:
+        kernels = ", ".join(dict.fromkeys(point.kernel for point in self.points))
+        where = f"on {self.manifest.host.processor.name}, stored in {self.path}"
+        return f"{self.manifest.name}: {len(self.points)} points of {kernels}, {where}"
 
-        return pd.DataFrame(value_rows(self.points))
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each point."""
+        return value_rows(self.points)
 
 
 class Measured(NamedTuple):
@@ -77,11 +85,10 @@ class Measured(NamedTuple):
     is_simulated: bool
 
 
-def load_run(path: Path | str) -> Run:
-    path = Path(path)
-    manifest = store.read_manifest(path)
-    if manifest.kind != "sweep":
-        raise InputError(f"{path} holds a {manifest.kind} run, not a sweep. Read it with load.")
+def load_run(path: Path | str | Run) -> Run:
+    if isinstance(path, Run):
+        return path
+    manifest = store.read_manifest(path := Path(path), "sweep")
     measured = corrected_slices(path, manifest)
     with_accesses = [each for each in measured if each.kept.total("kernel_accesses")[0] > 0]
     levels = hierarchy.infer(
@@ -101,7 +108,9 @@ def corrected_slices(path: Path, manifest: Manifest) -> list[Measured]:
     found = []
     for label, point in ((str(n), point) for n, point in enumerate(manifest.points)):
         if (taken := native.pop(label, None)) is not None:
-            kept = corrections.across_passes(corrections.less_idle(_undisturbed(taken), idle))
+            kept = corrections.across_passes(
+                corrections.without_idle_traffic(_undisturbed(taken), idle)
+            )
             if label in simulated:
                 kept = corrections.with_other_passes(kept, simulated[label])
             found.append(Measured(point, taken, kept, label in simulated))
@@ -134,14 +143,13 @@ def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> F
     try:
         if not (measured.is_simulated or manifest.host.device):
             slices = estimate.with_model(slices, point, levels, manifest.host)
-    except estimate.NotModelledError as error:
+    except NotModelledError as error:
         not_modelled = str(error)
     reduction = reduce(slices, median=True)
-    missing = manifest.counters.explain(reduction.missing)
-    simulation = manifest.counters.simulation
-    if simulation and (why := simulate.why_not(point, manifest.counters)):
-        skipped = (name for each in simulation.passes for name in callgrind.FEATURES[each])
-        missing |= dict.fromkeys(missing.keys() & skipped, why)
+    plan = manifest.counters
+    missing = plan.explain(reduction.missing)
+    if plan.simulation and (why := point.model.why_not_simulated(point.params, plan.asked_for)):
+        missing |= dict.fromkeys(missing.keys() & catalog.recipes(plan.meanings, "", {}), why)
     for name in missing.keys() & {"llc_miss_ratio", "dram_gbps"} if not_modelled else ():
         missing[name] = f"{not_modelled}, and {missing[name]}"
     return Fingerprint(
@@ -149,8 +157,9 @@ def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> F
         hardware=manifest.host.processor.name,
         kernel=point.kernel,
         params=point.params,
-        cores=None if manifest.host.device else point.number("threads"),
+        cores=None if manifest.host.device else point.threads,
         device=point.device,
+        automatic=point.automatic,
         features=reduction.features,
         missing=missing,
         warnings=reduction.warnings + _doubts(measured.taken, manifest),
@@ -179,7 +188,7 @@ def _add_utilization(points: list[Fingerprint], manifest: Manifest, levels: Hier
     rivals = [
         point.label
         for point in manifest.points
-        if point.label in traffic and point.number("threads") >= manifest.host.cores
+        if point.label in traffic and point.threads >= manifest.host.cores
         if hierarchy.level_of(point, levels, manifest.host) == hierarchy.DRAM
     ]
     if not rivals:
@@ -190,8 +199,9 @@ def _add_utilization(points: list[Fingerprint], manifest: Manifest, levels: Hier
         if not (gbps := traffic.get(point.name)):
             continue
         if gbps.source == "simulated" and gbps.value > _BEYOND_PEAK * peak.value:
-            for each in (f for key, f in point.features.items() if re.match("dram_.*gbps", key)):
-                each.flag, each.note = "suspect", _FASTER_THAN_DRAM
+            for key, each in point.features.items():
+                if (spec := catalog.features()[key]).family == "dram" and spec.needs_native_time:
+                    each.flag, each.note = "suspect", _FASTER_THAN_DRAM
         elif gbps.value < limit * peak.value and "dram_utilization" in point.missing:
             del point.missing["dram_utilization"]
             point.features["dram_utilization"] = Feature(
@@ -203,17 +213,19 @@ def _add_utilization(points: list[Fingerprint], manifest: Manifest, levels: Hier
 
 def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list[str]:
     found = list(manifest.warnings)
-    if not manifest.complete:
+    if manifest.failure:
+        found.append(f"Only {len(points)} of {len(manifest.points)} points ran. {manifest.failure}")
+    elif not manifest.complete:
         found.append(
             f"The run was interrupted, with {len(points)} of {len(manifest.points)} points begun. "
-            f"Continue it: perfprint sweep --resume -o {path}"
+            f"Continue it: {call('run_sweep', resume=True, output=str(path))}"
         )
     if manifest.host.caches_assumed:
         found.append("The system gives no cache sizes, so the claimed ones are assumed.")
     if (device := manifest.host.device) and device.kind == "cpu":
         found.append(f"The {device.api} device is a CPU, so these are not the figures of a GPU.")
     for placement in manifest.placements:
-        if placement["pages"] == "huge" and (share := placement["huge_share"]) < _MOSTLY:
+        if placement.get("pages") == "huge" and (share := placement.get("huge_share", 1)) < _MOSTLY:
             found.append(
                 f"Only {share:.0%} of the memory got huge pages, so large sizes include TLB "
                 "misses. See /sys/kernel/mm/transparent_hugepage/enabled."
@@ -221,7 +233,7 @@ def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list
     if doubtful := [point for point in points if point.warnings]:
         found.append(
             f"{len(doubtful)} of {len(points)} points are flagged (*), such as {doubtful[0].name}. "
-            f"{doubtful[0].warnings[0]} Use a quieter host, or more --repeats."
+            f"{doubtful[0].warnings[0]} Use a quieter host, or more {argument('repeats')}."
         )
     return list(dict.fromkeys(found))
 
@@ -233,5 +245,5 @@ def _simulation_warnings(manifest: Manifest, levels: Hierarchy) -> list[str]:
     return [
         f"The simulated LLC has {format_size(simulation.geometry.llc.bytes)}, but a chase here "
         f"gets {format_size(measured)}, so sizes between them show too few misses. To simulate "
-        f"that, pass --llc-size {format_size(measured)}."
+        f"that, pass {argument('llc_size', format_size(measured))}."
     ]

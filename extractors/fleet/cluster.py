@@ -9,11 +9,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
+from extractors import caller
+from extractors.caller import Caller, argument
 from extractors.errors import HostError, InputError, quoted
 from extractors.fleet import worker
-from extractors.fleet.worker import Identity, Outcome, Work
+from extractors.fleet.worker import HostOutcome, Identity, Work
 from extractors.version import __version__
 
 T = TypeVar("T")
@@ -34,9 +37,11 @@ def connect(address: str) -> Iterator["Cluster"]:
     try:
         import distributed
     except ImportError:
-        raise HostError("--scheduler needs Dask: pip install 'perfprint[fleet]'.") from None
+        raise HostError(
+            f"{argument('scheduler')} needs Dask: pip install 'perfprint[fleet]'."
+        ) from None
     if not address.strip():  # Dask would start a cluster of its own
-        raise InputError("--scheduler needs an address, as in tcp://HOST:8786.")
+        raise InputError(f"{argument('scheduler')} needs an address, as in tcp://HOST:8786.")
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings():
@@ -51,6 +56,11 @@ def connect(address: str) -> Iterator["Cluster"]:
         yield Cluster(client)
     finally:
         client.close(timeout=_CONNECT_SECONDS)
+
+
+def _as_caller(sender: Caller, function: Callable[[Any], T], item: object) -> T:
+    with caller.called_by(sender):
+        return function(item)
 
 
 class Cluster:
@@ -84,12 +94,12 @@ class Cluster:
         answers = await asyncio.gather(*map(ask, addresses), return_exceptions=True)
         return list(zip(addresses, answers, strict=True))
 
-    def run(self, work: Mapping[str, Work], seconds: float) -> Iterator[Outcome]:
+    def run(self, work: Mapping[str, Work], seconds: float) -> Iterator[HostOutcome]:
         """One outcome for each boot id, as they finish. No host's work is ever run elsewhere."""
         pending = {
             boot_id: self.client.submit(
                 worker.perform,
-                *(pickle.dumps(each), boot_id, seconds),
+                *(pickle.dumps((caller.current(), each)), boot_id, seconds),
                 workers=[self.hosts[boot_id].address],
                 allow_other_workers=False,
                 pure=False,
@@ -103,14 +113,16 @@ class Cluster:
                 if future.done():
                     outcome = self._collect(boot_id, future)
                 elif self.hosts[boot_id].address not in alive:
-                    outcome = Outcome(boot_id, "its worker died or left the cluster")
+                    outcome = HostOutcome(boot_id, "its worker died or left the cluster")
                 elif is_late:
-                    outcome = Outcome(boot_id, f"its worker did not answer within {seconds:g} s")
+                    outcome = HostOutcome(
+                        boot_id, f"its worker did not answer within {seconds:g} s"
+                    )
                 else:
                     continue
                 pending.pop(boot_id).release()
                 yield outcome
-            time.sleep(_POLL_SECONDS * bool(pending))
+            time.sleep(_POLL_SECONDS if pending else 0)
 
     def _alive(self) -> Mapping[str, int]:
         try:
@@ -118,18 +130,21 @@ class Cluster:
         except Exception:  # Dask has no one error for a scheduler that has gone
             return {}
 
-    def _collect(self, boot_id: str, future: Any) -> Outcome:
+    def _collect(self, boot_id: str, future: Any) -> HostOutcome:
         try:
-            outcome: Outcome = future.result(timeout=4 * _ANSWER_SECONDS)
+            outcome: HostOutcome = future.result(timeout=4 * _ANSWER_SECONDS)
         except Exception as error:  # whatever one worker raises costs only its host
-            return Outcome(boot_id, f"{type(error).__name__}: {error}")
+            return HostOutcome(boot_id, f"{type(error).__name__}: {error}")
         if outcome.boot_id != boot_id:
-            return Outcome(boot_id, f"the answer came from another host, {quoted(outcome.boot_id)}")
+            return HostOutcome(
+                boot_id, f"the answer came from another host, {quoted(outcome.boot_id)}"
+            )
         return outcome
 
     def map(self, function: Callable[[Any], T], items: Sequence[object]) -> Iterator[T]:
         """In order. This work may run anywhere, so Dask repeats what a dead worker had."""
-        futures = deque(self.client.map(function, items, workers=self.workers, pure=False))
+        work = partial(_as_caller, caller.current(), function)
+        futures = deque(self.client.map(work, items, workers=self.workers, pure=False))
         while futures:
             try:
                 result = futures[0].result(timeout=_ANSWER_SECONDS)

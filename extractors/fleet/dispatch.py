@@ -1,100 +1,118 @@
 """One sweep or recording on every host, gathered into a fleet folder."""
 
-import math
 import re
 import shutil
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from extractors import api, documents, files
-from extractors.errors import HostError, InputError, PerfprintError
-from extractors.features import fleets
-from extractors.features.fleets import Entry, Roster
-from extractors.fleet.cluster import Cluster
-from extractors.fleet.worker import RUN_FILES, Identity, Outcome
-from extractors.kernels.config import SweepConfig
-from extractors.record.run import Timing
-from extractors.sources import targets
-from extractors.sources.choose import Request
+from extractors import documents, files
+from extractors.caller import argument, call, note
+from extractors.errors import HostError, InputError, PartialResultError, PerfprintError
+from extractors.features.extraction import Options
+from extractors.features.fleets import Fleet, load_fleet
+from extractors.fleet.cluster import Cluster, connect
+from extractors.fleet.worker import RUN_FILES, HostOutcome, Identity
+from extractors.jobs.record import RecordJob
+from extractors.jobs.sweep import SweepJob
+from extractors.store import fleets
 from extractors.store import folder as store
-from extractors.sweep import run as sweeps
+from extractors.store.fleets import Entry, Roster
 
 _WAITING = "it has not been measured"
 
 
-class SweepJob(BaseModel):
-    config: SweepConfig
-    settings: sweeps.Settings
-
-    def __call__(self, folder: Path) -> None:
-        manifest = sweeps.plan(self.config, self.settings)
-        api.measure(manifest, folder, self.settings, lambda *_: None)
+FleetJob = SweepJob | RecordJob
 
 
-class RecordJob(BaseModel):
-    command: list[str] | None
-    cgroup: str | None
-    request: Request
-    interval: float
-    duration: float | None
-    native_pass: bool
+def run_on_fleet(
+    job: FleetJob,
+    scheduler: str,
+    *,
+    output: str | Path | None = None,
+    timeout: float | str = 1800,
+    resume: bool = False,
+) -> Fleet:
+    """Runs the job on every host of a Dask cluster. A host is given up after `timeout`.
 
-    def __call__(self, folder: Path) -> None:
-        target = targets.named(self.command, None, self.cgroup)
-        timing = Timing(self.interval, self.duration or math.inf, self.native_pass)
-        api.record_target(target, self.request, timing, folder, lambda _: None)
-        if (recording := store.read_manifest(folder).recording) and recording.failure:
-            raise HostError(f"{target.name} failed: {recording.failure}")
-
-
-Job = SweepJob | RecordJob
-
-
-def new_roster(kind: fleets.Kind, job: Job, path: Path) -> Roster:
-    store.check_unused(path)
-    return Roster(kind=kind, job=job.model_dump(mode="json", by_alias=True))
-
-
-def stored_roster(path: Path, kind: fleets.Kind, asked: Job | None) -> Roster:
-    roster = fleets.read_roster(path)
-    if roster.kind != kind or (
-        asked and asked.model_dump(mode="json", by_alias=True) != roster.job
-    ):
-        raise InputError(
-            f"{path} holds a different {roster.kind}. Continue it with `perfprint {roster.kind} "
-            "--resume`, --scheduler and -o alone, or choose another folder."
+    Raises PartialResultError, which holds the rest of the fleet, if some hosts fail.
+    """
+    seconds = documents.seconds("timeout", timeout)
+    function = "run_sweep" if isinstance(job, SweepJob) else "record_run"
+    if resume and not output:
+        raise InputError(f"Resuming needs the fleet's folder. Give {argument('output')}.")
+    if isinstance(job, SweepJob):
+        job = job.model_copy(update={"resume": False})  # each host starts afresh
+    name = job.config.name if isinstance(job, SweepJob) and job.config else "fleet"
+    path = Path(output or store.default_path(name))
+    if resume and (fleets.is_fleet(path) or _says_nothing(job)):
+        roster, job = _stored(path, job)
+    else:
+        store.check_unused(path)
+        roster = Roster.model_validate(
+            {"kind": job.kind, "job": job.model_dump(mode="json", by_alias=True)}
         )
-    return roster
+    if isinstance(job, RecordJob):
+        if job.pid or job.device != "cpu" or not (job.command or job.duration):
+            raise InputError(
+                f"A fleet records its CPUs: give a command, or else {argument('duration')}."
+            )
+        seconds += job.duration or 0
+    with connect(scheduler) as cluster:
+        _measure(cluster, job, roster, path, seconds)
+    fleet = (
+        None if all(each.error for each in roster.hosts.values()) else load_fleet(path, Options())
+    )
+    if fleet and not fleet.failed:
+        return fleet
+    (name, why), *others = (fleet or roster).failed.items()
+    more = f" So did {len(others):,} more." if others else ""
+    again = call(function, scheduler=scheduler, resume=True, output=str(path))
+    raise PartialResultError(
+        f"{name} failed: {why.rstrip('.')}.{more} To do what is missing: {again}", fleet
+    )
 
 
-def _job(roster: Roster, path: Path) -> Job:
-    document = documents.Document(str(path / store.ROSTER), roster.job)
-    return document.validate(SweepJob) if roster.kind == "sweep" else document.validate(RecordJob)
+def _says_nothing(job: FleetJob) -> bool:
+    """Whether it leaves to the stored fleet what is to be measured."""
+    return not (
+        job.config if isinstance(job, SweepJob) else job.command or job.cgroup or job.duration
+    )
 
 
-def measure(
-    cluster: Cluster, roster: Roster, path: Path, seconds: float, finished: Callable[[Entry], None]
-) -> None:
+def _stored(path: Path, asked: FleetJob) -> tuple[Roster, FleetJob]:
+    roster = fleets.read_roster(path)
+    if roster.kind == asked.kind:
+        job = documents.Document(str(path / store.ROSTER), roster.job).validate(type(asked))
+        if _says_nothing(asked) or asked.model_dump() == job.model_dump():
+            return roster, job
+    raise InputError(
+        f"{path} holds a different {roster.kind}. To continue it, give only "
+        f"{argument('resume', True)}, {argument('scheduler')} and {argument('output')}. "
+        "Or choose another folder."
+    )
+
+
+def _measure(cluster: Cluster, job: FleetJob, roster: Roster, path: Path, seconds: float) -> None:
     """Does what the roster lacks, and saves it after every host."""
-    job = _job(roster, path)
     for member in cluster.hosts.values():
         _enrol(roster, member.identity, cluster)
     roster.silent_workers = cluster.silent
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise files.unwritable(path, error) from None
+    files.make_folder(path)
     fleets.save_roster(path, roster)
-    if isinstance(job, RecordJob):
-        seconds += job.duration or 0
-    wanted = {boot_id: job for boot_id in cluster.hosts if roster.hosts[boot_id].error}
+    wanted = {each: partial(_on_worker, job) for each in cluster.hosts if roster.hosts[each].error}
     for outcome in cluster.run(wanted, seconds):
         entry = roster.hosts[outcome.boot_id]
         entry.error = outcome.error or _store(outcome, path / entry.folder)
         fleets.save_roster(path, roster)
-        finished(entry)
+        note(f"{entry.folder}: {entry.error or 'done'}")
+
+
+def _on_worker(job: FleetJob, folder: Path) -> None:
+    """The folder is sent back, not the result."""
+    try:
+        job.run(folder)
+    except PartialResultError as error:  # its message points to a folder that will be gone
+        raise HostError(error.reason.what) from None
 
 
 def _enrol(roster: Roster, identity: Identity, cluster: Cluster) -> None:
@@ -114,7 +132,7 @@ def _enrol(roster: Roster, identity: Identity, cluster: Cluster) -> None:
     )
 
 
-def _store(outcome: Outcome, folder: Path) -> str:
+def _store(outcome: HostOutcome, folder: Path) -> str:
     """The folder appears whole or not at all. Returns what went wrong, if anything did."""
     draft = folder.with_name(f".{folder.name}")
     try:

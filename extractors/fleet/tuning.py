@@ -5,17 +5,34 @@ from functools import partial
 from pathlib import Path
 
 from extractors import catalog
-from extractors.errors import HostError, InputError
+from extractors.caller import Progress
+from extractors.errors import HostError, InputError, PartialResultError
 from extractors.fingerprint import Params
-from extractors.fleet.cluster import Cluster
-from extractors.tune.goal import Evaluation
-from extractors.tune.run import Problem, Tuner
+from extractors.fleet.cluster import Cluster, connect
+from extractors.store.fits import Evaluation, Fit
+from extractors.store.manifest import Problem
+from extractors.tune.job import TuneJob
 from extractors.tune.subjects import Subject
+from extractors.tune.tuner import Tuner
 
 _BASELINE_EFFORT = 3  # its noise would tilt every candidate of its host
 
 
-def tuner_on(cluster: Cluster, problem: Problem, seconds: float) -> tuple[Tuner, "Spread"]:
+def run(
+    job: TuneJob, scheduler: str, output: str | Path | None, seconds: float, progress: Progress
+) -> Fit:
+    with connect(scheduler) as cluster:
+        tuner = _tuner_on(cluster, job, seconds)
+        tuner.subject = spread = Spread(cluster, tuner.subject, seconds)
+        fit = tuner.run(output, progress, job.resume)
+    if spread.lost:
+        raise PartialResultError(
+            f"The fit is whole, but hosts were lost: {'; '.join(spread.lost)}.", fit
+        )
+    return fit
+
+
+def _tuner_on(cluster: Cluster, problem: Problem, seconds: float) -> Tuner:
     """Planned on one of the hosts, since this machine's caches and counters are not theirs."""
     if len(models := {each.identity.model for each in cluster.hosts.values()}) > 1:
         raise InputError(
@@ -27,8 +44,7 @@ def tuner_on(cluster: Cluster, problem: Problem, seconds: float) -> tuple[Tuner,
     if outcome.error:
         raise HostError(outcome.error)
     tuner: Tuner = outcome.value
-    tuner.subject = spread = Spread(cluster, tuner.subject, seconds)
-    return tuner, spread
+    return tuner
 
 
 def _plan(problem: Problem, _: Path) -> Tuner:

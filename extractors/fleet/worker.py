@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from extractors import files, host, processes, version
+from extractors import caller, files, host, processes, version
 from extractors.errors import PerfprintError
 from extractors.store import folder as store
 
@@ -31,7 +31,7 @@ class Identity:
 
 
 @dataclass
-class Outcome:
+class HostOutcome:
     boot_id: str
     error: str = ""
     value: Any = None
@@ -49,11 +49,11 @@ def identify() -> Identity:
     return Identity(boot_id(), socket.gethostname(), model, version.__version__)
 
 
-def perform(work: bytes, expected: str, seconds: float) -> Outcome:
+def perform(work: bytes, expected: str, seconds: float) -> HostOutcome:
     from distributed import Lock
 
     if boot_id() != expected:
-        return Outcome(boot_id())
+        return HostOutcome(boot_id())
     # The scheduler holds the lock, so it also keeps two users of one cluster apart.
     with Lock(f"perfprint-host-{expected}"), tempfile.TemporaryDirectory() as scratch:
         outcome = _in_a_child(work, Path(scratch), seconds)
@@ -62,7 +62,7 @@ def perform(work: bytes, expected: str, seconds: float) -> Outcome:
         return outcome
 
 
-def _in_a_child(work: bytes, scratch: Path, seconds: float) -> Outcome:
+def _in_a_child(work: bytes, scratch: Path, seconds: float) -> HostOutcome:
     (scratch / "work").write_bytes(work)
     with (scratch / "log").open("wb") as log:
         command = [sys.executable, "-m", __name__, str(scratch)]
@@ -73,11 +73,13 @@ def _in_a_child(work: bytes, scratch: Path, seconds: float) -> Outcome:
             child.wait(seconds)
         except subprocess.TimeoutExpired:
             processes.end(child)
-            return Outcome(boot_id(), f"it was still running after {seconds:g} s, and was stopped")
+            return HostOutcome(
+                boot_id(), f"it was still running after {seconds:g} s, and was stopped"
+            )
     if not (scratch / "result").exists():
         said = " ".join(files.last_lines(scratch / "log", 1))
-        return Outcome(boot_id(), f"the measurement {processes.fate(child.returncode)}. {said}")
-    return Outcome(boot_id(), *pickle.loads((scratch / "result").read_bytes()))
+        return HostOutcome(boot_id(), f"the measurement {processes.fate(child.returncode)}. {said}")
+    return HostOutcome(boot_id(), *pickle.loads((scratch / "result").read_bytes()))
 
 
 def _interrupt_when_closed(pipe: int) -> None:
@@ -90,7 +92,9 @@ def _child(scratch: Path) -> None:
     threading.Thread(target=_interrupt_when_closed, args=[os.dup(0)], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a recorded command must not wait on the pipe
     try:
-        result = "", pickle.loads((scratch / "work").read_bytes())(scratch / "run")
+        sender, work = pickle.loads((scratch / "work").read_bytes())
+        with caller.called_by(sender):
+            result = "", work(scratch / "run")
     except (PerfprintError, OSError) as error:
         result = str(error), None
     files.replace(scratch / "result", pickle.dumps(result))

@@ -4,17 +4,17 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from extractors.caller import argument, call
 from extractors.errors import InputError
 from extractors.features.hierarchy import DRAM
 from extractors.features.runs import Run, load_run
 from extractors.host import Host
+from extractors.kernels.model import threads_of
 from extractors.store import folder as store
-
-_SWEEP = "Run the default sweep: perfprint sweep -o DIR"
 
 
 @dataclass(frozen=True)
-class Level:
+class Bandwidth:
     name: str
     capacity: float  # bytes
     gbps: float
@@ -23,7 +23,7 @@ class Level:
 @dataclass
 class Ceilings:
     host: Host
-    levels: list[Level]  # from the cores out to DRAM
+    levels: list[Bandwidth]  # from the cores out to DRAM
     gflops: dict[str, float]  # by FP32 and FP64
     threads: int
     warnings: list[str] = field(default_factory=list)
@@ -37,44 +37,42 @@ class Ceilings:
 
 
 def of_run(path: Path) -> Ceilings:
+    name, remedy = argument("host"), f"Run the default sweep: {call('run_sweep', output='DIR')}"
     if not store.is_run(path):
-        raise InputError(f"--host: {path} is not a run folder. {_SWEEP}.")
+        raise InputError(f"{name}: {path} is not a run folder. {remedy}.")
     if (kind := store.read_manifest(path).kind) != "sweep":
-        raise InputError(f"--host: {path} holds a {kind} run, which has no peaks. {_SWEEP}.")
+        raise InputError(f"{name}: {path} holds a {kind} run, which has no peaks. {remedy}.")
     run = load_run(path)
     found, host = run.features, run.manifest.host
     lacking = {"dram_peak_gbps": "DRAM throughput", "fp32_peak_gflops": "FP32 arithmetic"}
     if absent := [what for name, what in lacking.items() if name not in found]:
-        raise InputError(f"--host: {path} has no peak for {' or '.join(absent)}. {_SWEEP}.")
+        raise InputError(f"{name}: {path} has no peak for {' or '.join(absent)}. {remedy}.")
 
-    arithmetic = next(
-        p for p in run.manifest.points if p.label == found["fp32_peak_gflops"].definition
-    )
+    threads = threads_of(run.arithmetic["fp32"].params)
     peaks = run.hierarchy.peaks
     ceilings = Ceilings(
         host,
         [
-            Level(name, _capacity(run, name), peaks[name].fast_gbps)
+            Bandwidth(name, _capacity(run, name), peaks[name].fast_gbps)
             for name in run.hierarchy.levels
             if name in peaks
         ],
         {
-            kind: found[name].value
-            for kind in ("FP32", "FP64")
-            if (name := f"{kind.lower()}_peak_gflops") in found
+            kind.upper(): point.features["gflops"].value
+            for kind, point in sorted(run.arithmetic.items())
         },
-        arithmetic.number("threads"),
+        threads,
     )
     if unmeasured := [name for name in run.hierarchy.levels if name not in peaks]:
         ceilings.warnings.append(
             f"{path} has no peak for {' or '.join(unmeasured)}, so data that would fit there is "
             "costed at the next level out."
         )
-    fewest = min(each.number("threads") for each in (arithmetic, peaks[DRAM].point))
+    fewest = min(threads, peaks[DRAM].point.threads)
     if fewest < host.cores and not host.device:
         ceilings.warnings.append(
             f"A peak in {path} was measured on {fewest} of {host.cores} cores, so the host can "
-            f"beat these floors. {_SWEEP}."
+            f"beat these floors. {remedy}."
         )
     if not run.manifest.complete:
         ceilings.warnings.append(f"The run in {path} was interrupted, so its peaks may be low.")

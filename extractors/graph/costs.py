@@ -163,7 +163,7 @@ def _place_on_roofline(cost: Cost, reuse: _Reuse, ceilings: Ceilings) -> None:
     cost.bound, cost.seconds = max(times.items(), key=lambda item: item[1])
     dram = len(ceilings.levels) - 1
     cost.dram_read = sum(size for size, home in reads if home == dram)
-    cost.dram_written = work.writes * (written[1] == dram)
+    cost.dram_written = work.writes if written[1] == dram else 0
 
 
 def _keep_costliest_branches(costs: list[Cost]) -> int:

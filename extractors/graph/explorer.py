@@ -81,7 +81,9 @@ def _placement(tensors: list[Tensor], program: Program) -> dict[str, object]:
         "whole shape": "; ".join(each.text(local=False) for each in tensors),
         "per-device shape": "; ".join(each.text() for each in tensors),
         "mesh": "; ".join(f"{name}: {mesh_text(program.meshes[name])}" for name in meshes),
-        "sharding": "; ".join(f"{each}{' (inferred)' * each.inferred}" for each in shardings),
+        "sharding": "; ".join(
+            f"{each}{' (inferred)' if each.inferred else ''}" for each in shardings
+        ),
     }
 
 

@@ -3,20 +3,18 @@
 from collections import defaultdict
 from pathlib import Path
 
-from extractors import api
+from extractors import caller
 from extractors import host as hosts
+from extractors.caller import Progress, argument, note
 from extractors.errors import InputError
 from extractors.graph.ceilings import Ceilings
 from extractors.graph.contractions import Einsum
 from extractors.graph.costs import Cost, Costing
 from extractors.host import Host
-from extractors.kernels import points
+from extractors.jobs.sweep import SweepJob, expected_seconds
 from extractors.kernels.config import Block, SweepConfig
 from extractors.kernels.einsum.spec import NO_PAD, TILE_PAD
-from extractors.report import terminal
-from extractors.sources.choose import Request
-from extractors.sweep import run as sweeps
-from extractors.sweep.schedule import Progress
+from extractors.kernels.expansion import expand
 
 _WORTH_SAYING_SECONDS = 10
 CAVEAT = (
@@ -30,8 +28,9 @@ def check_host(ceilings: Ceilings, path: Path) -> None:
     there, here = ceilings.host, hosts.detect()
     if there.device or there.processor != here.processor or len(here.cpus) < ceilings.threads:
         raise InputError(
-            f"--measure runs here, and {path} was measured on {ceilings.threads} threads of "
-            f"{there.processor.name}. Run it there, or give a sweep of this host."
+            f"{argument('measure', True)} runs here, and {path} was measured on "
+            f"{ceilings.threads} threads of {there.processor.name}. "
+            "Run it there, or give a sweep of this host."
         )
 
 
@@ -53,15 +52,15 @@ def measure(costing: Costing, folder: Path, progress: Progress) -> Path | None:
         blocks += planned
         owners += [einsum] * len(planned)
     if not sharing:
-        costing.warnings.append("--measure found no matrix product to run.")
+        costing.warnings.append("There is no matrix product to measure.")
     if not blocks:
         return None
 
-    settings = sweeps.Settings(Request("none"))
-    manifest = sweeps.plan(SweepConfig(name=costing.program.name, sweeps=blocks), settings)
-    if (seconds := sweeps.expected_seconds(manifest)) > _WORTH_SAYING_SECONDS:
-        terminal.note(f"Measuring {len({*owners})} products, for about {seconds:.0f} s.", "dim")
-    run = api.measure(manifest, folder, settings, progress)
+    job = SweepJob(config=SweepConfig(name=costing.program.name, sweeps=blocks), counters="none")
+    if (seconds := expected_seconds(manifest := job.plan())) > _WORTH_SAYING_SECONDS:
+        note(f"Measuring {len({*owners})} products, for about {seconds:.0f} s.")
+    with caller.without_notes():
+        run = job.carry_out(manifest, folder, progress)
     for einsum, point in zip(owners, run.points, strict=True):
         seconds = einsum.flops / point.features["gflops"].value / 1e9
         for each in sharing[einsum]:
@@ -80,8 +79,8 @@ def _blocks(einsum: Einsum, threads: int, host: Host) -> list[Block]:
     def planned(pad: str) -> tuple[Block, int]:
         knobs = {"spec": einsum.spec, "pad": pad, "threads": threads, **dict(einsum.extents)}
         block = Block.model_validate({"kernel": "einsum", "knobs": knobs})
-        (point,) = points.expand(SweepConfig(name="einsum", sweeps=[block]), host)
-        return block, point.einsum.flops if point.einsum else 0
+        (point,) = expand(SweepConfig(name="einsum", sweeps=[block]), host)
+        return block, point.model.flops(point.params)
 
     plain, flops = planned(NO_PAD)
     try:

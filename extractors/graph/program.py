@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 # Nodes that are no operation of the module.
+HOW_TO_SAVE = "Save it from jax.jit(f).lower(...).as_text()"
 INPUT, OUTPUT, ARGUMENT = "input", "output", "argument"
 WHILE = "stablehlo.while"
 MANUAL = "sdy.manual_computation"

@@ -1,25 +1,25 @@
 """Reads a module in a child process: MLIR aborts on some input, and starts threads of its own."""
 
 import importlib.util
-import multiprocessing
-import os
+import pickle
+import subprocess
 import sys
 from collections.abc import Mapping
-from multiprocessing.connection import Connection
 from pathlib import Path
 
-from extractors import files, processes
+from extractors import caller, files, processes
 from extractors.errors import HostError, InputError, PerfprintError
-from extractors.graph.program import Program
+from extractors.graph.program import HOW_TO_SAVE, Program
 
 MAX_BYTES = 256 << 20
 _TIMEOUT_SECONDS = 600
 _OLDEST = (0, 10, 2)  # as in pyproject.toml
+# Not multiprocessing, whose child would run the calling script again.
+_CHILD = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _BYTECODE = "MLïR"
 _INSTALL = "Install the extra: pip install 'perfprint[graph]'" + (
     ", which needs Python 3.11 or newer." if sys.version_info < (3, 11) else "."
 )
-HOW_TO_SAVE = "Save it from jax.jit(f).lower(...).as_text()"
 
 
 def read(path: Path, extents: Mapping[str, int]) -> Program:
@@ -29,32 +29,32 @@ def read(path: Path, extents: Mapping[str, int]) -> Program:
     if text.startswith(_BYTECODE):
         raise InputError(f"{path} is MLIR bytecode, and graph reads text. {HOW_TO_SAVE}.")
 
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe(duplex=False)
-    child = context.Process(target=_serve, args=(theirs, text, str(path), extents), daemon=True)
-    child.start()
-    theirs.close()
+    request = pickle.dumps((caller.current(), text, str(path), extents))
+    command = [sys.executable, "-I", "-c", _CHILD, *sys.path]
     try:
-        if not ours.poll(_TIMEOUT_SECONDS):
-            raise HostError(f"{path}: jaxlib took over {_TIMEOUT_SECONDS} s. Lower less at once.")
-        answer: Program | PerfprintError = ours.recv()
-    except EOFError:
-        child.join()
+        done = subprocess.run(command, input=request, capture_output=True, timeout=_TIMEOUT_SECONDS)
+    except subprocess.TimeoutExpired:
         raise HostError(
-            f"{path}: jaxlib {processes.fate(child.exitcode or 0)} while reading it. The module "
-            "may be nested too deeply, or be from another JAX: install the jaxlib that lowered it."
+            f"{path}: jaxlib took over {_TIMEOUT_SECONDS} s. Lower less at once."
         ) from None
-    finally:
-        child.kill()
-        child.join()
-        ours.close()
+    if done.returncode:
+        raise HostError(
+            f"{path}: jaxlib {processes.fate(done.returncode)} while reading it. The module "
+            "may be nested too deeply, or be from another JAX: install the jaxlib that lowered it."
+        )
+    answer: Program | PerfprintError = pickle.loads(done.stdout)
     if isinstance(answer, PerfprintError):
         raise answer
     return answer
 
 
-def _serve(parent: Connection, text: str, name: str, extents: Mapping[str, int]) -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # LLVM's stack dumps
+def serve() -> None:
+    sender, text, name, extents = pickle.load(sys.stdin.buffer)
+    with caller.called_by(sender):
+        pickle.dump(_load(text, name, extents), sys.stdout.buffer)
+
+
+def _load(text: str, name: str, extents: Mapping[str, int]) -> Program | PerfprintError:
     try:
         from jaxlib import version
 
@@ -62,10 +62,10 @@ def _serve(parent: Connection, text: str, name: str, extents: Mapping[str, int])
             raise ImportError(f"it is {version.__version__}")
         from extractors.graph.mlir.module import load
 
-        parent.send(load(text, name, extents))
+        return load(text, name, extents)
     except PerfprintError as error:
-        parent.send(error)
+        return error
     except ImportError as error:
-        parent.send(InputError(f"This jaxlib is too old, or broken: {error}. {_INSTALL}"))
+        return InputError(f"This jaxlib is too old, or broken: {error}. {_INSTALL}")
     except Exception as error:
-        parent.send(HostError(f"{name}: jaxlib could not process it: {error!r:.300}."))
+        return HostError(f"{name}: jaxlib could not process it: {error!r:.300}.")

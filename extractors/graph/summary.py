@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 
+from extractors.errors import abridged
 from extractors.graph import measure
 from extractors.graph.costs import ASSUMPTION, Cost, Costing
 from extractors.graph.program import mesh_text
-from extractors.report.document import Table
-from extractors.report.terminal import ABSENT, say, show
+from extractors.report.blocks import ABSENT, Table
+from extractors.report.terminal import say, show
 from extractors.units import format_duration, format_number, format_size
 
 _PREFIXES = (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
@@ -63,7 +64,7 @@ def _table(costing: Costing, top: int) -> Table:
         measured = format_duration(runs * one.measured_seconds) if one.measured_seconds else ABSENT
         rows.append(
             [
-                f"{one.node.label}{f' x{runs}' * (runs > 1)} {_place(group)}".strip(),
+                f"{one.node.label}{f' x{runs}' if runs > 1 else ''} {_place(group)}".strip(),
                 _shape(one),
                 _count(runs * one.work.flops),
                 format_size(runs * one.work.bytes),
@@ -75,8 +76,10 @@ def _table(costing: Costing, top: int) -> Table:
     rest = [each for group in groups[top:] for each in group]
     notes = [
         "A row covers every run of alike operations.",
-        "~ marks a sharding that Shardy inferred." * any("~" in row[1] for row in rows),
-        f"{len(rest)} others take {sum(c.total_seconds for c in rest) / total:.0%}." * bool(rest),
+        "~ marks a sharding that Shardy inferred." if any("~" in row[1] for row in rows) else "",
+        f"{len(rest)} others take {sum(c.total_seconds for c in rest) / total:.0%}."
+        if rest
+        else "",
     ]
     last = ">Measured" if is_measured else ">Share"
     columns = ["Operation", "Per device", ">FLOPs", ">Bytes", ">Bound", ">Floor", last]
@@ -90,9 +93,11 @@ def _place(group: list[Cost]) -> str:
     shared = [part for part in paths[0] if all(part in path for path in paths)]
     if named := [part for part in shared if not _MADE_UP_BY_JAX.fullmatch(part)]:
         return "/".join(named[-2:])
-    return nodes[0].source + ", ..." * any(node.source != nodes[0].source for node in nodes)
+    return abridged(dict.fromkeys(node.source for node in nodes), 1)
 
 
 def _shape(cost: Cost) -> str:
     results = cost.node.outputs
-    return " ".join(t.text() + "~" * bool(t.sharding and t.sharding.inferred) for t in results)
+    return " ".join(
+        f"{t.text()}~" if t.sharding and t.sharding.inferred else t.text() for t in results
+    )

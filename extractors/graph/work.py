@@ -101,7 +101,7 @@ class Counting:
         if node.operation not in self._models:
             raise NotCostedError("there is no model of it")
         operands = self._program.operands(node)
-        for tensor in (each for each in (*operands, *node.outputs) if not each.bits):
+        if tensor := next((each for each in (*operands, *node.outputs) if not each.bits), None):
             raise NotCostedError(f"the size of {tensor.text()} is not known")
         return self._models[node.operation](node, operands)
 
@@ -128,7 +128,7 @@ class Counting:
         sizes = [each.bytes_of(landing) for each in updates]
         arithmetic = self._in_body[node.id]
         reads = [
-            *(size * bool(arithmetic) for size in sizes),
+            *(size if arithmetic else 0 for size in sizes),
             indices.bytes,
             *sizes,
         ]

@@ -1,8 +1,8 @@
 """Compiles the harness and kernels for this CPU, once for each source, compiler and flags."""
 
-import functools
 import hashlib
 import importlib.util
+import json
 import os
 import platform
 import re
@@ -14,76 +14,43 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
-
-from pydantic import BaseModel
 
 from extractors import files, host, paths
-from extractors.errors import HostError, InputError, choices, quoted
-from extractors.kernels.einsum.plan import Code
-from extractors.kernels.einsum.source import generate
+from extractors.errors import HostError, InputError, quoted
+from extractors.kernels import vectors
+from extractors.kernels.model import Code
+from extractors.reasons import Reason
+from extractors.store.manifest import Build
 
 FLAGS = ["-std=gnu11", "-O2", "-D_GNU_SOURCE", "-pthread", "-falign-loops=32"]
-# For each architecture: the flags of each instruction set, and the CPU feature that it needs.
-ISAS = {
-    "x86_64": {
-        "avx512": (["-mavx512f", "-mfma"], "avx512f"),
-        "avx2": (["-mavx2", "-mfma"], "avx2"),
-        "sse2": (["-msse2"], "sse2"),
-    },
-    "aarch64": {"neon": (["-march=armv8-a+simd"], "asimd")},
-}
+# Older compilers only warn of these, and the linker's complaint would name no line.
+_FOR_USERS = ["-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"]
+_DIAGNOSTIC = re.compile(r"\berror ?[:#]|undefined (reference|symbol)|multiple definition", re.I)
 _FOLDERS = ("kernels", "harness", "einsum")
-_GENERATED = "generated"
 _TIMEOUT_SECONDS = 300
 _CHECK_THE_COMPILER = "Check CC and CFLAGS, and that the C library's headers are installed"
 _INSTALL = (
     "Install gcc or clang (Debian: apt install build-essential), point CC at one, "
-    "or pip install 'perfprint[cc]'."
+    "or pip install 'perfprint[cc]'"
 )
 
 
-class Vectors(NamedTuple):
-    lanes: int  # floats
-    registers: int
-
-
-_VECTORS = {
-    "avx512": Vectors(16, 32),
-    "avx2": Vectors(8, 16),
-    "sse2": Vectors(4, 16),
-    "neon": Vectors(4, 32),
-}
-
-
-class Build(BaseModel):
-    compiler: str
-    flags: list[str]
-    isa: str
-    binary: Path
-    arguments: list[str] = []
-
-    @property
-    def command(self) -> list[str]:
-        return [str(self.binary), *self.arguments]
+def _no_compiler(what: str) -> HostError:
+    return HostError(Reason("no_compiler", what, _INSTALL))
 
 
 def find_compiler() -> list[str]:
     if chosen := os.environ.get("CC", "").strip():
         command = _words("CC", chosen)
         if not shutil.which(command[0]):
-            raise HostError(
-                f"CC names the C compiler {quoted(command[0])}, which is not here. {_INSTALL}"
-            )
+            raise _no_compiler(f"CC names the C compiler {quoted(command[0])}, which is not here")
         return command
     if found := next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None):
         return [found]
     if (zig := importlib.util.find_spec("ziglang")) and zig.origin:
         # Left to itself zig targets this CPU, and the build for Valgrind must stay narrower.
         return [str(Path(zig.origin).with_name("zig")), "cc", "-mcpu=baseline"]
-    raise HostError(
-        f"No C compiler was found, and the kernels are compiled on the host. {_INSTALL}"
-    )
+    raise _no_compiler("No C compiler was found, and the kernels are compiled on the host")
 
 
 def _words(variable: str, text: str) -> list[str]:
@@ -97,68 +64,52 @@ def user_flags() -> list[str]:
     return _words("CFLAGS", os.environ.get("CFLAGS", ""))
 
 
-def supported_isas() -> list[str]:
-    """Widest first."""
-    if platform.machine() not in ISAS:
-        raise HostError(f"The kernels run on x86-64 and aarch64, not on {platform.machine()}.")
-    info = host.cpuinfo()
-    features = (info.get("flags") or info.get("Features") or "").split()
-    options = ISAS[platform.machine()]
-    return [isa for isa, (_, needs) in options.items() if needs in features] or [list(options)[-1]]
-
-
-def _chosen(isa: str | None) -> str:
-    supported = supported_isas()
-    isa = (isa or supported[0]).lower()
-    if isa not in supported:
-        raise InputError(f"This CPU does not run {quoted(isa)}. {choices(isa, supported)}")
-    return isa
-
-
-@functools.cache
-def vectors_of(isa: str | None) -> Vectors:
-    """Given none, the widest that this CPU has."""
-    return _VECTORS.get((isa or "").lower()) or _VECTORS[_chosen(isa)]
-
-
 def build(isa: str | None = None, codes: Sequence[Code] = ()) -> Build:
-    isa = _chosen(isa)
-    flags = ISAS[platform.machine()][isa][0] + user_flags()
-    return compile_harness(find_compiler(), flags, isa, codes)
-
-
-def simulated_isa() -> str:
-    return next(isa for isa in supported_isas() if isa != "avx512")
-
-
-def build_for_simulator(codes: Sequence[Code] = ()) -> Build:
-    """Valgrind has no AVX-512, so a user's -march is left out too."""
-    isa = simulated_isa()
-    flags = [*ISAS[platform.machine()][isa][0], "-DSIMULATED"]
-    return compile_harness(find_compiler(), flags, isa, codes)
-
-
-def can_switch_simulator(binary: Path) -> bool:
-    return b"switches the simulator" in binary.read_bytes()
+    chosen = vectors.runnable(isa)
+    return compile_harness(find_compiler(), [*chosen.flags, *user_flags()], chosen.name, codes)
 
 
 def compile_harness(
     compiler: list[str], flags: list[str], isa: str, codes: Sequence[Code] = ()
 ) -> Build:
     command = [*compiler, *FLAGS, *flags]
-    sources = [path for name in _FOLDERS for path in sorted(paths.MICROBENCH.glob(f"{name}/*.c"))]
     include = f"-I{paths.MICROBENCH / 'harness'}"
-    steps = {source: [*command, include] for source in [*map(generated, codes), *sources]}
-    return compile_program(isa, steps, command, [], _CHECK_THE_COMPILER)
+    steps = {
+        written_out(code): [
+            *command,
+            include,
+            _naming(code.name),
+            *(_FOR_USERS if code.folder else ()),
+        ]
+        for code in codes
+    }
+    for source in (
+        path for name in _FOLDERS for path in sorted(paths.MICROBENCH.glob(f"{name}/*.c"))
+    ):
+        steps[source] = [*command, include, _naming(source.stem)]
+    try:
+        return compile_program(isa, steps, command, ["-lm"], _CHECK_THE_COMPILER)
+    except HostError as error:
+        if not any(code.folder for code in codes):
+            raise
+        compile_harness(compiler, flags, isa)  # if this fails too, the fault is not the user's
+        raise InputError(Reason("bad_kernel", error.reason.what)) from None
 
 
-def generated(code: Code) -> Path:
-    """Named for its content, and kept where a user can read it."""
-    text = generate(code)
-    path = paths.cache(_GENERATED) / f"einsum-{_digest(text)}.c"
-    if files.system_text(path) != text.strip():
-        files.replace(path, text)
-    return path
+def _naming(kernel: str) -> str:
+    return f'-DKERNEL_NAME="{kernel}"'
+
+
+def written_out(code: Code) -> Path:
+    """In a folder named for its content. The compiler's messages name the user's own files."""
+    folder = paths.cache("generated") / _digest(code)
+    for name, text in code.files:
+        if code.folder:
+            text = f"#line 1 {json.dumps(str(Path(code.folder, name)), ensure_ascii=False)}\n{text}"
+        if files.system_text(folder / name) != text.strip():
+            files.make_folder((folder / name).parent)
+            files.replace(folder / name, text)
+    return folder / code.files[0][0]
 
 
 def _digest(*parts: object) -> str:
@@ -174,7 +125,7 @@ def compile_program(
     """
     program = [*takewhile(lambda word: not word.startswith("-"), linker)]
     versions = _run([*program, "--version"], advice).splitlines() or program
-    folders = {source.parent for source in steps if source.parent.name != _GENERATED}
+    folders = {source.parent for source in steps if source.is_relative_to(paths.MICROBENCH)}
     shipped = sorted(path for folder in folders for path in folder.iterdir() if path.is_file())
     identity = _digest(
         versions,
@@ -213,7 +164,7 @@ def _make(target: Path, command: list[str], advice: str) -> None:
             draft = Path(scratch) / target.name
             _run([*command, "-o", str(draft)], advice)
             if not draft.exists():
-                raise HostError(f"{command[0]} made no program. {_INSTALL}")
+                raise _no_compiler(f"{command[0]} made no program")
             draft.replace(target)  # atomic, so sweeps that start together can both build
     except OSError as error:
         raise files.unwritable(target.parent, error) from None
@@ -226,14 +177,16 @@ def _run(command: list[str], advice: str) -> str:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            env={"HIP_PLATFORM": "amd", **os.environ},  # or hipcc prefers an nvcc that it finds
+            # Without the first, hipcc prefers an nvcc that it finds.
+            env={"HIP_PLATFORM": "amd", **os.environ, "LC_ALL": "C"},
             errors="replace",
             timeout=_TIMEOUT_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise HostError(f"Cannot run the C compiler {command[0]}: {error}. {_INSTALL}") from None
+        raise _no_compiler(f"Cannot run the C compiler {command[0]}: {error}") from None
     if done.returncode:
         lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
-        first = next((line for line in lines if "error" in line.lower()), lines[0])
-        raise HostError(f"The kernels did not compile with {command[0]}: {first[:300]}. {advice}.")
+        first = next(filter(_DIAGNOSTIC.search, lines), lines[0])
+        what = f"The kernels did not compile with {command[0]}: {first[:600]}"
+        raise HostError(Reason("compile_failed", what, advice))
     return done.stdout

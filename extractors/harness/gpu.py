@@ -4,13 +4,15 @@ import shutil
 
 from extractors import host as hosts
 from extractors import paths
+from extractors.caller import argument
 from extractors.errors import HostError
 from extractors.harness import build as builds
 from extractors.harness import drivers
-from extractors.harness.build import Build
 from extractors.harness.process import Harness
 from extractors.host import Cache, Device, Host, Processor
 from extractors.kernels.points import ON_DEVICE
+from extractors.reasons import Reason
+from extractors.store.manifest import Build
 
 COMPILERS = {"cuda": "nvcc", "hip": "hipcc"}
 _USUAL_PLACES = {"nvcc": "/usr/local/cuda/bin", "ncu": "/usr/local/cuda/bin"}
@@ -44,9 +46,8 @@ def build(api: str, targets: list[str]) -> Build:
         return builds.compile_program(api, steps, cc, ["-lOpenCL"], advice)
 
     if not (compiler := find_tool(COMPILERS[api])):
-        raise HostError(
-            f"--device {api} needs {COMPILERS[api]}. Install it, or put it on the PATH."
-        )
+        what = f"{argument('device', api)} needs {COMPILERS[api]}"
+        raise HostError(Reason("no_compiler", what, "Install it, or put it on the PATH"))
     if api == "cuda":
         command = [compiler, "-O3", *(f"-gencode=arch=compute_{t[3:]},code={t}" for t in targets)]
         language = []

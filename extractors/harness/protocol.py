@@ -1,14 +1,13 @@
 """The lines that the harness reads and writes. docs/development.md describes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
 from extractors.counters.events import Event, Group
 from extractors.kernels.points import Placement, Point
-from extractors.kernels.registry import Value
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Slot:
     pinned: bool = False
 
 
-class Count(BaseModel):
+class EventCount(BaseModel):
     errno: int = 0
     count: int = 0
     enabled: int = 0
@@ -59,12 +58,12 @@ class Answer(BaseModel):
     pass_iterations: float = Field(alias="pass")
     read_footprint: int
     write_footprint: int
-    work: dict[str, float]
+    work: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
     workers: list[Worker]
-    events: list[Count]
+    events: list[EventCount]
 
 
-def _line(verb: str, **arguments: Any) -> str:
+def _line(verb: str, /, **arguments: Any) -> str:
     words = (f"{k}={int(v) if isinstance(v, bool) else v}" for k, v in arguments.items())
     return f"{verb} {' '.join(words)}\n"
 
@@ -107,7 +106,5 @@ def event_request(slot: Slot) -> str:
 
 
 def run_request(point: Point, pace: Pace, seed: int, slots: Sequence[Slot] = ()) -> str:
-    knobs: Mapping[str, Value] = plan.arguments() if (plan := point.einsum) else point.params
-    return "".join(map(event_request, slots)) + _line(
-        "run", kernel=point.kernel, seed=seed, **vars(pace), **knobs
-    )
+    arguments = {"seed": seed, **vars(pace), **point.model.arguments(point.params)}
+    return "".join(map(event_request, slots)) + _line("run", **arguments)

@@ -4,73 +4,124 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
-from extractors.errors import HostError, InputError
-from extractors.features import extraction
+from extractors import caller, inputs
+from extractors.caller import argument
+from extractors.errors import HostError, InputError, choices, quoted
+from extractors.features import population
 from extractors.features.extraction import Options
-from extractors.features.population import MEMBERS_KEPT
+from extractors.features.population import MEMBERS_KEPT, Population
 from extractors.fingerprint import Fingerprint
+from extractors.inputs import Loadable, Loadables
+from extractors.store.fleets import is_fleet
 
 _WORTH_A_POOL = 16
 _LARGEST_BATCH = 32
 _BATCHES_A_PROCESS = 4
+_GROUPINGS = ("cpu", "folder")
 
-Result = Fingerprint | str  # or why the trace is unreadable
+Reduce = Callable[[Sequence[Path]], list[Fingerprint | str]]  # or why a trace is unreadable
+Spread = Callable[[Reduce, list[Path]], Iterable[list[Fingerprint | str]]]
 
 
 @dataclass
 class Reduced:
     members: list[Fingerprint] = field(default_factory=list)
-    paths: list[Path] = field(default_factory=list)
+    paths: list[Path | None] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
+
+    def population(self, group_by: str) -> Population:
+        if group_by not in _GROUPINGS:
+            raise InputError(
+                f"{argument('group_by')} {quoted(group_by)}: {choices(group_by, _GROUPINGS)}"
+            )
+        folders = [path.absolute().parent.name if path else "" for path in self.paths]
+        return population.survey(self.members, folders if group_by == "folder" else None)
 
 
 def reduce_all(
-    named: Sequence[Path | str], options: Options, jobs: int | None, scheduler: str | None
+    given: Loadables, options: Options, jobs: int | None, spread: Spread | None
 ) -> Reduced:
     """A bad file that was found in a folder is listed. One that was named is an error."""
-    paths, asked_for = extraction.traces_in(named), set(map(Path, named))
-    reduce = partial(_reduce, options, len(paths) > MEMBERS_KEPT)
+    found, paths, named = Reduced(), [], set()
+    for each in inputs.several(given):
+        if not isinstance(each, str | Path) or not (str(each) == "-" or os.path.exists(each)):  # noqa: PTH110
+            found.members.append(_whole(each, options))
+            found.paths.append(None)
+        elif Path(each).is_dir() and inputs.kind_of(Path(each)) in ("folder", "fleet"):
+            paths += _in_folder(Path(each))
+        else:
+            paths.append(Path(each))
+            named.add(paths[-1].absolute())
+    reduce = partial(_reduce, options, named, len(paths) > MEMBERS_KEPT)
     jobs = jobs or _usable_cpus()
-    if scheduler is not None:
-        batches = _on_cluster(reduce, paths, scheduler)
+    if spread:
+        results = spread(reduce, paths)
     elif jobs > 1 and len(paths) >= _WORTH_A_POOL and Path("-") not in paths:
-        batches = _on_pool(reduce, paths, jobs)
+        results = _on_pool(reduce, paths, jobs)
     else:
-        batches = map(reduce, _batches(paths, 1))
+        results = map(reduce, batches(paths, 1))
 
-    found = Reduced()
-    for path, result in zip(paths, (each for batch in batches for each in batch), strict=True):
+    for path, result in zip(paths, (each for batch in results for each in batch), strict=True):
         if isinstance(result, Fingerprint):
-            # Every host gives the same reasons, so one copy of each will do.
-            result.missing = {sys.intern(k): sys.intern(why) for k, why in result.missing.items()}
+            result.missing = {
+                sys.intern(name): _one_copy(why) for name, why in result.missing.items()
+            }
             found.members.append(result)
             found.paths.append(path)
-        elif path in asked_for:
+        elif path.absolute() in named:
             raise InputError(result)
         else:
             found.unreadable[str(path)] = result
     if not found.members:
-        raise InputError(next(iter(found.unreadable.values())))
-    extraction.with_distinct_names(found.members, found.paths)
+        raise InputError(next(iter(found.unreadable.values()), "There is no trace to extract."))
+    for why in found.unreadable.values():
+        caller.current().warn(f"skipped: {why}")
+    inputs.name_by_path([*zip(found.members, found.paths, strict=True)])
     return found
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _one_copy(reason: str) -> str:
+    """Thousands of hosts give the same reasons."""
+    return reason
+
+
+def _in_folder(parent: Path) -> list[Path]:
+    """A fleet stands for its hosts' recordings."""
+    inside = inputs.paths_in(parent)
+    return [path for each in inside for path in (_in_folder(each) if is_fleet(each) else [each])]
+
+
+def _whole(given: Loadable, options: Options) -> Fingerprint:
+    found = inputs.load(given, options)
+    if options.selects and found.trace is None:
+        raise InputError(
+            f"{found.name} is already reduced, and cannot be cut or split. Give its trace."
+        )
+    return found.whole
 
 
 def _usable_cpus() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
 
 
-def _reduce(options: Options, rows_only: bool, paths: Sequence[Path]) -> list[Result]:
-    results: list[Result] = []
+def _reduce(
+    options: Options, named: set[Path], rows_only: bool, paths: Sequence[Path]
+) -> list[Fingerprint | str]:
+    results: list[Fingerprint | str] = []
     for path in paths:
         try:
-            found = extraction.extract_one(path, options)
+            # A fingerprint that lies among traces is often their own pool, saved there earlier.
+            if path.absolute() not in named and inputs.kind_of(path) not in ("trace", "record"):
+                raise InputError(f"{path}: only traces and recordings are pooled from a folder.")
+            found = _whole(path, options)
         except InputError as error:
             results.append(str(error))
             continue
@@ -80,7 +131,7 @@ def _reduce(options: Options, rows_only: bool, paths: Sequence[Path]) -> list[Re
     return results
 
 
-def _batches(paths: list[Path], processes: int) -> list[list[Path]]:
+def batches(paths: list[Path], processes: int) -> list[list[Path]]:
     size = max(1, min(_LARGEST_BATCH, len(paths) // (processes * _BATCHES_A_PROCESS)))
     return [paths[first : first + size] for first in range(0, len(paths), size)]
 
@@ -90,25 +141,15 @@ def _leave_signals_to_parent() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _on_pool(
-    reduce: "partial[list[Result]]", paths: list[Path], jobs: int
-) -> Iterator[list[Result]]:
+def _on_pool(reduce: Reduce, paths: list[Path], jobs: int) -> Iterator[list[Fingerprint | str]]:
     # Forked, since importing the readers again costs as much as a hundred small traces.
     context = multiprocessing.get_context("fork")
     pool = ProcessPoolExecutor(min(jobs, len(paths)), context, _leave_signals_to_parent)
     try:
-        yield from pool.map(reduce, _batches(paths, jobs))
+        yield from pool.map(reduce, batches(paths, jobs))
     except BrokenProcessPool:
-        raise HostError("A reader was killed, perhaps for memory. Try a lower --jobs.") from None
+        raise HostError(
+            f"A reader was killed, perhaps for memory. Lower {argument('jobs')}."
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _on_cluster(
-    reduce: "partial[list[Result]]", paths: list[Path], address: str
-) -> Iterator[list[Result]]:
-    from extractors.fleet.cluster import connect
-
-    with connect(address) as cluster:
-        batches = _batches([path.absolute() for path in paths], len(cluster.workers))
-        yield from cluster.map(reduce, batches)

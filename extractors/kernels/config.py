@@ -1,69 +1,41 @@
-"""What to sweep, from a YAML file, a built-in name, or --kernel and --set."""
+"""What to sweep, from a YAML file, a built-in name, or a kernel and values for its knobs."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PrivateAttr,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from extractors import documents
-from extractors.documents import FormatNumber, Model, Number
+from extractors.caller import argument
+from extractors.documents import FormatNumber, Number, Texts, Written
 from extractors.errors import InputError, choices, quoted
-from extractors.kernels.einsum.spec import split_specs
-from extractors.kernels.registry import DeviceKind, kernel_name, kernels
+from extractors.fingerprint import DeviceKind
+from extractors.kernels import user
+from extractors.kernels.model import KernelModel
+from extractors.kernels.registry import kernels
+from extractors.kernels.user import UserKernel
+from extractors.kernels.values import Domain, Range
 from extractors.paths import shipped
 
-
-class Range(Model):
-    """Geometric, from `from` up to `to`; with `step`, arithmetic."""
-
-    model_config = ConfigDict(populate_by_name=True, coerce_numbers_to_str=True)
-
-    first: str = Field(alias="from")
-    to: str
-    factor: Annotated[Number, Field(gt=1)] = 2
-    step: str | None = None
+KernelChoice = str | Path | UserKernel  # a built-in's name, a C file, or one that has been read
+Swept = Annotated[
+    list[Range | str],
+    BeforeValidator(lambda given: Domain.model_validate(given).entries()),
+]
 
 
-def _listed(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple | range) else [value]
-
-
-def _entry(value: Any) -> Range | str:
-    if isinstance(value, dict | Range):
-        return Range.model_validate(documents.lower_keys(value))
-    if value is None or isinstance(value, list):
-        raise ValueError("expected a value, a list of values, or {from: ..., to: ...}")
-    found = re.fullmatch(r"(.+?)\.\.(.+?)(?::([x*+]?)(.+))?", str(value))
-    if found and "->" not in found[0]:  # an einsum's ellipsis is no range
-        pace = {"step" if found[3] == "+" else "factor": found[4]} if found[4] else {}
-        return Range.model_validate({"from": found[1], "to": found[2]} | pace)
-    return str(value)
-
-
-Entry = Annotated[Range | str, BeforeValidator(_entry)]
-Values = Annotated[list[Entry], BeforeValidator(_listed), Field(min_length=1)]
-
-
-class Block(Model):
+class Block(Written):
     """Every combination of these knobs' values, for each of these kernels."""
 
-    kernel: Annotated[list[Annotated[str, AfterValidator(kernel_name)]], BeforeValidator(_listed)]
-    knobs: Annotated[dict[str, Values], BeforeValidator(documents.lower_keys)] = {}
-    where: Annotated[list[str], BeforeValidator(_listed)] = []
+    synonyms = {"constraints": "where"}
 
-    _lower = model_validator(mode="before")(documents.lower_keys)
+    kernel: Texts
+    knobs: Annotated[dict[str, Swept], BeforeValidator(documents.lower_keys)] = {}
+    where: Texts = []
 
 
-class SweepConfig(Model):
+class SweepConfig(Written):
     format: FormatNumber = documents.FORMAT
     name: str = ""
     description: str = ""
@@ -71,6 +43,7 @@ class SweepConfig(Model):
     repeats: Annotated[int, Field(ge=1, le=10_000)] = 5
     slice_ms: Annotated[Number, Field(ge=0.01, le=60_000)] = 10
     sweeps: Annotated[list[Block], Field(min_length=1)]
+    user_kernels: dict[str, UserKernel] = {}
     # Where each knob was written, by (block, knob), for messages.
     _origins: dict[tuple[int, str], str] = PrivateAttr(default_factory=dict)
 
@@ -79,53 +52,78 @@ class SweepConfig(Model):
     def _from_one_block(cls, data: Any) -> Any:
         data = documents.lower_keys(data)
         if isinstance(data, dict) and "sweeps" not in data and "kernel" in data:
-            data["sweeps"] = [{key: data.pop(key) for key in Block.model_fields if key in data}]
+            keys = documents.keys_of(Block)
+            data["sweeps"] = [{key: data.pop(key) for key in keys if key in data}]
         return data
 
     def origin(self, block: int, key: str) -> str:
-        return self._origins.get((block, key), self.name)
+        models = (self.user_kernels.get(name) for name in self.sweeps[block].kernel)
+        in_their_files = (each.origins[key] for each in models if each and key in each.origins)
+        return self._origins.get((block, key)) or next(in_their_files, self.name)
+
+    def model(self, name: str) -> KernelModel:
+        return self.user_kernels.get(name) or kernels(self.device)[name]
+
+    def is_same_sweep(self, other: object) -> bool:
+        if not isinstance(other, SweepConfig):
+            return False
+        ours, theirs = ([k.files for k in each.user_kernels.values()] for each in (self, other))
+        return (self.sweeps, ours) == (other.sweeps, theirs)
+
+    def add_kernel(self, given: KernelChoice, origin: str, folder: Path = Path()) -> str:
+        """Returns its name."""
+        model = find_kernel(given, self.device, origin, folder)
+        if (
+            isinstance(model, UserKernel)
+            and self.user_kernels.setdefault(model.name, model) != model
+        ):
+            raise InputError(f"{origin}: two kernels are called {model.name}. Rename one file.")
+        return model.name
+
+
+def find_kernel(given: KernelChoice, device: DeviceKind, origin: str, folder: Path) -> KernelModel:
+    if isinstance(given, UserKernel) or user.is_source(str(given)):
+        if device != "cpu":
+            raise InputError(f"{origin}: your own kernel runs on the CPU. Use a built-in one.")
+        return given if isinstance(given, UserKernel) else user.read(folder / str(given).strip())
+    name, known = str(given).strip().lower(), kernels(device)
+    if name in known:
+        return known[name]
+    if name in kernels() | kernels("gpu"):
+        raise InputError(
+            f"{origin}: a {device.upper()} has no {name} kernel. {choices(name, known)}"
+        )
+    remedy = "Name its C file." if Path(name).suffix else choices(name, known)
+    raise InputError(f"{origin}: there is no kernel {quoted(given)}. {remedy}")
 
 
 def builtin_sweeps() -> dict[str, Path]:
     return shipped("sweeps")
 
 
-def parse_settings(settings: Sequence[str]) -> dict[str, list[str]]:
-    """`knob=v1,v2`, as --set takes it."""
-    parsed: dict[str, list[str]] = {}
-    for setting in settings:
-        knob, equals, values = setting.partition("=")
-        if not equals or not values.strip(" ,"):
-            raise InputError(f"--set {quoted(setting)}: expected knob=value, as in size=1MiB,1GiB.")
-        knob = knob.strip().lower()
-        items = split_specs(values) if knob == "spec" else re.split(r",(?![^(]*\))", values)
-        parsed.setdefault(knob, []).extend(filter(str.strip, items))
-    return parsed
-
-
 def load(
     source: str | Path | None = None,
-    kernel: str | None = None,
+    kernel: KernelChoice | None = None,
     knobs: Mapping[str, object] | None = None,
     device: DeviceKind = "cpu",
-    origin_of: Callable[[str], str] = lambda knob: "--set",
+    origin_of: Callable[[str], str] = lambda knob: argument("knobs"),
 ) -> SweepConfig:
     """With a source, `kernel` keeps only that kernel's blocks and `knobs` replace its values."""
-    wanted = documents.Document("--kernel", {"kernel": (kernel or "stride").split(",")})
-    names = wanted.validate(Block).kernel
-    if source is None and kernel:
-        config = SweepConfig(name="-".join(names), device=device, sweeps=[Block(kernel=names)])
-    else:
-        config = _read(
-            str(source or {"gpu": "gpu"}.get(device, "default")), names if kernel else None, device
-        )
-    _check_kernels([name for block in config.sweeps for name in block.kernel], config.name, device)
+    config = SweepConfig(device=device, sweeps=[Block(kernel=[])])
+    is_list = isinstance(kernel, str) and not (user.is_source(kernel) and Path(kernel).exists())
+    chosen = str(kernel).split(",") if is_list else [kernel]
+    names = [config.add_kernel(each, argument("kernel")) for each in chosen if each]
+    config.name, config.sweeps[0].kernel = "-".join(names), names
+    if source is not None or not names:
+        config = _read(str(source or ("gpu" if device == "gpu" else "default")), names, device)
     for knob, values in (knobs or {}).items():
         _override(config, knob.lower(), values, origin_of(knob))
     return config
 
 
-def _read(source: str, only: list[str] | None, device: DeviceKind) -> SweepConfig:
+def _read(source: str, only: list[str], device: DeviceKind) -> SweepConfig:
+    if user.is_source(source):
+        return load(None, Path(source), device=device)
     path = Path(source)
     if not path.exists() or path.is_dir():
         if source not in builtin_sweeps():
@@ -135,42 +133,39 @@ def _read(source: str, only: list[str] | None, device: DeviceKind) -> SweepConfi
             )
         path = builtin_sweeps()[source]
     document = documents.read(path)
+    if own := user.source_beside(document):
+        return load(None, own, device=device)
     config = document.validate(SweepConfig)
     if "device" in config.model_fields_set and config.device != device:
         raise InputError(
-            f"{source} is a sweep for a {config.device.upper()}. Choose another, or set --device."
+            f"{source} is a sweep for a {config.device.upper()}. "
+            f"Choose another, or set {argument('device')}."
         )
     config.name, config.device = config.name or path.stem, device
     for index, block in enumerate(config.sweeps):
-        config._origins[index, "where"] = document.where(("sweeps", index, "where"))
+        config._origins[index, "where"] = document.where(("sweeps", index, "where", "constraints"))
+        written = document.where(("sweeps", index, "kernel"))
+        block.kernel = [config.add_kernel(each, written, path.parent) for each in block.kernel]
         for knob in block.knobs:
             origin = config._origins[index, knob] = document.where(("sweeps", index, "knobs", knob))
-            _check_knob(knob, block.kernel, origin, device)
+            _check_knob(knob, map(config.model, block.kernel), origin)
         block.kernel = [name for name in block.kernel if not only or name in only]
     if not any(block.kernel for block in config.sweeps):
-        raise InputError(f"{source} has no point for that kernel. Leave out --kernel or the sweep.")
+        raise InputError(
+            f"{source} has no point for that kernel. Leave out {argument('kernel')} or the sweep."
+        )
     return config
 
 
-def _check_kernels(names: list[str], origin: str, device: DeviceKind) -> None:
-    for name in (name for name in names if name not in kernels(device)):
-        raise InputError(
-            f"{origin}: a {device.upper()} has no {name} kernel. {choices(name, kernels(device))}"
-        )
-
-
-def _check_knob(knob: str, names: list[str], origin: str, device: DeviceKind) -> None:
-    _check_kernels(names, origin, device)
-    if not any(kernels(device)[name].takes(knob) for name in names):
-        known = dict.fromkeys(knob for name in names for knob in kernels(device)[name].knobs)
-        owner = " or ".join(dict.fromkeys(names))
-        raise InputError(f"{origin}: {owner} has no knob {quoted(knob)}. {choices(knob, known)}")
+def _check_knob(knob: str, models: Iterable[KernelModel], origin: str) -> None:
+    by_name = {model.name: model for model in models}
+    if not any(model.takes(knob) for model in by_name.values()):
+        remedy = choices(knob, (name for model in by_name.values() for name in model.knobs))
+        raise InputError(f"{origin}: {' or '.join(by_name)} has no knob {quoted(knob)}. {remedy}")
 
 
 def _override(config: SweepConfig, knob: str, values: object, origin: str) -> None:
-    _check_knob(
-        knob, [name for block in config.sweeps for name in block.kernel], origin, config.device
-    )
+    _check_knob(knob, (config.model(n) for block in config.sweeps for n in block.kernel), origin)
     given = documents.Document(origin, {"kernel": [], "knobs": {knob: values}}).validate(Block)
     for index, block in enumerate(config.sweeps):
         block.knobs[knob] = given.knobs[knob]

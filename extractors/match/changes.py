@@ -4,17 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
+from typing import Literal
 
 from extractors import catalog
 from extractors.fingerprint import Feature, Fingerprint
+from extractors.kernels.knobs import AUTO
+from extractors.kernels.registry import model_of
 
 THRESHOLD = 0.05
-_OF_A_POINT = ("latency_ns", "throughput_gbps", "gflops")  # the first that it has
-_MORE_IS_BETTER = ("throughput_gbps", "gflops", "ipc", "topdown_retiring")
-_CHOSEN_BY_TRIAL = ("streams", "prefetch", "block", "blocks")
-_SUITED_TO_THE_HOST = ("tile_columns", "block_columns")
 _ENOUGH_FOR_DRIFT = 6
 _DEVIATIONS = 4.5  # median absolute deviations: three standard ones
+
+Verdict = Literal["worse", "better", "changed", "noise"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Change:
     after: float
     step: float  # ln(after / before)
     uncertainty: float  # of the step
-    verdict: str  # worse, better, changed, or noise
+    verdict: Verdict
 
     @property
     def change(self) -> float:
@@ -35,19 +36,15 @@ class Change:
     def bounds(self) -> tuple[float, float]:
         return math.expm1(self.step - self.uncertainty), math.expm1(self.step + self.uncertainty)
 
-    def __str__(self) -> str:
-        return f"{self.name}: {self.feature} {self.change:+.0%}"
-
 
 def _identity(point: Fingerprint) -> object:
     if not point.kernel or not point.params:
         return point.name
-    # Whether stores bypass the caches is also the trial's choice, unless the name says otherwise.
-    ignored = (*_CHOSEN_BY_TRIAL, *_SUITED_TO_THE_HOST, "nontemporal")
-    asked = tuple(
-        (k, v) for k, v in point.params.items() if k not in ignored or f"{k}=" in point.name
-    )
-    return point.kernel, asked, "nontemporal=yes" in point.name
+    automatic = point.automatic
+    if automatic is None:  # a saved point does not say
+        knobs = model_of(point).knobs.items()
+        automatic = [name for name, knob in knobs if AUTO in knob.words or knob.follows_host]
+    return point.kernel, tuple(item for item in point.params.items() if item[0] not in automatic)
 
 
 def _pairs(
@@ -59,7 +56,7 @@ def _pairs(
     later, found = {_identity(point): point for point in after}, []
     for point in before:
         if twin := later.get(_identity(point)):
-            wanted = ("gflops",) if point.kernel == "einsum" else _OF_A_POINT
+            wanted = model_of(point).judged_by
             shared = [name for name in wanted if name in point.features and name in twin.features]
             found += [
                 (point.name, name, point.features[name], twin.features[name]) for name in shared[:1]
@@ -95,9 +92,9 @@ def between(
     steps = [
         math.log(max(new.value, _floor(n)) / max(old.value, _floor(n))) for _, n, old, new in pairs
     ]
+    directions = [catalog.features()[name].direction for _, name, _, _ in pairs]
     gains = [
-        step if name in _MORE_IS_BETTER else -step
-        for step, (_, name, _, _) in zip(steps, pairs, strict=True)
+        step if way == "higher" else -step for step, way in zip(steps, directions, strict=True)
     ]
     drift = 0.0
     if shows_drift(before, len(pairs)):
@@ -106,17 +103,10 @@ def between(
     found = []
     for (label, name, old, new), step, gain in zip(pairs, steps, gains, strict=True):
         uncertainty = math.hypot(_half_spread(name, old) + _half_spread(name, new), drift)
-        verdict = "changed" if name.startswith("dram_") else "better" if gain > 0 else "worse"
-        is_real = abs(step) > uncertainty and abs(math.expm1(step)) > threshold
-        found.append(
-            Change(
-                label,
-                name,
-                old.value,
-                new.value,
-                step,
-                uncertainty,
-                verdict if is_real else "noise",
-            )
-        )
+        verdict: Verdict = "better" if gain > 0 else "worse"
+        if abs(step) <= uncertainty or abs(math.expm1(step)) <= threshold:
+            verdict = "noise"
+        elif catalog.features()[name].direction == "neither":
+            verdict = "changed"
+        found.append(Change(label, name, old.value, new.value, step, uncertainty, verdict))
     return found

@@ -62,15 +62,16 @@ def gap(name: str, subject: Feature, reference: Feature) -> Gap:
     # Two ranges are as near as their nearest values.
     value = min(max(min(max(subject.value, low), high), subject.target[0]), subject.target[1])
     target = min(max(value, low), high)
-    if spec.kind == "share":
-        off = abs(value - target)
-        tolerances = off / tolerance
-    else:
-        ratio = max(value, spec.floor) / max(target, spec.floor)
-        off, tolerances = abs(ratio - 1), abs(math.log(ratio)) / math.log1p(tolerance)
-    tolerances = min(tolerances, widest(name, reference))
+    tolerances = min(spec.gap(value, target, tolerance), widest(name, reference))
+    within = spec.is_within(value, target, tolerance)
     return Gap(
-        value, target, tolerances, off <= tolerance + _ROUNDING, tolerance, subject, reference
+        value,
+        target,
+        tolerances,
+        within,
+        tolerance,
+        subject,
+        reference,
     )
 
 

@@ -5,16 +5,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from extractors import catalog
+from extractors.caller import argument
+from extractors.display import Result
+from extractors.errors import plural
+from extractors.features.pooling import definitions_differ
 from extractors.fingerprint import Feature, Fingerprint
 from extractors.match import distance
 from extractors.match.distance import Gap
+from extractors.reasons import names_by_reason
 
-SIZE_FREE = {"dram_gbps_per_core", "dram_bytes_per_ki"}
 _LIKE_SIZE = 1.25
 
 
-@dataclass
-class Match:
+@dataclass(repr=False)
+class Match(Result):
     subject: Fingerprint
     reference: Fingerprint
     distance: float  # ranks: a missing feature counts as the widest gap there can be
@@ -40,6 +44,22 @@ class Match:
         if self.partial:
             found.append(f"A partial match: it rests on {', '.join(self.features)} alone.")
         return found + _scope_warnings(self) + _provenance_warnings(self)
+
+    def _headline(self) -> str:
+        within = sum(gap.within for gap in self.features.values())
+        total = len(self.features) + len(self.missing)
+        pair = f"{self.subject.name} against {self.reference.name}"
+        return f"{pair}: {within} of {total} features within tolerance"
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each feature."""
+        head = {"subject": self.subject.name, "reference": self.reference.name, "rank": self.rank}
+        head |= {"distance": self.distance, "coverage": self.coverage}
+        rows = [head | {"feature": name} | gap.to_dict() for name, gap in self.features.items()]
+        for name, why in self.missing.items():
+            target = self.reference.features[name].value
+            rows.append(head | {"feature": name, "target": target, "within": False, "missing": why})
+        return [{key: value for key, value in row.items() if key != "range"} for row in rows]
 
     def to_dict(self) -> dict[str, Any]:
         point = {"kernel": self.subject.kernel, "params": self.subject.params}
@@ -68,15 +88,22 @@ def why_missing(subject: Fingerprint, name: str) -> str:
     return subject.missing.get(name, "not in the subject")
 
 
+def stood_in_for(wanted: Collection[str], had: Collection[str]) -> list[str]:
+    """The DRAM totals, if traffic for each CPU or instruction can be compared in their place."""
+    specs = {name: catalog.features()[name] for name in wanted}
+    if not any(spec.is_size_free_traffic and name in had for name, spec in specs.items()):
+        return []
+    return [name for name, spec in specs.items() if spec.is_dram_total]
+
+
 def compare_pair(
     subject: Fingerprint, reference: Fingerprint, only: Collection[str] = ()
 ) -> Match | None:
     """None where they share no feature."""
     wanted, had = targets(reference, only), subject.comparable
-    set_aside = []
-    if not only and SIZE_FREE & wanted.keys() & had.keys() and _sizes_differ(subject, reference):
-        set_aside = [name for name in wanted if catalog.features()[name].scales_with_cpus]
-        set_aside = [name for name in set_aside if name.startswith("dram_") and wanted.pop(name)]
+    set_aside = [] if only else stood_in_for(wanted, had)
+    set_aside = set_aside if _sizes_differ(subject, reference) else []
+    wanted = {name: each for name, each in wanted.items() if name not in set_aside}
     gaps = {
         name: distance.gap(name, had[name], each) for name, each in wanted.items() if name in had
     }
@@ -106,9 +133,7 @@ def _sizes_differ(subject: Fingerprint, reference: Fingerprint) -> bool:
 def _scope_warnings(match: Match) -> list[str]:
     subject, reference = match.subject, match.reference
     ours, theirs = (
-        f"{each.cores:.3g} busy CPU{'s' * (each.cores != 1)}"
-        if each.cores
-        else "an unknown number of CPUs"
+        plural(each.cores, "busy CPU", ".3g") if each.cores else "an unknown number of CPUs"
         for each in (subject, reference)
     )
     if match.set_aside:
@@ -116,12 +141,13 @@ def _scope_warnings(match: Match) -> list[str]:
             f"The subject covers {ours} and the reference {theirs}, so per-core and "
             f"per-instruction traffic stand in for {', '.join(match.set_aside)}."
         ]
-    totals = [name for name in match.features if name.startswith("dram_") and name.endswith("gbps")]
+    totals = [name for name in match.features if catalog.features()[name].is_dram_total]
     is_unknown = not (subject.cores and reference.cores)
     if totals and subject.device == "cpu" and (is_unknown or _sizes_differ(subject, reference)):
+        remedy = f" Pass {argument('cores')} to compare for each busy CPU." if is_unknown else ""
         return [
             f"{', '.join(totals)}: the scopes may differ. The subject covers {ours} and the "
-            f"reference {theirs}.{' Pass --cores to compare for each busy CPU.' * is_unknown}"
+            f"reference {theirs}.{remedy}"
         ]
     return []
 
@@ -141,7 +167,9 @@ def _provenance_warnings(match: Match) -> list[str]:
         ours, theirs = gap.subject, gap.reference
         if ours.source != theirs.source:
             unlike.setdefault((ours.source, theirs.source), []).append(name)
-        elif ours.source in ("counted", "published") and _definitions_differ(ours, theirs):
+        elif ours.source in ("counted", "published") and definitions_differ(
+            name, filter(None, [ours.definition, theirs.definition])
+        ):
             found.append(
                 f"{name}: definitions differ: {ours.definition}, against {theirs.definition}."
             )
@@ -150,13 +178,7 @@ def _provenance_warnings(match: Match) -> list[str]:
         for (ours, theirs), names in unlike.items()
     )
     for role, each in (("subject", subject), ("reference", reference)):
-        marked = {name: feature for name, feature in each.features.items() if feature.flag}
-        for note in dict.fromkeys(f"{feature.flag}: {feature.note}" for feature in marked.values()):
-            names = [name for name, f in marked.items() if note == f"{f.flag}: {f.note}"]
-            found.append(f"The {role}'s {', '.join(names)} stayed out, marked {note}.")
+        marked = {name: f"{f.flag}: {f.note}" for name, f in each.features.items() if f.flag}
+        for note, names in names_by_reason(marked).items():
+            found.append(f"The {role}'s {names} stayed out, marked {note}.")
     return found
-
-
-def _definitions_differ(ours: Feature, theirs: Feature) -> bool:
-    texts = {each.definition.replace("cpu-cycles", "cycles") for each in (ours, theirs)}
-    return len(texts - {""}) > 1 and not any("busy CPUs" in text for text in texts)

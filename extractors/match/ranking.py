@@ -3,21 +3,19 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from extractors import documents
+from extractors.display import Result
 from extractors.errors import InputError, abridged
 from extractors.fingerprint import Fingerprint
 from extractors.match.pair import Match, compare_pair, targets, why_missing
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 MAX_PAIRS = 1_000_000
 
 
-@dataclass
-class Comparison:
+@dataclass(repr=False)
+class Comparison(Result):
     matches: list[Match]
     not_comparable: dict[str, str]  # by reference: why, and the remedy
 
@@ -41,30 +39,19 @@ class Comparison:
             "not_comparable": self.not_comparable,
         }
 
+    @property
+    def workloads(self) -> list[Fingerprint]:
+        """The nearest subjects, for another function to take."""
+        return list({id(each.subject): each.subject for each in self.best()}.values())
+
+    def _headline(self) -> str:
+        best = (
+            f"The best is {self.matches[0]._headline()}" if self.matches else "None is comparable"
+        )
+        return f"of {len(self.matches)} pairs. {best}"
+
     def rows(self) -> list[dict[str, Any]]:
-        """One for each feature of each match."""
-        rows = []
-        for match in self.matches:
-            pair = {"subject": match.subject.name, "reference": match.reference.name}
-            head = pair | {
-                "rank": match.rank,
-                "distance": match.distance,
-                "coverage": match.coverage,
-            }
-            for name, gap in match.features.items():
-                rows.append(head | {"feature": name} | gap.to_dict())
-                rows[-1].pop("range", None)
-            for name, why in match.missing.items():
-                target = match.reference.features[name].value
-                rows.append(
-                    head | {"feature": name, "target": target, "within": False, "missing": why}
-                )
-        return rows
-
-    def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self.rows())
+        return [row for match in self.matches for row in match.rows()]
 
 
 def rank(

@@ -57,6 +57,10 @@ def is_workload(folder: Path) -> bool:
     return (folder / rocprof.COUNTERS_FILE).is_file()
 
 
+def recognises(head: str) -> bool:
+    return any(each.recognises(head) for each in FORMATS)
+
+
 def read(path: Path | str, cpu: str | None = None) -> Trace:
     with opened(Path(path, rocprof.COUNTERS_FILE) if is_workload(Path(path)) else path) as source:
         return models.for_cpu(read_source(source), cpu)

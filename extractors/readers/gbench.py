@@ -10,7 +10,7 @@ from typing import Any
 from extractors import catalog
 from extractors.errors import InputError
 from extractors.readers.source import Source
-from extractors.trace import Series, event_key
+from extractors.trace import Benchmark, Series, event_key
 from extractors.trace_builder import TraceBuilder
 from extractors.units import TIME_UNITS
 
@@ -28,13 +28,11 @@ def read(source: Source, builder: TraceBuilder) -> None:
     notes = builder.notes
     notes.tool, notes.points_are, notes.has_counts = "Google Benchmark", "point", False
     notes.meanings["app_bytes"] = "(bytes_per_second * seconds)"
-    notes.facts["points"] = {}
     for name, kinds in _by_benchmark(_entries(source), builder).items():
         if not (repeats := kinds.get("") or kinds.get("mean") or kinds.get("median")):
             continue
         seconds = fmean(map(_seconds, repeats))
-        kernel, params = _arguments(name)
-        notes.facts["points"][name] = {"kernel": kernel, "params": params, "real_time_s": seconds}
+        notes.benchmarks[name] = Benchmark(*_arguments(name), seconds)
         for entry in repeats:  # of equal length, so that they pool to the mean that it prints
             builder.begin(name, 0, seconds)
             builder.add(Series("real_time", unit="s"), _seconds(entry))

@@ -21,14 +21,14 @@ def recognises(head: str) -> bool:
 
 def read(source: Source, builder: TraceBuilder) -> None:
     header = next(filter(None, map(_HEADER.search, source.growing_heads())))
-    reader = _Reader(builder, header[1])
+    reader = _LikwidReader(builder, header[1])
     builder.notes.tool = "likwid-perfctr"
     for line in source.lines():
         if not reader.take(line.strip()):
             source.skip(line)
 
 
-class _Reader:
+class _LikwidReader:
     def __init__(self, builder: TraceBuilder, delimiter: str) -> None:
         self._builder, self._notes, self._delimiter = builder, builder.notes, delimiter
         self._runs = 0

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from extractors.counters import portable, tables
-from extractors.counters.tables import Table
+from extractors.counters.tables import EventTable
 from extractors.trace import Series, Trace
 
 _RAW = re.compile(r"r(0x)?[\da-fA-F]+$|.*(event|config)=")
@@ -12,7 +12,7 @@ _CODED = re.compile(f"{_RAW.pattern}|{portable.MARKER}")
 
 
 def for_cpu(trace: Trace, cpu: str | None) -> Trace:
-    """`cpu` is a vendor or an event table. A line from --print-perf-command names its own."""
+    """`cpu` is a vendor or an event table. A perf line that perfprint wrote names its own."""
     if not cpu and not any(_CODED.match(each.event) for each in trace.series):
         return trace  # reading the tables takes longer than reading most traces
     markers = [each.event for each in trace.series if each.event.startswith(portable.MARKER)]
@@ -53,12 +53,11 @@ def _with_raw_codes_noted(trace: Trace) -> Trace:
         for each in trace.series
         if _RAW.match(each.event) and "software/" not in each.event
     ]
-    if raw:
-        trace.notes.facts["unread_events"] = list(dict.fromkeys(raw))
+    trace.notes.unread_events = list(dict.fromkeys(raw))
     return trace
 
 
-def _named(series: Series, table: Table) -> Series:
+def _named(series: Series, table: EventTable) -> Series:
     core_type = dict(series.scope).get("core_type", "")
     is_hybrid = core_type.startswith("cpu_")
     if not (name := portable.name_of_raw(table, series.event, core_type if is_hybrid else "")):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from extractors.readers import launches, metrics, numbers, table
 from extractors.readers.launches import Launch
 from extractors.readers.source import Source
-from extractors.readers.table import Table
+from extractors.readers.table import Sheet
 from extractors.trace_builder import TraceBuilder
 
 _CLUE = "Kernel Name"
@@ -32,10 +32,10 @@ def read(source: Source, builder: TraceBuilder) -> None:
 
 
 def launches_in(source: Source) -> list[Launch]:
-    return list(_launches(Table(source, _CLUE, _is_header)))
+    return list(_launches(Sheet(source, _CLUE, _is_header)))
 
 
-def _launches(found: Table) -> Iterator[Launch]:
+def _launches(found: Sheet) -> Iterator[Launch]:
     launch, identity = None, None
     units: list[str] = []
     for row in found.rows(least=4):
@@ -73,7 +73,7 @@ def _launches(found: Table) -> Iterator[Launch]:
     yield from [launch] if launch else ()
 
 
-def _take(launch: Launch, name: str, unit: str, text: str, found: Table) -> None:
+def _take(launch: Launch, name: str, unit: str, text: str, found: Sheet) -> None:
     key = metrics.key(name)
     if key == "memory_throughput" and "/" in unit:  # elsewhere this label is a percentage
         name, key = f"{name} per second", "memory_throughput_per_second"

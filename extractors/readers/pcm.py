@@ -11,7 +11,7 @@ from collections import defaultdict
 from extractors.readers import metrics, table
 from extractors.readers.samples import Samples
 from extractors.readers.source import Source
-from extractors.readers.table import Table
+from extractors.readers.table import Sheet
 from extractors.trace import DETAIL, Scope
 from extractors.trace_builder import TraceBuilder
 
@@ -34,7 +34,7 @@ def recognises(head: str) -> bool:
 
 def read(source: Source, builder: TraceBuilder) -> None:
     builder.notes.tool, builder.notes.covers = "PCM", "system"
-    found, samples = Table(source, _CLUE, _is_header), Samples()
+    found, samples = Sheet(source, _CLUE, _is_header), Samples()
     header, columns = None, {}
     for row in found.rows():
         if header is not found.header:
@@ -56,7 +56,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
     samples.into(builder, has_rates)
 
 
-def _columns(found: Table) -> dict[tuple[Scope, int], dict[str, int]]:
+def _columns(found: Sheet) -> dict[tuple[Scope, int], dict[str, int]]:
     is_memory = found.column("exec") is None
     by_scope: dict[Scope, dict[str, int]] = defaultdict(dict)
     owner = ""

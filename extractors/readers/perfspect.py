@@ -5,7 +5,7 @@ import math
 from extractors.readers import metrics, table
 from extractors.readers.samples import Samples
 from extractors.readers.source import Source
-from extractors.readers.table import Table
+from extractors.readers.table import Sheet
 from extractors.trace_builder import TraceBuilder
 
 _CLUE = r"\b(?:metric_)?(?:CPI|IPC)\b|memory bandwidth|TMA_"
@@ -27,7 +27,7 @@ def recognises(head: str) -> bool:
 
 def read(source: Source, builder: TraceBuilder) -> None:
     builder.notes.tool, builder.notes.has_counts = "PerfSpect", False
-    found, samples = Table(source, _CLUE, _is_header), Samples()
+    found, samples = Sheet(source, _CLUE, _is_header), Samples()
     for row in found.rows():
         if math.isnan(stamp := found.number(row[0])):
             found.skip(row)

@@ -9,7 +9,7 @@ from extractors.errors import InputError
 from extractors.readers import launches, numbers, table
 from extractors.readers.launches import Launch
 from extractors.readers.source import Source, opened
-from extractors.readers.table import Table
+from extractors.readers.table import Sheet
 from extractors.trace import Notes
 from extractors.trace_builder import TraceBuilder
 
@@ -39,7 +39,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
 
 
 def launches_in(source: Source) -> list[Launch]:
-    found = Table(source, _CLUE, _is_header)
+    found = Sheet(source, _CLUE, _is_header)
     by_id: dict[tuple[object, ...], Launch] = {}
     header: list[str] | None = None
     for row in found.rows():
@@ -66,7 +66,7 @@ def _elapsed(start: str, end: str) -> float:
 
 
 class _Columns:
-    def __init__(self, found: Table) -> None:
+    def __init__(self, found: Sheet) -> None:
         self.dispatch = found.column("dispatch_id", "index") or 0
         self.kernel = found.column("kernel_name", "kernelname") or 0
         self.owners = [
@@ -121,8 +121,7 @@ def _read_ceilings(path: Path, notes: Notes) -> None:
         "fp64flops": "fp64_peak_gflops",
     }
     figures = {name: _figure(measured.get(key, "")) for key, name in names.items()}
-    if ceilings := {name: value for name, value in figures.items() if value > 0}:
-        notes.facts["ceilings"] = ceilings
+    notes.ceilings = {name: value for name, value in figures.items() if value > 0}
 
 
 def _figure(text: str) -> float:

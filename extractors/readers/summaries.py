@@ -2,7 +2,7 @@
 
 from extractors.readers import metrics, table
 from extractors.readers.source import Source
-from extractors.readers.table import Table
+from extractors.readers.table import Sheet
 from extractors.trace_builder import TraceBuilder
 
 _CLUE = r"\bmean\b"
@@ -17,7 +17,7 @@ def recognises(head: str) -> bool:
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
-    found = Table(source, _CLUE, _is_header)
+    found = Sheet(source, _CLUE, _is_header)
     tables: list[dict[str, float]] = []
     for row in found.rows():
         if metrics.is_used(row[0]):

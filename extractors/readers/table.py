@@ -54,7 +54,7 @@ def _has_decimal_commas(text: str, delimiter: str) -> bool:
     )
 
 
-class Table:
+class Sheet:
     def __init__(self, source: Source, clue: str, is_header: IsHeader) -> None:
         self.source, self._is_header = source, is_header
         dialects = (sniff(head, clue, is_header) for head in source.growing_heads())

@@ -7,7 +7,7 @@ from collections import defaultdict
 from extractors.readers import metrics, table
 from extractors.readers.samples import Samples
 from extractors.readers.source import Source
-from extractors.readers.table import Table
+from extractors.readers.table import Sheet
 from extractors.trace import DETAIL, Scope
 from extractors.trace_builder import TraceBuilder
 
@@ -29,7 +29,7 @@ def recognises(head: str) -> bool:
 def read(source: Source, builder: TraceBuilder) -> None:
     notes = builder.notes
     notes.tool, notes.vendor, notes.has_counts = "AMD uProf", "amd", False
-    found, samples = Table(source, _CLUE, _is_header), Samples()
+    found, samples = Sheet(source, _CLUE, _is_header), Samples()
     totals: Places = defaultdict(dict)
     owners: list[str] = []
     titles: list[str] = []
@@ -68,7 +68,7 @@ def _scope(owner: str) -> Scope | None:
     return () if re.fullmatch(r"system(?: \(aggregated\))?", owner, re.I) else None
 
 
-def _by_owner(owners: list[str], titles: list[str], row: list[str], found: Table) -> Places:
+def _by_owner(owners: list[str], titles: list[str], row: list[str], found: Sheet) -> Places:
     places: Places = defaultdict(dict)
     scope: Scope = ()
     for column, (title, cell) in enumerate(zip(titles, row, strict=False)):

@@ -2,20 +2,22 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from extractors import catalog
+from extractors.caller import argument, call
 from extractors.features import summary
 from extractors.features.reduce import reduce
 from extractors.fingerprint import Fingerprint
-from extractors.match.ranking import Comparison
-from extractors.report import fits, matches
-from extractors.report.document import Block, Plot, Section, Table, drawn
-from extractors.report.material import Material
-from extractors.report.terminal import ABSENT, value
-from extractors.trace import Trace
+from extractors.inputs import Input, workloads_of
+from extractors.kernels.registry import model_of
+from extractors.report import fits, matches, plots
+from extractors.report.blocks import ABSENT, Block, Plot, Section, Table, value
+from extractors.report.context import Context
+from extractors.store.fits import Fit, describe, read_log
 from extractors.units import format_number
 
 PER = {"second": "a second", "cycle": "a cycle", "ki": "a thousand instructions"}
@@ -24,17 +26,17 @@ _MOST_SAMPLES = 600
 _RANKS_SHOWN = 5
 
 
-def match(comparison: Comparison, loaded: list[Fingerprint]) -> Section:
+def match(context: Context) -> Section:
+    comparison, loaded = context.ranking, loaded_points(context.inputs)
     best = comparison.best()
     if not best:
         reasons = [f"{name}: {why}." for name, why in comparison.not_comparable.items()]
-        return Section(
-            "Match",
-            [
-                reasons[0] if reasons else "There is nothing to match against. Add --against.",
-                *_loaded(loaded, None),
-            ],
+        why = (
+            reasons[0]
+            if reasons
+            else f"There is nothing to match against. Add {argument('against')}."
         )
+        return Section("Match", [why, *_loaded(loaded, None)])
     first = best[0]
     signed = {
         name: math.copysign(gap.tolerances, gap.value - gap.target)
@@ -42,14 +44,16 @@ def match(comparison: Comparison, loaded: list[Fingerprint]) -> Section:
     }
     blocks: list[Block] = [
         f"Subject: {first.subject.name}. Reference: {first.reference.name}.",
-        Plot(
-            "match", "Each feature's error, in its own tolerances.", partial(drawn, "gaps", signed)
-        ),
+        Plot("match", "Each feature's error, in its own tolerances.", partial(plots.gaps, signed)),
         matches.gaps_table(first),
         *first.warnings,
     ]
     blocks += [matches.ranking_table(best[:_RANKS_SHOWN])] if len(best) > 1 else []
     return Section("Match", blocks + _loaded(loaded, first.reference))
+
+
+def loaded_points(inputs: Sequence[Input]) -> list[Fingerprint]:
+    return [point for point in workloads_of(inputs) if model_of(point).role == "loaded_latency"]
 
 
 def _loaded(points: list[Fingerprint], reference: Fingerprint | None) -> list[Block]:
@@ -59,7 +63,7 @@ def _loaded(points: list[Fingerprint], reference: Fingerprint | None) -> list[Bl
         position = (each.features["dram_gbps"].value, each.features["latency_ns"].value)
         curves[f"{float(each.params['write_share']):.0%} writes"].append(position)
     if not curves:
-        return ["For the headroom in bandwidth, add a run of: perfprint sweep loaded."]
+        return [f"For the headroom in bandwidth, add a run of: {call('run_sweep', 'loaded')}."]
     curves = {name: sorted(pairs) for name, pairs in curves.items()}
     wanted, marks, cores = reference.comparable if reference else {}, {}, points[0].cores or 1
     if reference and "dram_gbps_per_core" in wanted:
@@ -82,7 +86,7 @@ def _loaded(points: list[Fingerprint], reference: Fingerprint | None) -> list[Bl
         note = f"{reference.name} has no DRAM rate, so its headroom is unknown."
     caption = f"One thread's latency while the others stream. Bandwidth is {source}."
     return [
-        Plot("loaded", caption, partial(drawn, "loaded_latency", curves, marks)),
+        Plot("loaded", caption, partial(plots.loaded_latency, curves, marks)),
         Table(columns, rows, note),
     ]
 
@@ -91,15 +95,12 @@ def _headroom(wanted: float | None, most: float) -> str:
     return ABSENT if not wanted else "none" if wanted >= most else f"{1 - wanted / most:.0%}"
 
 
-def features(workload: Fingerprint, per: str) -> Section:
+def features(context: Context) -> Section | None:
+    if not context.is_one_workload:
+        return None
+    workload, per, specs = context.focus, context.per, catalog.features()
     rows = [
-        [
-            name,
-            value(each),
-            catalog.features()[name].unit,
-            each.flag or each.source,
-            each.definition,
-        ]
+        [name, value(each), specs[name].unit, each.flag or each.source, each.definition]
         for name, each in workload.features.items()
     ]
     blocks: list[Block] = (
@@ -121,17 +122,19 @@ def features(workload: Fingerprint, per: str) -> Section:
         )
     elif counts and not divisor:
         blocks.append(
-            f"Counts for {PER[per]} need a figure that this recording lacks. Choose another --per."
+            f"Counts for {PER[per]} need a figure that this recording lacks. "
+            f"Choose another {argument('per')}."
         )
     return Section("Features", blocks or ["It has no features and no counts."])
 
 
-def timeline(trace: Trace | None, whole: Fingerprint) -> Section:
+def timeline(context: Context) -> Section | None:
+    if not context.is_one_workload:
+        return None
+    trace, whole = context.subject.trace, context.focus
     if trace is None or not trace.notes.has_timeline or len(trace) < 2 or not trace.seconds:
-        return Section(
-            "Timeline",
-            ["It needs a recording with intervals, as perf stat -I or perfprint record makes."],
-        )
+        why = "It needs a recording with intervals, as perf stat -I or perfprint record makes."
+        return Section("Timeline", [why])
     trace = summary.by_residency(summary.without_detail(trace))
     lines, ends = reduce(trace).timelines, np.cumsum(trace.duration)
     shown = {
@@ -155,7 +158,7 @@ def timeline(trace: Trace | None, whole: Fingerprint) -> Section:
     plot = Plot(
         "timeline",
         "Each interval. Dashed lines part the phases.",
-        partial(drawn, "timeline", series, starts),
+        partial(plots.timeline, series, starts),
     )
     names = [name for name in _TIMELINES if name in whole.features]
     rows = [
@@ -171,16 +174,13 @@ def timeline(trace: Trace | None, whole: Fingerprint) -> Section:
     return Section("Timeline", [plot, table if rows else "No change of phase was found."])
 
 
-def search(material: Material) -> Section:
-    from extractors.tune.search import describe, read_log
-
-    assert material.fit
-    assert material.path
-    fit, stages = material.fit, defaultdict(list)
-    for each in (each for each in read_log(material.path) if each.loss is not None):
-        stages[each.stage].append((each.number, max(abs(each.loss or 0), 0.01 * bool(fit.target))))
+def search(fit: Fit) -> Section:
+    stages, least = defaultdict(list), 0.01 if fit.target else 0  # a log scale has no zero
+    for each in read_log(fit.path) if fit.path else ():
+        if each.loss is not None:
+            stages[str(each.stage)].append((each.number, max(abs(each.loss), least)))
     label = "Distance, in tolerances" if fit.target else next(iter(fit.features))
-    draw = partial(drawn, "convergence", stages, label, bool(fit.target))
+    draw = partial(plots.convergence, stages, label, bool(fit.target))
     blocks: list[Block] = (
         [Plot("convergence", f"Every evaluation ({fit.source}).", draw)] if stages else []
     )

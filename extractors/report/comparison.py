@@ -2,19 +2,20 @@
 
 from functools import partial
 
+from extractors.inputs import Input
 from extractors.match import changes
 from extractors.match.changes import Change
-from extractors.report.document import Block, Plot, Section, Table, drawn
-from extractors.report.material import Material
+from extractors.report import plots
+from extractors.report.blocks import Block, Plot, Section, Table
 from extractors.units import format_number, format_size
 
 _ROWS_SHOWN = 16
 
 
-def _describe_host(material: Material) -> dict[str, str]:
-    if not (host := material.host):
-        return {"Processor": material.workloads[0].hardware or "not stated"}
-    manifest = material.run.manifest if material.run else None
+def _describe_host(found: Input) -> dict[str, str]:
+    if not (host := found.host):
+        return {"Processor": found.workloads[0].hardware or "not stated"}
+    manifest = found.run.manifest if found.run else None
     caches = host.capacities([host.cpus[0].id])
     return {
         "Host": host.hostname,
@@ -30,7 +31,7 @@ def _describe_host(material: Material) -> dict[str, str]:
 
 
 def compare(
-    baseline: Material, other: Material, threshold: float, number: int
+    baseline: Input, other: Input, threshold: float, number: int
 ) -> tuple[Section, str, list[Change]]:
     """With its one-sentence summary, and every change."""
     title = f"{other.name} against {baseline.name}"
@@ -65,9 +66,8 @@ def compare(
         ]
         for each in shown
     ]
-    note = f"{len(found) - len(shown)} smaller ones, all noise, are not listed." * (
-        len(shown) < len(found)
-    )
+    rest = len(found) - len(shown)
+    note = f"{rest} smaller ones, all noise, are not listed." if rest else ""
     marks = [
         (
             each.name if baseline.run else each.feature,
@@ -80,7 +80,7 @@ def compare(
     plot = Plot(
         f"changes{number}",
         "The largest changes, with their uncertainty.",
-        partial(drawn, "changes", marks),
+        partial(plots.changes, marks),
     )
     table = Table(
         ["Point", "Feature", ">Before", ">After", ">Change", ">Between", "Verdict"], rows, note

@@ -7,7 +7,9 @@ from extractors.report.terminal import heading, say, table
 
 def show_diagnosis(diagnosis: Diagnosis) -> None:
     host = diagnosis.host
-    say(f"{host.processor.name}, {len(host.cpus)} CPUs{', virtual' * host.virtual}", "bold")
+    say(
+        f"{host.processor.name}, {len(host.cpus)} CPUs{', virtual' if host.virtual else ''}", "bold"
+    )
     table(
         ["Check", "State", "Detail"],
         (
@@ -20,8 +22,8 @@ def show_diagnosis(diagnosis: Diagnosis) -> None:
         ),
     )
     alike: dict[tuple[str | None, str, str], list[str]] = {}
-    for name, way in diagnosis.features.items():
-        alike.setdefault((way.source, way.why, way.remedy), []).append(name)
+    for name, (source, why) in diagnosis.features.items():
+        alike.setdefault((source, why.what, why.remedy), []).append(name)
     heading("Features")
     table(
         ["Features", "Best source", "Why not counted, and the remedy"],
@@ -37,12 +39,7 @@ def show_findings(findings: list[Finding]) -> None:
     table(
         ["Counter", "Kernel", ">Error", "Verdict"],
         (
-            [
-                each.counter,
-                each.kernel,
-                f"{each.error:+.2%}",
-                "passes" if each.passed else "fails",
-            ]
+            [each.counter, each.kernel, f"{each.error:+.2%}", "passes" if each.passed else "fails"]
             for each in findings
         ),
     )

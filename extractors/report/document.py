@@ -1,55 +1,21 @@
-"""A report's content, apart from how it is shown."""
+"""A whole report, and the forms in which it can be had."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from extractors import files
+from extractors.display import Result
+from extractors.report import html, plots
+from extractors.report.blocks import Block, Plot, Section, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass
-class Table:
-    columns: list[str]  # a title that starts with > is aligned right
-    rows: list[list[str]]
-    note: str = ""
-
-
-@dataclass
-class Plot:
-    """What it shows is also in a table beside it, for the terminal and for screen readers."""
-
-    name: str
-    caption: str
-    draw: Callable[[], "Figure"]
-
-
-def drawn(name: str, *arguments: Any) -> Any:
-    """matplotlib is imported only when a plot is wanted."""
-    from extractors.report import plots
-
-    return getattr(plots, name)(*arguments)
-
-
-Block = str | Table | Plot
-
-
-@dataclass
-class Section:
-    title: str
-    blocks: list[Block]
-
-    @property
-    def is_empty(self) -> bool:
-        return all(isinstance(block, str) for block in self.blocks)
-
-
-@dataclass
-class Report:
+@dataclass(repr=False)
+class Report(Result):
     title: str
     summary: list[str]
     sections: list[Section]
@@ -59,24 +25,24 @@ class Report:
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
         """matplotlib figures, by name."""
-        from extractors.report import plots
-
         blocks = (block for section in self.sections for block in section.blocks)
         with plots.style():
             return {block.name: block.draw() for block in blocks if isinstance(block, Plot)}
 
-    def to_html(self) -> str:
-        from extractors.report import html
+    def _headline(self) -> str:
+        return f"{self.title}. {' '.join(self.summary)}"
 
-        return html.render(self)
+    def rows(self) -> list[dict[str, Any]]:
+        return [{"summary": sentence} for sentence in self.summary]
+
+    def to_html(self) -> str:
+        return html.render(self.title, self.summary, self.sections, self.figures)
 
     def save_plots(
         self, folder: Path | str, kind: str = "svg", overwrite: bool = False
     ) -> list[Path]:
-        from extractors.report import plots
-
         paths = {Path(folder, f"{name}.{kind}"): figure for name, figure in self.figures.items()}
-        Path(folder).mkdir(parents=True, exist_ok=True)
+        files.make_folder(Path(folder))
         for path in paths:
             files.check_new(path, overwrite)
         for path, figure in paths.items():

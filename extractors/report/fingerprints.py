@@ -1,8 +1,11 @@
 """A fingerprint as a table."""
 
 from extractors import catalog
+from extractors.caller import argument
 from extractors.fingerprint import Feature, Fingerprint
-from extractors.report.terminal import heading, say, table, value
+from extractors.reasons import has_code, names_by_reason
+from extractors.report.blocks import value
+from extractors.report.terminal import heading, say, table
 from extractors.units import format_number
 
 _PART_COLUMNS = 5
@@ -34,8 +37,8 @@ def show_fingerprint(fingerprint: Fingerprint) -> None:
         say(text)
     if not fingerprint.points:
         _show_missing(fingerprint.missing)
-    if raw := getattr(fingerprint, "unread_events", None):
-        say(f"Raw codes that --cpu MODEL may name: {', '.join(raw[:8])}.", "dim")
+    if raw := fingerprint.unread_events:
+        say(f"Raw codes that {argument('cpu', 'MODEL')} may name: {', '.join(raw[:8])}.", "dim")
     show_side_by_side("Parts", list(fingerprint.parts.values()))
     show_side_by_side("Phases", fingerprint.phases)
     show_side_by_side("Points", fingerprint.points)
@@ -49,12 +52,9 @@ def _spread(feature: Feature) -> str:
 
 def _show_missing(missing: dict[str, str]) -> None:
     """Events that nobody asked for take one line; what went wrong gets its reason."""
-    unasked = [name for name, why in missing.items() if why.startswith("needs ")]
-    by_reason: dict[str, list[str]] = {}
-    for name in (name for name in missing if name not in unasked):
-        by_reason.setdefault(missing[name], []).append(name)
-    for why, names in by_reason.items():
-        say(f"Missing {', '.join(names)}: {why}.")
+    unasked = [name for name, why in missing.items() if has_code(why, "no_events")]
+    for why, names in names_by_reason({n: missing[n] for n in missing if n not in unasked}).items():
+        say(f"Missing {names}: {why}.")
     if unasked:
         say(f"Not recorded: {', '.join(unasked)}.", "dim")
 

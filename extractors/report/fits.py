@@ -1,10 +1,10 @@
 """The outcome of a search."""
 
 from extractors import catalog
-from extractors.report.document import Table
-from extractors.report.terminal import ABSENT, heading, say, show
-from extractors.store.fits import Baseline, Fit
-from extractors.tune.search import describe
+from extractors.reasons import names_by_reason
+from extractors.report.blocks import ABSENT, Table
+from extractors.report.terminal import heading, say, show
+from extractors.store.fits import Baseline, Fit, describe
 from extractors.units import format_number
 
 _NOTICEABLE = 0.005
@@ -42,8 +42,7 @@ def show_fit(fit: Fit) -> None:
     show(features_table(fit))
     for limit in fit.limits:
         say(f"Limit: {limit}.")
-    for why in dict.fromkeys(fit.unmeasured.values()):
-        alike = ", ".join(name for name, each in fit.unmeasured.items() if each == why)
+    for why, alike in names_by_reason(fit.unmeasured).items():
         say(f"Not fitted: {alike}: {why}.")
     heading("Knobs")
     say(describe(fit.params))

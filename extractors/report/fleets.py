@@ -5,11 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from extractors.features.fleets import Fleet, HostType
-from extractors.features.population import Outlier
-from extractors.fingerprint import Fingerprint
+from extractors.fingerprint import Fingerprint, Outlier
 from extractors.match.ranking import rank
-from extractors.report.document import Block, Section, Table
-from extractors.report.terminal import ABSENT
+from extractors.report.blocks import ABSENT, Block, Section, Table
 from extractors.units import format_number
 
 _ROWS_SHOWN = 20
@@ -56,7 +54,7 @@ def to_dict(fleet: Fleet, references: Sequence[Fingerprint]) -> dict[str, Any]:
     return {
         "host_types": {each.name: {"hosts": each.hosts} | each.figures for each in fleet.types},
         "suitability": [asdict(each) for each in suitability(fleet, references)],
-        "outliers": [asdict(each) for each in fleet.outliers],
+        "outliers": fleet.outliers,
         "failed": fleet.failed,
     }
 
@@ -66,12 +64,12 @@ def _figure(value: float | None) -> str:
 
 
 def _more(count: int) -> str:
-    return f" --json has {count - _ROWS_SHOWN:,} more rows." * (count > _ROWS_SHOWN)
+    return f" {count - _ROWS_SHOWN:,} more rows are not shown." if count > _ROWS_SHOWN else ""
 
 
 def outliers_table(outliers: Sequence[Outlier]) -> Table:
     rows = [
-        [each.name, each.feature, _figure(each.value), _figure(each.typical)]
+        [each["name"], each["feature"], _figure(each["value"]), _figure(each["typical"])]
         for each in outliers[:_ROWS_SHOWN]
     ]
     note = "Typical is the median of the hosts of its kind." + _more(len(outliers))
@@ -93,7 +91,7 @@ def section(fleet: Fleet, references: Sequence[Fingerprint]) -> Section:
         for each in fleet.types
     ]
     columns = ["Host type", ">Hosts", *(_FIGURES[name] for name in names)]
-    blocks: list[Block] = [Table(columns, rows, "Medians of timed figures." * bool(names))]
+    blocks: list[Block] = [Table(columns, rows, "Medians of timed figures." if names else "")]
     blocks += [outliers_table(fleet.outliers)] if fleet.outliers else []
     if suits := suitability(fleet, references):
         rows = [

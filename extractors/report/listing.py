@@ -6,9 +6,12 @@ from typing import Any
 from extractors import catalog, documents
 from extractors.features import builtin
 from extractors.kernels import config
+from extractors.kernels.model import KernelModel
 from extractors.kernels.registry import kernels
 from extractors.report.fingerprints import show_fingerprint
 from extractors.report.terminal import heading, say, table
+
+_INTERNAL = {"always_named", "follows_host", "tries"}
 
 Entries = list[dict[str, Any]]
 
@@ -20,19 +23,23 @@ def contents() -> dict[str, Entries]:
             {"name": name, "description": documents.read(path).data["description"]}
             for name, path in config.builtin_sweeps().items()
         ],
-        "kernels": [
-            {"name": name} | kernel.model_dump(include={"description", "knobs", "axis"})
-            for name, kernel in kernels().items()
-        ],
-        "gpu_kernels": [
-            {"name": name} | kernel.model_dump(include={"description", "knobs"})
-            for name, kernel in kernels("gpu").items()
-        ],
+        "kernels": [*map(_described, kernels().values())],
+        "gpu_kernels": [*map(_described, kernels("gpu").values())],
         "features": [
             {"name": name} | spec.model_dump(include={"description", "unit", "kind", "tolerance"})
             for name, spec in catalog.features().items()
         ],
     }
+
+
+def _described(kernel: KernelModel) -> dict[str, Any]:
+    found = kernel.model_dump(include={"name", "description"})
+    found["knobs"] = {
+        name: knob.model_dump(exclude=_INTERNAL) for name, knob in kernel.knobs.items()
+    }
+    if "threads" in kernel.knobs:
+        found["axis"] = kernel.model_dump(include={"axis"}, exclude={"axis": _INTERNAL}).get("axis")
+    return found
 
 
 def show_one(name: str) -> None:

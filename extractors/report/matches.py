@@ -6,8 +6,9 @@ from extractors import catalog
 from extractors.match.distance import Gap
 from extractors.match.pair import Match
 from extractors.match.ranking import Comparison
-from extractors.report.document import Table
-from extractors.report.terminal import ABSENT, heading, say, show, warn
+from extractors.reasons import names_by_reason
+from extractors.report.blocks import ABSENT, Table
+from extractors.report.terminal import heading, say, show, warn
 from extractors.units import format_number
 
 
@@ -56,9 +57,8 @@ def error_text(name: str, gap: Gap) -> str:
 def show_match(match: Match) -> None:
     heading(f"{match.subject.name} against {match.reference.name}")
     show(gaps_table(match))
-    for why in dict.fromkeys(match.missing.values()):
-        names = [name for name, reason in match.missing.items() if reason == why]
-        say(f"Missing {', '.join(names)}: {why}.")
+    for why, names in names_by_reason(match.missing).items():
+        say(f"Missing {names}: {why}.")
     if match.reference.caveat:
         say(f"Caveat: {match.reference.caveat}", "dim")
     warn([*match.subject.warnings, *match.reference.warnings, *match.warnings])

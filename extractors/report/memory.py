@@ -5,16 +5,15 @@ from functools import partial
 from typing import NamedTuple
 
 from extractors import catalog
-from extractors.features.runs import Run
+from extractors.caller import call
+from extractors.errors import plural
 from extractors.fingerprint import Fingerprint
-from extractors.kernels.points import LINE
-from extractors.report import sweeps
-from extractors.report.document import Block, Plot, Section, Table, drawn
-from extractors.report.material import Material
-from extractors.report.terminal import ABSENT
+from extractors.kernels.model import LINE
+from extractors.kernels.registry import model_of
+from extractors.report import plots, sweeps
+from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
+from extractors.report.context import Context
 from extractors.units import format_number
-
-NO_CEILINGS = "There are no measured peaks. Add a sweep of the host: perfprint report RUN SWEEP."
 
 
 class Link(NamedTuple):
@@ -56,10 +55,11 @@ def links(workload: Fingerprint) -> list[Link]:
     return [*inner, *last, link("DRAM", "dram_gbps", "llc_mpki", "llc_miss_ratio")]
 
 
-def speed_of_light(material: Material, focus: Fingerprint, host: Material | None) -> Section:
-    if not host:
-        return Section("Speed of light", [NO_CEILINGS])
-    peaks = host.ceilings
+def speed_of_light(context: Context) -> Section:
+    if not (host := context.host):
+        remedy = f"Add a sweep of the host: {call('build_report', 'RUN', 'SWEEP')}"
+        return Section("Speed of light", [f"There are no measured peaks. {remedy}."])
+    focus, peaks = context.focus, host.peaks
 
     def row(
         what: str, value: float | None, unit: str, source: str, peak: float | None
@@ -75,19 +75,14 @@ def speed_of_light(material: Material, focus: Fingerprint, host: Material | None
         for each in links(focus)
     ]
     flops = focus.comparable.get("gflops")
+    gflops, source = (flops.value, flops.source) if flops else (None, "")
     for precision in ("fp32", "fp64"):
         rows.append(
-            row(
-                precision.upper(),
-                flops.value if flops else None,
-                "GFLOP/s",
-                flops.source if flops else "",
-                peaks.get(f"{precision}_peak_gflops"),
-            )
+            row(precision.upper(), gflops, "GFLOP/s", source, peaks.get(f"{precision}_peak_gflops"))
         )
     whose = (
         "this run"
-        if host is material
+        if host is context.subject
         else f"{host.name}, which holds only if it is the same hardware"
     )
     note = (
@@ -97,7 +92,8 @@ def speed_of_light(material: Material, focus: Fingerprint, host: Material | None
     return Section("Speed of light", [f"For {focus.name}.", table])
 
 
-def hierarchy(run: Run | None, points: list[Fingerprint]) -> Section:
+def hierarchy(context: Context) -> Section:
+    run, points = next(((e.run, e.workloads) for e in context.inputs if e.run), (None, []))
     if not run:
         return Section("Hierarchy", ["Only a sweep of one host shows it. Add that run's folder."])
     blocks: list[Block] = []
@@ -110,16 +106,14 @@ def hierarchy(run: Run | None, points: list[Fingerprint]) -> Section:
         }
         for kind in ("capacity", "claimed")
     ]
-    for kernel, feature, label in (
-        ("chase", "latency_ns", "Latency, ns"),
-        ("read", "throughput_gbps", "Read GB/s"),
+    for plot, role, feature, label in (
+        ("chase", "latency_curve", "latency_ns", "Latency, ns"),
+        ("read", "read_curve", "throughput_gbps", "Read GB/s"),
     ):
         curves = defaultdict(list)
-        for each in (point for point in points if point.kernel == kernel):
+        for each in (point for point in points if model_of(point).role == role):
             threads, pages = each.params.get("threads", 1), each.params.get("pages", "huge")
-            name = f"{threads} thread{'s' * (threads != 1)}" + f", {pages} pages" * (
-                pages != "huge"
-            )
+            name = plural(int(threads), "thread") + ("" if pages == "huge" else f", {pages} pages")
             curves[name if each.device == "cpu" else "device"].append(
                 (float(each.params["size"]), each.features[feature].value)
             )
@@ -127,20 +121,19 @@ def hierarchy(run: Run | None, points: list[Fingerprint]) -> Section:
             name: sorted(pairs) for name, pairs in curves.items() if len(set(dict(pairs))) > 2
         }:
             caption = f"{label} (timed) against the working set."
-            blocks.append(Plot(kernel, caption, partial(drawn, "by_size", series, label, *marks)))
+            blocks.append(Plot(plot, caption, partial(plots.by_size, series, label, *marks)))
     tables = [sweeps.hierarchy_table(run), sweeps.walks_table(walks := sweeps.walks(points))]
     if walks:
         cells = {key: point.features["ns_per_access"].value for key, point in walks.items()}
-        draw = partial(drawn, "heat_map", cells, "ns an access")
+        draw = partial(plots.heat_map, cells, "ns an access")
         blocks.append(Plot("strides", "Nanoseconds an access (timed), by stride and size.", draw))
     blocks += filter(None, tables)
-    return Section(
-        "Hierarchy", blocks or ["This run has no curve over sizes. Run: perfprint sweep hierarchy."]
-    )
+    empty = f"This run has no curve over sizes. Run: {call('run_sweep', 'hierarchy')}."
+    return Section("Hierarchy", blocks or [empty])
 
 
-def memory_chart(focus: Fingerprint) -> Section:
-    found = links(focus)
+def memory_chart(context: Context) -> Section:
+    found = links(focus := context.focus)
     boxes = ["Core", *("LLC" if each.level == "L3" else each.level for each in found)]
     traffic = [None if each.gbps is None else f"{format_number(each.gbps)} GB/s" for each in found]
     if not any(each.source for each in found):
@@ -156,7 +149,7 @@ def memory_chart(focus: Fingerprint) -> Section:
         [
             f"{near} to {far}",
             gbps or "unknown",
-            each.misses or "unknown" * (near != "Core"),
+            each.misses or ("" if near == "Core" else "unknown"),
             each.source,
         ]
         for near, far, gbps, each in zip(boxes, boxes[1:], traffic, found, strict=False)
@@ -167,30 +160,30 @@ def memory_chart(focus: Fingerprint) -> Section:
     plot = Plot(
         "memory",
         f"Traffic and misses of {focus.name}.",
-        partial(drawn, "memory_chart", boxes, labels),
+        partial(plots.memory_chart, boxes, labels),
     )
     return Section(
         "Memory chart", [plot, Table(["Link", ">Traffic", "Misses", "Source"], rows, note)]
     )
 
 
-def roofline(material: Material, host: Material | None) -> Section:
-    ceilings = host.ceilings if host else {}
+def roofline(context: Context) -> Section:
+    ceilings, workloads = context.host.peaks if context.host else {}, context.subject.workloads
     bandwidths, peaks = (
         {
             name.partition("_")[0].upper(): value
             for name, value in ceilings.items()
-            if name.endswith(unit)
+            if (measure := catalog.of_host(name)) and measure.family == family
         }
-        for unit in ("_gbps", "_gflops")
+        for family in ("peak_bandwidth", "peak_arithmetic")
     )
     if "DRAM" not in bandwidths or not peaks:
         return Section(
             "Roofline", ["It needs measured DRAM and arithmetic peaks, as the default sweep gives."]
         )
-    kernels = [part for each in material.workloads if each.kernels for part in each.parts.values()]
+    kernels = [part for each in workloads if each.kernels for part in each.parts.values()]
     placed = {}
-    for each in kernels or material.workloads:
+    for each in kernels or workloads:
         gflops, gbps = (each.comparable.get(name) for name in ("gflops", "dram_gbps"))
         if gflops and gbps and gflops.value > 0 and gbps.value > 0:
             placed[each.name] = (gflops.value / gbps.value, gflops.value)
@@ -209,7 +202,7 @@ def roofline(material: Material, host: Material | None) -> Section:
     plot = Plot(
         "roofline",
         "Measured ceilings, and the work that has both FLOPs and DRAM traffic.",
-        partial(drawn, "roofline", bandwidths, peaks, placed),
+        partial(plots.roofline, bandwidths, peaks, placed),
     )
     table = Table(["Work", ">FLOP/byte", ">GFLOP/s", ">Of its roof", "Bound by"], rows)
     return Section(

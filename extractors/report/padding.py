@@ -5,8 +5,10 @@ from functools import partial
 
 from extractors.fingerprint import Feature, Fingerprint
 from extractors.kernels.einsum.spec import NO_PAD
-from extractors.report.document import Block, Plot, Section, Table, drawn
-from extractors.report.terminal import value
+from extractors.kernels.registry import model_of
+from extractors.report import plots
+from extractors.report.blocks import Block, Plot, Section, Table, starred, value
+from extractors.report.context import Context
 
 Pair = tuple[Fingerprint, Fingerprint]  # with remainder loops, and padded
 
@@ -54,8 +56,8 @@ def _side_by_side(found: list[Pair]) -> Table:
         rows.append(
             [
                 " ".join(shown) or padded.name,
-                value(before) + "*" * bool(plain.warnings),
-                value(after) + "*" * bool(padded.warnings),
+                starred(value(before), plain),
+                starred(value(after), padded),
                 *(f"{share:.0%}" for share in shares),
                 f"{after.value / before.value - 1:+.0%}",
                 _verdict(before, after),
@@ -68,17 +70,17 @@ def _side_by_side(found: list[Pair]) -> Table:
     )
 
 
-def section(points: list[Fingerprint]) -> Section | None:
-    if not (found := pairs(points)):
+def section(context: Context) -> Section | None:
+    if not (found := pairs(context.subject.workloads)):
         return None
     blocks: list[Block] = [_side_by_side(found)]
     match [name for name in _varied(found) if name != "pad"]:
-        case [axis] if len(axis) == 1:
+        case [axis] if axis not in model_of(found[0][0]).knobs:
             curves: dict[str, dict[float, float]] = defaultdict(dict)
             for point in (point for pair in found for point in pair):
                 extent = float(point.params[axis])
                 curves[f"pad={point.params['pad']}"][extent] = point.features["gflops"].value
             series = {name: sorted(curve.items()) for name, curve in curves.items()}
             caption = f"Useful GFLOP/s (timed) against the extent of {axis}."
-            blocks.insert(0, Plot("padding", caption, partial(drawn, "by_extent", series, axis)))
+            blocks.insert(0, Plot("padding", caption, partial(plots.by_extent, series, axis)))
     return Section("Padding", blocks)

@@ -1,21 +1,24 @@
-"""The plots. Series differ by marker and line as well as by colour."""
+"""The plots. Series differ by marker and line as well as by colour.
+
+matplotlib is imported only when a plot is drawn, since most reports go to a terminal.
+"""
+
+from __future__ import annotations
 
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from extractors.report.terminal import plain
+from extractors.display import printable
 from extractors.units import format_number, format_size
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Pairs = Sequence[tuple[float, float]]
 
@@ -29,17 +32,20 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 9,
     "lines.markersize": 4.5,
-    "axes.prop_cycle": cycler(
-        color=[BLUE, ORANGE, "#2a7f3f", "#7a3e9d", GREY],
-        marker=[*"os^Dv"],
-        linestyle=["-", "--", "-.", ":", "-"],
-    ),
+}
+_SERIES = {
+    "color": [BLUE, ORANGE, "#2a7f3f", "#7a3e9d", GREY],
+    "marker": [*"os^Dv"],
+    "linestyle": ["-", "--", "-.", ":", "-"],
 }
 
 
 @contextmanager
 def style() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    from matplotlib import rc_context, rcsetup
+
+    look = _STYLE | {"axes.prop_cycle": rcsetup.cycler(**_SERIES)}
+    with rc_context(look), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
         yield
 
@@ -52,19 +58,27 @@ def encode(figure: Figure, kind: str) -> bytes:
 
 
 def _short(text: str, limit: int = 34) -> str:
-    shown = plain(text).plain
+    shown = printable(text)
     return shown if len(shown) <= limit else shown[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
+def _figure(height: float) -> Figure:
+    from matplotlib.figure import Figure
+
+    return Figure((5.2, height), layout="constrained")
+
+
 def _axes(x_label: str, y_label: str, log: str = "", height: float = 3.3) -> tuple[Figure, Axes]:
-    figure = Figure((5.2, height), layout="constrained")
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    figure = _figure(height)
     axes = figure.subplots()
     axes.set(xlabel=x_label, ylabel=y_label, **{f"{name}scale": "log" for name in log})
     for axis in (getattr(axes, f"{name}axis") for name in log):
         axis.set_major_locator(
             LogLocator(subs=(1, 3) if log != "xy" or axis is axes.yaxis else (1,))
         )
-        axis.set_major_formatter(FuncFormatter(lambda value, _: format_number(value)))
+        axis.set_major_formatter(lambda value, _: format_number(value))
         axis.set_minor_formatter(NullFormatter())
     return figure, axes
 
@@ -80,6 +94,8 @@ def by_size(
     measured: Mapping[str, float],
     claimed: Mapping[str, float],
 ) -> Figure:
+    from matplotlib.ticker import LogLocator
+
     figure, axes = _axes("Working set", y_label, "xy")
     _lines(axes, series)
     for sizes, line, label in (
@@ -93,7 +109,7 @@ def by_size(
     for level, size in claimed.items():
         axes.text(size, 1.01, level, transform=axes.get_xaxis_transform(), ha="center", color=GREY)
     axes.xaxis.set_major_locator(LogLocator(base=8, subs=(2,)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda size, _: format_size(size)))
+    axes.xaxis.set_major_formatter(lambda size, _: format_size(size))
     axes.tick_params(axis="x", which="minor", length=0)
     figure.legend(loc="outside lower center", ncols=3)
     return figure
@@ -103,8 +119,10 @@ def heat_map(cells: Mapping[tuple[int, int], float], label: str) -> Figure:
     sizes, strides = (sorted(set(axis)) for axis in zip(*cells, strict=True))
     grid = np.array([[cells.get((size, stride), np.nan) for size in sizes] for stride in strides])
     figure, axes = _axes(f"Working set. Cells are {label}", "Stride")
-    image = axes.imshow(grid, cmap="Blues", norm=LogNorm(), aspect="auto", origin="lower")
-    axes.set_xticks(range(len(sizes)), [*map(format_size, sizes)], rotation=45 * (len(sizes) > 6))
+    image = axes.imshow(grid, cmap="Blues", norm="log", aspect="auto", origin="lower")
+    axes.set_xticks(
+        range(len(sizes)), [*map(format_size, sizes)], rotation=45 if len(sizes) > 6 else 0
+    )
     axes.set_yticks(range(len(strides)), [*map(format_size, strides)])
     for (row, column), value in np.ndenumerate(grid):
         if value == value and len(sizes) <= 12:
@@ -218,7 +236,7 @@ def loaded_latency(curves: Mapping[str, Pairs], marks: Mapping[str, float]) -> F
 
 
 def timeline(series: Mapping[str, Pairs], phase_starts: Sequence[float]) -> Figure:
-    figure = Figure((5.2, 0.7 + 1.25 * len(series)), layout="constrained")
+    figure = _figure(0.7 + 1.25 * len(series))
     panels = figure.subplots(len(series), sharex=True, squeeze=False)[:, 0]
     for axes, (label, pairs) in zip(panels, series.items(), strict=True):
         axes.plot(*zip(*pairs, strict=True), marker="." if len(pairs) < 40 else "", linewidth=1.2)
@@ -231,18 +249,20 @@ def timeline(series: Mapping[str, Pairs], phase_starts: Sequence[float]) -> Figu
 
 
 def convergence(series: Mapping[str, Pairs], y_label: str, log: bool) -> Figure:
-    figure, axes = _axes("Evaluation", y_label, "y" * log)
+    figure, axes = _axes("Evaluation", y_label, "y" if log else "")
     for label, pairs in series.items():
         axes.plot(
             *zip(*pairs, strict=True), label=label, linestyle="-" if label == "search" else ""
         )
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.locator_params("x", integer=True)
     figure.legend(loc="outside lower center", ncols=4)
     return figure
 
 
 def changes(rows: Sequence[tuple[str, float, float, bool]]) -> Figure:
     """Each row is a name, a log ratio, its uncertainty, and whether it is real."""
+    from matplotlib.ticker import MaxNLocator
+
     figure, axes = _axes("After / before (filled: beyond noise)", "", "x", 1 + 0.22 * len(rows))
     axes.axvline(1, color=GREY, linewidth=0.8, marker="")
     for index, (_, step, uncertainty, is_real) in enumerate(rows):

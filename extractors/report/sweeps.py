@@ -4,9 +4,11 @@ from collections import defaultdict
 
 from extractors.features.runs import Run
 from extractors.fingerprint import Fingerprint
+from extractors.kernels.registry import model_of
 from extractors.report import padding
-from extractors.report.document import Table
-from extractors.report.terminal import ABSENT, say, show, value
+from extractors.report.blocks import ABSENT, Section, Table, starred, value
+from extractors.report.context import Context
+from extractors.report.terminal import say, show
 from extractors.units import format_size
 
 _LISTED_UP_TO = 40
@@ -54,9 +56,8 @@ def hierarchy_table(run: Run) -> Table | None:
     speeds = ("latency_ns", "thread_gbps", "peak_gbps")
     read = ">Read GB/s" if run.manifest.host.device else ">1-thread GB/s"
     peaks = [
-        f"{value(each)} GFLOP/s in {name[:4].upper()}"
-        for name, each in features.items()
-        if "gflops" in name
+        f"{value(point.features['gflops'])} GFLOP/s in {precision.upper()}"
+        for precision, point in run.arithmetic.items()
     ]
     return Table(
         ["Level", ">Effective", ">Claimed", ">Latency ns", read, ">Peak GB/s"],
@@ -65,24 +66,18 @@ def hierarchy_table(run: Run) -> Table | None:
             + [value(features.get(f"{key}_{speed}")) for speed in speeds]
             for level, key in zip(levels, map(str.lower, levels), strict=True)
         ],
-        "Speeds are timed." + f" Peak arithmetic: {', '.join(peaks)}." * bool(peaks),
+        "Speeds are timed." + (f" Peak arithmetic: {', '.join(peaks)}." if peaks else ""),
     )
 
 
 def walks(points: list[Fingerprint]) -> dict[tuple[int, int], Fingerprint]:
     """The largest family of stride points that differ only in size and stride."""
     families: dict[object, dict[tuple[int, int], Fingerprint]] = defaultdict(dict)
-    for point in (
-        each
-        for each in points
-        if each.kernel == "stride" and {"size", "stride"} <= each.params.keys()
-    ):
-        rest = tuple(
-            v
-            for k, v in point.params.items()
-            if k not in ("size", "stride", "write_size", "block", "blocks")
-        )
-        families[rest][int(point.params["size"]), int(point.params["stride"])] = point
+    varying = ("size", "stride", "write_size", "block", "blocks")
+    for point in points:
+        if model_of(point).role == "stride_grid" and {"size", "stride"} <= point.params.keys():
+            rest = tuple(value for knob, value in point.params.items() if knob not in varying)
+            families[rest][int(point.params["size"]), int(point.params["stride"])] = point
     largest = max(families.values(), key=len, default={})
     return largest if all(len(set(axis)) > 1 for axis in zip(*largest, strict=True)) else {}
 
@@ -97,7 +92,7 @@ def walks_table(family: dict[tuple[int, int], Fingerprint]) -> Table | None:
 
     def cell(size: int, stride: int, name: str) -> str:
         point = family.get((size, stride))
-        return value(point.features.get(name)) + "*" * bool(point.warnings) if point else ""
+        return starred(value(point.features.get(name)), point) if point else ""
 
     return Table(
         [
@@ -111,7 +106,7 @@ def walks_table(family: dict[tuple[int, int], Fingerprint]) -> Table | None:
             for stride in strides
         ],
         "Nanoseconds an access (timed), by working set."
-        + f" At {format_size(sizes[-1])}: {_legend(largest, extra)}" * bool(extra),
+        + (f" At {format_size(sizes[-1])}: {_legend(largest, extra)}" if extra else ""),
     )
 
 
@@ -124,18 +119,21 @@ def _legend(points: list[Fingerprint], names: list[str]) -> str:
     return ", ".join(f"{_COLUMNS[name]} is {_sources(points, name)}" for name in names) + "."
 
 
+def points_section(context: Context) -> Section | None:
+    if context.is_one_workload:
+        return None
+    return Section("Points", [points_table(context.subject.workloads)])
+
+
 def points_table(points: list[Fingerprint]) -> Table:
-    of_einsums = all(point.kernel == "einsum" for point in points)
+    of_einsums = all(model_of(point).role == "padding" for point in points)
     hidden = _NOT_FOR_EINSUMS if of_einsums else _ONLY_FOR_EINSUMS
     names = [name for name in _COLUMNS if name not in hidden and _sources(points, name)]
     return Table(
         ["Point", *(f">{_COLUMNS[name]}" for name in names)],
         [
-            [
-                point.name + "*" * bool(point.warnings),
-                *(value(point.features.get(n)) for n in names),
-            ]
-            for point in points
+            [starred(each.name, each), *(value(each.features.get(n)) for n in names)]
+            for each in points
         ],
         _legend(points, names) if names else "",
     )

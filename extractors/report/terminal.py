@@ -1,6 +1,5 @@
 """Printing in which a user's text stays text: no markup, and no control characters."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -9,20 +8,17 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from extractors.fingerprint import Feature
-from extractors.report.document import Report, Section, Table
-from extractors.units import format_number
+from extractors import caller
+from extractors.display import printable
+from extractors.report.blocks import Section, Table
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-ABSENT = "-"
 _COLOURS = dict.fromkeys(("within", "ok", "passes", "better"), "green") | dict.fromkeys(
     ("too high", "too low", "out", "no", "fails", "worse"), "red"
 )
 
 
 def plain(text: object, style: str = "") -> Text:
-    shown = _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
-    return Text(shown, style)
+    return Text(printable(text), style)
 
 
 def console(stderr: bool = False) -> Console:
@@ -41,7 +37,8 @@ def note(text: object, style: str = "") -> None:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        note(f"warning: {warning}", "yellow")
+        if warning not in caller.current().warned:
+            note(f"warning: {warning}", "yellow")
 
 
 def heading(text: object) -> None:
@@ -71,13 +68,6 @@ def show(content: Table | None, title: str = "") -> None:
         say(content.note, "dim")
 
 
-def show_report(report: Report, summary_only: bool = False) -> None:
-    for sentence in report.summary:
-        say(sentence)
-    for section in () if summary_only else report.sections:
-        show_section(section)
-
-
 def show_section(section: Section) -> None:
     heading(section.title)
     for block in section.blocks:
@@ -85,7 +75,3 @@ def show_section(section: Section) -> None:
             show(block)
         elif isinstance(block, str):
             say(block)
-
-
-def value(feature: Feature | None) -> str:
-    return format_number(feature.value) if feature else ABSENT

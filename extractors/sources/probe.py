@@ -2,12 +2,13 @@
 
 from collections import Counter
 
-from extractors.counters.plan import Plan
+from extractors.counters.plan import CounterPlan
+from extractors.fingerprint import Params
 from extractors.harness.process import Harness
 from extractors.harness.protocol import Pace, slots_for
 from extractors.host import Host
-from extractors.kernels import points
 from extractors.kernels.config import Block, SweepConfig
+from extractors.kernels.expansion import expand
 from extractors.kernels.points import Point
 
 _PACE = Pace(min_ns=2_000_000)
@@ -27,14 +28,14 @@ _PROVOCATIONS = [
 
 def idle_point(host: Host) -> Point:
     """Keeps the CPUs as busy as a kernel would, and touches no memory."""
-    return points.expand(SweepConfig(sweeps=[Block(kernel=["calibrate"])]), host)[0]
+    return expand(SweepConfig(sweeps=[Block(kernel=["calibrate"])]), host)[0]
 
 
 def provocations(host: Host) -> list[Point]:
-    return points.expand(SweepConfig(name="probe", sweeps=_PROVOCATIONS), host)
+    return expand(SweepConfig(name="probe", sweeps=_PROVOCATIONS), host)
 
 
-def silent_events(command: list[str], plan: Plan, host: Host) -> dict[str, str]:
+def silent_events(command: list[str], plan: CounterPlan, host: Host) -> dict[str, str]:
     """By key, the events that ran, and counted nothing, under every provocation."""
     planned = provocations(host)
     totals: Counter[str] = Counter()
@@ -49,10 +50,8 @@ def silent_events(command: list[str], plan: Plan, host: Host) -> dict[str, str]:
         for groups in plan.passes:
             slots = slots_for(groups, harness.cpus)
             for point in planned:
-                scaled = {"size": point.number("size") * len(harness.cpus)}
-                answer = harness.run(
-                    point.model_copy(update={"params": point.params | scaled}), _PACE, 0, slots
-                )
+                scaled: Params = {"size": int(point.params["size"]) * len(harness.cpus)}
+                answer = harness.run(point.with_params(scaled), _PACE, 0, slots)
                 for slot, count in zip(slots, answer.events, strict=True):
                     if count.running:
                         totals[slot.event.key] += count.count

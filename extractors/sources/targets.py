@@ -2,23 +2,21 @@
 
 import os
 import re
-import select
 import shlex
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from extractors import host, processes
-from extractors.counters.live import Place
+from extractors.counters.live import Attachment
 from extractors.counters.syscall import Attr
 from extractors.errors import InputError, quoted
 from extractors.files import system_text
+from extractors.store.manifest import Ending
 from extractors.trace import Row, Series
-
-STDERR = 2
 
 
 class Target:
@@ -28,8 +26,8 @@ class Target:
     is_whole_host = False
     exit_status: int | None = None
 
-    def places(self) -> list[Place]:
-        return [Place(cpu=cpu) for cpu in host.online_cpus()]
+    def places(self) -> list[Attachment]:
+        return [Attachment(cpu=cpu) for cpu in host.online_cpus()]
 
     def start(self) -> None:
         pass
@@ -82,8 +80,8 @@ class Cgroup(Target):
             raise InputError(f"{self._folder}: {error.strerror}. Run as root.") from None
         self._is_root = self._folder in _cgroup_mounts()
 
-    def places(self) -> list[Place]:
-        return [Place(self._descriptor, cpu, cgroup=True) for cpu in host.online_cpus()]
+    def places(self) -> list[Attachment]:
+        return [Attachment(self._descriptor, cpu, cgroup=True) for cpu in host.online_cpus()]
 
     def ended_within(self, seconds: float) -> bool:
         time.sleep(seconds)
@@ -136,13 +134,13 @@ class Process(Target):
         is_zombie = processes.status_fields(self._pid)[:1] in ([], ["Z"], ["X"])
         return not is_zombie or len(self._threads()) > 1
 
-    def places(self) -> list[Place]:
+    def places(self) -> list[Attachment]:
         """Threads and children that start later inherit the counters."""
-        return [Place(thread, attr=Attr.INHERIT) for thread in self._threads()]
+        return [Attachment(thread, attr=Attr.INHERIT) for thread in self._threads()]
 
     def ended_within(self, seconds: float) -> bool:
         if self._handle is not None:
-            return _is_ready(self._handle, seconds)
+            return processes.is_ready(self._handle, seconds)
         time.sleep(seconds)
         return not self._is_alive()
 
@@ -161,9 +159,9 @@ class Command(Target):
         self._process: subprocess.Popen[bytes] | None = None
         self._handle: int | None = None
 
-    def places(self) -> list[Place]:
+    def places(self) -> list[Attachment]:
         """On this thread, off. The child inherits them, and its exec turns its own copies on."""
-        return [Place(0, attr=Attr.INHERIT | Attr.ENABLE_ON_EXEC)]
+        return [Attachment(0, attr=Attr.INHERIT | Attr.ENABLE_ON_EXEC)]
 
     def start(self, wrapper: Sequence[str] = ()) -> None:
         self.exit_status = None
@@ -177,18 +175,23 @@ class Command(Target):
 
     def ended_within(self, seconds: float) -> bool:
         assert self._process
-        if self._handle is None or _is_ready(self._handle, seconds):
+        if self._handle is None or processes.is_ready(self._handle, seconds):
             with suppress(subprocess.TimeoutExpired):
                 self.exit_status = self._process.wait(seconds if self._handle is None else None)
         return self.exit_status is not None
 
-    def wait(self, seconds: float) -> bool:
-        """Whether it ended in time."""
-        deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
-            if self.ended_within(min(left, 60)):
-                return True
-        return False
+    def run(self, wrapper: Sequence[str], seconds: float) -> Ending:
+        """Nothing of it is left running afterwards."""
+        with closing(self):
+            self.start(wrapper)
+            deadline = time.monotonic() + seconds
+            try:
+                while (left := deadline - time.monotonic()) > 0:
+                    if self.ended_within(min(left, 60)):
+                        return "ended"
+            except KeyboardInterrupt:
+                return "interrupted"
+        return "time"
 
     def close(self) -> None:
         if self._process:
@@ -198,24 +201,8 @@ class Command(Target):
         self._process = self._handle = None
 
 
-def named(
-    command: Sequence[str] | None, pid: int | None, cgroup: str | None, quiet_stdout: bool = False
-) -> Target:
-    if command is not None:
-        return Command(command, stdout=STDERR if quiet_stdout else None)
-    if pid is not None:
-        return Process(pid)
-    return WholeHost() if cgroup is None else Cgroup(cgroup)
-
-
 def _handle_of(pid: int) -> int | None:
     """A descriptor that is ready when the process ends, on Linux 5.3 and later."""
     with suppress(OSError, AttributeError):
         return os.pidfd_open(pid)
     return None
-
-
-def _is_ready(descriptor: int, seconds: float) -> bool:
-    poller = select.poll()
-    poller.register(descriptor, select.POLLIN)
-    return bool(poller.poll(min(seconds, 3600) * 1000))

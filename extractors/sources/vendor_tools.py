@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from extractors.caller import argument
 from extractors.errors import HostError, InputError
 from extractors.harness.gpu import find_tool
 from extractors.readers import launches, ncu, rocprof
 from extractors.readers.launches import Launch
 from extractors.readers.source import opened
+from extractors.reasons import Reason
 from extractors.trace import Trace
 from extractors.trace_builder import TraceBuilder
 
@@ -17,11 +19,6 @@ FEATURES = (
     *("dram_gbps", "dram_read_gbps", "dram_write_gbps", "dram_read_fraction"),
     *("dram_utilization", "llc_miss_ratio"),
 )
-ABSENT = {
-    "cuda": "ncu is not installed. Install Nsight Compute, or put it on the PATH",
-    "hip": "neither rocprofv3 nor rocprof is installed. Install rocprofiler-sdk",
-    "opencl": "OpenCL has no counters. Use --device cuda or hip",
-}
 _DENIED = (
     "GPU counters are for administrators here (ERR_NVGPUCTRPERM). Run as root or with "
     "CAP_PERFMON, or load the driver with NVreg_RestrictProfilingToAdminUsers=0"
@@ -42,15 +39,17 @@ def rocprof_passes(architecture: str) -> list[list[str]]:
     """All are in the TCC block. The counters of one formula stay together."""
     is_cdna3 = architecture.startswith(("gfx94", "gfx95"))
     fabric = "TCC_EA0" if is_cdna3 else "TCC_EA"
+    bubbles = ["TCC_BUBBLE_sum"] if is_cdna3 else []
     formulas = [
-        [f"{fabric}_RDREQ_sum", f"{fabric}_RDREQ_32B_sum", *["TCC_BUBBLE_sum"] * is_cdna3],
+        [f"{fabric}_RDREQ_sum", f"{fabric}_RDREQ_32B_sum", *bubbles],
         [f"{fabric}_WRREQ_sum", f"{fabric}_WRREQ_64B_sum"],
         ["TCC_HIT_sum", "TCC_MISS_sum"],
     ]
     passes: list[list[str]] = [[]]
     for counters in formulas:
-        passes += [[]] * (len(passes[-1]) + len(counters) > _TCC_COUNTERS)
-        passes[-1] = passes[-1] + counters
+        if len(passes[-1]) + len(counters) > _TCC_COUNTERS:
+            passes.append([])
+        passes[-1] += counters
     return passes
 
 
@@ -102,7 +101,7 @@ class Profiler:
                 found = [each for path in sorted(written) for each in self._read(path)]
                 passes.append([each for each in found if re.search(kernels, each.kernel)])
         if not passes or not passes[0]:
-            raise HostError(f"{self.name} saw no {'matching ' * bool(kernels)}kernel launch")
+            raise HostError(f"{self.name} saw no {'matching ' if kernels else ''}kernel launch")
         for later in passes[1:]:
             if [each.kernel for each in later] != [each.kernel for each in passes[0]]:
                 raise HostError(
@@ -131,10 +130,16 @@ class Profiler:
         return f"{self.name} failed: {found[1].strip().rstrip('.')[:300]}" if found else ""
 
 
-def find(api: str, architectures: Sequence[str]) -> Profiler | None:
+def find(api: str, architectures: Sequence[str]) -> Profiler | Reason:
     names = {"cuda": ["ncu"], "hip": ["rocprofv3", "rocprof"]}.get(api, [])
-    program = next(filter(None, map(find_tool, names)), None)
-    return Profiler(program, architectures[0]) if program else None
+    if program := next(filter(None, map(find_tool, names)), None):
+        return Profiler(program, architectures[0])
+    absent = {
+        "cuda": ("ncu is not installed", "Install Nsight Compute, or put it on the PATH"),
+        "hip": ("neither rocprofv3 nor rocprof is installed", "Install rocprofiler-sdk"),
+        "opencl": ("OpenCL has no counters", f"Use {argument('device', 'cuda')} or hip"),
+    }
+    return Reason("no_profiler", *absent[api])
 
 
 def as_trace(found: list[Launch]) -> Trace:

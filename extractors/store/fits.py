@@ -1,19 +1,56 @@
 """The outcome of a search, as its folder keeps it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, ValidationError
+from typing_extensions import TypedDict
 
-from extractors import documents
+from extractors import documents, files
+from extractors.caller import call
+from extractors.counters.simulation import Geometry
+from extractors.display import Result
 from extractors.documents import FormatNumber
 from extractors.errors import InputError
-from extractors.fingerprint import Fingerprint, Params
-from extractors.sources.valgrind import Geometry
-from extractors.store import folder as store
+from extractors.fingerprint import Feature, Fingerprint, Params
+from extractors.host import Host
+from extractors.kernels.user import UserKernel
+from extractors.store import folder
 from extractors.units import format_size
 
+LOG = "evaluations.jsonl"
+_LOG_LIMIT = 256 << 20
 SIMULATED_CAVEAT = "A simulated fit says nothing of IPC or timing."
+
+
+Step = Literal["search", "duplicate", "baseline", "finalist", "final"]
+Outcome = Literal["converged", "unreachable", "out of budget", "not converged", "maximized"]
+
+
+class Evaluation(BaseModel):
+    number: int = 0
+    stage: Step = "search"
+    params: Params
+    features: dict[str, Feature] = {}
+    missing: dict[str, str] = {}
+    error: str = ""
+    loss: float | None = None
+    seconds: float = 0
+    run: str = ""  # its own run folder, relative to the search's
+    host: str = ""  # its boot id, where the search is spread over a cluster
+
+    @property
+    def values(self) -> dict[str, float]:
+        return {name: each.value for name, each in self.features.items() if not each.flag}
+
+
+class Fitted(TypedDict):
+    """One feature against its target, where it has one."""
+
+    value: float
+    target: float | None
+    error: float | None
+    within: bool | None
 
 
 class Baseline(BaseModel):
@@ -25,13 +62,13 @@ class Baseline(BaseModel):
     beaten: bool
 
 
-class Fit(BaseModel):
+class Fit(Result, BaseModel):
     format: FormatNumber = documents.FORMAT
     params: Params
     converged: bool
     evaluations: int
-    features: dict[str, dict[str, Any]]
-    outcome: str  # converged, unreachable, out of budget, not converged, or maximized
+    features: dict[str, Fitted]
+    outcome: Outcome
     baseline: Baseline | None = None
     limits: list[str] = []
     unmeasured: dict[str, str] = {}
@@ -46,6 +83,18 @@ class Fit(BaseModel):
     target: Fingerprint | None = None
     fingerprint: Fingerprint
     warnings: list[str] = []
+    path: Path | None = Field(None, exclude=True)
+    host: Host | None = Field(None, exclude=True)
+    user_kernel: UserKernel | None = Field(None, exclude=True)
+
+    def _headline(self) -> str:
+        goal = self.target.name if self.target else ", ".join(self.features)
+        return (
+            f"to {goal}: {self.outcome} in {self.evaluations} evaluations, {describe(self.params)}"
+        )
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [{"feature": name, **each} for name, each in self.features.items()]
 
     def to_dict(self) -> dict[str, Any]:
         nested = {
@@ -54,19 +103,56 @@ class Fit(BaseModel):
         }
         return self.model_dump(mode="json", exclude=set(nested)) | nested
 
+    @property
+    def is_simulated(self) -> bool:
+        fitted = (each for name, each in self.fingerprint.features.items() if name in self.features)
+        return any(each.source == "simulated" for each in fitted)
+
     def provenance(self) -> str:
-        caveat = f" {SIMULATED_CAVEAT}" if "simulated" in self.source else ""
+        caveat = f" {SIMULATED_CAVEAT}" if self.is_simulated else ""
         where = (
             f"on {self.hardware}. Caches: {self.geometry or f'L2 {format_size(self.llc_bytes)}'}"
         )
         return f"Fitted on {self.source} features, {where}.{caveat}"
 
 
-def load_fit(path: Path | str) -> Fit:
-    path = Path(path)
-    manifest = store.read_manifest(path)
-    if manifest.kind != "tune":
-        raise InputError(f"{path} holds a {manifest.kind} run, not the result of tune.")
+def describe(params: Params) -> str:
+    """Shares that are zero are left out."""
+    kept = {name: value for name, value in params.items() if value != 0.0 or isinstance(value, int)}
+    return " ".join(f"{name}={value}" for name, value in kept.items())
+
+
+def load_fit(path: Path | str | Fit) -> Fit:
+    if isinstance(path, Fit):
+        return path
+    manifest = folder.read_manifest(path := Path(path), "tune")
     if not manifest.complete:
-        raise InputError(f"{path}: the search did not finish. Continue it with tune --resume.")
-    return store.read_json(path / store.FEATURES).validate(Fit)
+        again = call("tune_to", resume=True, output=str(path))
+        raise InputError(f"{path}: the search did not finish. Continue it with: {again}")
+    fit = folder.read_json(path / folder.FEATURES, Fit)
+    fit.path, fit.host, fit.user_kernel = path, manifest.host, manifest.user_kernels.get(fit.kernel)
+    return fit
+
+
+def read_log(path: Path) -> list[Evaluation]:
+    """A last line that a crash cut short is dropped."""
+    text = files.read_bytes(path / LOG, _LOG_LIMIT) if (path / LOG).exists() else b""
+    found = []
+    for number, line in enumerate(text.split(b"\n")[:-1], 1):
+        try:
+            found.append(Evaluation.model_validate_json(line))
+        except ValidationError:
+            raise InputError(f"{path / LOG}:{number}: damaged. Restore it from a copy.") from None
+    return found
+
+
+def save_log(path: Path, evaluations: list[Evaluation], append: bool = False) -> None:
+    text = "".join(f"{each.model_dump_json(exclude_defaults=True)}\n" for each in evaluations)
+    if not append:
+        return files.replace(path / LOG, text)
+    try:
+        with (path / LOG).open("a", encoding="utf-8") as log:
+            log.write(text)
+    except OSError as error:
+        raise files.unwritable(path / LOG, error) from None
+    return None

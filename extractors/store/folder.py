@@ -4,67 +4,24 @@ import datetime
 import json
 import os
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import BaseModel, Field
+from typing import Any
 
 from extractors import documents, files
-from extractors.counters.plan import Plan
-from extractors.documents import FormatNumber
+from extractors.caller import argument
+from extractors.documents import ModelType
 from extractors.errors import InputError
-from extractors.harness.build import Build
-from extractors.host import Host
-from extractors.kernels.points import Point
-from extractors.store import tracefile
+from extractors.store import tracefile, upgrades
+from extractors.store.manifest import Manifest, RunKind
 from extractors.trace import Trace
-from extractors.version import __version__
 
 MANIFEST, TRACE, FEATURES = "manifest.json", "trace.csv", "features.json"
 ROSTER = "fleet.json"  # of a folder of hosts' runs
-# In a sweep's trace: the point of the idle slices, and the repeat of each untimed pass.
-IDLE = -1
-SIMULATED = {"llc": -1, "l2": -2, "tlb": -3}
-PROFILED = -4
+KERNELS = "kernels"  # copies of the user's own, for people to read
+IDLE = -1  # in a sweep's trace, the point of the idle slices
 _JSON_LIMIT = 64 << 20
-
-
-def _now() -> str:
-    return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
-
-
-class Recording(BaseModel):
-    target: str
-    whole_host: bool
-    interval_s: float
-    ending: str = ""  # ended, time or interrupted
-    exit_status: int | None = None
-    failure: str = ""
-    kernels: list[str] = []  # of a GPU application, by their numbers in the trace
-
-
-class Manifest(BaseModel):
-    format: FormatNumber = documents.FORMAT
-    kind: Literal["sweep", "record", "tune"] = "sweep"
-    name: str
-    perfprint: str = __version__
-    created: str = Field(default_factory=_now)
-    complete: bool = False
-    command: list[str] = []
-    seed: int = 0
-    host: Host
-    build: Build | None = None
-    counters: Plan
-    recording: Recording | None = None
-    config: dict[str, Any] = {}
-    repeats: int = 1
-    slice_ms: float = 0
-    points: list[Point] = []
-    # For each process that ran: the CPUs, pages and nodes that it really got.
-    placements: list[dict[str, Any]] = []
-    trials: list[dict[str, Any]] = []
-    provenance: str = ""  # of a replay: what its fit rests on
-    warnings: list[str] = []
 
 
 def is_run(path: Path) -> bool:
@@ -82,23 +39,38 @@ def check_unused(path: Path, resumable: bool = True) -> None:
     if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give a folder for the run.")
     if any((path / name).exists() for name in (MANIFEST, TRACE, FEATURES, ROSTER)):
-        or_resume = ", or continue that run with --resume" if resumable else ""
+        or_resume = f", or continue that run with {argument('resume', True)}" if resumable else ""
         raise InputError(f"{path} already holds a run. Choose another folder{or_resume}.")
 
 
-def read_manifest(path: Path) -> Manifest:
+def read_manifest(path: Path, kind: RunKind | None = None) -> Manifest:
     if not is_run(path) and (path / ROSTER).is_file():
-        raise InputError(f"{path} holds a fleet. Name one host's folder, or add --scheduler.")
+        raise InputError(
+            f"{path} holds a fleet. Name one host's folder, or add {argument('scheduler')}."
+        )
     if not is_run(path):
         raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
-    return read_json(path / MANIFEST).validate(Manifest)
+    manifest = read_json(path / MANIFEST, Manifest, upgrades.manifest)
+    if kind and manifest.kind != kind:
+        raise InputError(f"{path} holds a {manifest.kind} run, and this needs a {kind} run.")
+    return manifest
 
 
-def read_json(path: Path) -> documents.Document:
+def read_json(
+    path: Path, model: type[ModelType], upgrade: Callable[[Any], None] | None = None
+) -> ModelType:
     try:
-        return documents.Document(str(path), json.loads(files.read_text(path, _JSON_LIMIT)))
+        data = json.loads(files.read_bytes(path, _JSON_LIMIT))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: damaged: {error}. Restore it from a copy.") from None
+    if upgrade:
+        with suppress(LookupError, TypeError, ValueError, AttributeError):  # the model names it
+            upgrade(data)
+    return documents.Document(str(path), data).validate(model)
+
+
+def has_lost_its_manifest(path: Path) -> bool:
+    return not is_run(path) and tracefile.is_ours(path / TRACE)
 
 
 def read_trace(path: Path, manifest: Manifest) -> Trace:
@@ -126,14 +98,23 @@ class RunWriter:
                 pass  # some network file systems lock no folders
             if not resume:
                 check_unused(path)
+            self._copy_user_kernels()
             self.save_manifest()
             self.trace = tracefile.TraceWriter(path / TRACE)
         except BaseException:
             os.close(self._lock)
             raise
 
+    def _copy_user_kernels(self) -> None:
+        for kernel in self.manifest.user_kernels.values():
+            for name, text in kernel.files.items():
+                if not (copy := self.path / KERNELS / kernel.name / name).exists():
+                    files.make_folder(copy.parent)
+                    files.replace(copy, text)
+
     def save_manifest(self) -> None:
-        files.replace(self.path / MANIFEST, self.manifest.model_dump_json(indent=1) + "\n")
+        text = self.manifest.model_dump_json(indent=1, by_alias=True)
+        files.replace(self.path / MANIFEST, text + "\n")
 
     def close(self) -> None:
         self.trace.close()

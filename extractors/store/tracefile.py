@@ -5,6 +5,7 @@ import io
 import math
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
@@ -77,6 +78,12 @@ def _fields(*fields: str) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="").writerow(fields)
     return text.getvalue()
+
+
+def is_ours(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(COLUMNS)) == COLUMNS.encode()
+    return False
 
 
 def read(path: Path, notes: Notes) -> Trace:

@@ -11,23 +11,23 @@ _WARM_SHARE = 0.15  # of a slice, at least: the clock and the vector units need 
 _WARM_LIMIT_NS = {True: 20_000_000, False: 1_000_000_000}
 _SHORTEST_SHARE = 0.7
 _COLD_ANYWAY = 8  # times the caches: a whole pass then evicts everything that it does not touch
-_WARMS_ITSELF_SECONDS = 0.1  # filling the caches is a small part of an einsum so long
+_WARMS_ITSELF_SECONDS = 0.1  # filling the caches is a small part of an iteration so long
 # For the estimate that --dry-run prints: rough figures for a server core.
 _PASS_BYTES_A_SECOND = 8e9
 _FIRST_TOUCH_BYTES_A_SECOND = 1e9
 _FLOPS_A_SECOND = 80e9
 
 
-def _einsum_seconds(point: Point) -> float:
-    return plan.flops / point.number("threads") / _FLOPS_A_SECOND if (plan := point.einsum) else 0
+def _iteration_seconds(point: Point) -> float:
+    return point.model.flops(point.params) / point.threads / _FLOPS_A_SECOND
 
 
 def pace_for(point: Point, host: Host, slice_ms: float, iterations: int = 1) -> Pace:
     """Warming ends after two passes, or once twice the caches' capacity has gone through them."""
-    kernel = point.spec
+    kernel = point.model
     caches = sum(host.capacities(point.placement.cpus(host)).values())
     is_cold = kernel.arrays and point.footprint >= _COLD_ANYWAY * caches
-    if is_cold or _einsum_seconds(point) > _WARMS_ITSELF_SECONDS:
+    if is_cold or _iteration_seconds(point) > _WARMS_ITSELF_SECONDS:
         return Pace(iterations, int(_SHORTEST_SHARE * slice_ms * 1e6))
     return Pace(
         iterations=iterations,
@@ -36,7 +36,7 @@ def pace_for(point: Point, host: Host, slice_ms: float, iterations: int = 1) -> 
         warm_min_ns=int(_WARM_SHARE * min(slice_ms, 10) * 1e6),
         warm_max_ns=_WARM_LIMIT_NS[kernel.dependent],
         # A set that could stay cached must warm at its own pace: the neighbours evict slow ones.
-        warm_touch=point.footprint >= 2 * caches or point.kernel in ("mix", "loaded"),
+        warm_touch=point.footprint >= 2 * caches or kernel.warms_by_touch,
     )
 
 
@@ -45,6 +45,6 @@ def expected_seconds(points: list[Point], slices: int, slice_ms: float) -> float
     total = 0.0
     for point in points:
         largest[point.placement] = max(largest.get(point.placement, 0), point.footprint)
-        one_pass = point.footprint / point.number("threads") / _PASS_BYTES_A_SECOND
-        total += slices * (1.3 * slice_ms / 1e3 + 2 * one_pass + _einsum_seconds(point))
+        one_pass = point.footprint / point.threads / _PASS_BYTES_A_SECOND
+        total += slices * (1.3 * slice_ms / 1e3 + 2 * one_pass + _iteration_seconds(point))
     return total + sum(largest.values()) / _FIRST_TOUCH_BYTES_A_SECOND

@@ -6,23 +6,24 @@ window five times as long, and every point meets the same drift.
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import cast
 
 from extractors import host as hosts
-from extractors.harness.process import Harness
+from extractors.caller import Progress, Stage
+from extractors.errors import HostError
+from extractors.harness.process import Harness, KernelError
 from extractors.harness.protocol import Pace, slots_for
-from extractors.kernels.points import Point, by_placement
+from extractors.kernels.points import Placement, Point, by_placement
 from extractors.sources import probe
 from extractors.store import folder as store
 from extractors.store.folder import RunWriter
+from extractors.store.manifest import Obtained
 from extractors.sweep import disturbance, slices, variants
 from extractors.sweep.pacing import pace_for
 from extractors.trace import Row, Series, Trace
-
-# Called with what is going on, and the slices done and planned.
-Progress = Callable[[str, int, int], None]
 
 ROUND_POINTS = 128  # so that a long sweep finishes points as it goes
 SLICES_A_PASS = 3
@@ -64,6 +65,7 @@ class Scheduler:
         self._tallies = [_Tally() for _ in self._manifest.points]
         self._sockets = {cpu: hosts.socket_of(cpu) for cpu in hosts.online_cpus()}
         self._epoch = time.monotonic()
+        self._running: int | None = None  # the point whose slice was begun last
         self._recall(store.read_trace(run.path, run.manifest))
 
     def _recall(self, trace: Trace) -> None:
@@ -76,24 +78,31 @@ class Scheduler:
                 self._tallies[int(trace.points[point])].note(int(turn), speed, bool(cause))
 
     def measure(self) -> None:
-        manifest = self._manifest
+        """If a kernel fails, the other points that were under way are finished first."""
+        for placement, members in by_placement(self._manifest.points).items():
+            try:
+                self._measure(placement, self._unfinished(members))
+            except KernelError:
+                begun = [n for n in members if self._tallies[n].taken and n != self._running]
+                with suppress(HostError):
+                    self._measure(placement, self._unfinished(begun))
+                raise
+
+    def _measure(self, placement: Placement, members: list[int]) -> None:
+        manifest, points = self._manifest, [self._manifest.points[index] for index in members]
         assert manifest.build
-        for placement, members in by_placement(manifest.points).items():
-            if not (members := self._unfinished(members)):
-                continue
-            self._report("Touching memory")
-            cpus = placement.cpus(manifest.host)
-            slab = max(manifest.points[index].slab_bytes for index in members)
-            with Harness(manifest.build.command, cpus, slab, placement) as harness:
-                manifest.placements.append(placement._asdict() | {"cpus": cpus} | harness.obtained)
-                self._report("Trying variants")
-                points = [manifest.points[index] for index in members]
-                manifest.trials += variants.settle(
-                    points, manifest.host, partial(self._speed, harness)
-                )
-                self._run.save_manifest()
-                for first in range(0, len(members), ROUND_POINTS):
-                    self._round_robin(harness, members[first : first + ROUND_POINTS])
+        if not members:
+            return
+        self._report(Stage("Touching memory"))
+        cpus, slab = placement.cpus(manifest.host), max(point.slab_bytes for point in points)
+        with Harness(manifest.build.command, cpus, slab, placement) as harness:
+            obtained = placement._asdict() | {"cpus": cpus} | harness.obtained
+            manifest.placements.append(cast(Obtained, obtained))
+            self._report(Stage("Trying variants"))
+            manifest.trials += variants.settle(points, manifest.host, partial(self._speed, harness))
+            self._run.save_manifest()
+            for first in range(0, len(members), ROUND_POINTS):
+                self._round_robin(harness, members[first : first + ROUND_POINTS])
 
     def _unfinished(self, members: list[int]) -> list[int]:
         return [index for index in members if self._tallies[index].wants_more(self._planned)]
@@ -105,12 +114,8 @@ class Scheduler:
     def _speed(self, harness: Harness, point: Point) -> float:
         pace = pace_for(point, self._manifest.host, min(_TRIAL_MS, self._manifest.slice_ms))
         answer = harness.run(point, replace(pace, warm_max_ns=0), self._manifest.seed)
-        return (
-            (answer.work["bytes"] or answer.work["flops"])
-            * answer.iterations
-            * len(answer.workers)
-            / answer.ns
-        )
+        work = answer.work["bytes"] or answer.work["flops"] or answer.work["accesses"] or 1
+        return work * answer.iterations * len(answer.workers) / answer.ns
 
     def _round_robin(self, harness: Harness, members: list[int]) -> None:
         watch = disturbance.Watch(harness.cpus)
@@ -118,6 +123,7 @@ class Scheduler:
             self._take_idle_slices(harness)
             for index in members:
                 self._report(self._manifest.points[index].label)
+                self._running = index
                 self._take_slice(harness, watch, index)
 
     def _take_idle_slices(self, harness: Harness) -> None:

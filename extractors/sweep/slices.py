@@ -4,8 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from extractors.harness.protocol import Answer, Count, Slot
-from extractors.kernels.points import LINE, Point
+from extractors.harness.protocol import Answer, EventCount, Slot
+from extractors.kernels.model import LINE
+from extractors.kernels.points import Point
 from extractors.sweep.disturbance import Interference
 from extractors.trace import Row, Scope, Series
 
@@ -25,11 +26,10 @@ def preemptions(answer: Answer) -> int:
 
 def work_rows(point: Point, answer: Answer) -> list[Row]:
     threads = len(answer.workers)
-    # In the loaded kernel only the first worker does the declared work.
-    doers = answer.workers[:1] if point.kernel == "loaded" else answer.workers
+    doers = answer.workers[:1] if point.model.first_thread_only else answer.workers
     iterations = answer.iterations * len(doers)
     work = {name: each * iterations for name, each in answer.work.items() if each}
-    if point.spec.dependent:
+    if point.model.dependent and "accesses" in work:
         work["dependent_loads"] = work["accesses"]
     for name in ("lines_read", "lines_written"):
         if lines := sum(getattr(worker, name) for worker in answer.workers):
@@ -39,16 +39,15 @@ def work_rows(point: Point, answer: Answer) -> list[Row]:
         "read_footprint": answer.read_footprint * threads,
         "write_footprint": answer.write_footprint * threads,
     }
-    if point.einsum:  # where zero is a finding
+    times = {"kernel.thread_time": sum(worker.ns for worker in doers)}
+    if point.model.role == "padding":  # no waste and no copying are results too, so zeros are kept
         work["wasted_flops"] = answer.work["wasted_flops"] * iterations
-    thread_time = sum(worker.ns for worker in doers)
-    copy_time = sum(worker.copy_ns for worker in doers)
-    busy = sum(worker.ns - worker.idle_ns for worker in answer.workers)
+        times["kernel.copy_time"] = sum(worker.copy_ns for worker in doers)
+    if point.device == "cpu":
+        times["busy_time"] = sum(worker.ns - worker.idle_ns for worker in answer.workers)
     return [
         *(Row(Series(f"kernel.{name}"), value) for name, value in work.items()),
-        Row(Series("kernel.thread_time", unit="ns"), thread_time),
-        *[Row(Series("kernel.copy_time", unit="ns"), copy_time)] * bool(point.einsum),
-        *[Row(Series("busy_time", unit="ns"), busy)] * (point.device == "cpu"),
+        *(Row(Series(name, unit="ns"), value) for name, value in times.items()),
     ]
 
 
@@ -63,7 +62,7 @@ def disturbance_rows(answer: Answer, interference: Interference) -> list[Row]:
 
 def counter_rows(slots: Sequence[Slot], answer: Answer, sockets: Mapping[int, int]) -> list[Row]:
     """One row for each event and scope, summed over threads and PMU instances."""
-    readings: dict[Series, list[tuple[Slot, Count]]] = defaultdict(list)
+    readings: dict[Series, list[tuple[Slot, EventCount]]] = defaultdict(list)
     for slot, count in zip(slots, answer.events, strict=True):
         event = slot.event
         scope: Scope = (("core_type", event.core_type),) if event.core_type else ()

@@ -9,20 +9,19 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from scipy.optimize import nnls
 
-from extractors.fingerprint import Params
+from extractors import catalog
+from extractors.errors import plural
+from extractors.fingerprint import Params, Value
+from extractors.reasons import Reason
+from extractors.store.fits import Evaluation
 from extractors.trace import Floats
-from extractors.tune.goal import Evaluation, Goal, Values
+from extractors.tune.goal import Goal, Values
 from extractors.tune.surrogate import Proposals
 
 # Kinds of access, whose shares add up to one; then what is done beside each access.
 ACCESSES = ("l1", "l2", "llc", "page", "read", "dependent", "write", "streamed")
-EXTRAS = {
-    "parallel": 16,
-    "serial": 16,
-    "branches": 2,
-    "code": 2,
-    "far_code": 2,
-}  # as measured alone
+# Each with the amount at which it is measured alone.
+EXTRAS = {"parallel": 16, "serial": 16, "branches": 2, "code": 2, "far_code": 2}
 IDLE = "idle"
 
 _GOOD_ENOUGH = 0.35  # of a tolerance: room for the fresh measurement to differ
@@ -74,17 +73,20 @@ def blend_of(params: Params) -> dict[str, float]:
 def _divisor(name: str, values: Values) -> float:
     """What a feature is a ratio to, for each access."""
     instructions, ns = values.get("instructions_per_access", 0), values.get("ns_per_access", 0)
-    if name.endswith(("_mpki", "_per_ki")):
-        return instructions
-    if name == "ipc" or name.startswith("topdown_"):
-        return instructions / values["ipc"] if values.get("ipc") else 0
-    if name == "dram_read_fraction":
-        return values.get("dram_gbps", 0) * ns
-    if name == "llc_miss_ratio":
-        return values.get("l2_mpki", 0) * instructions if instructions else 1
-    if name == "dram_gbps_per_core" and values.get(name):
-        return ns * values["dram_gbps"] / values[name] / values["threads"]
-    return ns if "gbps" in name else 1
+    match catalog.features()[name].scale:
+        case "per_instruction":
+            return instructions
+        case "per_cycle":
+            return instructions / values["ipc"] if values.get("ipc") else 0
+        case "per_dram_byte":
+            return values.get("dram_gbps", 0) * ns
+        case "per_llc_access":
+            return values.get("l2_mpki", 0) * instructions if instructions else 1
+        case "per_busy_second" if values.get(name):
+            return ns * values["dram_gbps"] / values[name] / values["threads"]
+        case "per_second" | "per_busy_second":
+            return ns
+    return 1
 
 
 class Blend:
@@ -144,7 +146,7 @@ class Blend:
                 self._columns[..., column] = amounts[name]
             else:  # a nanosecond asleep
                 self._columns[0, self._rows.index("ns_per_access"), column] = 1
-                is_rate = [row.endswith("gbps") for row in self._rows]
+                is_rate = [catalog.features()[row].scale == "per_second" for row in self._rows]
                 self._columns[1, :, column] = is_rate
 
     def _model(self, shares: Floats) -> dict[str, float]:
@@ -204,29 +206,29 @@ class Blend:
         """Each behaviour is measured alone, so no figure rests on a fit through noise."""
         return []
 
-    def nudges(self, params: Params) -> dict[str, bool | int | float | str]:
+    def nudges(self, params: Params) -> dict[str, Value]:
         turned = (name for name in params if name not in self._fixed and params[name])
         turned = (name for name in turned if name != "dram_share" or "l1" in self._names)
         return {name: 0.95 * float(params[name]) for name in turned}
 
-    def limits(self, final: Evaluation) -> list[str]:
+    def limits(self, final: Evaluation) -> dict[str, Reason]:
         """A blend's ratio lies between those of its behaviours, and of their limits."""
-        found = []
+        found = {}
         with np.errstate(all="ignore"):
             ratios = self._columns[0] / self._columns[1]
         for row, name in enumerate(self._goal.targets):
             if self._goal.is_within(name, final.values) or not np.isfinite(ratios[row]).any():
                 continue
-            reachable, (low, high) = (
-                ratios[row][np.isfinite(ratios[row])],
-                self._goal.targets[name].target,
-            )
-            threads = self._fixed.get("threads", 1)
-            on = f" on {threads} thread{'s' * (threads != 1)} of this host" * ("gbps" in name)
+            reachable = ratios[row][np.isfinite(ratios[row])]
+            low, high = self._goal.targets[name].target
             if low > reachable.max():
-                found.append(f"{name} reaches at most about {reachable.max():.3g}{on}")
+                found[name] = f"{name} reaches at most about {reachable.max():.3g}"
+                if catalog.features()[name].scale in ("per_second", "per_busy_second"):
+                    found[name] += (
+                        f" on {plural(int(self._fixed.get('threads', 1)), 'thread')} of this host"
+                    )
             elif high < reachable.min():
-                found.append(f"{name} goes no lower than about {reachable.min():.3g}")
+                found[name] = f"{name} goes no lower than about {reachable.min():.3g}"
             elif not self._goal.is_within(name, self._model(self._solve())):
-                found.append(f"{name} cannot be met together with the other features")
-        return found
+                found[name] = f"{name} cannot be met together with the other features"
+        return {name: Reason("beyond_the_proxy", why) for name, why in found.items()}

@@ -2,34 +2,18 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 from pydantic import BaseModel
 
 from extractors import catalog
-from extractors.fingerprint import Feature, Params
+from extractors.fingerprint import Feature
+from extractors.match import distance
+from extractors.store.fits import Fitted
 
 Values = Mapping[str, float]
 
-TOLERANCE, SHARE_TOLERANCE = 0.05, 0.02
+_SHARE_PER_RATE = 0.4  # a tolerance of 5% on a rate goes with 0.02 on a share
 _FAR = 1e3  # tolerances: what a feature that could not be measured counts as
-
-
-class Evaluation(BaseModel):
-    number: int = 0
-    stage: str = "search"  # search, baseline, finalist or final
-    params: Params
-    features: dict[str, Feature] = {}
-    missing: dict[str, str] = {}
-    error: str = ""
-    loss: float | None = None
-    seconds: float = 0
-    run: str = ""  # its own run folder, relative to the search's
-    host: str = ""  # its boot id, where the search is spread over a cluster
-
-    @property
-    def values(self) -> dict[str, float]:
-        return {name: each.value for name, each in self.features.items() if not each.flag}
 
 
 class Goal(BaseModel):
@@ -38,7 +22,7 @@ class Goal(BaseModel):
     name: str = ""
     targets: dict[str, Feature] = {}
     maximize: str = ""
-    tolerance: float = TOLERANCE
+    tolerance: float = 0.05
 
     @property
     def features(self) -> list[str]:
@@ -48,18 +32,23 @@ class Goal(BaseModel):
         low, high = self.targets[name].target
         return min(max(value, low), high)
 
+    def asked_of(self, name: str) -> float:
+        is_share = catalog.features()[name].kind == "share"
+        return self.targets[name].tolerance or self.tolerance * (_SHARE_PER_RATE if is_share else 1)
+
+    def tolerance_of(self, name: str) -> float:
+        """Never looser than a match's, so that a converged fit matches its target."""
+        return min(self.asked_of(name), distance.tolerance_of(name, self.targets[name]))
+
     def allowance(self, name: str, target: float) -> float:
-        """Near zero a rate is allowed its floor: 0.05 for an MPKI, at the usual tolerance."""
-        spec, own = catalog.features()[name], self.targets[name].tolerance
-        if spec.kind == "share":
-            return own or SHARE_TOLERANCE * self.tolerance / TOLERANCE
-        return (own or self.tolerance) * max(target, spec.floor / TOLERANCE)
+        """How far above the target a value may be."""
+        spec, tolerance = catalog.features()[name], self.tolerance_of(name)
+        return spec.value_at(spec.position(target, tolerance) + 1, tolerance) - target
 
     def is_within(self, name: str, values: Values, margin: float = 1) -> bool:
-        if name not in values:
-            return False
-        target = self.nearest(name, values[name])
-        return abs(values[name] - target) <= margin * self.allowance(name, target) * (1 + 1e-9)
+        return name in values and catalog.features()[name].is_within(
+            values[name], self.nearest(name, values[name]), margin * self.tolerance_of(name)
+        )
 
     def is_met(self, values: Values, margin: float = 1) -> bool:
         return bool(self.targets) and all(self.is_within(n, values, margin) for n in self.targets)
@@ -68,18 +57,12 @@ class Goal(BaseModel):
         """On a scale where one is about a tolerance, and a ratio is the same step anywhere."""
         if name == self.maximize:
             return math.asinh(value * 1e6) / self.tolerance
-        if catalog.features()[name].kind == "share":
-            return value / self.allowance(name, 0)
-        knee = catalog.features()[name].floor / TOLERANCE
-        return math.asinh(value / knee) * knee / self.allowance(name, 0)
+        return catalog.features()[name].position(value, self.tolerance_of(name))
 
     def unscaled(self, name: str, position: float) -> float:
         if name == self.maximize:
             return math.sinh(min(position * self.tolerance, 700)) / 1e6
-        if catalog.features()[name].kind == "share":
-            return position * self.allowance(name, 0)
-        knee = catalog.features()[name].floor / TOLERANCE
-        return knee * math.sinh(min(position * self.allowance(name, 0) / knee, 700))
+        return catalog.features()[name].value_at(position, self.tolerance_of(name))
 
     def loss(self, values: Values) -> float:
         """Lower is better. For targets, the weighted root mean square of gaps in tolerances."""
@@ -96,12 +79,12 @@ class Goal(BaseModel):
     def rank(self, values: Values) -> tuple[bool, float]:
         return not self.is_met(values), self.loss(values)
 
-    def verdicts(self, values: Values) -> dict[str, dict[str, Any]]:
+    def verdicts(self, values: Values) -> dict[str, Fitted]:
         found = {}
         for name in (name for name in self.features if name in values):
             value = values[name]
             target = self.nearest(name, value) if self.targets else None
             error = 0.0 if value == target else value / target - 1 if target else None
             within = self.is_within(name, values) if self.targets else None
-            found[name] = {"value": value, "target": target, "error": error, "within": within}
+            found[name] = Fitted(value=value, target=target, error=error, within=within)
         return found

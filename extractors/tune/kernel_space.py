@@ -1,72 +1,72 @@
-"""Fits a space over a built-in kernel to the host that will run it."""
+"""Fits a space over a kernel to the host that will run it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from extractors.errors import InputError
-from extractors.fingerprint import Params
+from extractors.fingerprint import DeviceKind, Params
 from extractors.host import Host
-from extractors.kernels import config, points
-from extractors.kernels.points import Point
-from extractors.kernels.registry import DeviceKind, Value
-from extractors.tune.space import Knob, Space
+from extractors.kernels import config
+from extractors.kernels.expansion import expand
+from extractors.kernels.points import Point, host_names
+from extractors.kernels.space import Space
+from extractors.tune.space import Dimension, Names, SearchSpace
 
 
-class _Surroundings:
+class _ConstraintNames:
     """What a constraint may name besides the knobs: the host's sizes, and the other defaults."""
 
     def __init__(self, host: Host, default: Point) -> None:
         self._host, self._default = host, default
-        self._by_threads: dict[object, dict[str, object]] = {}
+        self._by_threads: dict[object, Names] = {}
 
-    def __call__(self, params: Params) -> Mapping[str, object]:
+    def __call__(self, params: Params) -> Names:
         threads = params.get("threads")
         if threads not in self._by_threads:
             placement = self._default.placement
             if isinstance(threads, int) and threads > 0:
                 placement = placement._replace(threads=threads)
-            names = points.host_names(self._host, placement.cpus(self._host))
+            names = host_names(self._host, placement.cpus(self._host))
             self._by_threads[threads] = {**names, **self._default.params}
         return self._by_threads[threads]
 
 
-def on_host(space: Space, host: Host, device: DeviceKind) -> Space:
+def on_host(written: Space, host: Host, device: DeviceKind) -> SearchSpace:
     """A knob with no default gets the kernel's, so that the search opens with those."""
+
+    def sweep_of(knobs: Mapping[str, object]) -> config.SweepConfig:
+        return config.load(
+            None, written.user_kernel or written.kernel, knobs, device, written.origin
+        )
+
+    model = sweep_of(written.knobs).model(written.kernel)  # refuses a knob that the kernel lacks
+    space = SearchSpace(written, host_names(host, [host.cpus[0].id]), model.knobs)
     middle = {name: knob.at(0.5) for name, knob in space.knobs.items()}
-    config.load(None, space.kernel, middle, device, space.origin)
-    _check_einsum(space, host, device)
+    # Every choice of words now, since the search may never draw the one that is wrong.
+    axes = [name for name in middle if name.lower() not in model.knobs]
+    worded = [name for name in middle if name.lower() in model.structural]
+    if axes or worded:
+        every = {name: space.knobs[name].values or middle[name] for name in worded}
+        expand(sweep_of(dict.fromkeys(axes, 1) | every), host)
     fixed = {name: middle[name] for name, knob in space.knobs.items() if knob.is_fixed}
     given = {name: knob.default for name, knob in space.knobs.items() if knob.default is not None}
-    shape = {name: value for name, value in middle.items() if name == "spec" or len(name) == 1}
-    wanted = config.load(None, space.kernel, shape | fixed | given, device, space.origin)
+    shape = {
+        name: middle[name] for name in middle if name in axes or name.lower() == model.shaped_by
+    }
     try:
-        default, *_ = points.expand(wanted, host)
-    except InputError as error:  # the defaults do not suit the fixed knobs; other points may
-        try:
-            space.check_constraints()
-        except InputError:
-            raise error from None
-        return space
+        default, *_ = expand(sweep_of(shape | fixed | given), host)
+    except InputError:  # the defaults do not suit the fixed knobs; other points may
+        with suppress(InputError):
+            return space.checked()
+        raise
 
-    fitted = space.within(_Surroundings(host, default))
-    for name, knob in fitted.knobs.items():
+    if default.threads > 1:  # the caches that a range names are those of all the threads
+        space = SearchSpace(written, host_names(host, default.placement.cpus(host)), model.knobs)
+    space.other_names = _ConstraintNames(host, default)
+    for name, knob in space.knobs.items():
         value = default.params[name.lower()]
         if name in fixed:  # written as CORES or 4KiB, it must be a number in a constraint
-            fitted.knobs[name] = Knob(type="categorical", values=[value])
-        elif knob.default is None and _offers(knob, value):
+            space.knobs[name] = Dimension([value])
+        elif knob.default is None and knob.offers(value):
             knob.default = value
-    fitted.check_constraints()
-    return fitted
-
-
-def _check_einsum(space: Space, host: Host, device: DeviceKind) -> None:
-    """Every spec, pad and axis now, since the search may never draw the one that is wrong."""
-    axes = {name: 1 for name in space.knobs if len(name) == 1}
-    words = {n: k.values or k.low for n, k in space.knobs.items() if n.lower() in ("spec", "pad")}
-    if axes or words:
-        points.expand(config.load(None, space.kernel, axes | words, device, space.origin), host)
-
-
-def _offers(knob: Knob, value: Value) -> bool:
-    if knob.values:
-        return value in knob.values
-    return isinstance(value, int | float) and knob.low <= value <= knob.high
+    return space.checked()

@@ -1,13 +1,15 @@
 """Which behaviours and buffer sizes the mix kernel needs for a target."""
 
-from extractors.counters.plan import Plan
+from extractors import catalog
+from extractors.counters.plan import CounterPlan
 from extractors.fingerprint import Fingerprint, Params
 from extractors.host import Host
 from extractors.kernels.points import PAST_THE_LLC, host_names
-from extractors.kernels.registry import kernels
+from extractors.kernels.registry import with_role
 from extractors.tune.blend import IDLE
 from extractors.tune.goal import Goal
 
+TIMED = {"throughput_gbps", "ns_per_access"}  # of what a kernel can declare, the proxy has these
 _ROOM_FOR_AN_LLC_BUFFER = 6  # times the L2: for its data and code, and the stream that passes
 _LINE_KI = 64
 _PREFETCHED = (
@@ -16,13 +18,13 @@ _PREFETCHED = (
 )
 
 
-def behaviours(goal: Goal, plan: Plan, host: Host) -> list[str]:
+def behaviours(goal: Goal, plan: CounterPlan, host: Host) -> list[str]:
     wanted = goal.targets.keys()
-    is_timed = any(name.endswith("gbps") or name == "ns_per_access" for name in wanted)
+    idle = [IDLE] if _has_a_rate(goal) or "ns_per_access" in wanted else []
     if plan.mode == "none":
         spin = ["parallel"] if wanted & {"dram_gbps_per_core"} else []
-        cached = ["l1"] if wanted & {"throughput_gbps", "ns_per_access"} else []
-        return ["read", "write", "streamed", *cached, *spin, *[IDLE] * is_timed]
+        cached = ["l1"] if wanted & TIMED else []
+        return ["read", "write", "streamed", *cached, *spin, *idle]
 
     l2, llc = _sizes(plan, host)[1:]
     has_room = llc >= _ROOM_FOR_AN_LLC_BUFFER * l2 and bool(wanted & {"l2_mpki", "llc_miss_ratio"})
@@ -32,7 +34,7 @@ def behaviours(goal: Goal, plan: Plan, host: Host) -> list[str]:
         "llc": has_room,
         "page": "dtlb_mpki" in wanted,
         "read": True,
-        "write": any(name.startswith("dram_") for name in wanted),
+        "write": any(catalog.features()[name].family == "dram" for name in wanted),
         # An ordinary write reads its line first, so only these take the fraction below a half.
         "streamed": plan.mode == "pmu" or bool(fraction and fraction.value < 0.49),
         "dependent": plan.mode == "pmu",
@@ -41,12 +43,15 @@ def behaviours(goal: Goal, plan: Plan, host: Host) -> list[str]:
         "branches": bool(wanted & {"branch_mpki", "topdown_bad_speculation"}),
         "code": bool(wanted & {"l1i_mpki", "topdown_frontend"}),
         "far_code": has_room and bool(wanted & {"l1i_mpki", "itlb_mpki", "topdown_frontend"}),
-        IDLE: is_timed,
     }
-    return ["l1", *(name for name, is_needed in needed.items() if is_needed)]
+    return ["l1", *(name for name, is_needed in needed.items() if is_needed), *idle]
 
 
-def _sizes(plan: Plan, host: Host) -> tuple[int, int, int]:
+def _has_a_rate(goal: Goal) -> bool:
+    return any(catalog.features()[name].scale == "per_second" for name in goal.targets)
+
+
+def _sizes(plan: CounterPlan, host: Host) -> tuple[int, int, int]:
     if plan.simulation:
         geometry = plan.simulation.geometry
         return geometry.l1d.bytes, geometry.l2.bytes, geometry.llc.bytes
@@ -54,11 +59,10 @@ def _sizes(plan: Plan, host: Host) -> tuple[int, int, int]:
     return capacities[1], capacities[2], capacities[max(capacities)]
 
 
-def fixed_knobs(goal: Goal, plan: Plan, host: Host, threads: int | None) -> Params:
+def fixed_knobs(goal: Goal, plan: CounterPlan, host: Host, threads: int | None) -> Params:
     """All in bytes, so that a replay elsewhere runs the same program."""
     l1, l2, llc = _sizes(plan, host)
-    needs_the_host = any(name.endswith("gbps") for name in goal.targets)
-    threads = threads or (host.cores if needs_the_host else 1)
+    threads = threads or (host.cores if _has_a_rate(goal) else 1)
     dram = host_names(host, [cpu.id for cpu in host.cpus[:threads]])["DRAM"]
     return {
         "threads": threads,
@@ -66,11 +70,11 @@ def fixed_knobs(goal: Goal, plan: Plan, host: Host, threads: int | None) -> Para
         "pages": "small" if "dtlb_mpki" in goal.targets else "huge",
         "l2_size": 2 * l1,
         "llc_size": 3 * l2 // 2,
-        "code_size": min(3 * l2 // 2, int(kernels()["mix"].knobs["code_size"].most)),
+        "code_size": min(3 * l2 // 2, int(with_role("proxy").knobs["code_size"].most)),
     }
 
 
-def known_limits(goal: Goal, plan: Plan, host: Host) -> dict[str, str]:
+def known_limits(goal: Goal, plan: CounterPlan, host: Host) -> dict[str, str]:
     """By feature, what binds if it is missed."""
     if "l2_mpki" in goal.targets and "llc" not in behaviours(goal, plan, host):
         return {

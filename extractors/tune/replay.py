@@ -3,15 +3,15 @@
 import math
 import re
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from extractors import files, paths
 from extractors.errors import InputError
-from extractors.kernels import config
-from extractors.kernels.config import SweepConfig
-from extractors.kernels.registry import kernels
-from extractors.store.fits import Fit
-from extractors.tune.search import describe
+from extractors.jobs.sweep import SweepJob
+from extractors.kernels.registry import kernels, with_role
+from extractors.store.fits import Fit, describe
 
 _SLICE_MS = 100
 _SOURCES = (
@@ -21,30 +21,30 @@ _SOURCES = (
 _OF_THE_HARNESS = ("threads", "pages", "node", "cpu_node")
 
 
-def sweep_of(fit: Fit, seconds: float, overrides: dict[str, list[str]]) -> SweepConfig:
+def job_for(fit: Fit, seconds: float, knobs: Mapping[str, object], **settings: Any) -> SweepJob:
     if not fit.kernel:
         raise InputError(
             f"This is a fit of your own command. Run that with: {describe(fit.params)}"
         )
-    replay = config.load(
-        None, fit.kernel, {**fit.params, **overrides}, "cpu" if fit.device == "cpu" else "gpu"
+    if settings.get("llc_size") is None and fit.is_simulated:
+        settings["llc_size"] = fit.llc_bytes
+    repeats = min(max(5, math.ceil(seconds * 1e3 / _SLICE_MS)), 10_000)
+    settings |= {"device": fit.device, "provenance": fit.provenance()}
+    job = SweepJob.of(
+        None, fit.user_kernel or fit.kernel, {**fit.params, **knobs}, repeats, **settings
     )
-    replay.name = "replay"
-    replay.repeats = min(max(5, math.ceil(seconds * 1e3 / _SLICE_MS)), 10_000)
-    replay.slice_ms = min(max(seconds * 1e3 / replay.repeats, 1), 60_000)
-    return replay
+    assert job.config
+    job.config.name, job.config.slice_ms = "replay", min(max(seconds * 1e3 / repeats, 1), 60_000)
+    return job
 
 
 def export(fit: Fit, folder: Path) -> None:
-    if fit.kernel != "mix":
+    if not (model := kernels().get(fit.kernel)) or model.role != "proxy":
         raise InputError("Only a fit of the mix kernel can be exported.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already holds something. Choose a new or empty folder.")
     header = _knobs_header(fit)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise files.unwritable(folder, error) from None
+    files.make_folder(folder)
     for source in (paths.MICROBENCH / name for name in _SOURCES):
         files.create(folder / source.name, source.read_bytes())
     files.create(folder / "knobs.h", header)
@@ -55,7 +55,8 @@ def _knobs_header(fit: Fit) -> str:
     given = {"size": 256 << 20} | fit.params
     try:
         knobs = {
-            n: k.parse(str(given.get(n, k.default)), {}) for n, k in kernels()["mix"].knobs.items()
+            n: k.parse(str(given.get(n, k.default)), {})
+            for n, k in with_role("proxy").knobs.items()
         }
     except ValueError as error:
         raise InputError(f"The stored fit is damaged: {error}.") from None

@@ -3,33 +3,29 @@
 import math
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from pydantic import ValidationError
 
-from extractors import files
-from extractors.errors import HostError, InputError
-from extractors.fingerprint import Params
-from extractors.store.fits import Baseline
-from extractors.tune.goal import Evaluation, Goal
+from extractors.caller import Progress, Stage
+from extractors.errors import HostError
+from extractors.fingerprint import Params, Value
+from extractors.reasons import Reason
+from extractors.store.fits import Baseline, Evaluation, Step, describe, read_log, save_log
+from extractors.tune.goal import Goal
 from extractors.tune.subjects import Subject
 from extractors.tune.surrogate import Proposals
 
-LOG = "evaluations.jsonl"
 FINALISTS = 3
 CLOSING = FINALISTS + 3  # with two runs of the baseline and the fresh measurement
 _THOROUGH = 3
 _CLEAR_GAIN = 0.02
 _NEGLIGIBLE_MOVE = 0.05
 _JUDGE_FAILURES_FROM = 5
-_LOG_LIMIT = 256 << 20
-
-Progress = Callable[[str, int, int], None]
 
 
 class Strategy(Protocol):
@@ -43,28 +39,17 @@ class Strategy(Protocol):
         """Itself as it would be without each measurement, if a few could sway its model."""
         ...
 
-    def nudges(self, params: Params) -> dict[str, bool | int | float | str]: ...
+    def nudges(self, params: Params) -> dict[str, Value]: ...
 
-    def limits(self, final: Evaluation) -> list[str]: ...
+    def limits(self, final: Evaluation) -> dict[str, Reason]:
+        """By feature or knob, what kept the search from its target."""
+        ...
 
 
 @dataclass(frozen=True)
 class Budget:
     evaluations: int
     seconds: float = math.inf
-
-
-def read_log(folder: Path) -> list[Evaluation]:
-    """A last line that a crash cut short is dropped."""
-    if not (folder / LOG).exists():
-        return []
-    found = []
-    for number, line in enumerate(files.read_text(folder / LOG, _LOG_LIMIT).split("\n")[:-1], 1):
-        try:
-            found.append(Evaluation.model_validate_json(line))
-        except ValidationError:
-            raise InputError(f"{folder / LOG}:{number}: damaged. Restore it from a copy.") from None
-    return found
 
 
 @dataclass
@@ -83,7 +68,7 @@ class Search:
     def run(self) -> Evaluation:
         """Returns the fresh measurement of the winner."""
         self.history = read_log(self.folder)
-        self._write("".join(f"{each.model_dump_json()}\n" for each in self.history))
+        save_log(self.folder, self.history)
         self._recorded = [each for each in self.history if each.stage in ("search", "duplicate")]
         self._deadline = time.monotonic() + self.budget.seconds
         self._explore()
@@ -118,7 +103,7 @@ class Search:
         return found
 
     def _measure(
-        self, batch: Sequence[Params], stages: list[str], effort: int, heed_clock: bool = False
+        self, batch: Sequence[Params], stages: list[Step], effort: int, heed_clock: bool = False
     ) -> list[Evaluation]:
         results: list[Evaluation] = []
         started = time.monotonic()
@@ -135,14 +120,12 @@ class Search:
                 found.error = (
                     f"it gave no {wanted}: {found.missing.get(wanted, 'not in its result')}"
                 )
-            found.number, found.seconds = (
-                len(self.history) + 1,
-                round(time.monotonic() - started, 3),
-            )
+            found.number = len(self.history) + 1
+            found.seconds = round(time.monotonic() - started, 3)
             found.stage = found.stage if found.stage == "duplicate" else stage
             found.loss = None if found.error else self.goal.loss(found.values)
             found.run = found.run and str(Path(found.run).relative_to(self.folder))
-            self._write(f"{found.model_dump_json(exclude_defaults=True)}\n", "a")
+            save_log(self.folder, [found], append=True)
             self.history.append(found)
             results.append(found)
             self._check_failures(finished=False)
@@ -151,21 +134,11 @@ class Search:
                 break
         return results
 
-    def _write(self, text: str, mode: str = "w") -> None:
-        if mode == "w":
-            return files.replace(self.folder / LOG, text)
-        try:
-            with (self.folder / LOG).open(mode) as log:
-                log.write(text)
-        except OSError as error:
-            raise files.unwritable(self.folder / LOG, error) from None
-        return None
-
     def _report(self, stage: str) -> None:
         losses = [each.loss for each in self.history if each.loss is not None]
         best = f", best {abs(min(losses)):.3g}" if losses else ""
         done = len(self.history)  # a resumed search closes again, which can take it past its budget
-        self.progress(f"{stage.title()}{best}", done, max(done, self.budget.evaluations))
+        self.progress(Stage(f"{stage.title()}{best}"), done, max(done, self.budget.evaluations))
 
     def _check_failures(self, finished: bool) -> None:
         failed, total = [each for each in self.history if each.error], len(self.history)
@@ -262,11 +235,3 @@ class Search:
                 moved = (name for name in self.goal.features if here.get(name) and name in there)
                 found[knob] = {name: (there[name] / here[name] - 1) / step for name in moved}
         return found
-
-
-def describe(params: Params) -> str:
-    return " ".join(
-        f"{name}={value}"
-        for name, value in params.items()
-        if value != 0.0 or isinstance(value, int)
-    )

@@ -1,4 +1,4 @@
-"""What is tuned: a built-in kernel, or the user's own command."""
+"""What is tuned: a kernel, or the user's own command."""
 
 import hashlib
 import json
@@ -7,23 +7,22 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from extractors import catalog, files, processes
-from extractors.errors import HostError, InputError, PerfprintError, choices, quoted
-from extractors.features import extraction, pooling, runs
+from extractors import caller, catalog, files, inputs, processes
+from extractors.errors import HostError, InputError, PerfprintError, choices, nearest, quoted
+from extractors.features import extraction, pooling
 from extractors.fingerprint import Feature, Fingerprint, Params
+from extractors.jobs.sweep import SweepJob
 from extractors.kernels.config import Block, SweepConfig
+from extractors.kernels.space import Space
+from extractors.kernels.user import UserKernel
 from extractors.record import run as recorder
-from extractors.sources.choose import Request
+from extractors.sources.source import Schedule
 from extractors.sources.targets import Command
-from extractors.store import folder as store
-from extractors.sweep import run as sweeps
-from extractors.tune.goal import Evaluation
-from extractors.tune.space import Space
+from extractors.store.fits import Evaluation
+from extractors.store.settings import Settings
 
 _PLACEHOLDER = re.compile(r"(?<![$\w])\{(\w+)\}|(?<=\w)\{(\w+)\}")
 _RESULT_LIMIT = 16 << 20
@@ -38,13 +37,9 @@ class Subject(Protocol):
         ...
 
 
-def _evaluation(params: Params, found: Fingerprint) -> Evaluation:
-    return Evaluation(params=params, features=found.features, missing=found.missing)
-
-
-class Kernel:
-    def __init__(self, name: str, settings: sweeps.Settings) -> None:
-        self._name, self._settings = name, settings
+class KernelSubject:
+    def __init__(self, name: str, own: UserKernel | None, settings: Settings) -> None:
+        self._name, self._own, self._settings = name, {name: own} if own else {}, settings
 
     def measure(
         self, candidates: Sequence[Params], folders: Sequence[Path], effort: int
@@ -60,28 +55,31 @@ class Kernel:
                 yield from self.measure([params], [folder / "alone"], effort)
 
     def _sweep(self, candidates: Sequence[Params], folder: Path, effort: int) -> list[Evaluation]:
-        blocks = [
-            Block.model_validate({"kernel": self._name, "knobs": each}) for each in candidates
-        ]
-        is_simulated = self._settings.counters.mode == "simulate"
+        settings = self._settings
         config = SweepConfig(
             name="candidate",
-            device=self._settings.kind,
-            sweeps=blocks,
-            repeats=1 if is_simulated else 3 + 2 * effort,
+            device=settings.device_kind,
+            sweeps=[
+                Block.model_validate({"kernel": self._name, "knobs": each}) for each in candidates
+            ],
+            user_kernels=self._own,
+            repeats=1 if settings.counters == "simulate" else 3 + 2 * effort,
         )
         # Another seed each time: a repeat must not be the same hashed orders again.
-        seed = self._settings.seed + int(re.sub(r"\D", "", folder.name) or 0)
-        request = replace(self._settings.counters, length=min(effort, 2))
-        settings = replace(self._settings, counters=request, seed=seed)
-        manifest = sweeps.plan(config, settings)
-        if len(manifest.points) < len(candidates):
+        seed = settings.seed + int(re.sub(r"\D", "", folder.name) or 0)
+        job = SweepJob(
+            **dict(settings) | {"seed": seed}, config=config, simulated_length=min(effort, 2)
+        )
+        if len((manifest := job.plan()).points) < len(candidates):
             raise InputError("two candidates are the same point")
-        sweeps.start(manifest, folder, settings, lambda *_: None)
-        run = runs.load_run(folder)
-        store.save_features(folder, run.to_dict())
-        found = [_evaluation(*pair) for pair in zip(candidates, run.points, strict=True)]
-        return [each.model_copy(update={"run": str(folder)}) for each in found]
+        with caller.without_notes():
+            points = job.carry_out(manifest, folder).points
+        return [
+            Evaluation(
+                params=params, features=point.features, missing=point.missing, run=str(folder)
+            )
+            for params, point in zip(candidates, points, strict=True)
+        ]
 
 
 def placeholders(words: Sequence[str]) -> set[str]:
@@ -95,14 +93,16 @@ def substitute(words: Sequence[str], values: dict[str, str]) -> list[str]:
 
 class UserCommand:
     def __init__(
-        self, words: Sequence[str], space: Space, request: Request, wanted: list[str]
+        self, words: Sequence[str], space: Space, settings: Settings, wanted: list[str]
     ) -> None:
-        self._words, self._space, self._request, self._wanted = words, space, request, wanted
+        self._words, self._space, self._settings, self._wanted = words, space, settings, wanted
         in_build, in_run = placeholders(space.build), placeholders([*words, space.result])
-        known = [*space.knobs, *[_BINARY] * (_BINARY in in_build)]
+        known = [*space.knobs, *(in_build & {_BINARY})]
         for name in (in_build | in_run) - {*known}:
-            if (hint := choices(name, known)).startswith("Did"):
-                raise InputError(f"The command has {{{name}}}, which is no knob. {hint}")
+            if nearest(name, known):  # otherwise the braces are the command's own
+                raise InputError(
+                    f"The command has {{{name}}}, which is no knob. {choices(name, known)}"
+                )
         self._builds_apart = _BINARY in in_build
         self._build_only = in_build - in_run if self._builds_apart else set()
         self._seen: dict[object, Evaluation] = {}
@@ -141,9 +141,10 @@ class UserCommand:
             identity = hashlib.sha256((folder / _BINARY).read_bytes()).digest(), at_run_time
             if twin := self._seen.get(identity):
                 return twin.model_copy(update={"params": params, "stage": "duplicate"})
-        repeats = 1 if self._request.mode == "simulate" and not self._space.result else effort
+        repeats = 1 if self._settings.counters == "simulate" and not self._space.result else effort
         results = [self._run(params, folder, folder / f"run{n}") for n in range(1, repeats + 1)]
-        found = _evaluation(params, pooling.pool(results, "") if repeats > 1 else results[0])
+        whole = pooling.pool(results, "") if repeats > 1 else results[0]
+        found = Evaluation(params=params, features=whole.features, missing=whole.missing)
         for name in {*self._wanted} - catalog.features().keys():  # the command's own figures
             if own := [each.features[name].value for each in results if name in each.features]:
                 found.features[name] = Feature(value=sorted(own)[len(own) // 2])
@@ -178,17 +179,16 @@ class UserCommand:
             options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
             command = Command(words, env=env, start_new_session=True, **options)
             if record:
-                timing = recorder.Timing(duration=self._space.timeout, native_pass=False)
-                recorder.record(command, self._request, timing, log, lambda _: None)
-                recording = store.read_manifest(log).recording
-                if recording and recording.ending == "interrupted":
-                    raise KeyboardInterrupt
-                if recording and recording.failure and not command.exit_status:
+                request = recorder.request_for(self._settings, whole_host=False)
+                with caller.without_notes():
+                    recording = recorder.record(
+                        command, request, Schedule(duration=self._space.timeout), log
+                    )
+                if recording.failure and not command.exit_status:
                     return f"failed: {recording.failure}"
-            else:
-                with closing(command):
-                    command.start()
-                    command.wait(self._space.timeout)
+            ending = recording.ending if record else command.run((), self._space.timeout)
+        if ending == "interrupted":
+            raise KeyboardInterrupt
         if command.exit_status == 0:
             return ""
         said = " ".join(files.last_lines(log.with_suffix(".err"), 3))[:400]
@@ -207,11 +207,7 @@ class UserCommand:
             raise HostError(f"the command {failure}")
         if result and _stamp(path) in (None, stale):
             raise HostError(f"the command did not write {quoted(path, 200)}")
-        return (
-            _read_result(path, self._wanted)
-            if result
-            else extraction.extract_one(log, extraction.Options())
-        )
+        return _read_result(path, self._wanted) if result else inputs.load(log).whole
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -231,6 +227,8 @@ def _read_result(path: Path, wanted: list[str]) -> Fingerprint:
         except (ValueError, AttributeError, TypeError, RecursionError):
             continue
         if found:
-            return Fingerprint(features={}).model_copy(update={"features": found})
-    whole = extraction.extract_one(path, extraction.Options())
+            whole = Fingerprint(features={})
+            whole.features = found  # it may hold figures of the command's own, such as qps
+            return whole
+    whole = extraction.load(path, extraction.Options()).fingerprint
     return whole.points[0] if len(whole.points) == 1 else whole

@@ -11,10 +11,12 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 from scipy.stats import qmc
 
-from extractors.fingerprint import Params
+from extractors.fingerprint import Params, Value
+from extractors.reasons import Reason
+from extractors.store.fits import Evaluation
 from extractors.trace import Floats
-from extractors.tune.goal import Evaluation, Goal
-from extractors.tune.space import Space
+from extractors.tune.goal import Goal
+from extractors.tune.space import SearchSpace
 
 Proposals = Generator[list[Params], list[Evaluation], None]
 
@@ -26,7 +28,7 @@ _LEFT_OUT = 16
 
 
 class Surrogate:
-    def __init__(self, space: Space, goal: Goal, seed: int, batch: int = 1) -> None:
+    def __init__(self, space: SearchSpace, goal: Goal, seed: int, batch: int = 1) -> None:
         self._space, self._goal, self._batch = space, goal, batch
         self._rng = np.random.default_rng(seed)
         self._tried: set[tuple[object, ...]] = set()
@@ -169,7 +171,7 @@ class Surrogate:
             other._measured = [each for n, each in enumerate(self._measured) if n != index]
         return found
 
-    def _step(self, params: Params, name: str, signs: tuple[int, ...]) -> bool | int | float | str:
+    def _step(self, params: Params, name: str, signs: tuple[int, ...]) -> Value:
         knob = self._space.knobs[name]
         here = knob.position(params[name])
         steps = (sign * size for size in (0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1) for sign in signs)
@@ -180,23 +182,20 @@ class Surrogate:
         best = self._best().params
         return [best | {name: self._step(best, name, (sign,))} for name in best for sign in (1, -1)]
 
-    def nudges(self, params: Params) -> dict[str, bool | int | float | str]:
+    def nudges(self, params: Params) -> dict[str, Value]:
         """For each knob, a neighbouring value."""
         return {name: self._step(params, name, (1, -1)) for name in params}
 
-    def limits(self, final: Evaluation) -> list[str]:
-        found = []
-        for name in self._goal.targets:
+    def limits(self, final: Evaluation) -> dict[str, Reason]:
+        found = {}
+        for name, feature in self._goal.targets.items():
             seen = [each.values[name] for each in self._measured] or [0]
-            low, high = self._goal.targets[name].target
-            if not self._goal.is_within(name, final.values) and (
-                max(seen) < low or min(seen) > high
-            ):
-                found.append(f"{name} only ever ran from {min(seen):.3g} to {max(seen):.3g}")
+            is_beyond = max(seen) < feature.target[0] or min(seen) > feature.target[1]
+            if is_beyond and not self._goal.is_within(name, final.values):
+                span = f"from {min(seen):.3g} to {max(seen):.3g}"
+                found[name] = Reason("never_reached", f"{name} only ever ran {span}")
         for name, knob in self._space.knobs.items():
-            ends = {knob.at(0): "lowest", knob.at(1): "highest"}
-            if knob.is_ordered and len(ends) > 1 and final.params[name] in ends:
-                found.append(
-                    f"{name} is at its {ends[final.params[name]]} value, {final.params[name]}"
-                )
+            ends, value = {knob.at(0): "lowest", knob.at(1): "highest"}, final.params[name]
+            if knob.is_ordered and len(ends) > 1 and value in ends:
+                found[name] = Reason("at_an_end", f"{name} is at its {ends[value]} value, {value}")
         return found

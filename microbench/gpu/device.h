@@ -43,6 +43,7 @@ void device_start_timer(void);
 int64_t device_elapsed_ns(void);
 
 #ifdef __cplusplus
+#define REMEDY "\037"
 __attribute__((noreturn, format(printf, 1, 2))) void fail(const char *format, ...);
 }
 #endif

@@ -20,7 +20,7 @@ static void start(const struct request *request, int index)
         device_allocate(request_int(request, "slab_bytes"));
     for (char *c = device.name; *c; c++)
         *c = *c < ' ' || *c == '"' || *c == '\\' ? ' ' : *c;
-    printf("{\"name\":\"%s\",\"kind\":\"%s\",\"l2_bytes\":%" PRIu64 ",\"free_bytes\":%" PRIu64
+    answer("{\"name\":\"%s\",\"kind\":\"%s\",\"l2_bytes\":%" PRIu64 ",\"free_bytes\":%" PRIu64
            ",\"units\":%d}\n",
            device.name, device.is_cpu ? "cpu" : "gpu", device.l2_bytes, device.free_bytes,
            device.units);
@@ -43,7 +43,7 @@ static void run(const struct request *request)
         double growth = 1.4 * shortest / (elapsed + 1);
         iterations = (uint64_t)(iterations * (growth < 100 ? growth : 100)) + 1;
     }
-    printf("{\"iterations\":%" PRIu64 ",\"ns\":%" PRId64 ",\"pass\":1,\"read_footprint\":%" PRIu64
+    answer("{\"iterations\":%" PRIu64 ",\"ns\":%" PRId64 ",\"pass\":1,\"read_footprint\":%" PRIu64
            ",\"write_footprint\":%" PRIu64 ",\"work\":{\"bytes\":%.17g,\"accesses\":%.17g,"
            "\"flops\":%.17g},\"workers\":[{\"ns\":%" PRId64 ",\"cpu_ns\":%" PRId64
            ",\"preemptions\":0,\"verified\":%s}],\"events\":[]}\n",
@@ -57,7 +57,7 @@ int main(int count, char **words)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (count < 2 || (count > 2 && !freopen(words[2], "r", stdin)))
         fail("usage: harness DEVICE [REQUESTS]");
-    for (struct request request; request_read(&request); fflush(stdout)) {
+    for (struct request request; request_read(&request);) {
         if (strcmp(request.verb, "start") == 0)
             start(&request, atoi(words[1]));
         else if (strcmp(request.verb, "run") == 0 && device.units)

@@ -38,7 +38,8 @@ static cl_device_id find(int index)
     cl_platform_id platforms[MOST];
     cl_uint platform_count = 0;
     if (clGetPlatformIDs(MOST, platforms, &platform_count) != CL_SUCCESS || !platform_count)
-        fail("there is no OpenCL driver. Install the device's, or pocl-opencl-icd for the CPU");
+        fail("there is no OpenCL driver" REMEDY
+             "Install the device's, or pocl-opencl-icd for the CPU");
     const cl_device_type kinds[] = {CL_DEVICE_TYPE_GPU,
                                     CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CPU};
     int seen = 0;
@@ -52,7 +53,7 @@ static cl_device_id find(int index)
                 if (seen++ == index)
                     return devices[d];
         }
-    fail("there is no OpenCL device %d: %d are visible. Check --gpu", index, seen);
+    fail("there is no OpenCL device %d: %d are visible" REMEDY "Choose one of those", index, seen);
 }
 
 #define QUERY(what, into) CHECK(clGetDeviceInfo(chosen, CL_DEVICE_##what, sizeof into, &into, NULL))

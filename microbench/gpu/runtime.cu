@@ -33,7 +33,7 @@ struct device device_open(int index)
     int count;
     CHECK(GetDeviceCount(&count));
     if (index >= count)
-        fail("there is no GPU %d: %d are visible. Check --gpu and the VISIBLE_DEVICES variables",
+        fail("there is no GPU %d: %d are visible" REMEDY "Check the VISIBLE_DEVICES variables",
              index, count);
     properties found;
     size_t free_bytes, total_bytes;

@@ -127,7 +127,7 @@ static void print_pages(void)
         return;
     bool reserved = page_kib * 1024 > (size_t)sysconf(_SC_PAGESIZE);
     double share = reserved ? 1 : resident_kib ? (double)huge_kib / resident_kib : 0;
-    printf(",\"page_bytes\":%zu,\"huge_share\":%.4f", page_kib * 1024, share);
+    answer(",\"page_bytes\":%zu,\"huge_share\":%.4f", page_kib * 1024, share);
 }
 
 static void print_nodes(void)
@@ -144,18 +144,18 @@ static void print_nodes(void)
             hits[nodes[i]]++;
 
     const char *comma = "";
-    printf(",\"node_shares\":{");
+    answer(",\"node_shares\":{");
     for (int node = 0; node < MAX_NODES; node++)
         if (hits[node]) {
-            printf("%s\"%d\":%.4f", comma, node, (double)hits[node] / NODE_SAMPLES);
+            answer("%s\"%d\":%.4f", comma, node, (double)hits[node] / NODE_SAMPLES);
             comma = ",";
         }
-    printf("}");
+    answer("}");
 }
 
 void arena_print_placement(void)
 {
-    printf("\"arena_bytes\":%zu", arena.bytes);
+    answer("\"arena_bytes\":%zu", arena.bytes);
     print_pages();
     print_nodes();
 }

@@ -136,20 +136,20 @@ void counters_stop(int worker, bool shared)
 
 void counters_print_and_clear(void)
 {
-    printf("[");
+    answer("[");
     for (struct event *event = all.first, *next; event; event = next) {
         if (event->error)
-            printf("{\"errno\":%d}", event->error);
+            answer("{\"errno\":%d}", event->error);
         else
-            printf("{\"count\":%" PRIu64 ",\"enabled\":%" PRIu64 ",\"running\":%" PRIu64 "}",
+            answer("{\"count\":%" PRIu64 ",\"enabled\":%" PRIu64 ",\"running\":%" PRIu64 "}",
                    event->after.count - event->before.count,
                    event->after.enabled - event->before.enabled,
                    event->after.running - event->before.running);
         next = event->next;
-        printf("%s", next ? "," : "");
+        answer("%s", next ? "," : "");
         of_worker[event->worker] = (struct list){0};
         free(event);
     }
     all = (struct list){0};
-    printf("]");
+    answer("]");
 }

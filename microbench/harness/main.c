@@ -16,9 +16,9 @@ static void start(const struct request *request)
         fail("already started");
     team_start(request_text(request, "cpus"));
     arena_create(request);
-    printf("{\"isa\":\"" ISA "\",");
+    answer("{\"isa\":\"" ISA "\",");
     arena_print_placement();
-    printf("}\n");
+    answer("}\n");
 }
 
 int main(void)
@@ -26,7 +26,7 @@ int main(void)
     /* However the parent dies, no benchmark outlives it. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 
-    for (struct request request; request_read(&request); fflush(stdout)) {
+    for (struct request request; request_read(&request);) {
         if (strcmp(request.verb, "start") == 0)
             start(&request);
         else if (!team_size())

@@ -6,12 +6,31 @@
 #include <string.h>
 #include <unistd.h>
 
+static FILE *answers(void)
+{
+    static FILE *stream;
+    if (!stream) {
+        stream = fdopen(dup(STDOUT_FILENO), "w");
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
+    return stream;
+}
+
+void answer(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    vfprintf(answers(), format, values);
+    va_end(values);
+}
+
 bool request_read(struct request *request)
 {
     static char *line;
     static size_t capacity;
     char *rest;
 
+    fflush(answers());
     do {
         if (getline(&line, &capacity, stdin) < 0)
             return false;
@@ -34,7 +53,8 @@ const char *request_text(const struct request *request, const char *key)
     for (int i = 0; i < request->count; i++)
         if (strcmp(request->arguments[i].key, key) == 0)
             return request->arguments[i].value;
-    fail("the %s request lacks %s", request->verb, key);
+    fail("the %s request lacks %s" REMEDY "A kernel's knobs are declared in its YAML file",
+         request->verb, key);
 }
 
 int64_t request_int(const struct request *request, const char *key)
@@ -71,12 +91,14 @@ void fail(const char *format, ...)
     vsnprintf(message, sizeof message, format, values);
     va_end(values);
 
+    int remedy = strcspn(message, REMEDY);
     for (char *c = message; *c; c++)
         if (*c == '"' || *c == '\\' || *c < ' ' || *c > '~')
             *c = '?';
-    flockfile(stdout); /* never released: of several failing threads, one speaks */
-    printf("{\"error\":\"%s\"}\n", message);
-    fflush(stdout);
+    flockfile(answers()); /* never released: of several failing threads, one speaks */
+    answer("{\"error\":\"%.*s\",\"remedy\":\"%s\"}\n", remedy, message,
+           message[remedy] ? message + remedy + 1 : "");
+    fflush(answers());
     _exit(3);
 }
 

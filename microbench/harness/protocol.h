@@ -14,7 +14,7 @@ struct request {
     } arguments[MAX_ARGUMENTS];
 };
 
-/* False at the end of input. The request is valid until the next call. */
+/* Sends the last answer first. False at the end of input. The request is valid until the next call. */
 bool request_read(struct request *request);
 
 /* The harness has no defaults: asking for an absent key is fatal. */
@@ -23,7 +23,11 @@ int64_t request_int(const struct request *request, const char *key);
 double request_real(const struct request *request, const char *key);
 bool request_is(const struct request *request, const char *key, const char *value);
 
-/* Answers {"error": ...} and exits. */
+/* Adds to the answer. What a kernel itself prints goes to stderr, and cannot garble it. */
+void answer(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Answers {"error": ...} and exits. Text after REMEDY becomes the answer's "remedy". */
+#define REMEDY "\037"
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Zeroed and on cache lines of its own, or fatal. */

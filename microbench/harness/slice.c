@@ -10,12 +10,12 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-_Thread_local struct aside aside;
+_Thread_local struct observed observed;
 
 struct outcome {
     struct work work;
     int64_t start_ns, end_ns, cpu_ns;
-    struct aside aside;
+    struct observed observed;
     long preemptions;
     bool verified;
 };
@@ -71,7 +71,7 @@ static void time_once(const struct slice *slice, int worker, void *state, uint64
     long preempted = preemptions(); /* one while it waits here makes it start late */
     team_align();
 
-    aside = (struct aside){0};
+    observed = (struct observed){0};
     int64_t cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     counters_start(worker, false);
     int64_t start = clock_ns(CLOCK_MONOTONIC);
@@ -81,7 +81,7 @@ static void time_once(const struct slice *slice, int worker, void *state, uint64
     outcome->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
     outcome->preemptions = preemptions() - preempted;
     outcome->start_ns = start;
-    outcome->aside = aside;
+    outcome->observed = observed;
 
     team_align();
     counters_stop(worker, true);
@@ -116,7 +116,7 @@ static void measure(int worker, void *context)
     int64_t shortest = request_int(slice->request, "min_ns");
     uint64_t iterations = request_int(slice->request, "iterations");
 
-    outcome->work = slice->kernel->prepare(state, &task);
+    outcome->work = kernel_prepare(slice->kernel, state, &task);
     counters_open(worker);
     team_align();
     SIMULATOR_START();
@@ -129,6 +129,9 @@ static void measure(int worker, void *context)
         int64_t elapsed = elapsed_ns(slice);
         if (elapsed >= shortest)
             break;
+        if (iterations > UINT64_MAX / 128)
+            fail("its iterations take no time, so the compiler may have removed the loop" REMEDY
+                 "Loop `iterations` times, and keep the result in the state");
         double growth = 1.4 * shortest / (elapsed + 1);
         iterations = (uint64_t)(iterations * (growth < 100 ? growth : 100)) + 1;
     }
@@ -139,12 +142,14 @@ static void measure(int worker, void *context)
     outcome->verified = IS_SIMULATED || slice->kernel->verify(state, done);
     if (worker == 0)
         slice->iterations = iterations;
+    if (slice->kernel->release)
+        slice->kernel->release(state);
     free(state);
 }
 
 static void print_work(const struct work *work)
 {
-    printf("{\"bytes\":%.17g,\"accesses\":%.17g,\"loads\":%.17g,\"stores\":%.17g,\"flops\":%.17g,"
+    answer("{\"bytes\":%.17g,\"accesses\":%.17g,\"loads\":%.17g,\"stores\":%.17g,\"flops\":%.17g,"
            "\"lines_read\":%.17g,\"lines_written\":%.17g,\"lines_streamed\":%.17g,"
            "\"wasted_flops\":%.17g}",
            work->bytes, work->accesses, work->loads, work->stores, work->flops, work->lines_read,
@@ -161,26 +166,27 @@ void slice_measure(const struct request *request)
     team_run(measure, &slice);
 
     const struct work *work = &slice.outcomes[0].work;
-    printf("{\"iterations\":%" PRIu64 ",\"ns\":%" PRId64 ",\"pass\":%.17g,\"read_footprint\":%zu,"
+    answer("{\"iterations\":%" PRIu64 ",\"ns\":%" PRId64 ",\"pass\":%.17g,\"read_footprint\":%zu,"
            "\"write_footprint\":%zu,\"work\":",
            slice.iterations, elapsed_ns(&slice), work->pass, work->read_footprint,
            work->write_footprint);
     print_work(work);
 
-    printf(",\"workers\":[");
+    answer(",\"workers\":[");
     int64_t start = first_start_ns(&slice);
     for (int worker = 0; worker < team_size(); worker++) {
         const struct outcome *outcome = &slice.outcomes[worker];
-        printf("%s{\"ns\":%" PRId64 ",\"cpu_ns\":%" PRId64 ",\"preemptions\":%ld,\"verified\":%s,",
+        answer("%s{\"ns\":%" PRId64 ",\"cpu_ns\":%" PRId64 ",\"preemptions\":%ld,\"verified\":%s,",
                worker ? "," : "", outcome->end_ns - outcome->start_ns, outcome->cpu_ns,
                outcome->preemptions, outcome->verified ? "true" : "false");
-        printf("\"late_ns\":%" PRId64 ",\"copy_ns\":%" PRId64 ",", outcome->start_ns - start,
-               outcome->aside.copy_ns);
-        printf("\"idle_ns\":%" PRId64 ",\"lines_read\":%.17g,\"lines_written\":%.17g}",
-               outcome->aside.slept_ns, outcome->aside.lines_read, outcome->aside.lines_written);
+        answer("\"late_ns\":%" PRId64 ",\"copy_ns\":%" PRId64 ",", outcome->start_ns - start,
+               outcome->observed.copy_ns);
+        answer("\"idle_ns\":%" PRId64 ",\"lines_read\":%.17g,\"lines_written\":%.17g}",
+               outcome->observed.slept_ns, outcome->observed.lines_read,
+               outcome->observed.lines_written);
     }
-    printf("],\"events\":");
+    answer("],\"events\":");
     counters_print_and_clear();
-    printf("}\n");
+    answer("}\n");
     free(slice.outcomes);
 }

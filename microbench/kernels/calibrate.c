@@ -89,10 +89,4 @@ static bool verify(const void *state, uint64_t iterations)
     return calibrate->count == expected;
 }
 
-const struct kernel calibrate_kernel = {
-    .name = "calibrate",
-    .state_bytes = sizeof(struct calibrate),
-    .prepare = prepare,
-    .run = run,
-    .verify = verify,
-};
+PERFPRINT_KERNEL(struct calibrate, .prepare = prepare, .run = run, .verify = verify);

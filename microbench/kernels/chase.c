@@ -89,10 +89,4 @@ static bool verify(const void *state, uint64_t iterations)
     return chase->at == node(chase, iterations * HOPS % chase->nodes);
 }
 
-const struct kernel chase_kernel = {
-    .name = "chase",
-    .state_bytes = sizeof(struct chase),
-    .prepare = prepare,
-    .run = run,
-    .verify = verify,
-};
+PERFPRINT_KERNEL(struct chase, .prepare = prepare, .run = run, .verify = verify);

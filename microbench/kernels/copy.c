@@ -19,10 +19,4 @@ static bool verify(const void *state, uint64_t passes)
     return stream_output_sum(stream) == pattern_sum(stream->arrays.in[0], 8, stream_words(stream));
 }
 
-const struct kernel copy_kernel = {
-    .name = "copy",
-    .state_bytes = sizeof(struct stream),
-    .prepare = prepare,
-    .run = stream_run,
-    .verify = verify,
-};
+PERFPRINT_KERNEL(struct stream, .prepare = prepare, .run = stream_run, .verify = verify);

@@ -87,7 +87,7 @@ static void copy(const struct state *state, void (*phase)(const struct einsum *,
     int64_t start = clock_ns(CLOCK_MONOTONIC);
     phase(&state->einsum, state->worker, state->workers);
     team_align();
-    aside.copy_ns += clock_ns(CLOCK_MONOTONIC) - start;
+    observed.copy_ns += clock_ns(CLOCK_MONOTONIC) - start;
 }
 
 static void run(void *memory, uint64_t iterations)
@@ -150,11 +150,5 @@ static bool verify(const void *memory, uint64_t iterations)
     return holds;
 }
 
-const struct kernel einsum_kernel = {
-    .name = "einsum",
-    .state_bytes = sizeof(struct state),
-    .prepare = prepare,
-    .run = run,
-    .verify = verify,
-    .in_lockstep = true,
-};
+PERFPRINT_KERNEL(struct state, .prepare = prepare, .run = run, .verify = verify,
+                 .in_lockstep = true);

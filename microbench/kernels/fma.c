@@ -70,10 +70,4 @@ static bool verify(const void *state, uint64_t iterations)
     return fma->steps == iterations * steps_an_iteration(fma);
 }
 
-const struct kernel fma_kernel = {
-    .name = "fma",
-    .state_bytes = sizeof(struct fma),
-    .prepare = prepare,
-    .run = run,
-    .verify = verify,
-};
+PERFPRINT_KERNEL(struct fma, .prepare = prepare, .run = run, .verify = verify);

@@ -7,8 +7,6 @@
 
 #include <stdatomic.h>
 
-extern const struct kernel chase_kernel;
-
 static atomic_uint chases_finished;
 
 struct loaded {
@@ -16,16 +14,17 @@ struct loaded {
         struct mixture stream;
         char chase[sizeof(struct mixture)];
     };
-    bool chases;
+    const struct kernel *chaser; /* in the first worker alone */
     unsigned runs;
 };
 
 static struct work prepare(void *state, const struct task *task)
 {
     struct loaded *loaded = state;
-    if ((loaded->chases = task->worker == 0)) {
+    if (task->worker == 0) {
+        loaded->chaser = kernel_named("chase");
         atomic_store(&chases_finished, 0);
-        return chase_kernel.prepare(loaded->chase, task);
+        return loaded->chaser->prepare(loaded->chase, task);
     }
     struct mixture_knobs knobs = {
         .size = task_share(task, "size", 32 << 10),
@@ -44,15 +43,15 @@ static struct work prepare(void *state, const struct task *task)
 static void run(void *state, uint64_t iterations)
 {
     struct loaded *loaded = state;
-    if (loaded->chases) {
-        chase_kernel.run(loaded->chase, iterations);
+    if (loaded->chaser) {
+        loaded->chaser->run(loaded->chase, iterations);
         atomic_fetch_add(&chases_finished, 1);
         return;
     }
     for (loaded->runs++; atomic_load(&chases_finished) < loaded->runs;) {
         mixture_run(&loaded->stream, 1);
-        aside.lines_read += mixture_accesses(&loaded->stream, DRAM_READS);
-        aside.lines_written += mixture_accesses(&loaded->stream, DRAM_WRITES);
+        observed.lines_read += mixture_accesses(&loaded->stream, DRAM_READS);
+        observed.lines_written += mixture_accesses(&loaded->stream, DRAM_WRITES);
     }
 }
 
@@ -60,8 +59,8 @@ static void run(void *state, uint64_t iterations)
 static void touch(void *state, uint64_t iterations)
 {
     struct loaded *loaded = state;
-    if (loaded->chases)
-        chase_kernel.run(loaded->chase, iterations);
+    if (loaded->chaser)
+        loaded->chaser->run(loaded->chase, iterations);
     else
         mixture_run(&loaded->stream, 1);
 }
@@ -69,15 +68,8 @@ static void touch(void *state, uint64_t iterations)
 static bool verify(const void *state, uint64_t iterations)
 {
     const struct loaded *loaded = state;
-    return loaded->chases ? chase_kernel.verify(loaded->chase, iterations)
+    return loaded->chaser ? loaded->chaser->verify(loaded->chase, iterations)
                           : mixture_is_right(&loaded->stream);
 }
 
-const struct kernel loaded_kernel = {
-    .name = "loaded",
-    .state_bytes = sizeof(struct loaded),
-    .prepare = prepare,
-    .run = run,
-    .verify = verify,
-    .touch = touch,
-};
+PERFPRINT_KERNEL(struct loaded, .prepare = prepare, .run = run, .verify = verify, .touch = touch);

@@ -39,7 +39,7 @@ static void run(void *state, uint64_t rounds)
     struct mixture *mix = state;
     int64_t before = mix->slept_ns;
     mixture_run(mix, rounds);
-    aside.slept_ns += mix->slept_ns - before;
+    observed.slept_ns += mix->slept_ns - before;
 }
 
 static bool verify(const void *state, uint64_t rounds)
@@ -53,11 +53,4 @@ static void touch(void *state, uint64_t rounds)
     mixture_warm(state, rounds);
 }
 
-const struct kernel mix_kernel = {
-    .name = "mix",
-    .state_bytes = sizeof(struct mixture),
-    .prepare = prepare,
-    .run = run,
-    .verify = verify,
-    .touch = touch,
-};
+PERFPRINT_KERNEL(struct mixture, .prepare = prepare, .run = run, .verify = verify, .touch = touch);

@@ -19,10 +19,4 @@ static bool verify(const void *state, uint64_t passes)
     return stream->sum == passes * pattern_sum(stream->arrays.in[0], 8, stream_words(stream));
 }
 
-const struct kernel read_kernel = {
-    .name = "read",
-    .state_bytes = sizeof(struct stream),
-    .prepare = prepare,
-    .run = stream_run,
-    .verify = verify,
-};
+PERFPRINT_KERNEL(struct stream, .prepare = prepare, .run = stream_run, .verify = verify);

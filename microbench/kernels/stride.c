@@ -216,11 +216,4 @@ static struct work prepare(void *state, const struct task *task)
     };
 }
 
-const struct kernel stride_kernel = {
-    .name = "stride",
-    .state_bytes = sizeof(struct stride),
-    .prepare = prepare,
-    .run = run,
-    .verify = verify,
-    .touch = touch,
-};
+PERFPRINT_KERNEL(struct stride, .prepare = prepare, .run = run, .verify = verify, .touch = touch);

@@ -38,10 +38,4 @@ static bool verify(const void *state, uint64_t passes)
     return stream_output_sum(stream) == expected;
 }
 
-const struct kernel triad_kernel = {
-    .name = "triad",
-    .state_bytes = sizeof(struct stream),
-    .prepare = prepare,
-    .run = stream_run,
-    .verify = verify,
-};
+PERFPRINT_KERNEL(struct stream, .prepare = prepare, .run = stream_run, .verify = verify);

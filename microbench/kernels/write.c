@@ -19,10 +19,4 @@ static bool verify(const void *state, uint64_t passes)
     return stream_output_sum(stream) == stream->value * stream_words(stream);
 }
 
-const struct kernel write_kernel = {
-    .name = "write",
-    .state_bytes = sizeof(struct stream),
-    .prepare = prepare,
-    .run = stream_run,
-    .verify = verify,
-};
+PERFPRINT_KERNEL(struct stream, .prepare = prepare, .run = stream_run, .verify = verify);

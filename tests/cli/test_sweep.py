@@ -10,7 +10,12 @@ from pathlib import Path
 import pytest
 
 import extractors
+from extractors.counters.events import TASK_CLOCK
+from extractors.harness.process import Harness
+from extractors.harness.protocol import Pace, slots_for
 from extractors.store import folder as store
+from extractors.sweep import disturbance, slices
+from tests.features.modelled import answer_for, store_run
 from tests.support import (
     PERFPRINT,
     children_of,
@@ -56,9 +61,18 @@ def test_every_point_is_at_no_distance_from_itself(two_runs):
     assert [each["distance"] for each in matches if each["subject"] == each["reference"]] == [0] * 4
 
 
-def test_a_second_run_matches_level_for_level(two_runs):
-    for match in extractors.compare(*two_runs[0]).best():
-        assert match.subject.params["size"] == match.reference.params["size"]
+def test_a_second_run_matches_level_for_level(tmp_path):
+    def slower(point, repeat):
+        return answer_for(point, 1.04 + repeat / 100)
+
+    block = {"kernel": ["read", "chase"], "knobs": {"size": ["L1/4", "DRAM"]}}
+    runs = (
+        store_run(tmp_path / "first", block),
+        store_run(tmp_path / "second", block, answer=slower),
+    )
+    matches = extractors.compare(*runs).best()
+    assert len(matches) == 4
+    assert all(match.subject.params == match.reference.params for match in matches)
 
 
 def test_the_default_sweep_fits_about_a_screen():
@@ -90,9 +104,16 @@ def test_software_events_are_read_on_every_thread():
     needs_counting()
     extractors.run_sweep(kernel="read", knobs={"size": "64KiB", "threads": 2}, output="run")
     trace = store.read_trace(Path("run"), store.read_manifest(Path("run")))
-    trace = trace.windows(trace.repeat >= 0)  # the native slices
-    on_cpu = trace.total("kernel_thread_time") - 2 * trace.total("off_cpu_time")
-    assert (trace.total("task_clock") > 0.9 * on_cpu).all()
+    assert (trace.windows(trace.repeat >= 0).total("task_clock") > 0).all()
+
+    # Against each thread's own CPU clock, which stops when it does, however busy the host is.
+    manifest = store.read_manifest(Path("run"))
+    (point,), cpus = manifest.points, manifest.placements[0]["cpus"]
+    slots = slots_for([[TASK_CLOCK]], cpus)
+    with Harness(manifest.build.command, cpus, point.slab_bytes, point.placement) as harness:
+        answer = harness.run(point, Pace(iterations=300_000), 0, slots)
+    (row,) = slices.counter_rows(slots, answer, {})
+    assert row.value > 0.9 * sum(worker.cpu_ns for worker in answer.workers)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +189,12 @@ def test_a_busy_neighbour_is_noticed():
     spin = f"import os; os.sched_setaffinity(0, [{cpu}])\nwhile True: pass"
     with subprocess.Popen([sys.executable, "-c", spin]) as neighbour:
         try:
-            result = perfprint("sweep", "long.yaml", "--counters", "none", "--json")
+            result = perfprint("sweep", "long.yaml", "--counters", "none", "-o", "run", "--json")
         finally:
             neighbour.kill()
-    assert "another task preempted it" in result.json["points"][0]["warnings"][0]
+    assert result.json["points"][0]["warnings"][0].startswith("Disturbed")
+    # A busy host may also steal or throttle, which would be named first.
+    trace = store.read_trace(Path("run"), store.read_manifest(Path("run")))
+    seen = zip(trace.total("off_cpu_time"), trace.total("preemptions"), trace.duration, strict=True)
+    causes = {disturbance.causes(off, count, 0, 0, seconds) for off, count, seconds in seen}
+    assert "another task preempted it" in causes

@@ -190,3 +190,15 @@ def test_bad_spaces_are_refused_before_any_run(space, message):
 def test_a_target_with_nothing_measurable_is_refused():
     refusal = perfprint("tune", "--target", "meta-feed-grace", "--counters", "none").refusal()
     assert "No feature of the goal can be measured here (ipc" in refusal
+
+
+@pytest.mark.parametrize("tolerance", [0.05, 0.9])
+@pytest.mark.parametrize(("measured", "status"), [((0.145, 8), 1), ((0.103, 5.2), 0)])
+def test_a_fit_has_converged_only_if_it_passes_a_match(measured, status, tolerance):
+    Path("target.yaml").write_text("features: {llc_mpki: 0.1, dram_bytes_per_ki: 5}")
+    program = "print(json.dumps(dict(llc_mpki={}, dram_bytes_per_ki={})))".format(*measured)
+    options = ("--target", "target.yaml", "--tolerance", tolerance, "--check")
+    tuned = own_command("knobs: {n: [1]}", program, *options)
+    matched = perfprint("match", "fit", "--against", "target.yaml", "--check")
+    assert (tuned.status, matched.status) == (status, status)
+    assert ("looser than a match allows" in tuned.err) == (tolerance > 0.1)

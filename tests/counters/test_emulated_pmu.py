@@ -14,16 +14,16 @@ import pytest
 import extractors
 from extractors import host
 from extractors.counters import live, sysfs, tables
-from extractors.counters.plan import Hardware, Plan, make_plan
+from extractors.counters.plan import CounterPlan, Hardware, make_plan
 from extractors.counters.syscall import Reading
 from extractors.features.reduce import reduce
 from extractors.harness import build
 from extractors.harness.process import Harness
 from extractors.harness.protocol import Pace, Slot, slots_for
-from extractors.kernels import config, points
+from extractors.jobs.sweep import SweepJob
+from extractors.kernels import config, expansion
 from extractors.sources import probe
 from extractors.store import folder as store
-from extractors.sweep import run as sweeps
 from extractors.sweep import slices
 from extractors.trace_builder import TraceBuilder
 from tests.support import ROOT, model_host, needs
@@ -84,11 +84,11 @@ def test_a_sweep_counts_instructions_exactly_and_disbelieves_silent_events(
     guest, plan, monkeypatch
 ):
     monkeypatch.setattr(build, "build", lambda isa, codes: guest)
-    planned = points.expand(config.load(None, "calibrate"), HOST)
+    planned = expansion.expand(config.load(None, "calibrate"), HOST)
     manifest = store.Manifest(
         name="guest", host=HOST, counters=plan, points=planned, repeats=3, slice_ms=5
     )
-    sweeps.start(manifest, Path("run"), sweeps.Settings(), lambda *_: None)
+    SweepJob().carry_out(manifest, Path("run"))
 
     trace = store.read_trace(Path("run"), manifest)
     ratios = trace.total("instructions") / (100 * trace.total("kernel_iterations"))
@@ -109,7 +109,7 @@ def test_a_sweep_counts_instructions_exactly_and_disbelieves_silent_events(
 
 def test_multiplexed_counts_are_scaled_to_within_a_percent(harness, plan, monkeypatch):
     instructions = events_of(plan)["instructions"]
-    twelve = Plan(passes=[[[instructions]]] * 12)
+    twelve = CounterPlan(passes=[[[instructions]]] * 12)
     slots = slots_for([groups[0] for groups in twelve.passes], [0])
     answer = harness.run(LOOP, Pace(iterations=2_000_000), 0, slots)
     readings = iter(answer.events)
@@ -120,7 +120,7 @@ def test_multiplexed_counts_are_scaled_to_within_a_percent(harness, plan, monkey
             self.read = lambda: Reading(count.enabled, count.running, (count.count,))
 
     monkeypatch.setattr(live, "OpenGroup", Replayed)
-    rows = live.Sampler(twelve, [live.Place(pid=0)]).sample()
+    rows = live.Sampler(twelve, [live.Attachment(pid=0)]).sample()
     print(f"worst multiplexed error {max(abs(row.value / 2e8 - 1) for row in rows):.3%}")
     assert [row.value for row in rows] == pytest.approx([2e8] * 12, rel=0.01)
     assert [row.counted for row in rows] == pytest.approx([0.5] * 12, abs=0.1)

@@ -8,11 +8,12 @@ from extractors import catalog, host
 from extractors.counters import access, portable, sysfs, tables
 from extractors.counters.plan import Hardware, make_plan
 from extractors.errors import InputError
-from extractors.features.reduce import TOPDOWN
 from extractors.host import Processor
 from extractors.trace import Series
 from tests.counters import hosts
 from tests.support import write_tree
+
+TOPDOWN = [f"topdown_{each}" for each in ("frontend", "backend", "bad_speculation", "retiring")]
 
 
 def plan_for(root, **given):
@@ -212,6 +213,6 @@ def test_refusals_are_told_apart(code, paranoid, seccomp, cause, remedy):
         "proc/self/status": f"Seccomp:\t{seccomp}",
     }
     obstacle = access.explain(code, 2, write_tree(Path.cwd(), files))
-    assert obstacle.cause == cause
+    assert obstacle.code == cause
     assert remedy in obstacle.remedy
     assert os.strerror(code) not in obstacle.what

@@ -9,10 +9,10 @@ from extractors import host
 from extractors.counters import sysfs, tables
 from extractors.counters.plan import Hardware, make_plan
 from extractors.doctor import validation
-from extractors.harness.build import Build
-from extractors.harness.protocol import Count
-from extractors.kernels import points
+from extractors.harness.protocol import EventCount
+from extractors.kernels import expansion
 from extractors.store import folder as store
+from extractors.store.manifest import Build
 from extractors.sweep import schedule
 from tests.counters import hosts
 from tests.features.modelled import answer_for
@@ -56,7 +56,9 @@ class Imagined:
                 + slot.event.shared * background / 16
             )
             count *= self._faults.get(slot.event.name, 1)
-            answer.events.append(Count(count=round(count), enabled=answer.ns, running=answer.ns))
+            answer.events.append(
+                EventCount(count=round(count), enabled=answer.ns, running=answer.ns)
+            )
         return answer
 
 
@@ -70,7 +72,7 @@ def run_validation(monkeypatch, **faults):
         host=model_host(),
         counters=make_plan(tables.named("spr"), Hardware(sysfs.pmus(root))),
         build=Build(compiler="", flags=[], isa="", binary=Path()),
-        points=points.expand(validation.config(), model_host()),
+        points=expansion.expand(validation.config(), model_host()),
         repeats=3,
         slice_ms=10,
     )
@@ -99,5 +101,5 @@ def test_traffic_three_times_too_high_fails_validation_and_is_barred(monkeypatch
     assert (verdict.passed, list(verdict.failed)) == (False, ["cas_count_read"])
     assert "+200%" in verdict.failed["cas_count_read"]
     plan = make_plan(tables.named("spr"), Hardware(sysfs.pmus(Path("root")), barred=verdict.failed))
-    assert "failed `doctor --validate`" in plan.gaps["dram_gbps"]
+    assert "failed `run_doctor(validate=True)`" in plan.gaps["dram_gbps"]
     assert "dram_write_gbps" not in plan.gaps

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import platform
 import subprocess
 
 import numpy as np
@@ -12,11 +11,14 @@ from hypothesis import strategies as st
 
 from extractors import paths
 from extractors.harness import build
-from extractors.kernels.einsum.plan import Code, Plan
+from extractors.kernels import vectors
+from extractors.kernels.einsum.plan import EinsumPlan, Tiling
+from extractors.kernels.einsum.source import generate
 from extractors.kernels.einsum.spec import parse_spec
+from extractors.kernels.model import Code
 from tests.support import ROOT, needs
 
-LANES = build.vectors_of(None).lanes
+LANES = vectors.named(None).lanes
 TILES = {
     "mk,nk->mn": (6, 2),
     "mk,kn->mn": (4, 3),
@@ -29,22 +31,22 @@ TILES = {
     "ab,ab->": (1, 1),
     ",k->k": (1, 1),
 }
-CODES = {spec: Code(parse_spec(spec), rows, LANES * wide) for spec, (rows, wide) in TILES.items()}
+CODES = {spec: Tiling(parse_spec(spec), rows, LANES * wide) for spec, (rows, wide) in TILES.items()}
 
 
 @pytest.fixture(scope="module")
 def driver():
     needs("gcc")
-    isa = build.supported_isas()[0]
-    flags = [*build.FLAGS, *build.ISAS[platform.machine()][isa][0], "-O1", "-fsanitize=address"]
+    isa = vectors.supported()[0]
+    flags = [*build.FLAGS, *isa.flags, "-O1", "-fsanitize=address"]
     command = ["gcc", *flags, f"-I{paths.MICROBENCH / 'harness'}"]
     sources = [
-        *map(build.generated, CODES.values()),
+        *(build.written_out(Code("", (("einsum.c", generate(each)),))) for each in CODES.values()),
         *paths.MICROBENCH.glob("einsum/*.c"),
         paths.MICROBENCH / "harness/protocol.c",
         ROOT / "tests/programs/einsum_driver.c",
     ]
-    built = build.compile_program(isa, dict.fromkeys(sources, command), command, [], "")
+    built = build.compile_program(isa.name, dict.fromkeys(sources, command), command, [], "")
     with subprocess.Popen(built.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield process
     assert process.returncode == 0
@@ -59,7 +61,7 @@ def check(driver, spec, extents, pad, seed, threads=1, blocks=(2052, 170, 384)):
     inputs = [rng.normal(size=[extents[a] for a in axes]) for axes in code.spec.operands[:2]]
     inputs = [np.asarray(each, np.float32) for each in inputs]
 
-    request = " ".join(f"{key}={value}" for key, value in Plan(params).arguments().items())
+    request = " ".join(f"{key}={value}" for key, value in EinsumPlan(params).arguments().items())
     driver.stdin.write(b"".join([f"run {request}\n".encode(), *(x.tobytes() for x in inputs)]))
     driver.stdin.flush()
     exact = np.einsum(spec, *(each.astype(float) for each in inputs))

@@ -12,20 +12,21 @@ import extractors
 from extractors import paths
 from extractors.errors import HostError, InputError
 from extractors.fingerprint import Feature, Fingerprint
-from extractors.harness import build
-from extractors.kernels import config, points
+from extractors.kernels import config, expansion, vectors
+from extractors.kernels import space as spaces
+from extractors.kernels.einsum.plan import EinsumPlan
 from extractors.kernels.einsum.spec import parse_pad, parse_spec
+from extractors.kernels.values import parse_settings
 from extractors.match import changes
 from extractors.report import padding
 from extractors.sources import simulated_points as simulate
 from extractors.tune import kernel_space
-from extractors.tune import space as spaces
 from tests.support import model_host, needs, needs_cpus, perfprint, values
 
 
 def expand(*settings, isa="avx2"):
-    wanted = config.load(None, "einsum", config.parse_settings(settings))
-    return points.expand(wanted, model_host(), isa)
+    wanted = config.load(None, "einsum", parse_settings(settings))
+    return expansion.expand(wanted, model_host(), isa)
 
 
 @given(st.text("abc,->", max_size=10))
@@ -54,7 +55,9 @@ def test_each_spec_has_its_own_axes():
 def test_only_operands_with_an_unaligned_axis_are_copied():
     plain, aligned, rows = expand("m=10", "n=32", "k=64", "pad=none,2x16x8,16x16x8")
     assert aligned.footprint == plain.footprint
-    packed_rows = (4 * 64 + 16) * (rows.einsum.block.rows - plain.einsum.block.rows)
+    packed_rows = (4 * 64 + 16) * (
+        EinsumPlan(rows.params).block.rows - EinsumPlan(plain.params).block.rows
+    )
     assert rows.footprint - plain.footprint == pytest.approx(
         4 * 16 * (64 + 32) + packed_rows, abs=64
     )
@@ -62,7 +65,7 @@ def test_only_operands_with_an_unaligned_axis_are_copied():
 
 def test_padding_to_the_tile_counts_a_groups_outer_axes():
     (point,) = expand("spec=bsk,nk->bsn", "b=2", "s=7", "n=17", "k=5", "pad=tile")
-    assert point.einsum.padded == {"b": 2, "s": 9, "n": 32, "k": 5}
+    assert EinsumPlan(point.params).padded == {"b": 2, "s": 9, "n": 32, "k": 5}
 
 
 @pytest.mark.parametrize(("isa", "columns"), [("avx512", 64), ("avx2", 16), ("neon", 16)])
@@ -140,10 +143,10 @@ def test_simulated_traffic_is_each_operand_once_when_none_fits(compiler):
 
 def test_a_wide_tile_is_narrowed_for_the_simulator_with_its_padding_kept():
     (native,) = expand("n=65", "pad=tile", isa="avx512")
-    narrow = simulate._on_simulated_vectors(native, "avx512").einsum
-    vectors = build.vectors_of(build.simulated_isa())
-    assert narrow.padded == native.einsum.padded
-    assert 7 * narrow.code.tile_columns // vectors.lanes < vectors.registers
+    isa = simulate.simulated_isa()
+    narrow = EinsumPlan(native.model.on_narrower_vectors(native.params, isa))
+    assert narrow.padded == EinsumPlan(native.params).padded
+    assert 7 * narrow.tiling.tile_columns // isa.lanes < isa.registers
 
 
 def test_a_product_that_drops_a_term_fails_its_check(compiler, tmp_path, monkeypatch):
@@ -170,11 +173,11 @@ def test_padding_is_judged_against_the_spread(padded, verdict):
 
 
 def test_the_space_opens_with_the_defaults_and_keeps_to_registers_and_caches():
-    written = spaces.load(Path("einsum"), {"m": ["2048"], "threads": ["CORES"]})
+    written = spaces.load(Path("einsum"), None, {"m": ["2048"], "threads": ["CORES"]})
     space = kernel_space.on_host(written, model_host(), "cpu")
     (default,) = expand("m=2048", "threads=4", isa=None)
     assert space.baseline().items() <= default.params.items()
-    lanes, registers = build.vectors_of(None)
+    *_, lanes, registers = vectors.named(None)
     drawn = map(space.at, np.random.default_rng(0).random((2000, len(space.knobs))))
     allowed = [each for each in drawn if space.allows(each)]
     assert len(allowed) > 50
@@ -212,7 +215,7 @@ def test_two_hosts_are_compared_in_gflops_each_with_its_own_tiles():
 
 def test_a_space_whose_fixed_knobs_rule_out_the_defaults_is_searched_as_written():
     Path("mix.yaml").write_text("kernel: mix\nknobs: {l2_share: [1], dram_share: [0, 0.5]}")
-    space = kernel_space.on_host(spaces.load(Path("mix.yaml"), {}), model_host(), "cpu")
+    space = kernel_space.on_host(spaces.load(Path("mix.yaml")), model_host(), "cpu")
     assert space.baseline() == {"l2_share": 1, "dram_share": 0.5}
 
 
@@ -223,10 +226,10 @@ def test_a_space_whose_fixed_knobs_rule_out_the_defaults_is_searched_as_written(
         ("j: [3]", {}, "own.yaml:4: the spec has no axis j"),
         ("pad: [none, tile, 4x4]", {}, "own.yaml:4: pad: "),
         ("spec: ['mk,kn->mn', 'mk,kn->mz']", {}, "own.yaml:4: spec: "),
-        ("pad: [tile]", {"pad": ["0x1x1"]}, "--set: pad: "),
+        ("pad: [tile]", {"pad": ["0x1x1"]}, "`knobs`: pad: "),
     ],
 )
 def test_a_bad_knob_is_named_where_it_was_written(knob, settings, message):
     Path("own.yaml").write_text(f"kernel: einsum\nknobs:\n  block_depth: [64, 128]\n  {knob}")
     with pytest.raises(InputError, match=f"^{message}"):
-        kernel_space.on_host(spaces.load(Path("own.yaml"), settings), model_host(), "cpu")
+        kernel_space.on_host(spaces.load(Path("own.yaml"), None, settings), model_host(), "cpu")

@@ -1,9 +1,10 @@
 """Run folders of an imagined host whose every figure is known."""
 
-from extractors.counters.plan import Plan
+from extractors.counters.plan import CounterPlan
 from extractors.harness.protocol import Answer, Worker
-from extractors.kernels import config, points
-from extractors.store.folder import Manifest, RunWriter
+from extractors.kernels import config, expansion
+from extractors.store.folder import RunWriter
+from extractors.store.manifest import Manifest
 from extractors.sweep import slices
 from extractors.sweep.disturbance import Interference
 from extractors.trace import Row, Series
@@ -16,7 +17,7 @@ READ_GBPS = (200.0, 100.0, 40.0, 10.0)
 
 
 def answer_for(point, slowdown=1.0, off_cpu=0.0):
-    threads, size = point.number("threads"), point.number("size")
+    threads, size = point.threads, point.params["size"]
     level = next(n for n, capacity in enumerate(CAPACITIES) if size / threads <= capacity)
     reads = {"write": 0, "triad": 2}.get(point.kernel, 1)
     writes = int(point.kernel in ("write", "copy", "triad"))
@@ -41,8 +42,8 @@ def answer_for(point, slowdown=1.0, off_cpu=0.0):
 def store_run(path, *blocks, answer=lambda point, repeat: answer_for(point), host=None):
     wanted = config.SweepConfig(name="model", sweeps=list(blocks))
     host = host or model_host(cores=2)
-    planned = points.expand(wanted, host)
-    manifest = Manifest(name="model", host=host, counters=Plan(), repeats=5, points=planned)
+    planned = expansion.expand(wanted, host)
+    manifest = Manifest(name="model", host=host, counters=CounterPlan(), repeats=5, points=planned)
     manifest.complete = True
     run = RunWriter(path, manifest)
     for repeat in range(5):

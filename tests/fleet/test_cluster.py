@@ -10,7 +10,7 @@ import pytest
 import extractors
 from benchmarks.fleet import write_hosts
 from extractors.fleet import tuning
-from extractors.tune.goal import Evaluation
+from extractors.store.fits import Evaluation
 from tests.support import (
     PERFPRINT,
     children_of,

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from benchmarks.fleet import write_hosts
-from extractors.features import fleets
 from extractors.host import Processor
+from extractors.store import fleets
 from tests.features.modelled import CURVES, READ_GBPS, answer_for, store_run
 from tests.support import model_host, perfprint
 
@@ -49,7 +49,7 @@ def fleet(tmp_path):
         host = model_host(cores=2).model_copy(update={"processor": Processor(name=name[:3])})
 
         def answer(point, _, slowdown=slowdown):
-            return answer_for(point, slowdown if point.number("threads") == 2 else 1)
+            return answer_for(point, slowdown if point.threads == 2 else 1)
 
         store_run(tmp_path / "fleet" / name, CURVES, peak, answer=answer, host=host)
         roster.hosts[name] = fleets.Entry(hostname=name, folder=name)

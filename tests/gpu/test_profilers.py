@@ -1,6 +1,5 @@
 """From the command line to features, through stand-ins for the vendors' tools."""
 
-import json
 import os
 import shlex
 import subprocess
@@ -8,9 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from extractors.cli import app
 from extractors.harness import drivers
 from extractors.sources import vendor_tools as profilers
 from tests.support import ROOT, perfprint, values
@@ -98,7 +95,7 @@ def test_amd_passes_are_joined(tool, monkeypatch):
     monkeypatch.setattr(drivers, "hip_architectures", lambda: ["gfx942"])
 
     def run(*words):
-        return json.loads(CliRunner().invoke(app, words, catch_exceptions=False).stdout)
+        return perfprint(*words).json
 
     check_counted(run("sweep", "--device", "hip", *TRIAD, "--json")["points"])
     once = run("record", "--device", "hip", "--json", "--", "true")

@@ -111,7 +111,7 @@ def test_a_dynamic_extent_comes_from_the_flag(lowered, cost, module):
     found = products(cost(path, every=48))
     assert [str(each.work.einsum) for each in found] == ["mk,kn->mn m=24 n=64 k=64"] * 2
     assert module == "dynamic.mlir" or found[0].node.namespace == ("up",)
-    with pytest.raises(InputError, match=r"dynamic extents: arg[01]\.0\. .* --extent 64"):
+    with pytest.raises(InputError, match=r"dynamic extents: arg[01]\.0\. .* extents=64"):
         cost(path)
     with pytest.raises(InputError, match="do not fit together"):
         cost(path, every=47)
@@ -181,7 +181,7 @@ def test_measure_runs_each_distinct_product_once(lowered, compiler):
         assert dot["measured_seconds"] == pytest.approx(dot["flops"] / best / 1e9)
 
 
-def test_only_the_command_line_imports_the_package():
+def test_only_the_command_line_and_the_api_import_the_package():
     sources = (path for path in (ROOT / "extractors").rglob("*.py") if path.parent.name != "mlir")
     importers = {path.parent.name for path in sources if "extractors.graph" in path.read_text()}
-    assert importers == {"cli", "graph"}
+    assert importers == {"api", "cli", "graph"}

@@ -12,6 +12,7 @@ from extractors.errors import HostError
 from extractors.harness import build
 from extractors.harness.process import Harness
 from extractors.harness.protocol import Pace
+from extractors.kernels import vectors
 from extractors.kernels.einsum.spec import parse_pad, parse_spec
 from extractors.kernels.points import Placement, Point, codes_for
 from extractors.kernels.registry import kernels
@@ -79,14 +80,16 @@ def check_every_variant(command):
     assert all(worker.verified for answer in answers for worker in answer.workers)
 
 
-@pytest.mark.parametrize("isa", build.ISAS[platform.machine()])
+@pytest.mark.parametrize(
+    "isa", [n for n, isa in vectors.ISAS.items() if isa.arch == platform.machine()]
+)
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_no_isa_gives_a_warning_and_checksums_hold_on_those_that_run_here(cc, isa):
     needs(cc)
-    flags = build.ISAS[platform.machine()][isa][0]
+    flags = list(vectors.ISAS[isa].flags)
     built = build.compile_harness([cc], flags + STRICT, isa, CODES)
     assert f'"isa":"{isa}"'.encode() in built.binary.read_bytes()
-    if isa in build.supported_isas():
+    if vectors.ISAS[isa] in vectors.supported():
         check_every_variant([built.binary])
 
 

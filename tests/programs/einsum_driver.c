@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* All ones is a NaN, so that reading what was never written spoils the result. */
 static void *poisoned(size_t bytes)
@@ -16,7 +17,8 @@ static void *poisoned(size_t bytes)
 
 int main(void)
 {
-    for (struct request request; request_read(&request); fflush(stdout)) {
+    FILE *results = fdopen(dup(STDOUT_FILENO), "w"); /* the protocol takes stdout itself */
+    for (struct request request; request_read(&request); fflush(results)) {
         struct einsum einsum = einsum_from(&request);
         int workers = einsum.ways.batches * einsum.ways.rows * einsum.ways.columns;
         size_t bytes[OPERANDS];
@@ -40,7 +42,7 @@ int main(void)
         for (int worker = 0; worker < workers; worker++)
             einsum_crop(&einsum, worker, workers);
 
-        fwrite(einsum.given.data[OUTPUT], bytes[OUTPUT], 1, stdout);
+        fwrite(einsum.given.data[OUTPUT], bytes[OUTPUT], 1, results);
         for (enum operand which = FIRST; which < OPERANDS; which++) {
             if (einsum_is_padded(&einsum, which))
                 free(einsum.padded.data[which]);

@@ -125,7 +125,7 @@ def test_top_down_printed_without_counts(extract_text):
 def test_only_a_tasks_clock_gives_busy_cpus(extract_text):
     lines = ("6,000.00 msec task-clock", "3,000,000,000      unc_m_cas_count.all")
     assert extract_text(text(*lines)).features["dram_gbps_per_core"].value == pytest.approx(32)
-    assert "--cores" in extract_text(text(*lines, of="'system wide'")).missing["dram_gbps_per_core"]
+    assert "`cores`" in extract_text(text(*lines, of="'system wide'")).missing["dram_gbps_per_core"]
     given = extract_text(text(*lines, of="'system wide'"), cores=4)
     assert given.features["dram_gbps_per_core"].value == pytest.approx(24)
 

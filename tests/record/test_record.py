@@ -5,17 +5,19 @@ import shlex
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 import extractors
+from extractors import inputs
+from extractors.catalog import countable_features
 from extractors.counters import portable, tables
-from extractors.counters.plan import countable_features
 from extractors.record import perf_command
-from extractors.record.run import Timing
+from extractors.sources.source import Schedule
 from tests.support import PERFPRINT, is_running, needs, needs_counting, perfprint, wait_until
 
 # Waits for a line, then has a thread that it starts only then touch 20,000 pages and spin.
@@ -33,6 +35,8 @@ sys.stdin.readline()
 late = threading.Thread(target=work)
 late.start()
 late.join()
+print(flush=True)
+sys.stdin.readline()
 """
 
 
@@ -62,23 +66,46 @@ def begun_recording(*target):
     return recorder
 
 
+def is_asleep(pid):
+    states = (
+        path.read_text().rpartition(")")[2].split()[0]
+        for path in Path(f"/proc/{pid}/task").glob("*/stat")
+    )
+    with suppress(OSError):  # a thread is ending
+        return set(states) == {"S"}
+    return False
+
+
+def two_more_intervals(name, marker):
+    def written():
+        return Path(name).read_text().count(marker) if Path(name).exists() else 0
+
+    wanted = written() + 2
+    wait_until(lambda: written() >= wanted)
+
+
 @pytest.mark.parametrize("kind", ["software", "hardware"])
 def test_agrees_with_perf_watching_the_same_execution(kind):
     needs("perf")
     needs_counting(kind)
     events = ["task-clock", "page-faults"] if kind == "software" else ["cycles", "instructions"]
     with waiting_worker() as worker:
+        # Both watchers begin and end while it sleeps, so their timing cannot matter.
+        wait_until(lambda: is_asleep(worker.pid))
         watch = ["perf", "stat", "-x,", "-I100", "-o", "perf.csv", "-e", ",".join(events)]
         with subprocess.Popen([*watch, "-p", str(worker.pid)]) as perf:
             recorder = begun_recording("--pid", worker.pid)
-            wait_until(
-                lambda: Path("perf.csv").exists() and events[0] in Path("perf.csv").read_text()
-            )
-            worker.communicate(b"go\n")
-            said = recorder.communicate()[1]
+            two_more_intervals("perf.csv", events[0])
+            worker.stdin.write(b"go\n")
+            worker.stdin.flush()
+            worker.stdout.readline()
+            wait_until(lambda: is_asleep(worker.pid))
+            two_more_intervals("perf.csv", events[0])
+            two_more_intervals("run/trace.csv", "duration_time")
             perf.send_signal(signal.SIGINT)
-    assert (recorder.returncode, "ended" in said) == (0, True)
-    ours, theirs = (extractors.extract(each).counts for each in ("run", "perf.csv"))
+        ours, theirs = (extractors.extract(each).counts for each in ("run", "perf.csv"))
+        worker.communicate(b"end\n")
+    assert ("ended" in recorder.communicate()[1], recorder.returncode) == (True, 0)
     print({event: ours[event] / theirs[event] - 1 for event in events})
     assert [ours[event] for event in events] == pytest.approx([theirs[e] for e in events], rel=0.02)
 
@@ -126,15 +153,19 @@ def test_stopping_the_recorder_keeps_the_data_and_never_harms_the_target(how):
 
 def test_the_whole_host_knows_its_busy_cpus():
     needs_counting("system_wide")
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-        try:
-            found = extractors.record_run(duration=0.5, interval=0.1)
-        finally:
-            busy.kill()
-    assert found.counts["task-clock"] == pytest.approx(
-        os.cpu_count() * found.duration_s * 1e9, rel=0.05
-    )
-    assert 0.5 < found.cores < os.cpu_count() + 0.3
+    began = time.monotonic()
+    recorder = begun_recording("--all")
+    subprocess.run([sys.executable, "-c", "import time\nwhile time.process_time() < 0.5: pass"])
+    two_more_intervals("run/trace.csv", "duration_time")
+    recorder.send_signal(signal.SIGINT)
+    recorder.communicate()
+    elapsed, found = time.monotonic() - began, extractors.extract("run")
+    # The counters ran through every interval but the last, and not outside this test.
+    last = inputs.load("run").trace.duration[-1]
+    clock = found.counts["task-clock"] / 1e9 / os.cpu_count()
+    assert 0.99 * (found.duration_s - last) <= clock <= elapsed
+    assert 0.25 < found.cores * found.duration_s < (os.cpu_count() + 0.3) * elapsed
+    assert extractors.record_run(duration=0.05).scope == "every CPU"
 
 
 def test_a_cgroup():
@@ -187,7 +218,7 @@ def test_the_printed_perf_command_runs_here_and_extract_reads_it():
     "cpu", [n for n, t in tables.all_tables().items() if t.quantities or t.hybrid]
 )
 def test_what_perf_would_print_for_another_cpu_gives_the_planned_features(cpu):
-    words, _ = perf_command.for_target(cpu, None, None, None, Timing())
+    words = perf_command.for_target(cpu, None, None, None, Schedule())
     listed = ",".join(word for flag, word in pairwise(words) if flag == "-e")
     lines = []
     for event in re.findall(r"[\w-]+(?:/[^/]*/)?", listed):

@@ -3,20 +3,21 @@ from pathlib import Path
 import pytest
 
 from extractors.errors import InputError
-from extractors.kernels import config, points
+from extractors.kernels import config, expansion
+from extractors.kernels.values import parse_settings
 from tests.support import model_host
 
 KIB, MIB = 1 << 10, 1 << 20
 
 
 def expand(kernel, *settings, host=None):
-    wanted = config.load(None, kernel, config.parse_settings(settings))
-    return points.expand(wanted, host or model_host())
+    wanted = config.load(None, kernel, parse_settings(settings))
+    return expansion.expand(wanted, host or model_host())
 
 
 def from_file(content):
     Path("sweep.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return points.expand(config.load("sweep.yaml"), model_host())
+    return expansion.expand(config.load("sweep.yaml"), model_host())
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,7 @@ def test_the_default_size_follows_the_llc_and_free_memory():
 @pytest.mark.parametrize("name", config.builtin_sweeps())
 @pytest.mark.parametrize("cores", [1, 2, 96])
 def test_built_in_sweeps_fit_hosts_of_any_size(name, cores):
-    found = points.expand(
+    found = expansion.expand(
         config.load(name, device="gpu" if name == "gpu" else "cpu"), model_host(cores)
     )
     assert len({point.label for point in found}) == len(found)
@@ -113,6 +114,6 @@ def test_the_numa_sweep_is_the_whole_matrix():
     host = model_host(cores=4)
     host.nodes = [0, 1]
     host.cpus = [cpu.model_copy(update={"node": cpu.id // 2}) for cpu in host.cpus]
-    found = points.expand(config.load("numa"), host)
+    found = expansion.expand(config.load("numa"), host)
     cells = {(each.kernel, each.params["cpu_node"], each.params["node"]) for each in found}
     assert cells == {(kernel, a, b) for kernel in ("chase", "read") for a in (0, 1) for b in (0, 1)}

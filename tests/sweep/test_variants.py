@@ -1,10 +1,10 @@
-from extractors.kernels import config, points
+from extractors.kernels import config, expansion
 from extractors.sweep import disturbance, variants
 from tests.support import model_host, write_tree
 
 
 def settled(speed, **knobs):
-    found = points.expand(config.load(None, "triad", knobs), model_host())
+    found = expansion.expand(config.load(None, "triad", knobs), model_host())
     return found, variants.settle(found, model_host(), speed)
 
 

@@ -5,14 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from extractors import Feature
+from extractors import Feature, Fingerprint, compare
 from extractors.errors import HostError
-from extractors.tune import blend, search
+from extractors.kernels.space import Space
+from extractors.store.fits import LOG, Evaluation
+from extractors.tune import blend
 from extractors.tune.blend import Blend
-from extractors.tune.goal import Evaluation, Goal
+from extractors.tune.goal import Goal
 from extractors.tune.search import Budget, Search
-from extractors.tune.space import Space
+from extractors.tune.space import SearchSpace
 from extractors.tune.surrogate import Surrogate
 
 
@@ -26,6 +30,10 @@ class Imagined:
             found = self.model(params)
             features = {name: Feature(value=value) for name, value in (found or {}).items()}
             yield Evaluation(params=params, features=features, error="" if found else "it crashed")
+
+
+def space_of(written):
+    return SearchSpace(Space.model_validate(written))
 
 
 def goal_of(**targets):
@@ -96,10 +104,10 @@ def test_an_unreachable_feature_is_named_and_the_rest_are_still_met():
     strategy = Blend(goal, BEHAVIOURS[:-1], {})
     _, final = searched(goal, strategy, counted_host)
     assert [name for name in goal.targets if not goal.is_within(name, final.values)] == ["ipc"]
-    assert strategy.limits(final)[0].startswith("ipc reaches at most about 4")
+    assert strategy.limits(final)["ipc"].startswith("ipc reaches at most about 4")
 
 
-SPACE = Space.model_validate(
+SPACE = space_of(
     {
         "knobs": {
             "mb": {"type": "log", "low": 2, "high": 256},
@@ -134,7 +142,7 @@ def test_hidden_knobs_are_recovered_within_forty_evaluations(monkeypatch, tmp_pa
     for trial in range(12):
         hidden = next(filter(SPACE.allows, map(SPACE.at, rng.random((9, 4)))))
         goal = goal_of(**service(hidden))
-        (tmp_path / search.LOG).unlink(missing_ok=True)
+        (tmp_path / LOG).unlink(missing_ok=True)
         finder, final = searched(goal, Surrogate(SPACE, goal, trial), service)
         assert len(finder.history) <= 40
         assert all(SPACE.allows(each.params) for each in finder.history)
@@ -145,7 +153,7 @@ def test_hidden_knobs_are_recovered_within_forty_evaluations(monkeypatch, tmp_pa
 @pytest.mark.parametrize(("at_last", "winner", "beaten"), [(120, 2, True), (90, 1, False)])
 def test_a_winner_that_loses_to_the_baseline_in_the_end_gives_way(at_last, winner, beaten):
     space, goal = (
-        Space.model_validate({"knobs": {"x": {"values": [1, 2], "default": 1}}}),
+        space_of({"knobs": {"x": {"values": [1, 2], "default": 1}}}),
         Goal(maximize="qps"),
     )
     readings = iter([120, 120, at_last])  # exploring, as a finalist, and afresh
@@ -158,9 +166,7 @@ def test_a_winner_that_loses_to_the_baseline_in_the_end_gives_way(at_last, winne
 
 
 def test_maximize_with_an_unordered_choice():
-    space = Space.model_validate(
-        {"knobs": {"x": {"low": 0.0, "high": 1.0}, "way": ["slow", "fast", "odd"]}}
-    )
+    space = space_of({"knobs": {"x": {"low": 0.0, "high": 1.0}, "way": ["slow", "fast", "odd"]}})
     goal = Goal(maximize="gflops")
 
     def peak(params):
@@ -189,7 +195,7 @@ def test_a_few_failures_are_skipped_and_many_stop_the_search():
     )
     assert any(each.error for each in finder.history)
     assert goal.is_met(final.values)
-    Path(search.LOG).unlink()
+    Path(LOG).unlink()
     with pytest.raises(HostError, match=r"5 of 5 candidates failed\. The first, mb=.*it crashed"):
         searched(goal, Surrogate(SPACE, goal, 0), lambda _: None)
 
@@ -197,9 +203,28 @@ def test_a_few_failures_are_skipped_and_many_stop_the_search():
 def test_resuming_measures_nothing_twice():
     goal = goal_of(**service({"mb": 9, "reads": 50, "stride": 16, "writes": 12}))
     whole, _ = searched(goal, Surrogate(SPACE, goal, 1), service)
-    Path(search.LOG).write_text(
-        "".join(Path(search.LOG).read_text().splitlines(True)[:9]) + '{"cut'
-    )
+    Path(LOG).write_text("".join(Path(LOG).read_text().splitlines(True)[:9]) + '{"cut')
     resumed, _ = searched(goal, Surrogate(SPACE, goal, 1), service)
     assert [each.params for each in resumed.history] == [each.params for each in whole.history]
     assert resumed.subject.calls == whole.subject.calls - 9
+
+
+amounts = st.one_of(st.floats(0, 1), st.floats(0, 15))
+
+
+@given(
+    st.sampled_from(["llc_mpki", "dram_bytes_per_ki", "ipc", "dram_read_fraction"]),
+    amounts,
+    st.floats(0.5, 2),
+    st.floats(0.001, 1),
+    st.sampled_from([None, 0.01, 0.3]),
+)
+def test_what_meets_a_goal_passes_a_match(name, target, ratio, tolerance, own):
+    wanted, value = Feature(value=target, tolerance=own), target * ratio
+    is_met = Goal(targets={name: wanted}, tolerance=tolerance).is_met({name: value})
+    passes = compare(
+        Fingerprint(features={name: value}), Fingerprint(features={name: wanted})
+    ).passes
+    assert is_met <= passes
+    if own or tolerance >= 0.125:  # the search is then no stricter either
+        assert is_met == passes

@@ -1,4 +1,4 @@
-"""Makes a module's dynamic extents static, from the user's --extent flags.
+"""Makes a module's dynamic extents static, from the extents that the user gives.
 
 A lowered module takes each of JAX's symbolic dimensions as an argument too, and does not say how
 an input's extent depends on it: a sharded one is a multiple. The multiple is found by trial.
@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from jaxlib import _jax
 from jaxlib.mlir import ir, passmanager
 
+from extractors.caller import argument
 from extractors.errors import InputError, abridged, choices, quoted
 from extractors.graph.mlir.flatten import argument_name
 from extractors.graph.mlir.traversal import (
@@ -64,12 +65,12 @@ def settled(module: ir.Module, given: Mapping[str, int], devices: int) -> ir.Mod
         return next(iter(fits.values()))
 
     unknown = [name for name in symbols if name not in given]
-    wanted = " ".join(f"--extent {name}=N" for name in unknown)
+    wanted = " ".join(argument("extents", {name: "N"}) for name in unknown)
     if not misfits or fits:
         raise InputError(f"its inputs do not settle {', '.join(unknown)}. Add {wanted}.")
     raise InputError(
         f"its shapes do not fit together with {abridged(f'{n}={v}' for n, v in extents.items())}: "
-        f"{misfits[0]}. Give each extent its own value{f', or add {wanted}' * bool(unknown)}."
+        f"{misfits[0]}. Give each extent its own value{f', or add {wanted}' if unknown else ''}."
     )
 
 
@@ -81,13 +82,14 @@ def _symbol(entry: ir.Operation, argument: ir.BlockArgument) -> str:
 def _extents(given: Mapping[str, int], dynamic: list[str], symbols: list[str]) -> dict[str, int]:
     known = [*dynamic, *symbols]
     if given and not known:
-        raise InputError("it has no dynamic extent. Leave out --extent.")
-    for name in given.keys() - {EVERY, *known}:
+        raise InputError(f"it has no dynamic extent. Leave out {argument('extents')}.")
+    if name := min(given.keys() - {EVERY, *known}, default=None):
         raise InputError(f"it has no dynamic extent {quoted(name)}. {choices(name, known)}")
     if lacking := [name for name in dynamic if name not in given and EVERY not in given]:
         raise InputError(
             f"its inputs have dynamic extents: {abridged(lacking)}. Give them one value, as in "
-            f"--extent 64, or each its own, as in --extent {lacking[0]}=64."
+            f"{argument('extents', 64)}, or each its own, "
+            f"as in {argument('extents', {lacking[0]: 64})}."
         )
     return {name: given.get(name) or given[EVERY] for name in dynamic}
 

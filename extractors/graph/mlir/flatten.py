@@ -35,7 +35,7 @@ from extractors.graph.program import (
 _JAX_REGION_NAMES = re.compile(r"body|cond|branch_\d+_fun")
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """A node's operation, and the calls that led to it. An argument has its owner's."""
 
     calls: tuple[ir.Operation, ...]
@@ -56,7 +56,7 @@ class Flattener:
         self._program, self._file = program, file
         self._entry, self._functions = entry_of(module), functions(module.operation)
         self._taken: Counter[tuple[str, ...]] = Counter()
-        self.places: list[Place] = []  # by node
+        self.places: list[Position] = []  # by node
 
     def run(self) -> None:
         entry = self._entry
@@ -84,7 +84,7 @@ class Flattener:
         node = Node(len(nodes), kind, scope.namespace, scope.regions, inputs, outputs)
         scope.values.update((value, Ref(node.id, n)) for n, value in enumerate(results))
         nodes.append(node)
-        self.places.append(Place(scope.calls, operation))
+        self.places.append(Position(scope.calls, operation))
         return node
 
     def _block(self, block: ir.Block, scope: _Scope) -> list[Ref]:

@@ -13,8 +13,7 @@ from extractors.errors import InputError, choices, quoted
 from extractors.graph.mlir import extents, shardings
 from extractors.graph.mlir.flatten import Flattener
 from extractors.graph.mlir.traversal import check_size, entry_of, every_operation
-from extractors.graph.program import Program
-from extractors.graph.reading import HOW_TO_SAVE
+from extractors.graph.program import HOW_TO_SAVE, Program
 
 _OLD_SHARDINGS = ("mhlo.sharding", "xla.sdy.sharding")
 _KEYS_OF_OLD = ("mhlo.sharding", "mhlo.frontend_attributes")
@@ -88,7 +87,7 @@ def _explained(error: ir.MLIRError, text: str, name: str) -> InputError:
         known = re.findall(r'"([^"]*)"\s*=\s*\d', declared)
         where = f"{name}:{next(uses, line)}"
         return InputError(f"{where}: the mesh has no axis {quoted(axis)}. {choices(axis, known)}")
+    where = f"{name}:{line}" if line else name
     return InputError(
-        f"{name}{f':{line}' * bool(line)}: not a valid StableHLO module: {message.rstrip('.')}. "
-        f"{HOW_TO_SAVE}, whole."
+        f"{where}: not a valid StableHLO module: {message.rstrip('.')}. {HOW_TO_SAVE}, whole."
     )

@@ -11,7 +11,7 @@ from jaxlib.mlir import ir, passmanager
 from jaxlib.mlir.dialects import sdy
 
 from extractors.errors import HostError, InputError
-from extractors.graph.mlir.flatten import Place
+from extractors.graph.mlir.flatten import Position
 from extractors.graph.mlir.inlining import Inlined, tag_of
 from extractors.graph.mlir.traversal import (
     attribute_at,
@@ -111,13 +111,13 @@ class _Propagated:
         for operation in every_operation(self._entry):
             self._found[tag_of(operation)].append(operation)
 
-    def of(self, node: Node, place: Place) -> Shardings:
+    def of(self, node: Node, place: Position) -> Shardings:
         """Nodes must be asked for in order."""
         found = self._look_up(node, place)
         self._given.update((Ref(node.id, number), each) for number, each in enumerate(found))
         return found
 
-    def _look_up(self, node: Node, place: Place) -> Shardings:
+    def _look_up(self, node: Node, place: Position) -> Shardings:
         if node.operation in (INPUT, OUTPUT):
             return _of_node(node, self._entry)
         heirs = self._found.get(self._copy.tag_for([*place.calls, place.operation]), [])
@@ -152,7 +152,7 @@ def _propagate(module: ir.Module) -> None:
         ) from None
 
 
-def annotate(module: ir.Module, program: Program, places: Sequence[Place]) -> None:
+def annotate(module: ir.Module, program: Program, places: Sequence[Position]) -> None:
     written = [
         _of_node(node, place.operation) for node, place in zip(program.nodes, places, strict=True)
     ]

@@ -22,7 +22,7 @@ class Sizes(NamedTuple):
     depth: int
 
 
-class Code(NamedTuple):
+class Tiling(NamedTuple):
     """What is fixed at compile time. Everything else is a run-time value."""
 
     spec: Spec
@@ -39,30 +39,30 @@ def round_up(count: int, multiple: int) -> int:
 
 
 @dataclass(frozen=True)
-class Plan:
+class EinsumPlan:
     params: Mapping[str, object]
 
     def _number(self, knob: str) -> int:
         return int(str(self.params[knob]))
 
     @cached_property
-    def code(self) -> Code:
+    def tiling(self) -> Tiling:
         spec = parse_spec(str(self.params["spec"]))
-        return Code(spec, self._number("tile_rows"), self._number("tile_columns"))
+        return Tiling(spec, self._number("tile_rows"), self._number("tile_columns"))
 
     @cached_property
     def extents(self) -> dict[str, int]:
-        return {axis: self._number(axis) for axis in self.code.spec.axes}
+        return {axis: self._number(axis) for axis in self.tiling.spec.axes}
 
     @cached_property
     def multiples(self) -> dict[str, int]:
-        spec, pad = self.code.spec, str(self.params["pad"])
+        spec, pad = self.tiling.spec, str(self.params["pad"])
         if pad not in (NO_PAD, TILE_PAD):
             return dict(zip(spec.axes, map(int, pad.split("x")), strict=True))
         multiples = dict.fromkeys(spec.axes, 1)
         tiles = (
-            (spec.groups.rows, self.code.tile_rows),
-            (spec.groups.columns, self.code.tile_columns),
+            (spec.groups.rows, self.tiling.tile_rows),
+            (spec.groups.columns, self.tiling.tile_columns),
         )
         for axes, tile in tiles if pad == TILE_PAD else ():
             if axes:  # the outer axes of a group may already supply a factor of the tile
@@ -81,11 +81,11 @@ class Plan:
 
     @cached_property
     def _sizes(self) -> Sizes:
-        return Sizes(*(_elements(axes, self.padded) for axes in self.code.spec.groups))
+        return Sizes(*(_elements(axes, self.padded) for axes in self.tiling.spec.groups))
 
     def _part(self, ways: Sizes) -> Sizes:
         """The largest that a thread gets."""
-        units = (1, self.code.tile_rows, self.code.tile_columns, 1)
+        units = (1, self.tiling.tile_rows, self.tiling.tile_columns, 1)
         return Sizes(*map(_evenly, self._sizes, ways, units))
 
     @cached_property
@@ -117,8 +117,8 @@ class Plan:
 
         return Sizes(
             1,
-            fitted(part.rows, "block_rows", self.code.tile_rows),
-            fitted(part.columns, "block_columns", self.code.tile_columns),
+            fitted(part.rows, "block_rows", self.tiling.tile_rows),
+            fitted(part.columns, "block_columns", self.tiling.tile_columns),
             fitted(part.depth, "block_depth", 1),
         )
 
@@ -130,7 +130,7 @@ class Plan:
             rows + columns + depth
         )
         total = self._number("threads") * round_up(packed + 2 * _LINE, _LINE)
-        for axes in self.code.spec.operands:
+        for axes in self.tiling.spec.operands:
             for elements in {_elements(axes, self.extents), _elements(axes, self.padded)}:
                 total += round_up(FLOAT_BYTES * elements, _LINE)
         return total
@@ -144,7 +144,7 @@ class Plan:
             "ways": self.ways,
         }
         joined = {key: ",".join(map(str, numbers)) for key, numbers in lists.items()}
-        return {"code": self.code.name} | joined
+        return {"code": self.tiling.name} | joined
 
 
 def _elements(axes: str, extents: Mapping[str, int]) -> int:

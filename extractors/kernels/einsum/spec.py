@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from extractors.errors import quoted
+from extractors.errors import plural, quoted
 
 MAX_AXES = 12
 MAX_PAD = 1 << 20
@@ -106,7 +106,7 @@ def parse_pad(text: str, spec: Spec) -> str:
         return word
     named = re.findall(r"([a-z])\s*[:=]?\s*(-?\d{1,9})", word)
     if re.fullmatch(r"([a-z]\s*[:=]?\s*-?\d{1,9}[\s,]*)+", word):
-        for axis in (axis for axis, _ in named if axis not in spec.axes):
+        if axis := next((axis for axis, _ in named if axis not in spec.axes), None):
             raise ValueError(f"{spec} has no axis {axis}. Its axes are {', '.join(spec.axes)}")
         if len(dict(named)) < len(named):
             raise ValueError(f"{quoted(text)} names an axis twice. Give it one multiple")
@@ -121,7 +121,7 @@ def parse_pad(text: str, spec: Spec) -> str:
             f"each multiple must be from 1, which pads nothing, to {MAX_PAD}, not {outside[0]}"
         )
     if len(multiples) != len(spec.axes):
-        count = f"{len(multiples)} multiple{'s' * (len(multiples) > 1)}"
+        count = plural(len(multiples), "multiple")
         raise ValueError(
             f"{quoted(text)} gives {count}, and {spec} has {len(spec.axes)} axes. "
             f"Write {_pad_forms(spec)}"

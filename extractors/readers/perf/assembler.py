@@ -139,9 +139,10 @@ class Assembler:
     def _residencies(self, window: list[Count]) -> dict[Scope, float]:
         """perf scales a process's counts on each kind of core up to the whole of its time."""
         by_place: dict[Scope, dict[Scope, list[Count]]] = defaultdict(lambda: defaultdict(list))
-        for count in window if self.notes.covers != "system" else ():
+        for count in window:
             scope = counts.series_of(count).scope
-            if "core_type" in dict(scope) and count.absence != "not supported":
+            is_split = self.notes.covers != "system" and "core_type" in dict(scope)
+            if is_split and count.absence != "not supported":
                 by_place[counts.scope(count.place, count.cgroup)][scope].append(count)
         found: dict[Scope, float] = {}
         for kinds in (kinds for kinds in by_place.values() if len(kinds) > 1):

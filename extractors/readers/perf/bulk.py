@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +17,9 @@ import pyarrow.compute as pc
 
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.counts import AGGREGATE, Count
+from extractors.readers.perf.grammar import Grammar
 from extractors.readers.source import MAX_LINE, Source, decode
 from extractors.trace import Floats, Indices, Mask
-
-if TYPE_CHECKING:
-    from extractors.readers.perf.delimited import Grammar
 
 _THREADS = 2
 _OPENING = 32 << 10
@@ -41,7 +39,7 @@ class _Intervals(NamedTuple):
 
 
 def read(
-    grammar: "Grammar",
+    grammar: Grammar,
     source: Source,
     into: Assembler,
     line_by_line: Callable[[bytes], None],
@@ -94,7 +92,7 @@ def _whole_intervals(blocks: Iterator[bytes], separator: bytes) -> Iterator[byte
         yield held
 
 
-def _try_to_parse(block: bytes, grammar: "Grammar") -> _Intervals | None:
+def _try_to_parse(block: bytes, grammar: Grammar) -> _Intervals | None:
     try:
         return _parse(_Fields(block, grammar), grammar)
     except (_IrregularError, pa.ArrowException):
@@ -107,7 +105,7 @@ class _Fields:
     A column is an array with one position a line: that of the separator or newline after it.
     """
 
-    def __init__(self, block: bytes, grammar: "Grammar") -> None:
+    def __init__(self, block: bytes, grammar: Grammar) -> None:
         self.block = block
         self._bytes = np.frombuffer(block, np.uint8)
         self._numbers = block.replace(b",", b".") if grammar.decimal_comma else block
@@ -165,7 +163,7 @@ class _Fields:
         return codes, _checked(_floats(pc.cast(pc.ascii_ltrim_whitespace(texts), pa.float64())))
 
 
-def _parse(fields: _Fields, grammar: "Grammar") -> _Intervals:
+def _parse(fields: _Fields, grammar: Grammar) -> _Intervals:
     opening = (grammar.count(fields.line(index)) for index in range(min(fields.lines, 9)))
     model = next(filter(None, opening), None)
     # Top-down shares are in the metric fields, which are not read here.
@@ -209,7 +207,7 @@ def _parse(fields: _Fields, grammar: "Grammar") -> _Intervals:
     return _Intervals(ends, samples, values.reshape(-1, width), mean_shares, fields.lines)
 
 
-def _samples(fields: _Fields, column: Indices, is_counted: Mask, grammar: "Grammar") -> list[Count]:
+def _samples(fields: _Fields, column: Indices, is_counted: Mask, grammar: Grammar) -> list[Count]:
     """One line of each column, with a count in it if any has one."""
     line_of = np.zeros(column.max() + 1, np.intp)
     line_of[column] = np.arange(len(column))

@@ -1,26 +1,17 @@
-"""`perf stat -x`, with any separator.
+"""`perf stat -x`, with any separator."""
 
-    [time] [place [cpus]] value unit event [cgroup] [variance%] running share metric metric-unit
-
-perf quotes nothing, so a separator may also be a decimal comma or part of an event's name.
-Lines are therefore matched against that grammar, not split.
-"""
-
-import math
 import re
 from collections import Counter
 from functools import lru_cache
 from itertools import islice
 
-from extractors.readers import numbers
 from extractors.readers.perf import counts
 from extractors.readers.perf.assembler import Assembler
-from extractors.readers.perf.counts import ABSENT, AGGREGATE, Count
+from extractors.readers.perf.grammar import LONGEST_LINE, Grammar
 from extractors.readers.perf.torn import Mender
 from extractors.readers.source import Source
 from extractors.trace_builder import TraceBuilder
 
-_LONGEST_LINE = 2000
 _BULK_FROM = 2 << 20  # below this, importing Arrow costs more than it saves
 _UP_TO_EVENT = r"(?:\d|ed>)(?P<sep>[^\w\n<>]{1,3})(?:[A-Za-z]{1,7})?(?P=sep)"
 _MODERN = re.compile(
@@ -32,67 +23,6 @@ _MODERN = re.compile(
 _OLD = re.compile(r"(?:\d|ed>)(?P<sep>[,;|\t:])(?:\w*(?P=sep))?(?P<event>[A-Za-z][\w.:-]+)$", re.M)
 
 
-class Grammar:
-    def __init__(self, separator: str, decimal_comma: bool, is_old: bool, has_cgroup: bool) -> None:
-        self.separator, self.decimal_comma, self.is_old = separator, decimal_comma, is_old
-        self.has_cgroup = has_cgroup
-        sep = re.escape(separator)
-        other = rf"(?:(?!{sep}).)"
-        point = "[.,]" if separator != "," else "," if decimal_comma else r"\."
-        real = rf"\d{{1,30}}(?:{point}\d+)?(?:E\+\d\d)?"
-        # perf's own time stamp has a point in any locale; a spreadsheet's may not.
-        time = r"\d{1,9}\.\d+" if point == "," else rf"\d{{1,9}}(?:{point}\d+)?"
-        prefix = (
-            rf" *(?:(?P<time>{time}){sep}|(?P<summary>summary){sep})?"
-            rf"(?:(?P<aggregate>{AGGREGATE}){sep}(?P<cpus>\d+){sep}"
-            rf"|(?P<place>CPU\d+|\S.{{0,30}}?-\d+){sep})??"
-        )
-        name = r"[\w.:=-]" if separator == ":" else rf"(?:(?!{sep})[\w.:=-])"
-        event = rf"(?=[A-Za-z_]){name}+?(?:/[^/\s]*/{name}*?)?(?: \[[\w.-]+\])?"
-        unit = rf"(?:(?P<unit>[A-Za-z%']{{0,7}}){sep}){'?' if is_old else ''}"
-        cgroup = rf"{sep}(?P<cgroup>{other}*)" if has_cgroup else "(?P<cgroup>)"
-        running = rf"\d+|\d{point}\d+E\+\d\d"
-        timing = rf"{sep}(?P<running>{running}){sep}(?P<share>\d{{1,3}}(?:{point}\d\d?)?)"
-        self._count = re.compile(
-            rf"{prefix}(?P<value>{real}|{ABSENT}){sep}{unit}(?P<event>{event}){cgroup}"
-            rf"(?:{sep}(?P<variance>{real})%)?"
-            + (rf"(?:{timing})?\s*$" if is_old else rf"{timing}(?![\d.%]|,\d\d%)")
-        )
-        self._metric = re.compile(rf"{sep}(-?{real}){sep}((?:%|percent|CPUs).*?)(?:{sep})*$")
-        self._no_count = re.compile(rf"{prefix}(?:{sep}|$)")
-
-    def count(self, line: str) -> Count | None:
-        if len(line) > _LONGEST_LINE or not (found := self._count.match(line)):
-            return None
-        if self.is_old and not (
-            found["time"] or found["running"] or counts.is_known(found["event"])
-        ):
-            return None
-        absence = found["value"].strip("<>") if found["value"][0] == "<" else ""
-        metric = self.metric(line) if "CPUs" in line and not found["variance"] else None
-        return Count(
-            event=found["event"] if found["cpus"] != "0" and not found["summary"] else "",
-            value=math.nan if absence else numbers.decimal(found["value"]),
-            time=numbers.decimal(found["time"]) if found["time"] else None,
-            place=found["aggregate"] or found["place"] or "",
-            cgroup=found["cgroup"] or "",
-            unit=found["unit"] or "",
-            share=numbers.decimal(found["share"] or "100") / 100,
-            absence=absence,
-            running_ns=numbers.decimal(found["running"] or "nan"),
-            cpus_utilized=numbers.decimal(metric[0]) if metric else math.nan,
-        )
-
-    def metric(self, line: str) -> tuple[str, str] | None:
-        found = self._metric.search(line[:_LONGEST_LINE])
-        return (found[1], found[2]) if found else None
-
-    def place_of_metric_line(self, line: str) -> str | None:
-        """None unless the line has an empty count, as those that carry only a metric do."""
-        found = self._no_count.match(line[:_LONGEST_LINE])
-        return (found["aggregate"] or found["place"] or "") if found else None
-
-
 @lru_cache(maxsize=1)  # recognising a file and reading it ask about the same head
 def _grammar(head: str) -> Grammar | None:
     head = head.replace('"', "")
@@ -102,7 +32,7 @@ def _grammar(head: str) -> Grammar | None:
             alike = [each for each in found if each["sep"] == separator]
             commas = sum(bool(each.groupdict().get("comma")) for each in alike)
             starts = (head.rfind("\n", 0, each.start()) + 1 for each in alike)
-            lines = [head[start : start + _LONGEST_LINE].partition("\n")[0] for start in starts]
+            lines = [head[start : start + LONGEST_LINE].partition("\n")[0] for start in starts]
             rivals = [
                 Grammar(separator, 2 * commas > len(alike), pattern is _OLD, has_cgroup)
                 for has_cgroup in (False, True)

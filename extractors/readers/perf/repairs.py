@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from extractors.caller import argument
 from extractors.trace import Series, Trace
 
 _CPU_SCOPES = {"socket", "die", "core", "cluster", "cache", "node", "cpu"}
@@ -50,7 +51,7 @@ def _with_busy_time(trace: Trace) -> Trace:
         if cpus > 1.5 and abs(cpus / np.round(cpus) - 1) < _WHOLE_CPUS:
             notes.doubts["busy_time"] = (
                 f"task-clock shows {cpus:.0f} whole CPUs, which in a system-wide recording "
-                "includes idle ones. Pass --cores with the number that were busy"
+                f"includes idle ones. Pass {argument('cores')} with the number that were busy"
             )
     notes.meanings["busy_time"] = trace.series[clocks[0]].event
     added = {

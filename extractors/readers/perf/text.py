@@ -38,10 +38,10 @@ def recognises(head: str) -> bool:
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
-    _Reader(source, builder).read()
+    _TextReader(source, builder).read()
 
 
-class _Reader:
+class _TextReader:
     def __init__(self, source: Source, builder: TraceBuilder) -> None:
         self._source, self._into = source, Assembler(source, builder)
         self._mender = Mender(source, self._into, self._parse, " ")

@@ -1,0 +1,23 @@
+# What a sweep finds out about a host. A feature's name is a level (l1, l2, l3, dram) or a precision
+# (fp32, fp64), then one of these. features.yaml explains the fields.
+
+capacity_bytes: &size
+  description: The working set that a level really holds
+  unit: bytes
+  family: capacity
+  tolerance: 0.05  # one memory channel of twelve is 8%
+claimed_bytes: {<<: *size, description: The size that the system claims}
+latency_ns:
+  <<: *size
+  description: Time for a dependent load
+  unit: ns
+  family: latency
+  direction: lower
+thread_gbps: &bandwidth
+  <<: *size
+  description: One thread's read bandwidth
+  unit: GB/s
+  family: bandwidth
+  direction: higher
+peak_gbps: {<<: *bandwidth, description: The most that a streaming kernel drew, family: peak_bandwidth}
+peak_gflops: {<<: *bandwidth, description: Peak arithmetic, unit: GFLOP/s, family: peak_arithmetic}

@@ -1,0 +1,1 @@
+"""The jobs as functions. extractors/__init__.py lists those that are public."""

@@ -1,0 +1,115 @@
+"""Reading, matching and reporting. Nothing here measures, or needs a compiler."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from extractors import inputs
+from extractors.caller import argument
+from extractors.errors import InputError, choices, quoted
+from extractors.features import builtin
+from extractors.features.extraction import Options
+from extractors.features.phases import each_phase
+from extractors.fingerprint import Fingerprint, feature_names
+from extractors.inputs import Input, Loadables
+from extractors.jobs import extract as extraction
+from extractors.jobs.extract import Reduce, Reduced
+from extractors.match.ranking import Comparison, rank
+from extractors.report import behaviour, compose
+from extractors.report.document import Report
+
+
+def load(name: Loadables) -> list[Fingerprint]:
+    """The workloads of a run, fit, fleet, fingerprint, trace, folder of those, or built-in name."""
+    return inputs.workloads_of(inputs.load_all(name))
+
+
+def extract(
+    traces: Loadables,
+    *,
+    cores: float | None = None,
+    cpu: str | None = None,
+    by: str | None = None,
+    start: float = 0,
+    end: float = math.inf,
+    steady: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    group_by: str = "cpu",
+) -> Fingerprint:
+    """The fingerprint of one recording, or of several pooled. `start` and `end` are seconds."""
+    reduced = reduce_all(traces, Options(cores, cpu, by, start, end, steady), jobs, scheduler)
+    return reduced.population(group_by).fingerprint(reduced.unreadable)
+
+
+def reduce_all(
+    traces: Loadables, options: Options, jobs: int | None, scheduler: str | None
+) -> Reduced:
+    spread = None if scheduler is None else partial(_on_cluster, scheduler)
+    return extraction.reduce_all(traces, options, jobs, spread)
+
+
+def _on_cluster(
+    address: str, reduce: Reduce, paths: list[Path]
+) -> Iterator[list[Fingerprint | str]]:
+    from extractors.fleet.cluster import connect  # asyncio is slow to import
+
+    with connect(address) as cluster:
+        absolute = [path.absolute() for path in paths]
+        yield from cluster.map(reduce, extraction.batches(absolute, len(cluster.workers)))
+
+
+def references(against: Loadables, options: Options | None = None) -> list[Input]:
+    """Given none, the built-in fingerprints."""
+    return inputs.load_all(
+        inputs.several(against) or builtin.builtin_fingerprints().values(), options
+    )
+
+
+def compare(
+    subject: Loadables,
+    against: Loadables = (),
+    *,
+    features: Iterable[str] = (),
+    cores: float | None = None,
+    cpu: str | None = None,
+    steady: bool = False,
+    phases: bool = False,
+) -> Comparison:
+    """Ranks every pair. With no reference, the built-in fingerprints are used."""
+    only, options = feature_names(features), Options(cores, cpu, steady=steady)
+    ours, theirs = inputs.load_all(subject, options), references(against, options)
+    sides = [inputs.workloads_of(ours), inputs.workloads_of(theirs)]
+    subjects, wanted = map(each_phase, sides) if phases else sides
+    found = rank(subjects, wanted, only)
+    for each in theirs:  # a check must not pass because a reference could not be read
+        found.not_comparable |= {path: why.rstrip(".") for path, why in each.unreadable.items()}
+    return found
+
+
+def build_report(
+    runs: Loadables,
+    against: Loadables = (),
+    *,
+    kernel: str = "",
+    scope: str = "",
+    per: str = "second",
+    threshold: float = 0.05,
+) -> Report:
+    """The first run is the subject, and the baseline for any others."""
+    if per not in behaviour.PER:
+        raise InputError(f"{argument('per')} {quoted(per)}: {choices(per, behaviour.PER)}")
+    if not (found := inputs.load_all(runs, Options(kernel=kernel, scope=scope))):
+        raise InputError("There is nothing to report on. Give at least one run.")
+    first = found[0]
+    if scope and first.trace is None:
+        raise InputError(f"{first.name} has no scopes. Only recordings and traces do.")
+    for each in (each for each in found if each.trace is not None):
+        # Two recordings of one program differ only in where they are stored.
+        each.name = each.whole.name = " ".join(filter(None, [each.name, scope]))
+    if inputs.several(against) or (first.workloads[0].device == "cpu" and not first.fit):
+        wanted = references(against)
+    else:
+        wanted = inputs.load_all(first.fit.target if first.fit and first.fit.target else ())
+    return compose.compose(found, wanted, per, threshold)

@@ -1,0 +1,106 @@
+"""Measuring this host, or a fleet. Sizes are bytes or text such as "8MiB"; times are seconds."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from extractors.caller import Progress, silent
+from extractors.doctor.diagnosis import Diagnosis
+from extractors.doctor.job import DoctorJob
+from extractors.errors import PartialResultError
+from extractors.features.runs import Run
+from extractors.fingerprint import Fingerprint
+from extractors.graph.job import GraphCosts, GraphJob
+from extractors.jobs.record import RecordJob
+from extractors.jobs.sweep import SweepJob
+
+
+def run_sweep(
+    config: str | Path | None = None,
+    *,
+    kernel: str | Path | None = None,
+    knobs: Mapping[str, object] | None = None,
+    repeats: int | None = None,
+    counters: str = "auto",
+    llc_size: int | str | None = None,
+    extra_passes: Iterable[str] = (),
+    device: str = "cpu",
+    gpu: int = 0,
+    isa: str | None = None,
+    seed: int = 0,
+    output: str | Path | None = None,
+    resume: bool = False,
+    progress: Progress = silent,
+) -> Run:
+    """Measures this host, and stores the run in `output` or under ./runs."""
+    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_passes}
+    place = {"device": device, "gpu": gpu, "isa": isa}
+    job = SweepJob.of(config, kernel, knobs, repeats, seed=seed, resume=resume, **counting, **place)
+    return job.run(output, progress)
+
+
+def record_run(
+    command: Sequence[str] | None = None,
+    *,
+    pid: int | None = None,
+    cgroup: str | None = None,
+    counters: str = "auto",
+    llc_size: int | str | None = None,
+    extra_passes: Iterable[str] = (),
+    interval: float = 1.0,
+    duration: float = math.inf,
+    device: str = "cpu",
+    kernel: str = "",
+    output: str | Path | None = None,
+    check: bool = False,
+) -> Fingerprint:
+    """Records a command, a process, a cgroup or, given none, the whole host.
+
+    A command that fails gives a fingerprint with a warning; with `check`, a PartialResultError.
+    """
+    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_passes}
+    target = {"command": command, "pid": pid, "cgroup": cgroup, "device": device, "kernel": kernel}
+    try:
+        return RecordJob.checked(interval=interval, duration=duration, **target, **counting).run(
+            output
+        )
+    except PartialResultError as error:
+        if check:
+            raise
+        kept: Fingerprint = error.result
+        return kept
+
+
+def run_doctor(
+    *,
+    validate: bool = False,
+    counters: str = "auto",
+    llc_size: int | str | None = None,
+    progress: Progress = silent,
+) -> Diagnosis:
+    """How this host can get each feature. `validate` holds each counter to a known answer."""
+    return DoctorJob.checked(validates=validate, counters=counters, llc_size=llc_size).run(
+        None, progress
+    )
+
+
+def cost_graph(
+    module: str | Path,
+    host: str | Path | Run,
+    *,
+    extents: int | Mapping[str, int] | None = None,
+    measure: bool = False,
+    output: str | Path | None = None,
+    fingerprint: str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> GraphCosts:
+    """Which of a sweep's ceilings bounds each operation of a StableHLO module."""
+    paths = {
+        "module": module,
+        "host": host.path if isinstance(host, Run) else host,
+        "fingerprint": fingerprint,
+    }
+    by_name = {"": extents} if isinstance(extents, int) else extents
+    job = GraphJob.checked(extents=by_name, measure=measure, overwrite=overwrite, **paths)
+    return job.run(output, progress)

@@ -1,0 +1,24 @@
+"""One validated request. The command line, Python and a fleet's workers all run the same one."""
+
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from extractors import documents
+from extractors.caller import Progress, silent
+
+Outcome = TypeVar("Outcome")
+SomeJob = TypeVar("SomeJob", bound="Job[Any]")
+
+
+class Job(documents.Model, Generic[Outcome]):
+    kind: ClassVar[str]
+
+    @classmethod
+    def checked(cls: type[SomeJob], **arguments: Any) -> SomeJob:
+        """Raises InputError, naming the argument that is wrong. None means the default."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return documents.from_arguments(cls, **given)
+
+    def run(self, output: str | Path | None = None, progress: Progress = silent) -> Outcome:
+        """Measures this host, and stores the run in `output` or under ./runs."""
+        raise NotImplementedError

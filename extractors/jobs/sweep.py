@@ -1,0 +1,180 @@
+"""A sweep from its configuration to a finished run folder."""
+
+from collections.abc import Mapping
+from contextlib import closing, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from extractors import documents
+from extractors import host as hosts
+from extractors.caller import Progress, Stage, argument, call, note, silent
+from extractors.errors import HostError, InputError, PartialResultError, PerfprintError
+from extractors.features.runs import Run, load_run
+from extractors.harness import build, gpu
+from extractors.harness.process import KernelError
+from extractors.host import Host
+from extractors.jobs.job import Job
+from extractors.kernels import config as configs
+from extractors.kernels.config import KernelChoice, SweepConfig
+from extractors.kernels.expansion import expand
+from extractors.kernels.points import codes_for
+from extractors.reasons import Reason
+from extractors.sources import choose
+from extractors.sources.source import Request
+from extractors.store import folder
+from extractors.store.folder import RunWriter
+from extractors.store.manifest import Build, Manifest
+from extractors.store.settings import Settings
+from extractors.sweep import pacing
+from extractors.sweep.schedule import Scheduler, slices_a_point
+
+
+def open_host(device: str, index: int) -> tuple[Host, Build | None]:
+    """A GPU can be described only by its harness, so that is built here."""
+    return (hosts.detect(), None) if device == "cpu" else gpu.open_device(device, index)
+
+
+class SweepJob(Job[Run], Settings):
+    kind = "sweep"
+
+    config: SweepConfig | None = None  # none, to resume whatever the folder holds
+    isa: str | None = None
+    resume: bool = False
+    provenance: str = ""  # of a replay: what its fit rests on
+    simulated_length: int = 1
+    drop_failed_events: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        config: str | Path | None = None,
+        kernel: KernelChoice | None = None,
+        knobs: Mapping[str, object] | None = None,
+        repeats: int | None = None,
+        **settings: Any,
+    ) -> "SweepJob":
+        job = cls.checked(**settings)
+        if "time" in job.extra_passes:
+            raise InputError(
+                f"A sweep is always timed. Leave out {argument('extra_passes', 'time')}."
+            )
+        job.extra_passes = [*dict.fromkeys(["l2", *job.extra_passes])]
+        if not job.resume or config or kernel or knobs:
+            job.config = configs.load(config, kernel, knobs, job.device_kind)
+        if job.config and repeats is not None:
+            changed = documents.from_arguments(
+                SweepConfig, sweeps=job.config.sweeps, repeats=repeats
+            )
+            job.config.repeats = changed.repeats
+        return job
+
+    def plan(self, output: str | Path | None = None) -> Manifest:
+        """Everything that can be refused without measuring or writing."""
+        if self.resume and not output:
+            again = call("run_sweep", resume=True, output="DIR")
+            raise InputError(f"Resuming needs the run's folder: {again}.")
+        if not self.config or self._continues(output):
+            return self._stored(Path(output or ""))
+        host, built = open_host(self.device, self.gpu)
+        points = expand(self.config, host, self.isa)
+        request = Request(
+            self,
+            simulated_length=self.simulated_length,
+            siblings="unknown" if any(each.threads > host.cores for each in points) else "idle",
+            drop_failed_events=self.drop_failed_events,
+        )
+        return Manifest(
+            name=self.config.name,
+            seed=self.seed,
+            host=host,
+            build=built,
+            counters=choose.choose(request, host).plan,
+            config=self.config,
+            repeats=self.config.repeats,
+            slice_ms=self.config.slice_ms,
+            points=points,
+            provenance=self.provenance,
+        )
+
+    def _continues(self, output: str | Path | None) -> bool:
+        return bool(self.resume and output and folder.is_run(Path(output)))
+
+    def _stored(self, path: Path) -> Manifest:
+        stored = folder.read_manifest(path, "sweep")
+        if self.config and not self.config.is_same_sweep(stored.config):
+            again = call("run_sweep", resume=True, output=str(path))
+            raise InputError(
+                f"{path} holds a different sweep. Choose another folder, or continue that one: "
+                f"{again}"
+            )
+        return stored
+
+    def run(self, output: str | Path | None = None, progress: Progress = silent) -> Run:
+        manifest = self.plan(output)
+        return self.carry_out(
+            manifest, Path(output or folder.default_path(manifest.name)), progress
+        )
+
+    def carry_out(self, manifest: Manifest, path: Path, progress: Progress = silent) -> Run:
+        if not (resumes := self._continues(path)):
+            folder.check_unused(path)
+        if manifest.complete:
+            return _reduce_and_save(path)
+        note(manifest.counters.announcement())
+        source = choose.of_plan(manifest.counters, manifest.host)
+        progress(Stage("Compiling"), 0, 1)
+        if resumes:
+            _build_again(manifest, path)
+        else:
+            manifest.build = manifest.build or build.build(self.isa, codes_for(manifest.points))
+            source.before_timing(manifest)
+        try:
+            with closing(RunWriter(path, manifest, resumes)) as run:
+                try:
+                    Scheduler(run, progress).measure()
+                except KernelError as error:
+                    manifest.failure = str(error)
+                with suppress(HostError) if manifest.failure else nullcontext():
+                    source.count_points(run, progress)
+                manifest.complete = not manifest.failure
+                run.save_manifest()
+        except KeyboardInterrupt:
+            with suppress(PerfprintError):
+                _reduce_and_save(path)
+                again = call("run_sweep", resume=True, output=str(path))
+                note(f"Interrupted. Continue with: {again}")
+            raise
+        result = _reduce_and_save(path)
+        if manifest.failure:
+            kept = f"Finished points are kept in {path}" if result.points else ""
+            raise PartialResultError(Reason("failed", manifest.failure.rstrip("."), kept), result)
+        return result
+
+
+def expected_seconds(manifest: Manifest) -> float:
+    slices = slices_a_point(manifest.repeats, len(manifest.counters.passes))
+    counting = choose.of_plan(manifest.counters, manifest.host).expected_seconds(manifest.points)
+    return pacing.expected_seconds(manifest.points, slices, manifest.slice_ms) + counting
+
+
+def _build_again(manifest: Manifest, path: Path) -> None:
+    there = manifest.host
+    here, built = open_host(
+        *((there.device.api, there.device.index) if there.device else ("cpu", 0))
+    )
+    if (here.processor, here.cpus, here.caches) != (there.processor, there.cpus, there.caches):
+        raise InputError(
+            f"{path} was measured on {len(there.cpus)} CPUs of {there.processor.name}, which are "
+            "not the ones here. Resume it there, or start a new run."
+        )
+    isa = manifest.build.isa if manifest.build else None
+    built = built or build.build(isa, codes_for(manifest.points))
+    if manifest.build and manifest.build.binary.name != built.binary.name:
+        manifest.warnings.append("The compiler, its flags or the kernels changed during the run.")
+    manifest.build, manifest.failure = built, ""
+
+
+def _reduce_and_save(path: Path) -> Run:
+    run = load_run(path)
+    folder.save_features(path, run.to_dict())
+    return run

@@ -1,0 +1,178 @@
+"""Expands a configuration into points, and refuses those that this host cannot run."""
+
+from collections.abc import Iterator, Mapping
+
+from extractors import units
+from extractors.errors import InputError, sentence
+from extractors.fingerprint import Params, Value
+from extractors.host import Host
+from extractors.kernels import vectors
+from extractors.kernels.config import SweepConfig
+from extractors.kernels.knobs import AUTO, Knob
+from extractors.kernels.model import KernelModel
+from extractors.kernels.points import Placement, Point, codes_for, host_names
+from extractors.kernels.values import Range
+from extractors.units import format_size
+
+MAX_POINTS = 10_000
+MAX_COMBINATIONS = 50_000
+MAX_CODES = 200
+_USABLE_MEMORY = 0.9
+_FIRST = ("cpu_node", "threads")  # cache sizes depend on them
+
+Listed = Mapping[str, list[Range | str]]
+
+
+def expand(config: SweepConfig, host: Host, isa: str | None = None) -> list[Point]:
+    points: dict[tuple[object, ...], Point] = {}
+    for index, block in enumerate(config.sweeps):
+        before = len(points)
+        expansion = _Expansion(config, index, host, isa)
+        for kernel in block.kernel:
+            for point in expansion.points(config.model(kernel)):
+                points.setdefault((kernel, *point.params.values()), point)
+                if len(points) > MAX_POINTS:
+                    raise InputError(
+                        f"{config.name}: more than the limit of {MAX_POINTS:,} points."
+                    )
+        if block.kernel and len(points) == before and not expansion.accepted:
+            raise InputError(f"{config.origin(index, 'where')}: no point meets these constraints.")
+        expansion.check_all_were_used()
+    if len(codes_for(points.values())) > MAX_CODES:
+        raise InputError(
+            f"{config.name}: more than the limit of {MAX_CODES} specs and tiles, each of which "
+            "is compiled. Sweep fewer, or search them with tune."
+        )
+    return _with_distinct_labels(list(points.values()))
+
+
+def _with_distinct_labels(points: list[Point]) -> list[Point]:
+    """Labels round their sizes, so two points may get the same one."""
+    seen: dict[str, int] = {}
+    for point in points:
+        count = seen[point.label] = seen.get(point.label, 0) + 1
+        point.label += f" #{count}" if count > 1 else ""
+    return points
+
+
+class _Expansion:
+    def __init__(self, config: SweepConfig, index: int, host: Host, isa: str | None) -> None:
+        self._config, self._index, self._host, self._isa = config, index, host, isa
+        self._block = config.sweeps[index]
+        self._tried = 0
+        self._used: set[str] = set()
+        self.accepted = 0
+
+    def points(self, model: KernelModel) -> Iterator[Point]:
+        own = self._config.user_kernels.get(model.name)
+        # The sweep's values come before those of the kernel's own file.
+        listed = {name: each.entries() for name, each in own.values.items()} if own else {}
+        listed |= self._block.knobs
+        for chosen in self._combinations(model, listed, {}, self._names([self._host.cpus[0].id])):
+            params = {knob: chosen[knob] for knob in model.knobs_given(chosen)}
+            point = Point(
+                kernel=model.name, params=params, device=self._config.device, user_kernel=own
+            )
+            self._used.update(params)
+            names = self._names(point.placement.cpus(self._host))
+            if self._meets_constraints(point, names):
+                self.accepted += 1
+                _describe(point, names)
+                _check_fits(point, self._host, vectors.named(self._isa))
+                yield point
+
+    def check_all_were_used(self) -> None:
+        """A kernel whose knobs depend on one another may take a name that no point then has."""
+        for model in map(self._config.model, self._block.kernel):
+            axes = sorted(name for name in self._used - model.knobs.keys() if model.takes(name))
+            unused = [name for name in self._block.knobs if name not in self._used]
+            if axes and (name := next(filter(model.takes, unused), None)):
+                raise InputError(
+                    f"{self._config.origin(self._index, name)}: the spec has no axis {name}. "
+                    f"Its axes are {', '.join(axes)}."
+                )
+
+    def _names(self, cpus: list[int]) -> dict[str, int]:
+        return host_names(self._host, cpus, self._isa)
+
+    def _combinations(
+        self, model: KernelModel, listed: Listed, chosen: Params, names: dict[str, int]
+    ) -> Iterator[Params]:
+        knobs = model.knobs_given(chosen)
+        left = [name for name in (*_FIRST, *knobs) if name in knobs and name not in chosen]
+        if not left:
+            self._tried += 1
+            if self._tried > MAX_COMBINATIONS:
+                raise InputError(
+                    f"{self._config.name}: past the limit of {MAX_COMBINATIONS:,} combinations."
+                )
+            yield chosen
+            return
+        name = left[0]
+        for value in self._values(name, knobs[name], listed, names | chosen):
+            if name == "threads":
+                names = self._names(self._cpus(int(value), chosen["cpu_node"]))
+            yield from self._combinations(model, listed, chosen | {name: value}, names)
+
+    def _cpus(self, threads: int, cpu_node: Value) -> list[int]:
+        cpus = Placement(threads, "", "", cpu_node).cpus(self._host)
+        if len(cpus) < threads:
+            where = "" if cpu_node == "any" else f" on NUMA node {cpu_node}"
+            raise InputError(
+                f"{self._config.origin(self._index, 'threads')}: threads={threads}, but this "
+                f"process may use only {len(cpus)} CPUs{where}. Use fewer threads."
+            )
+        return cpus
+
+    def _values(
+        self, name: str, knob: Knob, listed: Listed, names: Mapping[str, object]
+    ) -> list[Value]:
+        try:
+            entries = listed.get(name, [knob.default])
+            values = [value for entry in entries for value in knob.values_in(entry, names)]
+        except ValueError as error:
+            origin = self._config.origin(self._index, name)
+            raise InputError(sentence(f"{origin}: {name}: {error}")) from None
+        if "each" in values and name in ("node", "cpu_node"):
+            nodes = self._host.nodes if name == "node" else [cpu.node for cpu in self._host.cpus]
+            values = [*(value for value in values if value != "each"), *nodes]
+        return list(dict.fromkeys(values))
+
+    def _meets_constraints(self, point: Point, names: Mapping[str, object]) -> bool:
+        knobs = point.model.knobs.values()
+        words = {word: word for knob in knobs for word in knob.words if word.isidentifier()}
+        known = {**words, **names, **point.params}
+        own = point.user_kernel.where if point.user_kernel else []
+        try:
+            return all(units.compute(text, known) for text in [*self._block.where, *own])
+        except ValueError as error:
+            raise InputError(f"{self._config.origin(self._index, 'where')}: {error}") from None
+
+
+def _describe(point: Point, names: Mapping[str, object]) -> None:
+    """The label has the kernel, its size, stride or extents, and what differs from the defaults."""
+    model, known, words = point.model, {**names, **point.params}, [point.kernel]
+    for name, knob in model.knobs_given(point.params).items():
+        value = point.params[name]
+        is_default = value == knob.parse(knob.default, known)
+        is_extent = (name == "size" and knob.split) or name not in model.knobs
+        if is_extent or knob.always_named or not is_default:
+            words.append(f"{name}={knob.show(value)}")
+        if value == AUTO or (knob.follows_host and is_default):
+            point.automatic.append(name)
+    point.label = " ".join(words)
+
+
+def _check_fits(point: Point, host: Host, isa: vectors.Isa) -> None:
+    try:
+        point.model.check(point.params, isa)
+    except ValueError as error:
+        raise InputError(f"{point.label}: {error}.") from None
+    if point.footprint > _USABLE_MEMORY * host.free_bytes:
+        raise InputError(
+            f"{point.label}: needs {format_size(point.footprint)} of memory, and this "
+            f"{host.memory_limited_by} has {format_size(host.free_bytes)} free. Use a smaller size."
+        )
+    if point.placement.node not in ("local", *host.nodes):
+        nodes = ", ".join(map(str, host.nodes))
+        raise InputError(f"{point.label}: this host's NUMA nodes with memory are {nodes}.")

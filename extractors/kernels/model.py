@@ -1,0 +1,176 @@
+"""What the rest of perfprint may ask about a kernel. Subclasses hold what is particular to one."""
+
+import math
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from extractors.documents import Model
+from extractors.fingerprint import Params, Value
+from extractors.kernels.knobs import AUTO, Knob
+from extractors.kernels.vectors import Isa
+from extractors.reasons import Reason
+
+LINE = 64
+STREAM_STEP = 8 * LINE
+SIMULATED_STEPS = 400_000
+_FEWEST_CALLS = 200
+_MOST_RANDOM_PASSES = 7.0  # they leave one line in a thousand cold
+
+# The part that a kernel's points play in a host's figures and in reports.
+Role = Literal[
+    "latency_curve", "read_curve", "loaded_latency", "peak_flops", "stride_grid", "padding", "proxy"
+]
+
+
+class NotModelledError(Exception):
+    """A point's DRAM traffic cannot be estimated. The message says why."""
+
+
+class Code(NamedTuple):
+    """C that is compiled beside the shipped kernels."""
+
+    name: str  # as the harness knows it
+    files: tuple[tuple[str, str], ...]  # relative paths and texts; the first is compiled
+    folder: str = ""  # where a user wrote them
+
+
+class Buffer(NamedTuple):
+    bytes: float
+    lines: float  # touched in a slice
+
+
+class KernelModel(Model):
+    name: str = ""
+    description: str = ""
+    behaviour: str = ""
+    role: Role | None = None
+    knobs: dict[str, Knob] = {}
+    without: list[str] = []  # common knobs that mean nothing to it
+    arrays: int = 0  # that it streams through side by side
+    step: str = ""  # the knob that spaces its accesses
+    shaped_by: str = ""  # the knob whose value decides which other knobs there are
+    structural: list[str] = []  # knobs whose values must suit one another, so a search checks all
+    dependent: bool = False  # each load waits for the last, so its time is a latency
+    first_thread_only: bool = False  # does the declared work; the others are a background load
+    warms_by_touch: bool = False
+    profiled: bool = True  # whether a GPU's profiler counts it
+    judged_by: list[str] = ["latency_ns", "throughput_gbps", "gflops"]  # the first that it has
+
+    def takes(self, knob: str) -> bool:
+        return knob in self.knobs
+
+    def knobs_given(self, params: Mapping[str, object]) -> dict[str, Knob]:
+        """In the order in which they are settled. Some may depend on the values so far."""
+        return self.knobs
+
+    def buffers(self, params: Params) -> dict[str, int]:
+        """By knob, the bytes of each buffer in use, over all threads."""
+        return {
+            name: int(params[name]) * (1 if knob.split else threads_of(params))
+            for name, knob in self.knobs.items()
+            if (knob.split or knob.when) and params.get(knob.when, True)
+        }
+
+    def footprint(self, params: Params) -> int:
+        return sum(self.buffers(params).values())
+
+    def step_bytes(self, params: Params) -> int:
+        return int(params[self.step]) if self.step else 0
+
+    def flops(self, params: Params) -> int:
+        """Of one iteration, where that is long enough to plan for."""
+        return 0
+
+    def check(self, params: Params, isa: Isa) -> None:
+        """Raises ValueError, with a remedy, if the kernel cannot run with these."""
+        if "size" in params:
+            check_room(params, "size", max(self.arrays * STREAM_STEP, self.step_bytes(params)))
+
+    def code(self, params: Params) -> Code | None:
+        return None
+
+    def arguments(self, params: Params) -> Mapping[str, Value]:
+        """As the harness takes them."""
+        return {"kernel": self.name, **params}
+
+    def time_limit(self, params: Params) -> float | None:
+        """Seconds to set up and check a slice, after which the kernel is taken to hang."""
+        return None
+
+    def variants(self, level: str, vendor: str) -> dict[str, list[Value]]:
+        """For each knob that may be `auto`, what a trial tries. The usual winner is first."""
+        return {
+            name: [knob.parse(each, {}) for each in knob.tries or knob.words if each != AUTO]
+            for name, knob in self.knobs.items()
+            if AUTO in knob.words
+        }
+
+    # How it uses the caches, for estimates and for warming a simulation.
+
+    def is_random(self, params: Params) -> bool:
+        """Whether it draws lines at random, rather than visiting each in turn."""
+        return False
+
+    def is_slow(self, params: Params) -> bool:
+        """Slow accesses lose a shared cache to the neighbours sooner than a fast stream does."""
+        return self.is_random(params)
+
+    def is_shared(self, params: Params) -> bool:
+        """Whether every thread reads all of `size`."""
+        return False
+
+    def reuse_distances(
+        self, params: Params, read: Buffer, written: Buffer, held: float
+    ) -> list[float]:
+        """For each buffer, the bytes touched between two visits to one of its lines.
+
+        `held` is what the caches surely keep. Raises NotModelledError.
+        """
+        return [
+            own.bytes + min(other.bytes, own.bytes * other.lines / own.lines) if own.lines else 0
+            for own, other in ((read, written), (written, read))
+        ]
+
+    def why_not_simulated(self, params: Params, asked_for: bool) -> Reason | None:
+        return None
+
+    def on_narrower_vectors(self, params: Params, isa: Isa) -> Params:
+        return params
+
+    def largest_simulated_size(self, params: Params, reach: int, of_tlb: bool) -> float:
+        """Past this `size`, a cache or TLB that reaches so many bytes misses no more often."""
+        return math.inf
+
+    def cached_bytes(self, params: Params) -> float:
+        """What a pass would leave in a cache that is large enough."""
+        return self.footprint(params)
+
+    def warm_passes(self, params: Params, capacity: int) -> float:
+        """Until a simulated cache is as full as it will get, which starts its write-backs too."""
+        cached = self.cached_bytes(params)
+        fill = 1.25 * capacity / max(1, cached)
+        if self.is_random(params):  # random draws come back to lines already held
+            return min(_MOST_RANDOM_PASSES, -math.log(1 - fill) if fill < 1 else math.inf)
+        return min(2.0, fill) if fill < 1 or cached < 1 << 20 else 1.0
+
+    def simulated_iterations(self, params: Params, measured_steps: int) -> int:
+        """`measured_steps` is what the native run showed an iteration to cost."""
+        return iterations_of(measured_steps)
+
+
+def iterations_of(steps: int) -> int:
+    """Enough to simulate, of iterations that each take so many steps."""
+    return max(SIMULATED_STEPS // steps, min(_FEWEST_CALLS, 20 * SIMULATED_STEPS // steps))
+
+
+def threads_of(params: Params) -> int:
+    return int(params.get("threads", 1))
+
+
+def check_room(params: Params, knob: str, step: int) -> None:
+    least = max(1, math.ceil(step / LINE)) * LINE * threads_of(params)
+    if int(params[knob]) < least:
+        raise ValueError(
+            f"{knob} must be at least {least} bytes, one step for each thread. "
+            "Raise it, lower the stride, or add a constraint under `where`"
+        )

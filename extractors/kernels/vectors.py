@@ -1,0 +1,51 @@
+"""The instruction sets that kernels are compiled for."""
+
+import functools
+import platform
+from typing import NamedTuple
+
+from extractors import host
+from extractors.errors import HostError, InputError, choices, quoted
+
+
+class Isa(NamedTuple):
+    name: str
+    arch: str
+    flags: tuple[str, ...]
+    needs: str  # in /proc/cpuinfo
+    lanes: int  # floats in a vector
+    registers: int
+
+
+ISAS = {
+    isa.name: isa
+    for isa in (
+        Isa("avx512", "x86_64", ("-mavx512f", "-mfma"), "avx512f", 16, 32),
+        Isa("avx2", "x86_64", ("-mavx2", "-mfma"), "avx2", 8, 16),
+        Isa("sse2", "x86_64", ("-msse2",), "sse2", 4, 16),
+        Isa("neon", "aarch64", ("-march=armv8-a+simd",), "asimd", 4, 32),
+    )
+}
+
+
+@functools.cache
+def supported() -> list[Isa]:
+    """Widest first."""
+    if not (options := [isa for isa in ISAS.values() if isa.arch == platform.machine()]):
+        raise HostError(f"The kernels run on x86-64 and aarch64, not on {platform.machine()}.")
+    info = host.cpuinfo()
+    features = (info.get("flags") or info.get("Features") or "").split()
+    return [isa for isa in options if isa.needs in features] or options[-1:]
+
+
+def runnable(name: str | None) -> Isa:
+    """Given none, the widest that this CPU has."""
+    known = {isa.name: isa for isa in supported()}
+    if name and name.lower() not in known:
+        raise InputError(f"This CPU does not run {quoted(name)}. {choices(name, known)}")
+    return known[name.lower()] if name else supported()[0]
+
+
+def named(name: str | None) -> Isa:
+    """To plan with, whether or not this CPU runs it."""
+    return ISAS.get((name or "").lower()) or runnable(name)

@@ -1,0 +1,134 @@
+"""No hardware counters: only time, and the software events that any kernel has."""
+
+import errno
+import resource
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from typing import ClassVar
+
+from extractors import catalog
+from extractors.caller import argument, note
+from extractors.catalog import Source
+from extractors.counters import access, live
+from extractors.counters.live import Attachment, Sampler
+from extractors.counters.plan import CounterPlan
+from extractors.errors import HostError
+from extractors.host import Host
+from extractors.reasons import Reason, names_by_reason
+from extractors.sources.profiler import gpu_gaps
+from extractors.sources.source import (
+    CounterSource,
+    OpenRun,
+    Request,
+    Schedule,
+    with_software_events,
+)
+from extractors.sources.targets import Command, Target
+from extractors.store.folder import RunWriter
+from extractors.store.manifest import Ending, Manifest
+from extractors.trace import event_key
+
+_ATTACH_ATTEMPTS = 4
+_SPARE_DESCRIPTORS = 64
+
+
+class TimingSource(CounterSource):
+    name = mode = "none"
+    gives: ClassVar[Source] = "timed"
+
+    @classmethod
+    def make_plan(
+        cls, request: Request, host: Host, passed_over: Sequence[Reason]
+    ) -> CounterPlan | Reason:
+        why = Reason("counters_off", f"counters are off ({argument('counters', 'none')})")
+        if passed_over:
+            why = passed_over[0].saying(", and ".join(each.what for each in passed_over))
+        if host.device:
+            return CounterPlan(reason=why, gaps=gpu_gaps(why))
+        plan = CounterPlan(reason=why, gaps=dict.fromkeys(catalog.countable_features(), why))
+        return with_software_events(plan, request) if passed_over else plan
+
+    def counts(self, feature: str) -> bool:
+        return False
+
+    def record(
+        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
+    ) -> RunWriter:
+        """One window of the trace for each interval."""
+        assert manifest.recording
+        is_off = self.request.settings.counters == "none"
+        if not (self.plan.software or is_off or isinstance(target, Command)):
+            raise HostError(f"Cannot count {target.description}: {access.inspect().software}.")
+        with closing(_attach(self.plan, target, manifest.warnings)) as sampler:
+            if self.plan.mode == "pmu":
+                note(self.plan.announcement())
+            for why, names in names_by_reason(self.plan.gaps).items():
+                note(f"{names} will be missing: {why}.")
+            run = open_run()
+            manifest.recording.ending, counted = _sample(run, sampler, target, *schedule)
+        self.check_zeros(counted)
+        return run
+
+    def check_zeros(self, counted: set[str]) -> None:
+        """Given the events that counted something. A software event's zero is believed."""
+
+
+def _attach(plan: CounterPlan, target: Target, warnings: list[str]) -> Sampler:
+    """A thread born while attaching may or may not have inherited, so attaching starts over."""
+    for attempt in range(1, _ATTACH_ATTEMPTS + 1):
+        places = target.places()
+        sampler = _open(plan, places, target)
+        if not (newborn := set(target.places()) - set(places)) or attempt == _ATTACH_ATTEMPTS:
+            break
+        sampler.close()
+    if newborn:
+        warnings.append(f"{len(newborn)} threads started while attaching, and may not be counted.")
+    return sampler
+
+
+def _open(plan: CounterPlan, places: list[Attachment], target: Target) -> Sampler:
+    needed = live.descriptors_needed(plan, places) + _SPARE_DESCRIPTORS
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if needed > soft:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(needed, hard), hard))
+    try:
+        return Sampler(plan, places)
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE):
+            raise HostError(
+                f"Counting {target.description} takes about {needed} file descriptors, and the "
+                f"limit is {hard}. Raise it with `ulimit -n {needed}`, as root if need be."
+            ) from None
+        obstacle = access.explain(error.errno or 0, target.paranoid_level)
+        why = str(obstacle)
+        if obstacle.code == "refused" and error.errno in (errno.EACCES, errno.EPERM):
+            why = "it belongs to another user, or may not be traced. Run as its owner or as root"
+        raise HostError(f"Cannot count {target.description}: {why}.") from None
+
+
+def _sample(
+    run: RunWriter, sampler: Sampler, target: Target, interval: float, duration: float
+) -> tuple[Ending, set[str]]:
+    """Until the target ends, the time is up, or Ctrl-C. Also returns what counted something."""
+    sampler.start()
+    epoch = time.monotonic()
+    target.start()
+    start, counted = 0.0, set()
+    ending: Ending = ""
+    while not ending:
+        due = min((start // interval + 1) * interval, duration)
+        if due - start < interval / 10 and due < duration:  # rounding, or a late wake-up
+            due = min(due + interval, duration)
+        try:
+            ending = "ended" if target.ended_within(max(0, epoch + due - time.monotonic())) else ""
+        except KeyboardInterrupt:
+            ending = "interrupted"
+        rows = sampler.sample()
+        now = time.monotonic() - epoch
+        run.trace.append(0, 0, start, now - start, rows + target.own_rows(rows))
+        counted |= {event_key(row.series.event) for row in rows if row.value > 0}
+        start, ending = now, ending or ("time" if now >= duration else "")
+    if isinstance(target, Command):
+        target.close()
+    return ending, counted

@@ -1,0 +1,101 @@
+"""Hardware counters, through perf_event_open. Each group is tried on the real PMU."""
+
+import errno
+import os
+import time
+from collections.abc import Sequence
+
+from extractors import catalog
+from extractors.caller import call
+from extractors.counters import access, syscall, sysfs, tables, verdicts
+from extractors.counters.access import Access
+from extractors.counters.events import Group
+from extractors.counters.plan import CounterPlan, Hardware, make_plan
+from extractors.errors import HostError
+from extractors.files import system_text
+from extractors.harness import build
+from extractors.host import ROOT, Host
+from extractors.reasons import Reason
+from extractors.sources import probe
+from extractors.sources.none import TimingSource
+from extractors.sources.source import Request, with_software_events
+from extractors.store.manifest import Manifest
+from extractors.trace import event_key
+
+_TRIAL_SECONDS = 0.0005
+
+
+class PmuSource(TimingSource):
+    """Its events are read beside the software ones, while the workload is timed."""
+
+    name = mode = "pmu"
+    gives = "counted"
+
+    @classmethod
+    def make_plan(
+        cls, request: Request, host: Host, passed_over: Sequence[Reason]
+    ) -> CounterPlan | Reason:
+        if (rights := access.inspect()).hardware:
+            return rights.hardware
+        table = tables.for_processor(host.processor)
+        verdict = verdicts.load(host, table) if request.drop_failed_events else None
+        barred = dict(verdict.failed) if verdict else {}
+        if not request.alone_on_host:
+            shared = (
+                name for name, specs in table.events.items() if specs[0].startswith("amd_l3/")
+            )
+            remedy = f"Use {call('record_run', whole_host=True)}"
+            why = Reason("shared_counter", "the L3's counters cannot tell programs apart", remedy)
+            barred |= dict.fromkeys(map(event_key, shared), why)
+        user_only = request.user_only or bool(rights.kernel_mode)
+        hardware = Hardware(
+            pmus=sysfs.pmus(ROOT),
+            watchdog=system_text(ROOT / "proc/sys/kernel/nmi_watchdog") == "1",
+            siblings=request.siblings if host.smt else "idle",
+            barred=barred,
+            objection=lambda group: _objection(group, user_only, rights),
+        )
+        plan = make_plan(table, hardware)
+        plan.verified = bool(verdict and verdict.passed)
+        validation = call("run_doctor", validate=True)
+        state = "verified here" if plan.verified else f"unverified until `{validation}`"
+        plan.reason = f"this host has a PMU. Its event table, {table.name}, is {state}"
+        return with_software_events(plan, request)
+
+    def counts(self, feature: str) -> bool:
+        counted = catalog.features()[feature].derived_from or feature
+        return counted in catalog.countable_features() and counted not in self.plan.gaps
+
+    def before_timing(self, manifest: Manifest) -> None:
+        if self.plan.passes and manifest.build:
+            self.plan.silent = probe.silent_events(manifest.build.command, self.plan, self.host)
+
+    def check_zeros(self, counted: set[str]) -> None:
+        plan = self.plan
+        planned = {event.key for groups in plan.passes for group in groups for event in group}
+        if not (zeros := planned - counted - set(plan.may_be_zero)):
+            return
+        try:
+            silent = probe.silent_events(build.build().command, plan, self.host)
+            plan.silent = {key: why for key, why in silent.items() if key in zeros}
+        except HostError:
+            plan.silent = dict.fromkeys(zeros, "read zero, and no probe could run to confirm that")
+
+
+def _objection(group: Group, user_only: bool, rights: Access) -> str:
+    """A virtual PMU may have fewer counters than the CPU, and a group that opens may never run."""
+    if group[0].shared and rights.system_wide:
+        return rights.system_wide
+    try:
+        with syscall.opened(group, user_only) as counting:
+            counting.enable()
+            deadline = time.perf_counter() + _TRIAL_SECONDS
+            while time.perf_counter() < deadline:
+                pass
+            ran = counting.read().running > 0
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.EINVAL, errno.EOPNOTSUPP):
+            return "not supported by this PMU"
+        return f"refused: {os.strerror(error.errno or 0)}"
+    # On a hybrid host this thread may simply be on the other kind of core.
+    return "" if ran or group[0].core_type else "no counter is free for it"

@@ -1,0 +1,117 @@
+"""What every source of counts offers: a plan, an answer for each feature, and the counting."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from extractors import catalog
+from extractors.caller import Progress
+from extractors.catalog import Source
+from extractors.counters import access, events
+from extractors.counters.plan import CounterPlan, Siblings
+from extractors.host import Host
+from extractors.kernels.points import Point
+from extractors.reasons import Reason
+from extractors.sources.targets import Target
+from extractors.store.folder import RunWriter
+from extractors.store.manifest import Manifest
+from extractors.store.settings import Settings
+
+_BESIDE_COUNTS = {catalog.SECONDS, "busy_time", "kernel_accesses"}  # a sweep always has these
+_ESTIMATES = {
+    "model_dram_read_bytes",
+    "model_dram_write_bytes",
+    "model_llc_misses",
+    "model_llc_accesses",
+}
+
+OpenRun = Callable[[], RunWriter]
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    may_simulate: bool = True  # when no mode was asked for
+    simulated_length: int = 1
+    siblings: Siblings = "idle"
+    user_only: bool = True
+    # A shared cache's counts belong to every program, so they say nothing of one among many.
+    alone_on_host: bool = True
+    drop_failed_events: bool = True
+    launches: str = ""  # a regular expression for a GPU application's kernels
+
+
+class Schedule(NamedTuple):
+    """Of a recording, in seconds."""
+
+    interval: float = 1.0
+    duration: float = math.inf
+
+
+class Availability(NamedTuple):
+    """How a feature is had, if at all; and why it is not counted, where it could be."""
+
+    source: Source | None
+    why: Reason = Reason("", "")
+
+
+class CounterSource:
+    name: ClassVar[str]
+    mode: ClassVar[str]  # the value of `counters` that asks for it
+    gives: ClassVar[Source]
+    on_gpu: ClassVar[bool] = False
+
+    def __init__(self, plan: CounterPlan, host: Host, request: Request) -> None:
+        self.plan, self.host, self.request = plan, host, request
+
+    @classmethod
+    def make_plan(
+        cls, request: Request, host: Host, passed_over: Sequence[Reason]
+    ) -> CounterPlan | Reason:
+        """Or why it cannot count here. `passed_over` says why no better source could."""
+        raise NotImplementedError
+
+    def counts(self, feature: str) -> bool:
+        raise NotImplementedError
+
+    def provides(self, feature: str) -> Availability:
+        """For a kernel's point."""
+        spec = catalog.features()[feature]
+        if spec.family == "kernel":
+            return Availability("timed")
+        if self.counts(feature):
+            return Availability(self.gives)
+        why = self.plan.gaps.get(spec.derived_from or feature, f"it needs {spec.needs}")
+        is_estimated = not self.host.device and follows_from(_ESTIMATES, feature)
+        return Availability("estimated" if is_estimated else None, Reason.of(why))
+
+    def expected_seconds(self, points: list[Point]) -> float:
+        """What counting adds to a sweep's timing."""
+        return 0
+
+    def before_timing(self, manifest: Manifest) -> None:
+        pass
+
+    def count_points(self, run: RunWriter, progress: Progress) -> None:
+        """After the timing, for counts that cannot be taken during it."""
+
+    def record(
+        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
+    ) -> RunWriter:
+        """Opens the run once nothing more can be refused, and notes how the recording ended."""
+        raise NotImplementedError
+
+
+def follows_from(keys: Collection[str], feature: str, plan: CounterPlan | None = None) -> bool:
+    vendor, quantities = (plan.vendor, plan.quantities) if plan else ("", {})
+    found = catalog.recipes({*keys, *_BESIDE_COUNTS}, vendor, quantities)
+    return feature in found or catalog.features()[feature].derived_from in found
+
+
+def with_software_events(plan: CounterPlan, request: Request) -> CounterPlan:
+    """CPU time and page faults need no PMU."""
+    rights = access.inspect()
+    plan.user_only = request.user_only or bool(rights.kernel_mode)
+    plan.software = [] if rights.software else events.software_events(plan.user_only)
+    return plan

@@ -1,0 +1,45 @@
+"""fleet.json: the job that a fleet was given, and each host's run folder or failure."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from extractors import documents, files
+from extractors.documents import FormatNumber
+from extractors.errors import InputError
+from extractors.store import folder, upgrades
+
+
+class Entry(BaseModel):
+    hostname: str
+    folder: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
+    error: str = ""  # empty once its run is stored
+
+
+class Roster(BaseModel):
+    format: FormatNumber = documents.FORMAT
+    kind: Literal["sweep", "record"]
+    job: dict[str, JsonValue] = {}  # the job of that kind checks it, when the fleet is resumed
+    hosts: dict[str, Entry] = {}  # by boot id
+    silent_workers: list[str] = []
+
+    @property
+    def failed(self) -> dict[str, str]:
+        hosts = {each.folder: each.error for each in self.hosts.values() if each.error}
+        return hosts | dict.fromkeys(self.silent_workers, "the worker did not answer")
+
+
+def is_fleet(path: Path) -> bool:
+    return os.path.isfile(path / folder.ROSTER)  # noqa: PTH113 - a name too long is no error here
+
+
+def read_roster(path: Path) -> Roster:
+    if not is_fleet(path):
+        raise InputError(f"{path} is not a fleet folder: it has no {folder.ROSTER}.")
+    return folder.read_json(path / folder.ROSTER, Roster, upgrades.roster)
+
+
+def save_roster(path: Path, roster: Roster) -> None:
+    files.replace(path / folder.ROSTER, roster.model_dump_json(indent=1) + "\n")

@@ -1,0 +1,146 @@
+"""manifest.json: what was run, where, and how it was counted."""
+
+import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import (
+    BaseModel,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from typing_extensions import TypedDict
+
+from extractors import caller, documents
+from extractors.counters.plan import CounterPlan
+from extractors.documents import FormatNumber
+from extractors.errors import quoted
+from extractors.fingerprint import Fingerprint, Params, Value
+from extractors.host import Host
+from extractors.kernels.config import SweepConfig
+from extractors.kernels.points import Point
+from extractors.kernels.registry import kernels
+from extractors.kernels.space import Space
+from extractors.kernels.user import UserKernel
+from extractors.store.settings import Settings
+from extractors.version import __version__
+
+RunKind = Literal["sweep", "record", "tune"]
+Ending = Literal["", "ended", "time", "interrupted"]
+
+
+class Build(BaseModel):
+    compiler: str
+    flags: list[str]
+    isa: str
+    binary: Path
+    arguments: list[str] = []
+
+    @property
+    def command(self) -> list[str]:
+        return [str(self.binary), *self.arguments]
+
+
+class Recording(BaseModel):
+    target: str
+    whole_host: bool
+    interval_s: float
+    ending: Ending = ""
+    exit_status: int | None = None
+    failure: str = ""
+    kernels: list[str] = []  # of a GPU application, by their numbers in the trace
+
+
+class Problem(Settings):
+    """What a search is asked: everything that resuming it needs."""
+
+    target: Fingerprint | None = None
+    maximize: str = ""
+    only: list[str] = []
+    tolerance: Annotated[float, Field(ge=0.001, le=1)] = 0.05
+    space: Space | None = None
+    command: list[str] = []
+    threads: Annotated[int, Field(ge=1)] | None = None
+    evaluations: Annotated[int, Field(ge=2)] | None = None
+    max_time: documents.Seconds | None = None
+    hosts: int = 0  # of a cluster, where the search is spread over one
+
+
+class Obtained(TypedDict, total=False):
+    """What one harness process asked for, and the CPUs, pages and nodes that it really got."""
+
+    threads: int
+    pages: str
+    node: Value
+    cpu_node: Value
+    cpus: list[int]
+    isa: str
+    arena_bytes: int
+    page_bytes: int
+    huge_share: float
+    node_shares: dict[str, float]
+    # On a GPU.
+    name: str
+    kind: str
+    l2_bytes: int
+    free_bytes: int
+    units: int
+
+
+class Trial(TypedDict):
+    kernel: str
+    level: str
+    threads: int
+    chosen: Params
+    tried: list[Params]  # each with its `speed`
+
+
+def _now() -> str:
+    return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
+
+
+class Manifest(BaseModel):
+    format: FormatNumber = documents.FORMAT
+    kind: RunKind = "sweep"
+    name: str
+    perfprint: str = __version__
+    created: str = Field(default_factory=_now)
+    complete: bool = False
+    command: list[str] = Field(default_factory=lambda: list(caller.current().command_line))
+    seed: int = 0
+    host: Host
+    build: Build | None = None
+    counters: CounterPlan
+    recording: Recording | None = None
+    config: SweepConfig | Problem | None = None
+    repeats: int = 1
+    slice_ms: float = 0
+    points: list[Point] = []
+    placements: list[Obtained] = []
+    trials: list[Trial] = []
+    provenance: str = ""  # of a replay: what its fit rests on
+    failure: str = ""  # of a kernel, which stopped the sweep
+    warnings: list[str] = []
+
+    @property
+    def user_kernels(self) -> dict[str, UserKernel]:
+        if isinstance(self.config, SweepConfig):
+            return self.config.user_kernels
+        own = self.config and self.config.space and self.config.space.user_kernel
+        return {own.name: own} if own else {}
+
+    @field_validator("config", mode="before")
+    @classmethod
+    def _of_its_kind(cls, stored: object, so_far: ValidationInfo) -> object:
+        model = Problem if so_far.data.get("kind") == "tune" else SweepConfig
+        return model.model_validate(stored) if stored else None
+
+    @model_validator(mode="after")
+    def _find_kernels(self) -> "Manifest":
+        for point in self.points:
+            point.user_kernel = self.user_kernels.get(point.kernel)
+            if not point.user_kernel and point.kernel not in kernels(point.device):
+                raise ValueError(f"there is no kernel {quoted(point.kernel)}. Upgrade perfprint")
+        return self
