@@ -78,12 +78,12 @@ def values(features: Mapping[str, Any], key: str = "value") -> dict[str, float]:
 def worst(
     found: Mapping[str, float], wanted: Mapping[str, float], names: tuple[str, ...] = SIX
 ) -> str:
-    """On the scale where 5% is 0.05 on a small MPKI, 3.2 on small traffic and 0.02 on a share."""
+    """As match compares them, with 0.02 on a share counted as 5%."""
 
     def error(name: str) -> float:
         spec = catalog.features()[name]
-        base = 0.4 if spec.kind == "share" else max(wanted[name], spec.floor / 0.05)
-        return abs(found[name] - wanted[name]) / base
+        ours, theirs = (max(each[name], spec.floor) for each in (found, wanted))
+        return abs(ours - theirs) / (0.4 if spec.kind == "share" else theirs)
 
     name = max(names, key=error)
     return f"{error(name):.1%} {name}"

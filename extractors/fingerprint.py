@@ -154,7 +154,7 @@ class Fingerprint(Result, _Provenance):
     caveat: str = ""
     kernel: str = ""
     params: Params = {}
-    cores: Positive | None = None  # busy logical CPUs
+    cores: Annotated[Number, Field(ge=1e-12)] | None = None  # busy logical CPUs
     start_s: Number | None = None
     duration_s: Number | None = None
     time_share: Number | None = None

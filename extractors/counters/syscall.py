@@ -17,7 +17,7 @@ _NUMBER = {"x86_64": 298, "aarch64": 241}
 _ATTR = struct.Struct("=IIQQQQQIIQQ")  # PERF_ATTR_SIZE_VER1
 _TIMES_AND_GROUP = 1 | 2 | 8
 _PID_CGROUP, _CLOEXEC = 4, 8
-_ENABLE, _DISABLE = 0x2400, 0x2401
+_ENABLE = 0x2400
 
 
 class Attr(IntFlag):
@@ -72,9 +72,6 @@ class OpenGroup:
 
     def enable(self) -> None:
         _libc().ioctl(self._descriptors[0], _ENABLE, 0)
-
-    def disable(self) -> None:
-        _libc().ioctl(self._descriptors[0], _DISABLE, 0)
 
     def read(self) -> Reading:
         """Totals since opening, unscaled."""

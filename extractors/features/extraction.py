@@ -41,7 +41,7 @@ class Options:
             raise InputError(f"{argument('by')} {quoted(self.by)}: {choices(self.by, known)}")
         if self.start >= self.end:
             raise InputError(f"{argument('start')} must be before {argument('end')}.")
-        if self.cores is not None and not 0 < self.cores < math.inf:
+        if self.cores is not None and not 1e-3 <= self.cores < math.inf:
             raise InputError(f"{argument('cores')}: expected a number above zero.")
 
     @property

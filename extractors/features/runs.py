@@ -150,8 +150,9 @@ def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> F
     missing = plan.explain(reduction.missing)
     if plan.simulation and (why := point.model.why_not_simulated(point.params, plan.asked_for)):
         missing |= dict.fromkeys(missing.keys() & catalog.recipes(plan.meanings, "", {}), why)
-    for name in missing.keys() & {"llc_miss_ratio", "dram_gbps"} if not_modelled else ():
-        missing[name] = f"{not_modelled}, and {missing[name]}"
+    if not_modelled:
+        for name in missing.keys() & {"llc_miss_ratio", "dram_gbps"}:
+            missing[name] = f"{not_modelled}, and {missing[name]}"
     return Fingerprint(
         name=point.label,
         hardware=manifest.host.processor.name,

@@ -192,10 +192,11 @@ class Search:
         best, first = final.values[name], start.features[name]
         is_other = final.params != start.params
         clear = max(first.high or first.value, first.value + _CLEAR_GAIN * abs(first.value))
+        gain = best / first.value - 1 if is_other and first.value else 0
         return Baseline(
             params=start.params,
             value=first.value,
-            gain=(best / first.value - 1) * is_other if first.value > 0 else None,
+            gain=gain if first.value > 0 else None,
             beaten=is_other and best > clear,
         )
 

@@ -23,7 +23,6 @@ class Assembler:
         self.notes.tool = "perf stat"
         self.events: set[str] = set()  # of this run's finished intervals
         self.cgroups: set[str] = set()
-        self.has_shares = False
         self.has_places = False  # as --per-socket and its like give every line
         self.elapsed = self.cpu_seconds = math.nan
         self.core_type = ""  # of the top-down lines that follow
@@ -63,7 +62,6 @@ class Assembler:
         scope = counts.scope(last.place if place is None else place, last.cgroup)
         core_type = (("core_type", self.core_type),) if self.core_type else ()
         self._shares.append((share, scope + core_type))
-        self.has_shares = True
 
     def add_intervals(
         self, ends: Floats, samples: Sequence[Count], values: Floats, shares: Floats
