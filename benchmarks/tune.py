@@ -3,9 +3,7 @@
 import argparse
 import json
 import os
-import random
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -13,52 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import common
+from benchmarks.programs import programs
 from extractors import catalog
 
 SIMULATE = ("--counters", "simulate", "--llc-size", "4MiB")
 SIX = ("l1d_mpki", "l1i_mpki", "llc_mpki", "branch_mpki", "dram_bytes_per_ki", "dram_read_fraction")
 EXAMPLE = Path(__file__).parent.parent / "examples/service"
 HIDDEN = ((24, 40, 32, 6), (150, 5, 64, 0), (6, 90, 16, 20))
-
-_DICTIONARY = """
-import random
-table = {n * 7919 % 1000003: str(n) for n in range(150_000)}
-keys = list(table)
-random.Random(0).shuffle(keys)
-print(sum(len(table[key]) for key in keys))
-"""
-_QUERIES = """
-create table t(k, v);
-with recursive n(i) as (select 1 union all select i + 1 from n where i < 25000)
-insert into t select i * 7919 % 100003, printf('%0200d', i) from n;
-create index by_k on t(k);
-select count(*), sum(length(b.v)) from t a join t b on b.k = a.k * 3 % 100003;
-"""
-
-
-def programs(folder: Path) -> dict[str, list[str]]:
-    rng = random.Random(0)
-    words = [f"{rng.getrandbits(40):x}" for _ in range(20_000)]
-    for name, lines in (("lines", 120_000), ("text", 30_000)):
-        (folder / name).write_text(
-            "".join(f"{' '.join(rng.choices(words, k=4))}\n" for _ in range(lines))
-        )
-    functions = (
-        f"int f{n}(int *a, int n) {{ int s = {n}; "
-        f"while (n--) s += a[n] > {n} ? a[n] * s : n; return s; }}\n"
-        for n in range(40)
-    )
-    (folder / "unit.c").write_text("".join(functions))
-    lookups = (f"select length(v) from t where k = {n * 7919 % 100003};\n" for n in range(6000))
-    (folder / "queries.sql").write_text(_QUERIES + "".join(lookups))
-    cc1 = common.output_of(["gcc", "-print-prog-name=cc1"]).strip()
-    return {
-        "sort": ["sort", "--parallel=1", "-o", "sorted", "lines"],
-        "xz": ["xz", "-6", "-k", "-f", "-T1", "text"],
-        "sqlite3": ["sqlite3", ":memory:", ".output rows", ".read queries.sql"],
-        "cc1": [cc1, "-quiet", "-O2", "unit.c", "-o", "unit.s"],
-        "python": [sys.executable, "-S", "-c", _DICTIONARY],
-    }
 
 
 def perfprint(*arguments: str | Path) -> Any:

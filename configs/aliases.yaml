@@ -99,6 +99,7 @@ dtlb_misses:
   - dtlb_walk
   - dtlb_load_misses
   - sim_dtlb_misses
+  - sim_dtlb_huge_misses
 itlb_misses:
   - itlb_misses_walk_completed
   - bp_l1_tlb_miss_l2_tlb_miss_all

@@ -4,7 +4,7 @@
 #   family     what it is about. `kernel` features are declared and timed by a benchmark
 #   direction  whether higher or lower is better; `neither` by default
 #   scale      what it is a ratio to: per_second, per_busy_second, per_instruction, per_cycle,
-#              per_dram_byte or per_llc_access
+#              per_request, per_dram_byte, per_llc_access or per_llc_miss
 #   kind       a rate is compared by log ratio, a share by difference
 #   floor      a rate below it is compared as if it were the floor, so noise near zero is no gap
 #   tolerance  the gap that counts as one: a ratio less one for rates, a difference for shares
@@ -92,7 +92,11 @@ ipc:
   floor: 0.001
   at_most: 16
   needs: the cycles and instructions events
-  formulas: [instructions / cycles]
+  formulas:
+    - instructions / cycles
+    # Valgrind counts each repeat of `rep movs` as an instruction, which a core does not.
+    - (sim_instructions - sim_string_repeats) / model_cycles
+    - sim_instructions / model_cycles
 instructions_per_access:
   description: Instructions for each access
   family: core
@@ -103,6 +107,17 @@ instructions_per_access:
   at_most: 1e12
   needs: instructions, and a benchmark that declares its accesses
   formulas: [instructions / kernel_accesses]
+instructions_per_request:
+  description: Instructions for each request served
+  family: core
+  direction: lower
+  scale: per_request
+  unit: instructions
+  floor: 1
+  at_most: 1e18
+  optional: true
+  needs: instructions, and the number of requests
+  formulas: [instructions / served_requests]
 
 dram_gbps: &dram
   description: DRAM traffic, reads and writes
@@ -151,6 +166,16 @@ dram_gbps_per_core:
   at_most: 20000
   needs: memory-controller events and the number of busy CPUs, which {cores} gives
   formulas: [dram_bytes / busy_seconds / 1e9]
+dram_bytes_per_request:
+  description: DRAM traffic for each request served
+  family: dram
+  scale: per_request
+  unit: bytes
+  floor: 1
+  at_most: 1e18
+  optional: true
+  needs: memory-controller events, and the number of requests
+  formulas: [dram_bytes / served_requests]
 dram_utilization:
   <<: *share
   description: DRAM traffic as a share of the peak
@@ -174,6 +199,34 @@ llc_mpki: &mpki
     - 1000 * llc_misses / instructions
     - 1000 * other_llc_misses / instructions
     - 1000 * generic_llc_misses / instructions
+llc_demand_mpki:
+  <<: *mpki
+  description: Last-level cache misses that no stream or stride prefetcher would cover
+  optional: true
+  needs: the built-in simulator
+  formulas: [1000 * sim_llc_demand_misses / instructions]
+dependent_miss_fraction:
+  <<: *share
+  description: Share of last-level cache misses whose address comes from an earlier miss
+  family: overlap
+  direction: lower
+  scale: per_llc_miss
+  tolerance: 0.1
+  optional: true
+  needs: the built-in simulator
+  formulas: [sim_llc_dependent_misses / sim_llc_followed_misses]
+miss_parallelism:
+  description: Loads that miss the last-level cache and can be in flight together, on average
+  family: overlap
+  direction: higher
+  scale: per_llc_miss
+  unit: misses
+  floor: 1
+  tolerance: 0.25
+  at_most: 1000
+  optional: true
+  needs: the built-in simulator
+  formulas: [sim_llc_stalling_misses / sim_llc_stalls]
 llc_miss_ratio:
   <<: *share
   description: Share of last-level cache accesses that miss (a GPU's last level is its L2)

@@ -21,3 +21,4 @@ thread_gbps: &bandwidth
   direction: higher
 peak_gbps: {<<: *bandwidth, description: The most that a streaming kernel drew, family: peak_bandwidth}
 peak_gflops: {<<: *bandwidth, description: Peak arithmetic, unit: GFLOP/s, family: peak_arithmetic}
+ghz: {<<: *bandwidth, description: The clock of one busy core, unit: GHz, family: clock}  # clock_ghz

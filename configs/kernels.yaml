@@ -136,14 +136,15 @@ kernels:
     knobs:
       size: *unused
       what:
-        help: 100 instructions, one random branch, or 8,192 lines of code, each iteration
-        words: [instructions, branches, code]
+        help: 100 instructions that add or multiply, one random branch, or 8,192 lines of code
+        words: [instructions, multiplies, branches, code]
         default: instructions
         always_named: true
   einsum:
     description: A two-operand einsum in FP32, such as a matrix product, in C generated for its spec
     behaviour: einsum
     role: padding
+    vectorised: true
     judged_by: [gflops]
     shaped_by: spec
     structural: [spec, pad]

@@ -24,6 +24,8 @@ Scale = Literal[
     "per_cycle",
     "per_dram_byte",
     "per_llc_access",
+    "per_llc_miss",
+    "per_request",
     "other",
 ]
 

@@ -75,7 +75,7 @@ def listed(value: Any) -> Any:
     )
 
 
-def _size(value: Any) -> Any:
+def size(value: Any) -> Any:
     return int(units.parse_number(value)) if isinstance(value, str) else value
 
 
@@ -104,7 +104,7 @@ def _readable_format(number: int) -> int:
 
 Number = Annotated[float, BeforeValidator(number)]
 Positive = Annotated[Number, Field(gt=0)]
-Size = Annotated[int, BeforeValidator(_size)]
+Size = Annotated[int, BeforeValidator(size)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
 Texts = Annotated[list[str], BeforeValidator(listed)]
 # Text that stays a Reason if it is one.

@@ -1,5 +1,7 @@
 """A fingerprint: the features of one workload, each with where it came from."""
 
+import bisect
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -30,6 +32,14 @@ if TYPE_CHECKING:
 Value = bool | int | float | str
 Params = dict[str, Value]
 DeviceKind = Literal["cpu", "gpu"]
+
+
+def _with_unit(given: Any) -> Any:
+    return documents.size(given) if isinstance(given, str) and given[-1:].isalpha() else given
+
+
+_Size = Annotated[Positive, BeforeValidator(_with_unit)]
+_Amount = Annotated[Number, Field(ge=0)]
 
 
 class Feature(Model):
@@ -87,6 +97,32 @@ class Feature(Model):
         return kept | {"source": self.source, "definition": self.definition}
 
 
+class Curve(Model):
+    """A figure against a size in bytes, a TLB's entries, or seconds."""
+
+    source: Annotated[Source, BeforeValidator(documents.lower)] = "published"
+    points: Annotated[list[tuple[_Size, _Amount]], Field(min_length=1, max_length=1000)]
+
+    @model_validator(mode="after")
+    def _in_order(self) -> "Curve":
+        self.points.sort()
+        if len(dict(self.points)) < len(self.points):
+            raise ValueError("a size is given twice. Keep one of its values")
+        return self
+
+    def at(self, size: float) -> float:
+        """Between points, a straight line against the log of size. Past the ends, level."""
+        sizes = [each for each, _ in self.points]
+        if (after := bisect.bisect_left(sizes, size)) in (0, len(sizes)):
+            return self.points[min(after, len(sizes) - 1)][1]
+        (left, low), (right, high) = self.points[after - 1 : after + 1]
+        return low + (high - low) * math.log(size / left) / math.log(right / left)
+
+    def to_dict(self) -> dict[str, Any]:
+        pairs = [[int(size) if size % 1 == 0 else size, value] for size, value in self.points]
+        return {"source": self.source, "points": pairs}
+
+
 def feature_name(name: str) -> str:
     key = re.sub(r"[\s-]+", "_", name.strip().lower())
     if key not in catalog.features():
@@ -130,6 +166,7 @@ class _Provenance(Model):
     ceilings: dict[str, Number] | None = None  # another tool's peaks, by host feature
     unread_events: list[str] | None = None
     counters: CounterSummary | None = None
+    simulator: Literal["builtin", "callgrind"] | None = None
     scope: str | None = None
     exit_status: int | None = None
     hosts: int | None = None
@@ -162,6 +199,7 @@ class Fingerprint(Result, _Provenance):
     intervals: int | None = None
     kernels: int | None = None
     features: dict[Annotated[str, AfterValidator(feature_name)], Feature]
+    curves: dict[str, Curve] = {}
     missing: dict[str, Sentence] = {}
     warnings: list[Sentence] = []
     counts: dict[str, int | float] = {}
@@ -195,6 +233,12 @@ class Fingerprint(Result, _Provenance):
         """The features that may enter a match."""
         return {name: feature for name, feature in self.features.items() if not feature.flag}
 
+    @property
+    def simulated_by(self) -> Literal["builtin", "callgrind"] | None:
+        """One that has simulated features, and does not say, was made with callgrind."""
+        is_simulated = any(each.source == "simulated" for each in self.features.values())
+        return self.simulator or "callgrind" if is_simulated else None
+
     def with_cores(self, cores: float | None) -> "Fingerprint":
         """Derives `dram_gbps_per_core`, which is what compares hosts of different sizes."""
         total = self.features.get("dram_gbps")
@@ -216,6 +260,7 @@ class Fingerprint(Result, _Provenance):
         built = {
             "features": {name: feature.to_dict() for name, feature in self.features.items()},
             "missing": self.missing,
+            "curves": {name: curve.to_dict() for name, curve in self.curves.items()},
             "parts": {name: part.to_dict(nested=True) for name, part in self.parts.items()},
             "phases": [phase.to_dict(nested=True) for phase in self.phases],
             "points": [point.to_dict(nested=True) for point in self.points],
@@ -246,6 +291,9 @@ class Fingerprint(Result, _Provenance):
 
 def _is_a_note(key: str, value: object) -> bool:
     """Whether it is a person's own use of a provenance key, as in `hosts: [web1, web2]`."""
+    if key == "curves":
+        values = value.values() if isinstance(value, dict) else [None]
+        return not all(isinstance(each, dict | Curve) for each in values)
     try:
         if key in _Provenance.model_fields:
             _Provenance.model_validate({key: value})

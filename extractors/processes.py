@@ -5,14 +5,17 @@ import select
 import shutil
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from extractors.errors import InputError, quoted
 from extractors.files import system_text
 
-_GRACE_SECONDS = 5
+# The column of a socket's state, its value while listening, and the column of its inode.
+_SOCKET_TABLES = (("tcp", 3, "0A", 9), ("tcp6", 3, "0A", 9), ("unix", 3, "00010000", 6))
+GRACE_SECONDS = 5
 _LONGEST_POLL_SECONDS = 2e6
 
 
@@ -40,10 +43,36 @@ def descendants(pid: int) -> list[int]:
     return found
 
 
+class CpuTime(NamedTuple):
+    user: float
+    system: float
+
+
+def cpu_time(pids: Iterable[int]) -> CpuTime:
+    """Of these processes, and of the children that they have waited for."""
+    ticks = [[*map(int, fields[11:15])] for fields in map(status_fields, pids) if fields]
+    user, system = (sum(each[n] + each[n + 2] for each in ticks) for n in (0, 1))
+    return CpuTime(user / os.sysconf("SC_CLK_TCK"), system / os.sysconf("SC_CLK_TCK"))
+
+
+def is_listening(pids: Iterable[int]) -> bool:
+    """Whether one of them waits for connections on a TCP or Unix socket."""
+    for pid in pids:
+        with suppress(OSError):
+            held = {str(link.readlink()) for link in Path(f"/proc/{pid}/fd").iterdir()}
+            for table, state, listening, inode in _SOCKET_TABLES:
+                rows = map(str.split, system_text(Path(f"/proc/{pid}/net/{table}")).splitlines())
+                if any(
+                    row[state] == listening and f"socket:[{row[inode]}]" in held for row in rows
+                ):
+                    return True
+    return False
+
+
 def end(process: "subprocess.Popen[bytes]", whole_group: bool = False) -> None:
     """With `whole_group`, also whatever it left behind in the process group that it leads."""
     if process.poll() is None:
-        _end_family(process, _GRACE_SECONDS)
+        _end_family(process, GRACE_SECONDS)
     if whole_group:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)

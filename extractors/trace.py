@@ -7,6 +7,7 @@ window and a column for each series, because every reduction is then a sum along
 import functools
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -27,6 +28,8 @@ RESIDENCY = "residency"
 
 # In a pass apart from the timing: the accesses that its counts cover; with none, the iterations.
 UNITS = "pass.units"
+# Series that start so are a curve's points, and their scope is its size.
+CURVE = "curve."
 # The group of a series that repeats, for one scope, what other series give for the whole.
 DETAIL = -1
 
@@ -65,6 +68,10 @@ class Row(NamedTuple):
     counted: float = 1.0
 
 
+def rows_of(counts: Mapping[str, float]) -> list[Row]:
+    return [Row(Series(event), value) for event, value in counts.items()]
+
+
 class Benchmark(NamedTuple):
     kernel: str
     params: dict[str, int | str]
@@ -83,6 +90,7 @@ class Notes:
     points_are: Literal["run", "region", "kernel", "point"] = "run"
     has_timeline: bool = False
     time_is_nominal: bool = False  # the tool gives rates alone, so a window stands for one second
+    time_is_slowed: bool = False  # by a simulator, so that no rate can be taken from it
     has_counts: bool = True  # false where amounts are worked out from the tool's rates
     peak_dram_gbps: float | None = None
     # Formulas that hold on this CPU alone, tried before the general ones.
@@ -135,6 +143,16 @@ class Trace:
             series=[*self.series, *added],
             values=np.column_stack([self.values, *added.values()]),
             counted=np.append(self.counted, [1.0] * len(added)),
+        )
+
+    def summed(self) -> "Trace":
+        """As one window."""
+        is_counted = ~np.isnan(self.values).all(axis=0)
+        return replace(
+            self.windows(slice(1)),
+            duration=self.duration.sum(keepdims=True),
+            intervals=self.intervals.sum(keepdims=True),
+            values=np.where(is_counted, np.nansum(self.values, axis=0), math.nan)[None],
         )
 
     def by_point(self) -> dict[str, "Trace"]:

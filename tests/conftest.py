@@ -1,4 +1,5 @@
 import os
+import subprocess
 from pathlib import Path
 
 import hypothesis
@@ -74,3 +75,19 @@ def extract_text(tmp_path):
         return extraction.load(path, extraction.Options(**options)).fingerprint
 
     return extract
+
+
+@pytest.fixture(scope="session")
+def built_program(tmp_path_factory):
+    """Compiles one of tests/programs, once."""
+    needs("cc")
+    folder = tmp_path_factory.mktemp("programs")
+
+    def build(name):
+        if not (folder / name).exists():
+            source = ROOT / "tests/programs" / f"{name}.c"
+            flags = ["-O2", "-static", "-pthread", "-Wall", "-Werror"]
+            subprocess.run(["cc", *flags, source, "-o", folder / name], check=True)
+        return str(folder / name)
+
+    return build

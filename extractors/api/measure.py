@@ -23,6 +23,7 @@ def run_sweep(
     repeats: int | None = None,
     counters: str = "auto",
     llc_size: int | str | None = None,
+    simulator: str | None = None,
     extra_passes: Iterable[str] = (),
     device: str = "cpu",
     gpu: int = 0,
@@ -33,7 +34,12 @@ def run_sweep(
     progress: Progress = silent,
 ) -> Run:
     """Measures this host, and stores the run in `output` or under ./runs."""
-    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_passes}
+    counting = {
+        "counters": counters,
+        "llc_size": llc_size,
+        "simulator": simulator,
+        "extra_passes": extra_passes,
+    }
     place = {"device": device, "gpu": gpu, "isa": isa}
     job = SweepJob.of(config, kernel, knobs, repeats, seed=seed, resume=resume, **counting, **place)
     return job.run(output, progress)
@@ -44,8 +50,16 @@ def record_run(
     *,
     pid: int | None = None,
     cgroup: str | None = None,
+    children: bool = True,
+    working_set: bool = False,
+    prepare: str | Sequence[str] | None = None,
+    load: str | Sequence[str] | None = None,
+    requests: float | None = None,
+    skip: float | str = 0,
+    timeout: float | str = 1800,
     counters: str = "auto",
     llc_size: int | str | None = None,
+    simulator: str | None = None,
     extra_passes: Iterable[str] = (),
     interval: float = 1.0,
     duration: float = math.inf,
@@ -58,12 +72,26 @@ def record_run(
 
     A command that fails gives a fingerprint with a warning; with `check`, a PartialResultError.
     """
-    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_passes}
+    counting = {
+        "counters": counters,
+        "llc_size": llc_size,
+        "simulator": simulator,
+        "extra_passes": extra_passes,
+    }
     target = {"command": command, "pid": pid, "cgroup": cgroup, "device": device, "kernel": kernel}
+    process = {"children": children, "working_set": working_set}
+    window = {
+        "prepare": prepare,
+        "load": load,
+        "requests": requests,
+        "skip": skip,
+        "timeout": timeout,
+    }
+    job = RecordJob.checked(
+        interval=interval, duration=duration, **target, **process, **window, **counting
+    )
     try:
-        return RecordJob.checked(interval=interval, duration=duration, **target, **counting).run(
-            output
-        )
+        return job.run(output)
     except PartialResultError as error:
         if check:
             raise
@@ -76,12 +104,13 @@ def run_doctor(
     validate: bool = False,
     counters: str = "auto",
     llc_size: int | str | None = None,
+    simulator: str | None = None,
     progress: Progress = silent,
 ) -> Diagnosis:
     """How this host can get each feature. `validate` holds each counter to a known answer."""
-    return DoctorJob.checked(validates=validate, counters=counters, llc_size=llc_size).run(
-        None, progress
-    )
+    return DoctorJob.checked(
+        validates=validate, counters=counters, llc_size=llc_size, simulator=simulator
+    ).run(None, progress)
 
 
 def cost_graph(

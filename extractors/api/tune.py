@@ -27,6 +27,7 @@ def tune_to(
     threads: int | None = None,
     counters: str = "auto",
     llc_size: int | str | None = None,
+    simulator: str | None = None,
     extra_passes: Iterable[str] = (),
     device: str = "cpu",
     gpu: int = 0,
@@ -44,7 +45,12 @@ def tune_to(
 ) -> Fit:
     """Finds the knobs that meet `target` or give the most of one feature, and stores the search."""
     goal = {"maximize": maximize, "tolerance": tolerance, "command": command, "threads": threads}
-    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_passes}
+    counting = {
+        "counters": counters,
+        "llc_size": llc_size,
+        "simulator": simulator,
+        "extra_passes": extra_passes,
+    }
     search = {"evaluations": evaluations, "max_time": max_time, "seed": seed, "resume": resume}
     settings = goal | counting | search | {"device": device, "gpu": gpu}
     options = Options(cores, cpu, steady=steady)
@@ -61,13 +67,19 @@ def replay(
     knobs: Mapping[str, object] | None = None,
     counters: str = "auto",
     llc_size: int | str | None = None,
+    simulator: str | None = None,
     extra_passes: Iterable[str] = (),
     gpu: int = 0,
     output: str | Path | None = None,
     progress: Progress = silent,
 ) -> Run:
     """Runs a fitted kernel on this host, and stores an ordinary run."""
-    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_passes}
+    counting = {
+        "counters": counters,
+        "llc_size": llc_size,
+        "simulator": simulator,
+        "extra_passes": extra_passes,
+    }
     seconds = documents.seconds("duration", duration)
     return replays.job_for(load_fit(fit), seconds, knobs or {}, gpu=gpu, **counting).run(
         output, progress

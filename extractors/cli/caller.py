@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from extractors.caller import Caller
 
 _FLAGS = {
+    "children": "--no-children",
     "end": "--to",
     "extents": "--extent",
     "extra_passes": "--extra-pass",
@@ -32,7 +33,11 @@ class CommandLine(Caller):
         flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
         if isinstance(value, Mapping):
             return " ".join(f"{flag} {key}={each}" for key, each in value.items())
-        return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
+        return (
+            flag
+            if value is None or isinstance(value, bool)
+            else f"{flag} {shlex.quote(str(value))}"
+        )
 
     def call(self, function: str, words: Sequence[str], arguments: Sequence[str]) -> str:
         return " ".join(["perfprint", _COMMANDS.get(function, function), *words, *arguments])

@@ -28,6 +28,11 @@ class Counters(str, Enum):
     none = "none"
 
 
+class Simulators(str, Enum):
+    builtin = "builtin"
+    callgrind = "callgrind"
+
+
 class DeviceApi(str, Enum):
     cpu = "cpu"
     cuda = "cuda"
@@ -48,8 +53,12 @@ Gpu = Annotated[int, typer.Option(min=0, max=4095, help="Which of the visible de
 LlcSize = Annotated[
     str | None, typer.Option(metavar="SIZE", help="The LLC to simulate. [default: this host's]")
 ]
+SimulatorOption = Annotated[
+    Simulators | None,
+    typer.Option("--simulator", case_sensitive=False, help="[default: builtin, where it builds]"),
+]
 ExtraPass = Annotated[
-    list[str] | None, typer.Option(metavar="tlb", help="When simulating, the TLBs too.")
+    list[str] | None, typer.Option(metavar="tlb", help="When simulating, TLB misses of 4KiB pages.")
 ]
 RunFolder = Annotated[
     Path | None, typer.Option("-o", "--output", metavar="DIR", help="[default: under ./runs]")

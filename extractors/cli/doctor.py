@@ -13,6 +13,7 @@ def doctor(
     ] = False,
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
+    simulator: common.SimulatorOption = None,
     as_json: common.Json = False,
 ) -> None:
     """Say how this host can get each feature, or why not and what to do."""
@@ -22,7 +23,11 @@ def doctor(
 
     with common.progress_bar() as progress:
         found = run_doctor(
-            validate=validate, counters=counters, llc_size=llc_size, progress=progress
+            validate=validate,
+            counters=counters,
+            llc_size=llc_size,
+            simulator=simulator,
+            progress=progress,
         )
     findings = found.validation
     if as_json:

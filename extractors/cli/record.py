@@ -20,18 +20,43 @@ SETTINGS = {"allow_interspersed_args": False}
 def record(
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]")] = None,
     pid: Annotated[
-        int | None, typer.Option(min=1, max=2**31 - 1, help="A process, with all its threads.")
+        int | None,
+        typer.Option(min=1, max=2**31 - 1, help="A process, with its threads and children."),
     ] = None,
     cgroup: Annotated[str | None, typer.Option(help="A control group, by name or path.")] = None,
     whole_host: Annotated[bool, typer.Option("--all", help="Every CPU.")] = False,
+    children: Annotated[
+        bool, typer.Option(help="With --pid, count the children that it already has.")
+    ] = True,
+    working_set: Annotated[
+        bool,
+        typer.Option(
+            "--working-set",
+            help="With --pid, the memory that it touches over time. Clears its referenced bits.",
+        ),
+    ] = False,
+    prepare: Annotated[
+        str | None, typer.Option(metavar="CMD", help="Fills and warms the service. Not counted.")
+    ] = None,
+    load: Annotated[
+        str | None, typer.Option(metavar="CMD", help="Count the service only while this runs.")
+    ] = None,
+    requests: Annotated[
+        float | None, typer.Option(metavar="N", help="Those served, for figures per request.")
+    ] = None,
+    skip: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Leave out a start-up, as in 10s.")
+    ] = None,
     interval: Annotated[str, typer.Option(help="Between samples, as in 100ms.")] = "1s",
     duration: Annotated[str | None, typer.Option(help="[default: to its end, or Ctrl-C]")] = None,
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
+    simulator: common.SimulatorOption = None,
     extra_pass: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="l2|tlb|time", help="When simulating, run the command again for this."
+            metavar="time|l2|tlb",
+            help="When simulating, run it again: natively for IPC, or for callgrind's L2 or TLB.",
         ),
     ] = None,
     device: common.DeviceOption = common.DeviceApi.cpu,
@@ -46,7 +71,9 @@ def record(
         str | None, typer.Option(metavar="MODEL", help="The CPU that the line is for, as in zen4.")
     ] = None,
     scheduler: common.Scheduler = None,
-    timeout: common.Timeout = "30min",
+    timeout: Annotated[
+        str, typer.Option(help="Give up on --prepare, --load or a fleet's host after this.")
+    ] = "30min",
     resume: Annotated[
         bool, typer.Option("--resume", help="Record the hosts that the fleet in -o DIR lacks.")
     ] = False,
@@ -67,16 +94,35 @@ def record(
         raise InputError(f"--interval {interval} needs a unit: {interval}ms or {interval}s.")
     if cpu and not print_perf_command:
         raise InputError("--cpu goes with --print-perf-command. A recording finds its own CPU.")
-    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_pass}
+    counting = {
+        "counters": counters,
+        "llc_size": llc_size,
+        "simulator": simulator,
+        "extra_passes": extra_pass,
+    }
     target = {
         "command": command or None,
         "pid": pid,
+        "children": children,
+        "working_set": working_set,
         "cgroup": cgroup,
         "device": device,
         "kernel": kernel,
     }
+    window = {
+        "prepare": prepare,
+        "load": load,
+        "requests": requests,
+        "skip": skip,
+        "timeout": timeout,
+    }
     job = RecordJob.checked(
-        interval=interval, duration=duration, keeps_stdout_clear=as_json, **target, **counting
+        **window,
+        interval=interval,
+        duration=duration,
+        keeps_stdout_clear=as_json,
+        **target,
+        **counting,
     )
     if print_perf_command:
         words = perf_command.for_target(cpu, command, pid, cgroup, job.schedule)

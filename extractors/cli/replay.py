@@ -19,6 +19,9 @@ def replay(
     llc_size: Annotated[
         str | None, typer.Option(metavar="SIZE", help="The LLC to simulate. [default: the fit's]")
     ] = None,
+    simulator: Annotated[
+        common.Simulators | None, typer.Option(case_sensitive=False, help="[default: the fit's]")
+    ] = None,
     extra_pass: common.ExtraPass = None,
     gpu: common.Gpu = 0,
     output: common.RunFolder = None,
@@ -38,7 +41,12 @@ def replay(
         terminal.note(f"Wrote {export}. Build it with make, and run ./proxy.")
         return common.print_json({"format": fit.format, "path": str(export)}) if as_json else None
 
-    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_pass}
+    counting = {
+        "counters": counters,
+        "llc_size": llc_size,
+        "simulator": simulator,
+        "extra_passes": extra_pass,
+    }
     seconds = documents.seconds("duration", duration)
     job = replays.job_for(fit, seconds, parse_settings(knobs or []), gpu=gpu, **counting)
     with common.progress_bar() as progress:

@@ -30,6 +30,7 @@ def sweep(
     knobs: common.Knobs = None,
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
+    simulator: common.SimulatorOption = None,
     extra_pass: common.ExtraPass = None,
     device: common.DeviceOption = common.DeviceApi.cpu,
     gpu: common.Gpu = 0,
@@ -64,7 +65,12 @@ def sweep(
         references = inputs.workloads_of(analysis.references(against or (), Options(cores, cpu)))
     if resume and not output and config and folder.is_run(Path(config)):
         output, config = Path(config), None
-    counting = {"counters": counters, "llc_size": llc_size, "extra_passes": extra_pass}
+    counting = {
+        "counters": counters,
+        "llc_size": llc_size,
+        "simulator": simulator,
+        "extra_passes": extra_pass,
+    }
     settings = {"device": device, "gpu": gpu, "isa": isa, "seed": seed, "resume": resume}
     job = SweepJob.of(config, kernel, parse_settings(knobs or []), repeats, **counting, **settings)
     if scheduler is not None:

@@ -1,18 +1,15 @@
 """The caches that a simulator models, as a run stores them."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 from extractors.units import format_size
 
+Simulator = Literal["builtin", "callgrind"]
+
 LINE = 64
 SMALLEST_LLC, LARGEST_LLC = 64 << 10, 2000 << 20  # Valgrind keeps sizes in an int
-# Callgrind models two levels, so each further level takes a pass of its own.
-PASS_OF = {
-    "sim_l2_misses": "l2",
-    "sim_llc_accesses": "l2",
-    "sim_dtlb_misses": "tlb",
-    "sim_itlb_misses": "tlb",
-}
 
 
 class CacheShape(BaseModel, frozen=True):
@@ -37,26 +34,51 @@ class Geometry(BaseModel, frozen=True):
 class Simulation(BaseModel):
     """Stored with a run."""
 
+    simulator: Simulator | None = None  # a run that does not say was made with callgrind
     valgrind: str
     geometry: Geometry
     passes: list[str]
     isa: str = ""
     length: int = 1  # times the usual measured region
 
+    @property
+    def name(self) -> Simulator:
+        return self.simulator or "callgrind"
+
     def meanings(self) -> dict[str, str]:
-        """By event key, for each event that these passes count."""
+        """By event key, for each event that it counts."""
         geometry = self.geometry
-        every = {
-            "sim_instructions": "instructions",
-            "sim_l1d_misses": f"[misses in a {geometry.l1d} L1D]",
-            "sim_l1i_misses": f"[misses in a {geometry.l1i} L1I]",
-            "sim_l2_misses": f"[misses in a {geometry.l2} L2]",
-            "sim_llc_accesses": f"[misses in a {geometry.l2} L2]",
-            "sim_llc_misses": f"[misses in a {geometry.llc} LLC]",
-            "sim_dram_read_bytes": f"[64 B x misses in a {geometry.llc} LLC]",
-            "sim_dram_write_bytes": "[64 B x lines written back or streamed]",
-            "sim_branch_misses": "[misses of callgrind's branch predictor]",
-            "sim_dtlb_misses": "[load misses in a TLB of 1536 4KiB pages]",
-            "sim_itlb_misses": "[fetch misses in a TLB of 1536 4KiB pages]",
+        by_pass = {
+            "llc": {
+                "sim_instructions": "instructions",
+                "sim_l1d_misses": f"[misses in a {geometry.l1d} L1D]",
+                "sim_l1i_misses": f"[misses in a {geometry.l1i} L1I]",
+                "sim_llc_misses": f"[misses in a {geometry.llc} LLC]",
+                "sim_dram_read_bytes": f"[64 B x misses in a {geometry.llc} LLC]",
+                "sim_dram_write_bytes": "[64 B x lines written back or streamed]",
+                "sim_branch_misses": "[misses of callgrind's branch predictor]",
+            },
+            "l2": {
+                "sim_l2_misses": f"[misses in a {geometry.l2} L2]",
+                "sim_llc_accesses": f"[misses in a {geometry.l2} L2]",
+            },
+            "tlb": {
+                "sim_dtlb_misses": "[load misses in a TLB of 1536 4KiB pages]",
+                "sim_itlb_misses": "[fetch misses in a TLB of 1536 4KiB pages]",
+            },
         }
-        return {key: text for key, text in every.items() if PASS_OF.get(key, "llc") in self.passes}
+        # Callgrind models two levels, so each further level takes a pass of its own.
+        passes = self.passes if self.name == "callgrind" else by_pass
+        found = {key: text for each in passes for key, text in by_pass[each].items()}
+        if self.name == "callgrind":
+            return found
+        return found | {
+            "sim_branch_misses": "[misses of a TAGE predictor and a return stack]",
+            "sim_llc_demand_misses": f"[misses in a {geometry.llc} LLC that no prefetcher covers]",
+            "sim_dtlb_huge_misses": "[load misses in a TLB of 1536 2MiB pages]",
+            "sim_string_repeats": "[repeats of string instructions]",
+            "sim_llc_followed_misses": "[LLC misses of data, in a sample]",
+            "sim_llc_dependent_misses": "[LLC misses whose address comes from another]",
+            "sim_llc_stalling_misses": "[LLC misses of loads that no prefetcher covers]",
+            "sim_llc_stalls": "[groups of them that can overlap]",
+        }

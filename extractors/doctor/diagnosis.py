@@ -4,8 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from extractors import catalog, documents
+from extractors.catalog import Recipe
 from extractors.counters import access, events, sysfs, tables
 from extractors.counters.plan import CounterPlan
+from extractors.counters.simulation import Simulation
 from extractors.display import Result
 from extractors.doctor.validation import Finding
 from extractors.errors import PerfprintError
@@ -13,8 +15,11 @@ from extractors.harness import build, gpu
 from extractors.host import ROOT, Host
 from extractors.reasons import Reason
 from extractors.sources import choose, valgrind, vendor_tools
-from extractors.sources.source import Availability, CounterSource, Request, follows_from
+from extractors.sources.builtin_simulator import BuiltinSimulator
+from extractors.sources.source import Availability, CounterSource, Request
 from extractors.store.settings import Settings
+
+_KNOWN_BESIDE_COUNTS = (*catalog.CLOCKS, "kernel_accesses", "model_cycles", "served_requests")
 
 
 @dataclass
@@ -76,8 +81,17 @@ def diagnose(host: Host) -> Diagnosis:
             None if version else Reason("no_valgrind", "not installed", valgrind.INSTALL), version
         ),
     }
+    if version:
+        checks["simulator"] = _check(BuiltinSimulator.obstacle(version), "the built-in one builds")
     checks |= {api: _gpu(api) for api in ("cuda", "hip", "opencl")}
-    features = {name: _best(name, native, checks) for name in catalog.features()}
+    simulation = Simulation(
+        simulator="callgrind" if version and not checks["simulator"].ok else "builtin",
+        valgrind=version,
+        geometry=valgrind.geometry_of(host),
+        passes=["llc", "l2", "tlb"],
+    )
+    simulated = catalog.recipes({*simulation.meanings(), *_KNOWN_BESIDE_COUNTS}, "", {})
+    features = {name: _best(name, native, simulated, checks) for name in catalog.features()}
     return Diagnosis(host, native.plan, checks, features)
 
 
@@ -114,13 +128,17 @@ def _gpu(api: str) -> Check:
     return Check(True, f"{found.name}, a {found.kind.upper()}. {how}")
 
 
-def _best(name: str, native: CounterSource, checks: dict[str, Check]) -> Availability:
+def _best(
+    name: str, native: CounterSource, simulated: dict[str, Recipe], checks: dict[str, Check]
+) -> Availability:
     (source, why), compiler = native.provides(name), checks["compiler"]
     if source == "timed" and not compiler.ok:
         return Availability(None, Reason(compiler.cause, compiler.detail, compiler.remedy))
-    if why and follows_from(valgrind.EVENTS, name):
+    if why and (
+        recipe := simulated.get(name) or simulated.get(catalog.features()[name].derived_from)
+    ):
         if checks["valgrind"].ok:
-            return Availability("simulated", why)
+            return Availability(recipe.source, why)
         remedy = f"{why.remedy or 'None for counting'}; or, to simulate, install Valgrind"
         why = Reason(why.code, why.what, remedy)
     return Availability(None if source == "estimated" and not compiler.ok else source, why)

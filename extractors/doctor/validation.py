@@ -82,6 +82,7 @@ def validate(settings: Settings, progress: Progress) -> list[Finding]:
         config=config(),
         counters=settings.counters,
         llc_size=settings.llc_size,
+        simulator=settings.simulator,
         extra_passes=["l2", "tlb"],
         drop_failed_events=False,
     )

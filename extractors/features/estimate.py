@@ -67,6 +67,13 @@ def with_model(trace: Trace, point: Point, hierarchy: Hierarchy, host: Host) -> 
     return replace(trace.with_series(added), notes=notes)
 
 
+def with_cycles(trace: Trace, clock_ghz: float) -> Trace:
+    """From the time for which the point's threads were busy."""
+    cycles = {Series("model_cycles"): trace.total("busy_time") * clock_ghz * 1e9}
+    meanings = trace.notes.meanings | {"model_cycles": f"[busy time x {clock_ghz:.3g} GHz]"}
+    return replace(trace.with_series(cycles), notes=replace(trace.notes, meanings=meanings))
+
+
 def _caches(point: Point, hierarchy: Hierarchy, host: Host) -> _Caches:
     capacities = host.capacities(point.placement.cpus(host))
     private, claimed = capacities[2], capacities[max(capacities)]

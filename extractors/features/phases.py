@@ -50,7 +50,10 @@ def _signals(trace: Trace, timelines: dict[str, Floats]) -> Floats:
     columns = []
     busy = activity(trace, timelines)
     if busy is not None and np.nanmax(busy) > 0:
-        columns.append(np.log(busy + 0.02 * np.nanpercentile(busy[busy > 0], 90)))
+        usual = np.nanpercentile(busy[busy > 0], 90)
+        if trace.notes.time_is_slowed:  # a simulator's own speed varies, so only idling tells
+            busy = busy.clip(max=usual / 4)
+        columns.append(np.log(busy + 0.02 * usual))
     for name in (name for name in _SIGNALS if name in timelines):
         spec, values = catalog.features()[name], timelines[name].clip(0)
         columns.append(2 * values if spec.kind == "share" else np.log(values + 10 * spec.floor))

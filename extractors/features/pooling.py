@@ -8,6 +8,7 @@ import numpy as np
 
 from extractors import catalog
 from extractors.errors import InputError
+from extractors.features import curves
 from extractors.fingerprint import Feature, Fingerprint
 
 
@@ -30,6 +31,9 @@ def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:
         elif not catalog.features()[feature].optional:
             reasons = Counter(each.missing.get(feature, "not in the traces") for each in members)
             pooled.missing[feature] = reasons.most_common(1)[0][0]
+    pooled.curves = curves.pooled(members)
+    if len(simulators := {each.simulator for each in members}) == 1:
+        (pooled.simulator,) = simulators
     if all(each.duration_s for each in members):
         pooled.duration_s = math.fsum(each.duration_s or 0 for each in members)
     if pooled.duration_s and all(each.cores for each in members):

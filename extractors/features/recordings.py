@@ -3,13 +3,19 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from extractors import catalog
 from extractors.errors import InputError
-from extractors.features import corrections, extraction
+from extractors.features import corrections, extraction, summary
 from extractors.features.extraction import Extracted, Options
+from extractors.fingerprint import Curve, Fingerprint
 from extractors.reasons import Reason
 from extractors.store import folder as store
 from extractors.store.manifest import Manifest, Recording
-from extractors.trace import Trace
+from extractors.trace import Series, Trace
+
+_SHORTEST_TIMED_SECONDS = 0.05  # the kernel tells user from system time only at its ticks
 
 
 def load(path: Path, options: Options) -> Extracted:
@@ -18,12 +24,51 @@ def load(path: Path, options: Options) -> Extracted:
         raise InputError(f"{path}: damaged: its manifest does not say what was recorded.")
     trace = extraction.filtered(_read(path, manifest, recording), options, path)
     whole = extraction.from_trace(trace, manifest.name, options)
-    whole.missing, whole.counters = (
-        manifest.counters.explain(whole.missing),
-        manifest.counters.summary(),
-    )
+    if not options.trims:
+        _add_figures_of_the_whole(whole, trace, manifest, recording)
+    simulation = manifest.counters.simulation
+    for each in (whole, *whole.phases):
+        each.missing = manifest.counters.explain(each.missing)
+        each.simulator = simulation.simulator if simulation else None
+    if recording.native and "ipc" in whole.missing:
+        whole.missing["ipc"] = "the native run was too short to time. Give it more work"
+    if recording.working_set:
+        whole.curves["working_set_bytes"] = Curve(source="counted", points=recording.working_set)
+    whole.counters = manifest.counters.summary()
     whole.scope, whole.exit_status = recording.target, recording.exit_status
     return Extracted(whole, trace, manifest.host)
+
+
+def _add_figures_of_the_whole(
+    whole: Fingerprint, trace: Trace, manifest: Manifest, recording: Recording
+) -> None:
+    """Requests and native time are known for the whole recording, and for no one interval."""
+    native, known = recording.native, {}
+    if trace.notes.time_is_slowed:
+        whole.duration_s = None
+    if recording.requests:
+        known[Series("served_requests")] = recording.requests
+    if native:
+        known[Series("busy_time", unit="s")] = native.user_seconds + native.system_seconds
+        if manifest.clock_ghz and native.user_seconds >= _SHORTEST_TIMED_SECONDS:
+            known[Series("model_cycles")] = native.user_seconds * manifest.clock_ghz * 1e9
+    if not known:
+        return
+    as_one = trace.summed().with_series({each: np.array([n]) for each, n in known.items()})
+    meanings = {
+        "served_requests": "requests",
+        "model_cycles": f"[native user time x {manifest.clock_ghz or 0:.3g} GHz]",
+    }
+    as_one = replace(as_one, notes=replace(trace.notes, meanings=trace.notes.meanings | meanings))
+    if native:
+        as_one.notes.time_is_slowed = False
+        as_one.duration[:] = native.seconds
+    fuller = summary.summarise(as_one, whole.name)
+    features, whole.divisors = fuller.features | whole.features, fuller.divisors | whole.divisors
+    whole.features = {name: features[name] for name in catalog.features() if name in features}
+    whole.missing = {name: why for name, why in whole.missing.items() if name not in features}
+    if native:
+        whole.duration_s, whole.cores = native.seconds, fuller.cores
 
 
 def _read(path: Path, manifest: Manifest, recording: Recording) -> Trace:
@@ -33,7 +78,9 @@ def _read(path: Path, manifest: Manifest, recording: Recording) -> Trace:
     notes = trace.notes
     notes.hardware = manifest.host.processor.name
     notes.covers = "system" if recording.whole_host else "process"
-    notes.has_timeline = not manifest.counters.simulation
+    simulation = manifest.counters.simulation
+    notes.time_is_slowed = bool(simulation and simulation.name == "builtin")
+    notes.has_timeline = notes.time_is_slowed or not simulation
     if recording.kernels:
         if not {*trace.points} <= {*map(str, range(len(recording.kernels)))}:
             raise InputError(f"{path}: damaged: its trace has other kernels than its manifest.")

@@ -38,7 +38,7 @@ def reduce(trace: Trace, median: bool = False) -> Reduction:
     """Features are ratios of sums; with `median`, the median window, which suits repeats."""
     columns = Columns(trace)
     notes = trace.notes
-    recipes = catalog.recipes({*columns.live, SECONDS}, notes.vendor, notes.quantities)
+    recipes = catalog.recipes({*columns.live, *_time_in(trace)}, notes.vendor, notes.quantities)
     result = Reduction()
     impossible = set()
     for name, spec in catalog.features().items():
@@ -61,6 +61,10 @@ def reduce(trace: Trace, median: bool = False) -> Reduction:
             result.missing[name] = "the other top-down shares of this recording are impossible"
     _mark_equal_misses_and_accesses(recipes, result)
     return result
+
+
+def _time_in(trace: Trace) -> list[str]:
+    return [] if trace.notes.time_is_slowed else [SECONDS]
 
 
 def _evaluate(name: str, recipe: Recipe, columns: Columns, median: bool, into: Reduction) -> None:
@@ -128,7 +132,9 @@ def _possible_windows(
 def _why_no_recipe(name: str, spec: FeatureSpec, columns: Columns) -> str:
     trace, notes = columns.trace, columns.trace.notes
     failed = dict.fromkeys(columns.dead, "not counted") | notes.unavailable
-    wished = catalog.recipes({*columns.live, *failed, SECONDS}, notes.vendor, notes.quantities)
+    wished = catalog.recipes(
+        {*columns.live, *failed, *_time_in(trace)}, notes.vendor, notes.quantities
+    )
     if name not in wished:
         return Reason("no_events", f"needs {spec.needs.format(cores=argument('cores'))}")
     failed |= {key: "not in the trace" for key in columns.dead if not notes.has_counts}

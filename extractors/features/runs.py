@@ -18,6 +18,7 @@ from extractors.fingerprint import Feature, Fingerprint, value_rows
 from extractors.kernels.model import NotModelledError
 from extractors.kernels.points import Point
 from extractors.kernels.registry import model_of
+from extractors.reasons import Reason
 from extractors.store import folder as store
 from extractors.store.manifest import Manifest
 from extractors.sweep import disturbance
@@ -46,13 +47,18 @@ class Run(Result):
 
     @property
     def features(self) -> dict[str, Feature]:
-        """Those of the host: each level's capacity, latency and throughput, and peak arithmetic."""
-        return self.hierarchy.features() | {
+        """Those of the host: each level's capacity and speeds, peak arithmetic, and the clock."""
+        found = self.hierarchy.features() | {
             f"{precision}_peak_gflops": point.features["gflops"].model_copy(
                 update={"definition": point.name}
             )
             for precision, point in self.arithmetic.items()
         }
+        if ghz := self.manifest.clock_ghz:
+            found["clock_ghz"] = Feature(
+                value=ghz, source="timed", definition="a dependent chain's cycles / seconds"
+            )
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         manifest = self.manifest
@@ -145,9 +151,13 @@ def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> F
             slices = estimate.with_model(slices, point, levels, manifest.host)
     except NotModelledError as error:
         not_modelled = str(error)
+    plan, no_cycles = manifest.counters, _why_no_cycles(point, manifest)
+    if measured.is_simulated and manifest.clock_ghz and not no_cycles:
+        slices = estimate.with_cycles(slices, manifest.clock_ghz)
     reduction = reduce(slices, median=True)
-    plan = manifest.counters
     missing = plan.explain(reduction.missing)
+    if plan.simulation and manifest.clock_ghz and "ipc" in missing:
+        missing["ipc"] = no_cycles or "its instructions were not simulated"
     if plan.simulation and (why := point.model.why_not_simulated(point.params, plan.asked_for)):
         missing |= dict.fromkeys(missing.keys() & catalog.recipes(plan.meanings, "", {}), why)
     if not_modelled:
@@ -161,9 +171,24 @@ def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> F
         cores=None if manifest.host.device else point.threads,
         device=point.device,
         automatic=point.automatic,
+        simulator=plan.simulation.simulator if plan.simulation and measured.is_simulated else None,
         features=reduction.features,
         missing=missing,
         warnings=reduction.warnings + _doubts(measured.taken, manifest),
+    )
+
+
+def _why_no_cycles(point: Point, manifest: Manifest) -> str:
+    """Native time may divide simulated instructions only where the two ran the same code."""
+    simulation, built = manifest.counters.simulation, manifest.build
+    if not (simulation and built and simulation.isa) or simulation.isa == built.isa:
+        return ""
+    if not point.model.uses_vectors(point.params):
+        return ""
+    return Reason(
+        "other_isa",
+        f"it was timed with {built.isa} and simulated with {simulation.isa}",
+        f"Add {argument('isa', simulation.isa)}",
     )
 
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from extractors import catalog
+from extractors.features import curves
 from extractors.features.reduce import Reduction, reduce
 from extractors.fingerprint import Fingerprint
-from extractors.trace import DETAIL, RESIDENCY, Trace
+from extractors.trace import CURVE, DETAIL, RESIDENCY, Trace
 
 _DERIVED = ("busy_time", "user_and_system_time", RESIDENCY, "peak_dram_bytes", "launches")
 _DERIVED_ENDINGS = ("_weighted", "_weight")
@@ -35,6 +36,7 @@ def describe(trace: Trace, reduction: Reduction, name: str) -> Fingerprint:
         kernels=int(trace.intervals.sum()) if trace.notes.points_are == "kernel" else None,
         intervals=int(trace.intervals.sum()) if trace.notes.has_timeline else None,
         features=reduction.features,
+        curves=curves.of_trace(trace),
         missing=reduction.missing,
         warnings=reduction.warnings,
         divisors=reduction.divisors,
@@ -70,7 +72,7 @@ def totals(trace: Trace) -> dict[str, int | float]:
     ways: dict[str, dict[tuple[str, int], float]] = defaultdict(lambda: defaultdict(float))
     for series, values in zip(trace.series, trace.values.T, strict=True):
         is_derived = series.key in _DERIVED or series.key.endswith(_DERIVED_ENDINGS)
-        if not is_derived and not np.isnan(values).all():
+        if not (is_derived or series.event.startswith(CURVE)) and not np.isnan(values).all():
             ways[series.event][series.mode, series.group] += float(np.nansum(values))
     found: dict[str, int | float] = {}
     for event, sums in ways.items():

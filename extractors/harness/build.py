@@ -35,6 +35,10 @@ _INSTALL = (
 )
 
 
+class _CompileError(HostError):
+    """Its reason has the compiler's name and first complaint."""
+
+
 def _no_compiler(what: str) -> HostError:
     return HostError(Reason("no_compiler", what, _INSTALL))
 
@@ -117,12 +121,25 @@ def _digest(*parts: object) -> str:
 
 
 def compile_program(
+    isa: str,
+    steps: dict[Path, list[str]],
+    linker: list[str],
+    libraries: list[str],
+    advice: str,
+    subject: str = "The kernels",
+) -> Build:
+    """`steps` gives each source's compile command. `advice` ends the message if one fails."""
+    try:
+        return _cached_program(isa, steps, linker, libraries, advice)
+    except _CompileError as error:
+        what = f"{subject} did not compile with {error.reason.what}"
+        raise HostError(error.reason.saying(what)) from None
+
+
+def _cached_program(
     isa: str, steps: dict[Path, list[str]], linker: list[str], libraries: list[str], advice: str
 ) -> Build:
-    """`steps` gives each source's compile command. `advice` ends the message if one fails.
-
-    Objects are cached too, so that one more generated file costs only its own compilation.
-    """
+    """Objects are cached too, so that one more generated file costs only its own compilation."""
     program = [*takewhile(lambda word: not word.startswith("-"), linker)]
     versions = _run([*program, "--version"], advice).splitlines() or program
     folders = {source.parent for source in steps if source.is_relative_to(paths.MICROBENCH)}
@@ -134,7 +151,9 @@ def compile_program(
         [(path.name, path.read_bytes()) for path in shipped],
     )
     names = {source: _digest(identity, source, command) for source, command in steps.items()}
-    binary = paths.cache("build") / f"harness-{isa}-{_digest(linker, sorted(names.values()))}"
+    binary = (
+        paths.cache("build") / f"harness-{isa}-{_digest(linker, libraries, sorted(names.values()))}"
+    )
     if not (_is_made(binary) and os.access(binary, os.X_OK)):
         objects = {source: paths.cache("objects") / f"{name}.o" for source, name in names.items()}
         commands = {
@@ -187,6 +206,6 @@ def _run(command: list[str], advice: str) -> str:
     if done.returncode:
         lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
         first = next(filter(_DIAGNOSTIC.search, lines), lines[0])
-        what = f"The kernels did not compile with {command[0]}: {first[:600]}"
-        raise HostError(Reason("compile_failed", what, advice))
+        what = f"{command[0]}: {first[:600]}"
+        raise _CompileError(Reason("compile_failed", what, advice))
     return done.stdout

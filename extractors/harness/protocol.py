@@ -20,6 +20,7 @@ class Pace:
     warm_min_ns: int = 0
     warm_max_ns: int = 2**62
     warm_touch: bool = False  # leave out the work between accesses
+    warm_memory: bool = False  # in a simulation, first read every line that the kernel claimed
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 import math
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from extractors import inputs
 from extractors.caller import Progress, argument, silent
@@ -18,11 +19,30 @@ from extractors.reasons import Reason
 from extractors.record import run as recorder
 from extractors.sources import targets
 from extractors.sources.source import Schedule
+from extractors.sources.steady_state import KeptCommand, SteadyState, client
+from extractors.sources.working_set import WatchedProcess
 from extractors.store import folder
 from extractors.store.settings import Settings
 
 SHORTEST_INTERVAL = 0.01
 _STDERR = 2
+_OPERATORS = ("&&", "||", "|", ";", "&", ">", ">>", "<")
+
+
+def _split(given: object) -> object:
+    """As a shell would split it, with nothing expanded."""
+    if not isinstance(given, str):
+        return given
+    try:
+        words = shlex.split(given)
+    except ValueError as error:
+        raise ValueError(f"{str(error).lower()}. Check its quotes") from None
+    if operators := sorted({*_OPERATORS} & {*words} & {*given.split()}):
+        raise ValueError(f"no shell is used, so {operators[0]} would be a plain word. Use sh -c")
+    return words
+
+
+Words = Annotated[list[str], BeforeValidator(_split), Field(min_length=1)]
 
 
 class RecordJob(Job[Fingerprint], Settings):
@@ -33,6 +53,13 @@ class RecordJob(Job[Fingerprint], Settings):
     command: list[str] | None = None
     pid: int | None = None
     cgroup: str | None = None
+    children: bool = True  # those that the process already has
+    working_set: bool = False
+    prepare: Words | None = None
+    load: Words | None = None
+    skip: Seconds = 0
+    requests: Annotated[float, Field(gt=0, le=1e18)] | None = None
+    timeout: Seconds = 1800  # for each of prepare and load
     interval: Seconds = 1.0
     duration: Seconds | None = None
     kernel: str = ""  # on a GPU, a regular expression for the kernels to count
@@ -73,30 +100,69 @@ class RecordJob(Job[Fingerprint], Settings):
             )
         return self
 
+    @model_validator(mode="after")
+    def _window_makes_sense(self) -> "RecordJob":
+        skip, load = argument("skip"), argument("load")
+        if self.pid is None and (self.working_set or not self.children):
+            given = (
+                argument("working_set", True) if self.working_set else argument("children", False)
+            )
+            raise ValueError(f"{given} goes with {argument('pid')}")
+        if self.device != "cpu" and (self._has_window or self.requests):
+            raise ValueError(
+                f"A GPU application is counted whole. Choose kernels with {argument('kernel')}"
+            )
+        if self.skip and "time" in self.extra_passes:
+            raise ValueError(
+                f"{skip} would leave out different work in the simulated and the native run. "
+                f"Use {argument('prepare')} and {load}"
+            )
+        if self.skip and self.load and self.requests:
+            raise ValueError(
+                f"{skip} leaves out an unknown share of the load's requests. "
+                f"Warm the service with {argument('prepare')} instead"
+            )
+        return self
+
+    @property
+    def _has_window(self) -> bool:
+        return bool(self.prepare or self.load or self.skip)
+
     @property
     def schedule(self) -> Schedule:
         return Schedule(self.interval, self.duration or math.inf)
 
-    def _target(self) -> targets.Target:
+    def _subject(self) -> targets.Target:
+        stdout = _STDERR if self.keeps_stdout_clear else None
+        if self.command is not None and self._has_window:
+            return KeptCommand(self.command, is_service=True, stdout=stdout)
         if self.command is not None:
-            return targets.Command(
-                self.command, stdout=_STDERR if self.keeps_stdout_clear else None
-            )
+            return targets.Command(self.command, stdout=stdout)
         if self.pid is not None:
-            return targets.Process(self.pid)
+            return (WatchedProcess if self.working_set else targets.Process)(
+                self.pid, self.children
+            )
         return targets.WholeHost() if self.cgroup is None else targets.Cgroup(self.cgroup)
+
+    def _target(self) -> targets.Target:
+        if not self._has_window:
+            return self._subject()
+        prepare, load = (client(words) if words else None for words in (self.prepare, self.load))
+        return SteadyState(self._subject(), prepare, load, self.skip, self.timeout, self.duration)
 
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Fingerprint:
         """Raises PartialResultError, which holds the counts so far, if the command fails."""
         target = self._target()
         path = Path(output or folder.default_path(target.name))
         request = recorder.request_for(self, target.is_whole_host, self.kernel)
-        recording = recorder.record(target, request, self.schedule, path)
+        recording = recorder.record(target, request, self.schedule, path, self.requests)
         fingerprint = inputs.load(path).whole
         fingerprint.path = str(path)
         folder.save_features(path, fingerprint.to_dict())
         if recording.failure:
             what = f"{target.name} failed: {recording.failure}"
+            if self.load:
+                what = f"The recording was cut short: {recording.failure}"
             raise PartialResultError(
                 Reason("failed", what, f"Its counts are kept in {path}"), fingerprint
             )

@@ -19,7 +19,7 @@ from extractors.kernels.config import KernelChoice, SweepConfig
 from extractors.kernels.expansion import expand
 from extractors.kernels.points import codes_for
 from extractors.reasons import Reason
-from extractors.sources import choose
+from extractors.sources import choose, clock
 from extractors.sources.source import Request
 from extractors.store import folder
 from extractors.store.folder import RunWriter
@@ -128,6 +128,8 @@ class SweepJob(Job[Run], Settings):
         else:
             manifest.build = manifest.build or build.build(self.isa, codes_for(manifest.points))
             source.before_timing(manifest)
+        if manifest.build and not (manifest.host.device or manifest.clock_ghz):
+            manifest.clock_ghz = clock.measure_ghz(manifest.build.command, manifest.host)
         try:
             with closing(RunWriter(path, manifest, resumes)) as run:
                 try:

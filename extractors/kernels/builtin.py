@@ -25,6 +25,8 @@ _MIX_INSTRUCTIONS = {"work": 1, "branches": 6, "code": 4, "far_code": 4}
 
 
 class StreamModel(KernelModel):
+    vectorised: bool = True
+
     def variants(self, level: str, vendor: str) -> dict[str, list[Value]]:
         # Non-temporal stores would take a cache-sized point to DRAM.
         stores: dict[str, list[Value]] = {
@@ -117,6 +119,8 @@ class MixModel(KernelModel):
 
 
 class ArithmeticModel(KernelModel):
+    vectorised: bool = True
+
     def simulated_iterations(self, params: Params, measured_steps: int) -> int:
         return iterations_of(5 * SIMULATED_STEPS)
 

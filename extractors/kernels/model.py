@@ -53,6 +53,7 @@ class KernelModel(Model):
     dependent: bool = False  # each load waits for the last, so its time is a latency
     first_thread_only: bool = False  # does the declared work; the others are a background load
     warms_by_touch: bool = False
+    vectorised: bool = False
     profiled: bool = True  # whether a GPU's profiler counts it
     judged_by: list[str] = ["latency_ns", "throughput_gbps", "gflops"]  # the first that it has
 
@@ -133,6 +134,10 @@ class KernelModel(Model):
 
     def why_not_simulated(self, params: Params, asked_for: bool) -> Reason | None:
         return None
+
+    def uses_vectors(self, params: Params) -> bool:
+        """Whether wider vectors would change how many instructions it runs."""
+        return self.vectorised
 
     def on_narrower_vectors(self, params: Params, isa: Isa) -> Params:
         return params

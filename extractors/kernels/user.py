@@ -58,6 +58,9 @@ class UserKernel(KernelModel):
     def time_limit(self, params: Params) -> float | None:
         return self.timeout + self.footprint(params) / _SET_UP_BYTES_A_SECOND
 
+    def uses_vectors(self, params: Params) -> bool:
+        return any(re.search(r"simd\.h|AVX512|_mm512", text) for text in self.files.values())
+
     def is_random(self, params: Params) -> bool:
         return self.reuse != "cyclic"  # where it is unknown, this warms for longest
 

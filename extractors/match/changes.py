@@ -67,6 +67,8 @@ def _pairs(
 def _half_spread(name: str, feature: Feature) -> float:
     """As a log ratio. A simulation repeats exactly; another lone reading gets half a tolerance."""
     floor = _floor(name)
+    if feature.source == "simulated" and not catalog.features()[name].needs_native_time:
+        return 0.0
     if feature.low is None or feature.high is None:
         return 0.0 if feature.source == "simulated" else catalog.features()[name].tolerance / 2
     return math.log(max(feature.high, floor) / max(feature.low, floor)) / 2

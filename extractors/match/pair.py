@@ -15,6 +15,10 @@ from extractors.match.distance import Gap
 from extractors.reasons import names_by_reason
 
 _LIKE_SIZE = 1.25
+DEMAND_MISSES = (
+    "llc_mpki: counters mostly leave out prefetched lines, so the counted figure is compared with "
+    "the simulated llc_demand_mpki."
+)
 
 
 @dataclass(repr=False)
@@ -88,6 +92,28 @@ def why_missing(subject: Fingerprint, name: str) -> str:
     return subject.missing.get(name, "not in the subject")
 
 
+def counts_demand_misses(fingerprint: Fingerprint) -> bool:
+    """Whether its llc_mpki comes from hardware counters, which mostly leave prefetches out."""
+    misses = fingerprint.comparable.get("llc_mpki")
+    if not misses or "llc_demand_mpki" in fingerprint.features:
+        return False
+    return misses.source == "counted" or (
+        misses.source == "published" and bool(fingerprint.citation)
+    )
+
+
+def _with_demand_misses(simulated: Fingerprint, other: Fingerprint) -> bool:
+    return "llc_demand_mpki" in simulated.comparable and counts_demand_misses(other)
+
+
+def _as_counters_see_them(features: dict[str, Feature]) -> dict[str, Feature]:
+    """With the simulated demand misses under the name that counters give them."""
+    renamed = dict(features)
+    if demand := renamed.pop("llc_demand_mpki", None):
+        renamed["llc_mpki"] = demand
+    return renamed
+
+
 def stood_in_for(wanted: Collection[str], had: Collection[str]) -> list[str]:
     """The DRAM totals, if traffic for each CPU or instruction can be compared in their place."""
     specs = {name: catalog.features()[name] for name in wanted}
@@ -101,6 +127,14 @@ def compare_pair(
 ) -> Match | None:
     """None where they share no feature."""
     wanted, had = targets(reference, only), subject.comparable
+    if _with_demand_misses(subject, reference):
+        had = _as_counters_see_them(had)
+    elif _with_demand_misses(reference, subject):
+        wanted = {
+            name: each
+            for name, each in _as_counters_see_them(reference.comparable).items()
+            if not only or name in only
+        }
     set_aside = [] if only else stood_in_for(wanted, had)
     set_aside = set_aside if _sizes_differ(subject, reference) else []
     wanted = {name: each for name, each in wanted.items() if name not in set_aside}
@@ -162,6 +196,15 @@ def _provenance_warnings(match: Match) -> list[str]:
         )
     if subject.hardware and reference.hardware and subject.hardware != reference.hardware:
         found.append(f"The hardware differs: {subject.hardware}, against {reference.hardware}.")
+    if len({subject.simulated_by, reference.simulated_by} - {None}) > 1:
+        found.append(
+            f"The simulators differ: {subject.simulated_by}, against {reference.simulated_by}. "
+            f"Their branch and cache models do too. Give both one {argument('simulator')}."
+        )
+    if "llc_mpki" in match.features and (
+        _with_demand_misses(subject, reference) or _with_demand_misses(reference, subject)
+    ):
+        found.append(DEMAND_MISSES)
     unlike: dict[tuple[str, str], list[str]] = {}
     for name, gap in match.features.items():
         ours, theirs = gap.subject, gap.reference

@@ -4,11 +4,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from extractors import host as hosts
-from extractors import processes
-from extractors.caller import argument
 from extractors.sources import choose
 from extractors.sources.source import Request, Schedule
-from extractors.sources.targets import Command, Target
+from extractors.sources.targets import Target
 from extractors.store import folder
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Recording
@@ -26,7 +24,9 @@ def request_for(settings: Settings, whole_host: bool, launches: str = "") -> Req
     )
 
 
-def record(target: Target, request: Request, schedule: Schedule, path: Path) -> Recording:
+def record(
+    target: Target, request: Request, schedule: Schedule, path: Path, requests: float | None = None
+) -> Recording:
     with closing(target), ExitStack() as cleanup:
         folder.check_unused(path, resumable=False)
         source = choose.choose(request, hosts.detect())
@@ -47,20 +47,22 @@ def record(target: Target, request: Request, schedule: Schedule, path: Path) -> 
             lambda: cleanup.enter_context(closing(RunWriter(path, manifest))),
         )
         _note_ending(target, manifest, recording)
+        is_whole = recording.ending == "ended" or not target.is_driven
+        if is_whole and recording.ending != "interrupted" and not recording.failure:
+            recording.requests = requests
+        elif requests:
+            manifest.warnings.append("It was cut short, so there are no figures per request.")
         manifest.complete = True
         run.save_manifest()
     return recording
 
 
 def _note_ending(target: Target, manifest: Manifest, recording: Recording) -> None:
-    recording.exit_status = target.exit_status
+    recording.exit_status, recording.working_set = target.exit_status, [*target.working_set]
+    recording.failure = recording.failure or target.failure()
     if recording.ending == "interrupted":
         manifest.warnings.append(
             "The recording was interrupted. What was counted until then is kept."
         )
-    elif recording.ending == "time" and isinstance(target, Command):
-        manifest.warnings.append(f"The command was stopped when {argument('duration')} had passed.")
-    elif recording.ending == "ended" and not isinstance(target, Command):
-        manifest.warnings.append(f"The recording stopped because {target.description} ended.")
-    elif target.exit_status and not recording.failure:
-        recording.failure = f"it {processes.fate(target.exit_status)}"
+    elif remark := target.remark(recording.ending):
+        manifest.warnings.append(remark)

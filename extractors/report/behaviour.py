@@ -140,7 +140,7 @@ def timeline(context: Context) -> Section | None:
     shown = {
         f"{n}, {catalog.features()[n].unit} ({whole.features[n].source})": lines[n]
         for n in _TIMELINES
-        if n in whole.features
+        if n in whole.features and n in lines
     }
     if not np.isnan(busy := trace.total("busy_time")).all():
         shown["Busy CPUs (timed)"] = busy / trace.duration
@@ -157,10 +157,11 @@ def timeline(context: Context) -> Section | None:
     starts = np.cumsum([0, *(each.duration_s or 0 for each in whole.phases)])[:-1].tolist()
     plot = Plot(
         "timeline",
-        "Each interval. Dashed lines part the phases.",
+        "Each interval. Dashed lines part the phases."
+        + (" The seconds are the simulation's." if trace.notes.time_is_slowed else ""),
         partial(plots.timeline, series, starts),
     )
-    names = [name for name in _TIMELINES if name in whole.features]
+    names = [name for name in _TIMELINES if name in whole.features and name in lines]
     rows = [
         [
             each.name,

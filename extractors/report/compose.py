@@ -7,7 +7,17 @@ from extractors.fingerprint import Fingerprint
 from extractors.inputs import Input, workloads_of
 from extractors.match.pair import Match
 from extractors.match.ranking import rank
-from extractors.report import behaviour, comparison, fits, fleets, matches, memory, padding, sweeps
+from extractors.report import (
+    behaviour,
+    comparison,
+    curves,
+    fits,
+    fleets,
+    matches,
+    memory,
+    padding,
+    sweeps,
+)
 from extractors.report.blocks import Section
 from extractors.report.context import Context
 from extractors.report.document import Report
@@ -19,6 +29,7 @@ _GAPS_NAMED = 3
 SECTIONS: tuple[Callable[[Context], Section | None], ...] = (
     padding.section,
     behaviour.match,
+    curves.section,
     memory.speed_of_light,
     memory.hierarchy,
     memory.memory_chart,

@@ -4,8 +4,9 @@ from extractors import catalog
 from extractors.caller import argument
 from extractors.fingerprint import Feature, Fingerprint
 from extractors.reasons import has_code, names_by_reason
+from extractors.report import curves
 from extractors.report.blocks import value
-from extractors.report.terminal import heading, say, table
+from extractors.report.terminal import heading, say, show, table
 from extractors.units import format_number
 
 _PART_COLUMNS = 5
@@ -37,6 +38,8 @@ def show_fingerprint(fingerprint: Fingerprint) -> None:
         say(text)
     if not fingerprint.points:
         _show_missing(fingerprint.missing)
+    for each in curves.tables(fingerprint.curves):
+        show(each, "Curves")
     if raw := fingerprint.unread_events:
         say(f"Raw codes that {argument('cpu', 'MODEL')} may name: {', '.join(raw[:8])}.", "dim")
     show_side_by_side("Parts", list(fingerprint.parts.values()))

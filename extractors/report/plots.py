@@ -115,6 +115,27 @@ def by_size(
     return figure
 
 
+def curve(
+    series: Mapping[str, Pairs], x_label: str, y_label: str, caches: Mapping[str, float] | None
+) -> Figure:
+    """With `caches`, which may be empty, the x axis is in bytes."""
+    from matplotlib.ticker import LogLocator
+
+    figure, axes = _axes(x_label, y_label, "x", 2.9)
+    _lines(axes, series)
+    for level, size in (caches or {}).items():
+        axes.axvline(size, color=GREY, linestyle=":", linewidth=1)
+        axes.text(size, 1.01, level, transform=axes.get_xaxis_transform(), ha="center", color=GREY)
+    is_wide = axes.get_xlim()[1] > 100 * axes.get_xlim()[0]
+    axes.xaxis.set_major_locator(LogLocator(base=4 if is_wide else 2))
+    if caches is not None:
+        axes.xaxis.set_major_formatter(lambda size, _: format_size(size))
+    axes.tick_params(axis="x", which="minor", length=0)
+    axes.set_ylim(0, 1.05 * max(axes.get_ylim()[1], 0.1))
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
 def heat_map(cells: Mapping[tuple[int, int], float], label: str) -> Figure:
     sizes, strides = (sorted(set(axis)) for axis in zip(*cells, strict=True))
     grid = np.array([[cells.get((size, stride), np.nan) for size in sizes] for stride in strides])

@@ -36,7 +36,8 @@ def show_run(run: Run, every_point: bool = False) -> None:
         if device
         else f"{len(manifest.host.cpus)} CPUs"
     )
-    say(f"{manifest.host.processor.name}, {size}{isa}", "bold")
+    clock = f", {manifest.clock_ghz:.2f} GHz as measured" if manifest.clock_ghz else ""
+    say(f"{manifest.host.processor.name}, {size}{isa}{clock}", "bold")
     show(hierarchy_table(run), "Memory hierarchy")
     family = walks(run.points)
     show(walks_table(family), "Stride sweep")

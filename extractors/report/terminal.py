@@ -47,13 +47,13 @@ def heading(text: object) -> None:
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """A column whose title starts with `>` is aligned right, and never wrapped."""
+    """A column whose title starts with `>` is aligned right, and never wrapped. Nor are names."""
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in columns:
         if title.startswith(">"):
             grid.add_column(plain(title[1:]), justify="right", no_wrap=True)
         else:
-            grid.add_column(plain(title), overflow="fold")
+            grid.add_column(plain(title), overflow="fold", no_wrap=title == "Feature")
     for row in rows:
         grid.add_row(*(plain(cell, _COLOURS.get(cell, "")) for cell in row))
     console().print(grid)

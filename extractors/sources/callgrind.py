@@ -1,187 +1,142 @@
-"""Simulated counts, from Valgrind's callgrind."""
+"""Simulated counts from Valgrind's own callgrind. It models two cache levels in a run."""
 
 import math
+import re
 import tempfile
-import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from extractors import catalog
-from extractors.caller import Progress, Stage, argument, note
-from extractors.counters.plan import CounterPlan
-from extractors.counters.simulation import PASS_OF, Simulation
+from extractors.caller import argument, note
+from extractors.counters.simulation import LINE, CacheShape, Geometry
 from extractors.errors import HostError, InputError
-from extractors.host import Host
-from extractors.kernels.points import Point, codes_for
-from extractors.reasons import Reason
-from extractors.sources import simulated_points, valgrind
-from extractors.sources.source import (
-    CounterSource,
-    OpenRun,
-    Request,
-    Schedule,
-    follows_from,
-    with_software_events,
-)
+from extractors.sources import valgrind
+from extractors.sources.simulated import SimulatedSource
+from extractors.sources.simulated_points import Backend, Counts, Session, Task, llc_accesses
+from extractors.sources.source import OpenRun, Schedule
 from extractors.sources.targets import Command, Target
-from extractors.store import folder
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Recording
-from extractors.trace import Row, Series
+from extractors.trace import rows_of
 
-_REPEAT_OF = {"llc": -1, "l2": -2, "tlb": -3}  # in a sweep's trace
-_SECONDS_A_POINT, _SECONDS_A_FLOP, _SECONDS_TO_START = 0.2, 5e-9, 3
+_PAGE = 4096
+_REGION = "measured_region"
 # A forked child starts with a copy of its parent's counts, so the parent hands them in first.
 _FORKS = ("_Fork", "fork", "vfork", "posix_spawn*")
-_WHEN_NOTHING_IS_COUNTED = {
-    "per_dram_byte": "nothing reaches DRAM",
-    "per_llc_access": "almost nothing misses the L2, so almost nothing reaches the LLC",
-}
 
 
-class CallgrindSource(CounterSource):
-    name, mode, gives = "callgrind", "simulate", "simulated"
+class CallgrindSource(SimulatedSource):
+    name = simulator = "callgrind"
 
-    @classmethod
-    def make_plan(
-        cls, request: Request, host: Host, passed_over: Sequence[Reason]
-    ) -> CounterPlan | Reason:
-        geometry = valgrind.geometry_of(host, request.settings.llc_size)
-        if not (version := valgrind.version()):
-            return Reason("no_valgrind", "Valgrind is not installed", valgrind.INSTALL)
-        passes = [each for each in _REPEAT_OF if each in ("llc", *request.settings.extra_passes)]
-        if geometry.llc.bytes < geometry.l2.bytes:
-            passes = [each for each in passes if each != "l2"]
-        simulation = Simulation(
-            valgrind=version, geometry=geometry, passes=passes, length=request.simulated_length
-        )
-        reason, remedy = "that was asked for", f"Use {argument('counters', 'pmu')}"
-        if passed_over:
-            reason, remedy = (
-                f"{passed_over[0].what}, and Valgrind is installed",
-                passed_over[0].remedy,
-            )
-        plan = CounterPlan(
-            mode="simulate",
-            reason=reason,
-            simulation=simulation,
-            meanings=simulation.meanings(),
-            gaps={name: _gap(name, simulation, remedy) for name in catalog.countable_features()},
-        )
-        return with_software_events(plan, request)
-
-    @property
-    def _simulation(self) -> Simulation:
-        assert self.plan.simulation
-        return self.plan.simulation
-
-    def counts(self, feature: str) -> bool:
-        return follows_from(self.plan.meanings, feature)
-
-    def _simulates(self, point: Point) -> bool:
-        return not point.model.why_not_simulated(point.params, self.plan.asked_for)
-
-    def expected_seconds(self, points: list[Point]) -> float:
-        each_pass = sum(
-            _SECONDS_A_POINT + _SECONDS_A_FLOP * point.model.flops(point.params)
-            for point in filter(self._simulates, points)
-        )
-        return each_pass * len(self._simulation.passes) / len(self.host.cpus) + _SECONDS_TO_START
-
-    def count_points(self, run: RunWriter, progress: Progress) -> None:
-        manifest, stored = run.manifest, folder.read_trace(run.path, run.manifest)
-        timed = {int(label): each for label, each in stored.by_point().items()}
-        tasks = [
-            simulated_points.task_for(index, which, timed[index], manifest)
-            for which in self._simulation.passes
-            for index, point in enumerate(manifest.points)
-            if self._simulates(point) and index in timed
-            if _REPEAT_OF[which] not in timed[index].repeat
-        ]
-        progress(Stage("Simulating"), 0, len(tasks))
-        try:
-            codes = codes_for(task.point for task in tasks)
-            simulator = simulated_points.Simulator(
-                self._simulation, self.host, manifest.seed, codes
-            )
-            with closing(simulator.run(tasks)) as results:
-                for done, (task, counts) in enumerate(results, 1):
-                    run.trace.append(task.index, _REPEAT_OF[task.which], 0, math.nan, _rows(counts))
-                    progress("Simulating", done, len(tasks))
-        except (HostError, InputError) as error:
-            if self.plan.asked_for:
-                raise
-            # Nobody asked for it, so its failure does not cost the timings.
-            manifest.warnings.append(str(error))
-            self.plan.gaps = dict.fromkeys(self.plan.gaps, "the simulation failed")
+    def backend(self) -> Backend:
+        return _Callgrind()
 
     def record(
         self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
     ) -> RunWriter:
         """Runs the command once for each pass, and stops at the first that does not end well."""
-        if not isinstance(target, Command):
+        if not target.command:
             raise InputError("Valgrind cannot attach to what is running. Simulate a command.")
-        recording, passes = manifest.recording, self._simulation.passes
+        if not isinstance(target, Command):
+            raise InputError(
+                "Callgrind counts only a whole run, so it cannot leave out a start-up. "
+                f"Use {argument('simulator', 'builtin')}."
+            )
+        recording = manifest.recording
         assert recording
-        note(f"Simulating {self._simulation.geometry}. Expect it to run 50 times slower.")
-        run, is_timed = open_run(), "time" in self.request.settings.extra_passes
-        rows, seconds, total = [], math.nan, len(passes) + is_timed
-        for number, which in enumerate(passes, 1):
-            if total > 1:
-                note(f"Run {number} of {total}: the {which} pass.")
+        note(f"{self.plan.announcement()} Expect it to run 50 to 200 times slower.")
+        run, rows = open_run(), []
+        for number, which in enumerate(self.passes, 1):
+            if len(self.passes) > 1:
+                note(f"Run {number} of {len(self.passes)}: the {which} pass.")
             counts = self._simulate(which, target, schedule.duration, recording)
             is_whole = recording.ending == "ended" and not (target.exit_status or recording.failure)
             if is_whole or number == 1:  # a later pass cut short would not match the first
-                rows += _rows(counts)
+                rows += rows_of(counts)
             if not is_whole:
                 break
-        if is_timed and is_whole:
-            note(f"Run {total} of {total}: native, for its time.")
-            started = time.monotonic()
-            recording.ending = target.run((), schedule.duration)
-            if recording.ending == "ended" and not target.exit_status:
-                seconds = time.monotonic() - started
-        run.trace.append(0, 0, 0, seconds, rows)
+        run.trace.append(0, 0, 0, math.nan, rows)
+        self.time_natively(target, schedule, manifest)
         return run
 
     def _simulate(
         self, which: str, command: Command, duration: float, recording: Recording
-    ) -> dict[str, float]:
-        options = ["--trace-children=yes", *(f"--dump-before={name}" for name in _FORKS)]
-        levels = valgrind.levels(self._simulation.geometry, which)
+    ) -> Counts:
+        options = ["--trace-children=yes", *(f"--dump-before={name}" for name in _FORKS), "--"]
         with tempfile.TemporaryDirectory() as name:
-            wrapper = valgrind.command(levels, Path(name), *options)
-            recording.ending = command.run([*wrapper, "--"], duration)
+            wrapper = wrapper_for(self.simulation.geometry, which, Path(name), *options)
+            recording.ending = command.run(wrapper, duration)
             recording.failure = valgrind.trouble(Path(name))
-            totals = valgrind.totals(Path(name).glob("out.*"))
-        if totals["Ir"]:
-            return valgrind.events(which, totals)
+            counted = totals(Path(name).glob("out.*"))
+        if counted["Ir"]:
+            return events(which, counted)
         recording.failure = (
             recording.failure or "Valgrind wrote no counts. It cannot run this command"
         )
         return {}
 
 
-def _rows(counts: dict[str, float]) -> list[Row]:
-    return [Row(Series(event), value) for event, value in counts.items()]
+class _Callgrind(Backend):
+    @contextmanager
+    def session(self, first: Task, harness: Path, folder: Path) -> Iterator[Session]:
+        def take_counts(task: Task) -> Counts:
+            dumps = list(folder.glob("out.*.*"))
+            counts = events(task.which, totals(dumps))
+            for dump in dumps:
+                dump.unlink()
+            return counts
+
+        options = ["--collect-atstart=no", f"--toggle-collect={_REGION}", f"--dump-after={_REGION}"]
+        if b"switches the simulator" in harness.read_bytes():  # see simulator.h
+            options.append("--instr-atstart=no")
+        yield Session(wrapper_for(first.geometry, first.which, folder, *options), take_counts)
 
 
-def _gap(feature: str, simulation: Simulation, for_a_pmu: str) -> Reason:
-    """Why the feature will be missing, if it is."""
-    spec = catalog.features()[feature]
-    recipe = catalog.recipes({*valgrind.EVENTS, *catalog.CLOCKS}, "", {}).get(feature)
-    if not recipe:
-        return Reason("needs_pmu", "it needs a PMU, and is never simulated", for_a_pmu)
-    lacking = {PASS_OF.get(event, "llc") for event in recipe.events} - {*simulation.passes}
-    if "l2" in lacking and simulation.geometry.llc.bytes < simulation.geometry.l2.bytes:
-        return Reason("llc_too_small", "the simulated LLC is smaller than the L2")
-    if lacking:
-        remedy = f"Add {argument('extra_passes', min(lacking))}"
-        return Reason("needs_pass", "it takes another simulation pass", remedy)
-    if spec.needs_native_time:
-        remedy = f"Add {argument('extra_passes', 'time')}"
-        return Reason("needs_pass", "a rate needs the time of a native run", remedy)
-    return Reason(
-        "no_counts", _WHEN_NOTHING_IS_COUNTED.get(spec.scale, "the simulation did not finish")
+def wrapper_for(geometry: Geometry, which: str, folder: Path, *options: str) -> list[str]:
+    levels = [geometry.l1i, geometry.l1d, geometry.l2 if which == "l2" else geometry.llc]
+    if which == "tlb":  # caches whose lines are pages
+        entries = ((128, 8), (64, 4), (1536, 12))
+        levels = [CacheShape(bytes=n * _PAGE, ways=ways, line=_PAGE) for n, ways in entries]
+    caches = (
+        f"--{name}={level.bytes},{level.ways},{level.line}"
+        for name, level in zip(("I1", "D1", "LL"), levels, strict=True)
     )
+    models = ["--cache-sim=yes", "--simulate-wb=yes", "--branch-sim=yes", *caches]
+    output = ["--dump-line=no", f"--callgrind-out-file={valgrind.pattern_in(folder, 'out')}"]
+    return valgrind.command("callgrind", folder, *models, *output, *options)
+
+
+def totals(dumps: Iterable[Path]) -> Counter[str]:
+    """By callgrind's own event names."""
+    found: Counter[str] = Counter()
+    for dump in dumps:
+        text = dump.read_text(errors="replace")
+        names, sums = (re.search(rf"^{key}: (.*)", text, re.M) for key in ("events", "totals"))
+        if names and sums:
+            found.update(dict(zip(names[1].split(), map(int, sums[1].split()), strict=False)))
+    return found
+
+
+def events(which: str, counts: Mapping[str, int]) -> Counts:
+    """One pass's counts under the names that the formulas use."""
+
+    def add(*names: str) -> float:
+        return sum(counts.get(name, 0) for name in names)
+
+    if not add("Ir"):
+        raise HostError("Valgrind counted no instructions. Check that its callgrind tool works.")
+    last_level = add("ILmr", "DLmr", "DLmw")
+    if which == "tlb":
+        return {"sim.dtlb_misses": add("DLmr"), "sim.itlb_misses": add("ILmr")}
+    if which == "l2":
+        return {"sim.l2_misses": last_level} | llc_accesses(last_level, add("Ir"))
+    return {
+        "sim.instructions": add("Ir"),
+        "sim.l1d_misses": add("D1mr", "D1mw"),
+        "sim.l1i_misses": add("I1mr"),
+        "sim.llc_misses": last_level,
+        "sim.branch_misses": add("Bcm", "Bim"),
+        "sim.dram_read_bytes": LINE * last_level,
+        "sim.dram_write_bytes": LINE * add("ILdmr", "DLdmr", "DLdmw"),
+    }

@@ -5,6 +5,7 @@ from extractors.counters.plan import CounterPlan
 from extractors.errors import HostError, InputError
 from extractors.host import Host
 from extractors.reasons import Reason
+from extractors.sources.builtin_simulator import BuiltinSimulator
 from extractors.sources.callgrind import CallgrindSource
 from extractors.sources.none import TimingSource
 from extractors.sources.pmu import PmuSource
@@ -16,6 +17,7 @@ from extractors.store.settings import Settings
 SOURCES: tuple[type[CounterSource], ...] = (
     PmuSource,
     ProfilerSource,
+    BuiltinSimulator,
     CallgrindSource,
     TimingSource,
 )
@@ -23,20 +25,13 @@ SOURCES: tuple[type[CounterSource], ...] = (
 
 def choose(request: Request, host: Host) -> CounterSource:
     """Fails only where the mode that was asked for by name cannot be had."""
-    mode, on_gpu = request.settings.counters, request.settings.device != "cpu"
-    modes = (
-        {"pmu", "none", "simulate" if request.may_simulate else "none"}
-        if mode == "auto"
-        else {mode}
-    )
     passed_over: list[Reason] = []
-    for source in SOURCES:
-        if source.mode in modes and (source.on_gpu == on_gpu or source is TimingSource):
-            plan = source.make_plan(request, host, passed_over)
-            if not isinstance(plan, Reason):
-                plan.source, plan.asked_for = source.name, mode != "auto"
-                return source(plan, host, request)
-            passed_over.append(plan)
+    for source in (each for each in SOURCES if each.is_candidate(request)):
+        plan = source.make_plan(request, host, passed_over)
+        if not isinstance(plan, Reason):
+            plan.source, plan.asked_for = source.name, request.settings.counters != "auto"
+            return source(plan, host, request)
+        passed_over.append(plan)
     if not passed_over:
         raise InputError(f"A GPU cannot be simulated. Use {argument('counters', 'auto')}.")
     raise HostError(passed_over[0].saying(f"Cannot count: {passed_over[0].what}"))

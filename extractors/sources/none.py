@@ -2,7 +2,6 @@
 
 import errno
 import resource
-import time
 from collections.abc import Sequence
 from contextlib import closing
 from typing import ClassVar
@@ -16,6 +15,7 @@ from extractors.counters.plan import CounterPlan
 from extractors.errors import HostError
 from extractors.host import Host
 from extractors.reasons import Reason, names_by_reason
+from extractors.sources.intervals import record_intervals
 from extractors.sources.profiler import gpu_gaps
 from extractors.sources.source import (
     CounterSource,
@@ -24,10 +24,9 @@ from extractors.sources.source import (
     Schedule,
     with_software_events,
 )
-from extractors.sources.targets import Command, Target
+from extractors.sources.targets import Target
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Ending, Manifest
-from extractors.trace import event_key
+from extractors.store.manifest import Manifest
 
 _ATTACH_ATTEMPTS = 4
 _SPARE_DESCRIPTORS = 64
@@ -43,7 +42,9 @@ class TimingSource(CounterSource):
     ) -> CounterPlan | Reason:
         why = Reason("counters_off", f"counters are off ({argument('counters', 'none')})")
         if passed_over:
-            why = passed_over[0].saying(", and ".join(each.what for each in passed_over))
+            why = passed_over[0].saying(
+                ", and ".join(dict.fromkeys(each.what for each in passed_over))
+            )
         if host.device:
             return CounterPlan(reason=why, gaps=gpu_gaps(why))
         plan = CounterPlan(reason=why, gaps=dict.fromkeys(catalog.countable_features(), why))
@@ -58,15 +59,16 @@ class TimingSource(CounterSource):
         """One window of the trace for each interval."""
         assert manifest.recording
         is_off = self.request.settings.counters == "none"
-        if not (self.plan.software or is_off or isinstance(target, Command)):
+        if not (self.plan.software or is_off or target.command):
             raise HostError(f"Cannot count {target.description}: {access.inspect().software}.")
+        target.get_ready()
         with closing(_attach(self.plan, target, manifest.warnings)) as sampler:
             if self.plan.mode == "pmu":
                 note(self.plan.announcement())
             for why, names in names_by_reason(self.plan.gaps).items():
                 note(f"{names} will be missing: {why}.")
             run = open_run()
-            manifest.recording.ending, counted = _sample(run, sampler, target, *schedule)
+            manifest.recording.ending, counted = record_intervals(run, sampler, target, schedule)
         self.check_zeros(counted)
         return run
 
@@ -105,30 +107,3 @@ def _open(plan: CounterPlan, places: list[Attachment], target: Target) -> Sample
         if obstacle.code == "refused" and error.errno in (errno.EACCES, errno.EPERM):
             why = "it belongs to another user, or may not be traced. Run as its owner or as root"
         raise HostError(f"Cannot count {target.description}: {why}.") from None
-
-
-def _sample(
-    run: RunWriter, sampler: Sampler, target: Target, interval: float, duration: float
-) -> tuple[Ending, set[str]]:
-    """Until the target ends, the time is up, or Ctrl-C. Also returns what counted something."""
-    sampler.start()
-    epoch = time.monotonic()
-    target.start()
-    start, counted = 0.0, set()
-    ending: Ending = ""
-    while not ending:
-        due = min((start // interval + 1) * interval, duration)
-        if due - start < interval / 10 and due < duration:  # rounding, or a late wake-up
-            due = min(due + interval, duration)
-        try:
-            ending = "ended" if target.ended_within(max(0, epoch + due - time.monotonic())) else ""
-        except KeyboardInterrupt:
-            ending = "interrupted"
-        rows = sampler.sample()
-        now = time.monotonic() - epoch
-        run.trace.append(0, 0, start, now - start, rows + target.own_rows(rows))
-        counted |= {event_key(row.series.event) for row in rows if row.value > 0}
-        start, ending = now, ending or ("time" if now >= duration else "")
-    if isinstance(target, Command):
-        target.close()
-    return ending, counted

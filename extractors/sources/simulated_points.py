@@ -1,8 +1,8 @@
-"""A sweep's points under callgrind: after the timing, in parallel, and cached.
+"""A sweep's points under a simulator: after the timing, in parallel, and cached.
 
-Each point runs on one thread with that thread's share of the data and of the LLC, since
-callgrind gives all threads one L1. Counts are stored with the work that they cover, and are
-scaled to the native slices when the run is read.
+Each point runs on one thread with that thread's share of the data and of the LLC, since Valgrind
+runs threads in turn. Counts are stored with the work that they cover, and are scaled to the native
+slices when the run is read.
 """
 
 import hashlib
@@ -14,13 +14,15 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from extractors import files, paths
-from extractors.counters.simulation import LINE, SMALLEST_LLC, Simulation
+from extractors.counters.simulation import LINE, SMALLEST_LLC, Geometry, Simulation
 from extractors.errors import HostError
 from extractors.harness import build
 from extractors.harness.process import Harness
@@ -35,7 +37,9 @@ from extractors.trace import UNITS, Trace
 
 Counts = dict[str, float]
 
-_REGION = "measured_region"
+TLB_REACH = 1536 * 4096
+# Below this many L2 misses an instruction, a miss ratio is that of start-up and stack traffic.
+_NEGLIGIBLE = 1e-5
 _ONE_THREAD = Placement(1, "huge", "local", "any")
 _SLOWDOWN = 100
 _NS_A_STEP = 128
@@ -46,8 +50,31 @@ class Task:
     index: int
     which: str
     point: Point
-    levels: valgrind.Levels
+    geometry: Geometry
     pace: Pace
+    of_small_pages: bool  # whether it gives the TLB's misses for those
+
+
+class Session(NamedTuple):
+    """One Valgrind, which serves the points of one pass and geometry."""
+
+    wrapper: list[str]
+    take_counts: Callable[[Task], Counts]  # of the point that it has just run
+
+
+class Backend:
+    identity = ""  # beside Valgrind's version, what its counts depend on
+
+    def of_small_pages(self, which: str, point: Point) -> bool:
+        return which == "tlb"
+
+    def session(self, first: Task, harness: Path, folder: Path) -> AbstractContextManager[Session]:
+        raise NotImplementedError
+
+
+def llc_accesses(l2_misses: float, instructions: float) -> Counts:
+    is_negligible = l2_misses < _NEGLIGIBLE * instructions + 100
+    return {} if is_negligible else {"sim.llc_accesses": l2_misses}
 
 
 def simulated_isa() -> vectors.Isa:
@@ -55,26 +82,37 @@ def simulated_isa() -> vectors.Isa:
     return next(isa for isa in vectors.supported() if isa.name != "avx512")
 
 
-def task_for(index: int, which: str, timed: Trace, manifest: Manifest) -> Task:
+def task_for(index: int, which: str, timed: Trace, manifest: Manifest, backend: Backend) -> Task:
     point, simulation, host = manifest.points[index], manifest.counters.simulation, manifest.host
     assert simulation and manifest.build
     model, params = point.model, dict(point.params)
     if vectors.named(manifest.build.isa).lanes > simulated_isa().lanes:
         params = model.on_narrower_vectors(params, simulated_isa())
-    first, second, last = valgrind.levels(simulation.geometry, which)
+    geometry, of_small_pages = simulation.geometry, backend.of_small_pages(which, point)
     if which == "llc" and not model.is_shared(params):
         sharers = point.threads / len(host.caches_of(host.last_level, point.placement.cpus(host)))
-        last = valgrind.accepted(max(last.bytes / sharers, SMALLEST_LLC), last.ways)
+        share = max(geometry.llc.bytes / sharers, SMALLEST_LLC)
+        geometry = geometry.model_copy(update={"llc": valgrind.accepted(share, geometry.llc.ways)})
+    capacity = {"llc": geometry.llc.bytes, "l2": geometry.l2.bytes, "tlb": TLB_REACH}[which]
     for name, knob in model.knobs.items():
         if knob.split and not (model.is_shared(params) and name == "size"):
             params[name] = int(params[name]) // point.threads
     if "size" in params:
-        enough = model.largest_simulated_size(params, last.bytes, of_tlb=which == "tlb")
+        enough = model.largest_simulated_size(params, capacity, of_tlb=False)
+        if of_small_pages:
+            enough = max(enough, model.largest_simulated_size(params, TLB_REACH, of_tlb=True))
         params["size"] = int(min(int(params["size"]), enough))
     params |= _ONE_THREAD._asdict()
     iterations = simulation.length * max(1, model.simulated_iterations(params, _steps(timed)))
-    pace = Pace(iterations, warm_passes=model.warm_passes(params, last.bytes), warm_touch=True)
-    return Task(index, which, point.with_params(params), (first, second, last), pace)
+    # No number of passes is sure to reach every line, and one left cold would count as a miss.
+    fits, passes = model.footprint(params) <= capacity, model.warm_passes(params, capacity)
+    pace = Pace(
+        iterations,
+        warm_passes=min(passes, 2) if fits else passes,
+        warm_touch=True,
+        warm_memory=fits,
+    )
+    return Task(index, which, point.with_params(params), geometry, pace, of_small_pages)
 
 
 def _steps(timed: Trace) -> int:
@@ -86,14 +124,18 @@ def _steps(timed: Trace) -> int:
     return int(2 ** round(math.log2(max(1, accesses, ns / _NS_A_STEP))))
 
 
-class Simulator:
-    def __init__(self, simulation: Simulation, host: Host, seed: int, codes: list[Code]) -> None:
+class Pool:
+    def __init__(
+        self, backend: Backend, simulation: Simulation, host: Host, seed: int, codes: list[Code]
+    ) -> None:
         isa = simulated_isa()  # a user's CFLAGS may ask for wider, so they are left out
         flags = [*isa.flags, "-DSIMULATED"]
         self._built = build.compile_harness(build.find_compiler(), flags, isa.name, codes)
         simulation.isa = self._built.isa
-        self._identity = f"{self._built.binary.name} {simulation.valgrind} {seed}"
-        self._host, self._seed = host, seed
+        self._identity = (
+            f"{self._built.binary.name} {simulation.valgrind} {backend.identity} {seed}"
+        )
+        self._backend, self._host, self._seed = backend, host, seed
         self._stop = threading.Event()
         self._running: set[Harness] = set()
 
@@ -104,7 +146,7 @@ class Simulator:
             if counts := self._recall(task):
                 yield task, counts
             else:
-                waiting[task.levels].append(task)
+                waiting[task.which, task.geometry].append(task)
         if not waiting:
             return
         largest = max(task.point.slab_bytes for alike in waiting.values() for task in alike)
@@ -151,21 +193,19 @@ class Simulator:
         folder: Path,
         deliver: Callable[[tuple[Task, Counts]], None],
     ) -> None:
-        """One Valgrind serves the points of one geometry. Workers share them, largest first."""
-        options = ["--collect-atstart=no", f"--toggle-collect={_REGION}", f"--dump-after={_REGION}"]
-        if b"switches the simulator" in self._built.binary.read_bytes():  # see simulator.h
-            options.append("--instr-atstart=no")
-        command = [*valgrind.command(left[0].levels, folder, *options), str(self._built.binary)]
-        slab = max(task.point.slab_bytes for task in left)
+        """Workers share a batch's points, largest first."""
+        slab, binary = max(task.point.slab_bytes for task in left), self._built.binary
         try:
-            with Harness(command, [cpu], slab, _ONE_THREAD, _SLOWDOWN) as harness:
+            with (
+                self._backend.session(left[0], binary, folder) as session,
+                Harness(
+                    [*session.wrapper, str(binary)], [cpu], slab, _ONE_THREAD, _SLOWDOWN
+                ) as harness,
+            ):
                 self._running.add(harness)
                 while not self._stop.is_set() and (task := _take(batch)):
                     answer = harness.run(task.point, task.pace, self._seed)
-                    dumps = list(folder.glob("out.*.*"))
-                    counts = _counts(task, answer, valgrind.totals(dumps))
-                    for dump in dumps:
-                        dump.unlink()
+                    counts = _with_work(task, answer, session.take_counts(task))
                     files.replace(self._cached(task), json.dumps(counts))
                     deliver((task, counts))
         except HostError as error:
@@ -178,7 +218,8 @@ class Simulator:
                 task.which,
                 task.point.kernel,
                 task.point.params,
-                task.levels,
+                task.geometry,
+                task.of_small_pages,
                 task.pace,
             )
         )
@@ -199,8 +240,7 @@ def _take(batch: list[Task]) -> Task | None:
         return None
 
 
-def _counts(task: Task, answer: Answer, totals: dict[str, int]) -> Counts:
-    counts = valgrind.events(task.which, totals)
+def _with_work(task: Task, answer: Answer, counts: Counts) -> Counts:
     if task.which == "llc":  # the simulated build keeps these stores out of the caches
         counts["sim.dram_write_bytes"] += LINE * answer.work["lines_streamed"] * answer.iterations
     return counts | {UNITS: answer.iterations * (answer.work["accesses"] or 1)}

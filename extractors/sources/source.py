@@ -66,6 +66,15 @@ class CounterSource:
         self.plan, self.host, self.request = plan, host, request
 
     @classmethod
+    def is_candidate(cls, request: Request) -> bool:
+        settings = request.settings
+        is_allowed = settings.counters == "auto" and (
+            cls.mode != "simulate" or request.may_simulate
+        )
+        is_of_device = cls.mode == "none" or cls.on_gpu == (settings.device != "cpu")
+        return is_of_device and (is_allowed or settings.counters == cls.mode)
+
+    @classmethod
     def make_plan(
         cls, request: Request, host: Host, passed_over: Sequence[Reason]
     ) -> CounterPlan | Reason:

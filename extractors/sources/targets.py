@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shlex
 import subprocess
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from extractors import host, processes
+from extractors.caller import argument
 from extractors.counters.live import Attachment
 from extractors.counters.syscall import Attr
 from extractors.errors import InputError, quoted
@@ -24,7 +26,17 @@ class Target:
     description = "every CPU"
     paranoid_level = 0  # the highest perf_event_paranoid that lets anyone count it
     is_whole_host = False
+    is_driven = False  # by work that ends, which a time limit can only cut short
     exit_status: int | None = None
+    working_set: Sequence[tuple[float, float]] = ()  # seconds, and the bytes touched until then
+
+    @property
+    def command(self) -> "Command | None":
+        """What perfprint itself starts, and so can simulate."""
+        return None
+
+    def get_ready(self) -> None:
+        """Whatever comes before the counting. Raises HostError."""
 
     def places(self) -> list[Attachment]:
         return [Attachment(cpu=cpu) for cpu in host.online_cpus()]
@@ -36,13 +48,33 @@ class Target:
         time.sleep(seconds)
         return False
 
+    def wait(self, seconds: float) -> Ending:
+        deadline = time.monotonic() + seconds
+        try:
+            while (left := deadline - time.monotonic()) > 0:
+                if self.ended_within(min(left, 60)):
+                    return "ended"
+        except KeyboardInterrupt:
+            return "interrupted"
+        return "time"
+
+    def failure(self) -> str:
+        """How what perfprint started went wrong, if it did."""
+        return ""
+
+    def remark(self, ending: Ending) -> str:
+        """What a reader should know of how the recording ended."""
+        return (
+            f"The recording stopped because {self.description} ended." if ending == "ended" else ""
+        )
+
     def own_rows(self, counted: list[Row]) -> list[Row]:
         """How long CPUs were busy with it, from this interval's counts."""
         clocks = (row for row in counted if row.series.key == "task_clock")
         return [Row(row.series._replace(event="busy_time"), row.value) for row in clocks]
 
     def close(self) -> None:
-        pass
+        """May be called more than once."""
 
 
 class WholeHost(Target):
@@ -91,7 +123,9 @@ class Cgroup(Target):
         return [] if self._is_root else super().own_rows(counted)  # the idle tasks are in the root
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+        self._descriptor = -1
 
 
 def _cgroup_mounts() -> list[Path]:
@@ -117,26 +151,24 @@ class Process(Target):
 
     paranoid_level = 2
 
-    def __init__(self, pid: int) -> None:
-        self._pid = pid
+    def __init__(self, pid: int, with_children: bool = True) -> None:
+        self._pid, self._with_children = pid, with_children
         if not self._is_alive():
             raise InputError(f"There is no process {pid}. Check the number with ps.")
         self.name = system_text(Path(f"/proc/{pid}/comm")) or str(pid)
         self.description = f"process {pid} ({self.name})"
         self._handle = _handle_of(pid)
 
-    def _threads(self) -> list[int]:
-        with suppress(OSError):
-            return sorted(int(entry.name) for entry in Path(f"/proc/{self._pid}/task").iterdir())
-        return []
+    def family(self) -> list[int]:
+        others = processes.descendants(self._pid) if self._with_children else []
+        return [self._pid, *(pid for pid in others if pid != os.getpid())]
 
     def _is_alive(self) -> bool:
         is_zombie = processes.status_fields(self._pid)[:1] in ([], ["Z"], ["X"])
-        return not is_zombie or len(self._threads()) > 1
+        return not is_zombie or len(_threads_of(self._pid)) > 1
 
     def places(self) -> list[Attachment]:
-        """Threads and children that start later inherit the counters."""
-        return [Attachment(thread, attr=Attr.INHERIT) for thread in self._threads()]
+        return places_of(self.family())
 
     def ended_within(self, seconds: float) -> bool:
         if self._handle is not None:
@@ -147,10 +179,23 @@ class Process(Target):
     def close(self) -> None:
         if self._handle is not None:
             os.close(self._handle)
+        self._handle = None
+
+
+def _threads_of(pid: int) -> list[int]:
+    with suppress(OSError):
+        return sorted(int(entry.name) for entry in Path(f"/proc/{pid}/task").iterdir())
+    return []
+
+
+def places_of(pids: list[int]) -> list[Attachment]:
+    """Threads and children that start later inherit the counters."""
+    return [Attachment(thread, attr=Attr.INHERIT) for pid in pids for thread in _threads_of(pid)]
 
 
 class Command(Target):
     paranoid_level = 2
+    is_driven = True
 
     def __init__(self, words: Sequence[str], **popen: Any) -> None:
         processes.check_runnable(words)
@@ -158,15 +203,23 @@ class Command(Target):
         self.name, self.description = Path(words[0]).name, shlex.join(words)
         self._process: subprocess.Popen[bytes] | None = None
         self._handle: int | None = None
+        self.wrapper: list[str] = []  # such as a simulator
+
+    @property
+    def command(self) -> "Command":
+        return self
 
     def places(self) -> list[Attachment]:
         """On this thread, off. The child inherits them, and its exec turns its own copies on."""
         return [Attachment(0, attr=Attr.INHERIT | Attr.ENABLE_ON_EXEC)]
 
-    def start(self, wrapper: Sequence[str] = ()) -> None:
+    def _command_line(self) -> list[str]:
+        return [*self.wrapper, *self.words]
+
+    def start(self) -> None:
         self.exit_status = None
         try:
-            self._process = subprocess.Popen([*wrapper, *self.words], **self._popen)
+            self._process = subprocess.Popen(self._command_line(), **self._popen)
         except OSError as error:
             raise InputError(
                 f"Cannot run {quoted(self.words[0], 200)}: {error.strerror}."
@@ -182,16 +235,25 @@ class Command(Target):
 
     def run(self, wrapper: Sequence[str], seconds: float) -> Ending:
         """Nothing of it is left running afterwards."""
+        self.wrapper = list(wrapper)
         with closing(self):
-            self.start(wrapper)
-            deadline = time.monotonic() + seconds
-            try:
-                while (left := deadline - time.monotonic()) > 0:
-                    if self.ended_within(min(left, 60)):
-                        return "ended"
-            except KeyboardInterrupt:
-                return "interrupted"
-        return "time"
+            self.start()
+            return self.wait(seconds)
+
+    def cpu_time(self) -> processes.CpuTime:
+        """Only a difference between two readings means anything."""
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return processes.CpuTime(usage.ru_utime, usage.ru_stime)
+
+    def failure(self) -> str:
+        return f"it {processes.fate(self.exit_status)}" if self.exit_status else ""
+
+    def remark(self, ending: Ending) -> str:
+        return (
+            f"The command was stopped when {argument('duration')} had passed."
+            if ending == "time"
+            else ""
+        )
 
     def close(self) -> None:
         if self._process:

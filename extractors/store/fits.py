@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from extractors import documents, files
 from extractors.caller import call
-from extractors.counters.simulation import Geometry
+from extractors.counters.simulation import Geometry, Simulator
 from extractors.display import Result
 from extractors.documents import FormatNumber
 from extractors.errors import InputError
@@ -107,6 +107,10 @@ class Fit(Result, BaseModel):
     def is_simulated(self) -> bool:
         fitted = (each for name, each in self.fingerprint.features.items() if name in self.features)
         return any(each.source == "simulated" for each in fitted)
+
+    @property
+    def simulator(self) -> Simulator | None:
+        return self.fingerprint.simulated_by if self.is_simulated else None
 
     def provenance(self) -> str:
         caveat = f" {SIMULATED_CAVEAT}" if self.is_simulated else ""

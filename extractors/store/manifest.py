@@ -43,6 +43,14 @@ class Build(BaseModel):
         return [str(self.binary), *self.arguments]
 
 
+class NativeRun(BaseModel):
+    """A simulated command, run again at its real speed."""
+
+    seconds: float
+    user_seconds: float
+    system_seconds: float
+
+
 class Recording(BaseModel):
     target: str
     whole_host: bool
@@ -51,6 +59,9 @@ class Recording(BaseModel):
     exit_status: int | None = None
     failure: str = ""
     kernels: list[str] = []  # of a GPU application, by their numbers in the trace
+    requests: float | None = None  # that were served in the whole of it
+    native: NativeRun | None = None
+    working_set: list[tuple[float, float]] = []  # seconds, and the bytes touched until then
 
 
 class Problem(Settings):
@@ -111,6 +122,7 @@ class Manifest(BaseModel):
     command: list[str] = Field(default_factory=lambda: list(caller.current().command_line))
     seed: int = 0
     host: Host
+    clock_ghz: float | None = None  # as measured during the run
     build: Build | None = None
     counters: CounterPlan
     recording: Recording | None = None

@@ -1,11 +1,11 @@
 """The choices that every measurement has."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from extractors import documents
-from extractors.counters.simulation import LARGEST_LLC, SMALLEST_LLC
+from extractors.counters.simulation import LARGEST_LLC, SMALLEST_LLC, Simulator
 from extractors.documents import Model, Size
 from extractors.errors import choices, quoted
 from extractors.fingerprint import DeviceKind
@@ -39,6 +39,7 @@ def _can_be_simulated(size: int) -> int:
 class Settings(Model):
     counters: Annotated[str, _one_of("mode", "auto", "pmu", "simulate", "none")] = "auto"
     llc_size: Annotated[Size, AfterValidator(_can_be_simulated)] | None = None
+    simulator: Annotated[Simulator, _one_of("simulator", *get_args(Simulator))] | None = None
     extra_passes: Annotated[
         list[Annotated[str, _one_of("pass", "llc", "l2", "tlb", "time")]], BeforeValidator(_words)
     ] = []

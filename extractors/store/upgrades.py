@@ -13,7 +13,10 @@ _LEFT_TO_TRIAL_OR_HOST = ("streams", "prefetch", "block", "blocks", "tile_column
 
 
 def manifest(stored: Json) -> None:
-    if "source" in (plan := stored["counters"]):
+    plan = stored["counters"]
+    if stored.get("kind") == "tune" and "simulator" not in stored["config"]:
+        stored["config"]["simulator"] = "callgrind"
+    if "source" in plan:
         return
     plan["source"] = {"simulate": "callgrind"}.get(plan["mode"], plan["mode"])
     if plan.get("profiler"):
@@ -35,6 +38,7 @@ def manifest(stored: Json) -> None:
 def roster(stored: Json) -> None:
     job = stored.get("job", {})
     job |= job.pop("settings", {})
+    job.setdefault("simulator", "callgrind")
     if isinstance(request := job.pop("request", None) or job.get("counters"), dict):
         passes = [name for name in request["passes"] if name != "llc"]
         passes += ["time"] if job.pop("native_pass", False) else []

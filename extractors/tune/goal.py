@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -10,6 +11,7 @@ from extractors.fingerprint import Feature
 from extractors.match import distance
 from extractors.store.fits import Fitted
 
+T = TypeVar("T")
 Values = Mapping[str, float]
 
 _SHARE_PER_RATE = 0.4  # a tolerance of 5% on a rate goes with 0.02 on a share
@@ -23,6 +25,16 @@ class Goal(BaseModel):
     targets: dict[str, Feature] = {}
     maximize: str = ""
     tolerance: float = 0.05
+    stand_ins: dict[str, str] = {}  # for a feature that is measured in place of one of the target's
+
+    def measure_as(self, asked: str, measured: str) -> None:
+        self.targets = {
+            measured if name == asked else name: each for name, each in self.targets.items()
+        }
+        self.stand_ins[measured] = asked
+
+    def as_asked(self, by_feature: Mapping[str, T]) -> dict[str, T]:
+        return {self.stand_ins.get(name, name): each for name, each in by_feature.items()}
 
     @property
     def features(self) -> list[str]:

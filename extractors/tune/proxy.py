@@ -14,7 +14,7 @@ _ROOM_FOR_AN_LLC_BUFFER = 6  # times the L2: for its data and code, and the stre
 _LINE_KI = 64
 _PREFETCHED = (
     "the target's dram_bytes_per_ki is not what its llc_mpki implies, as happens with prefetching. "
-    "A simulation has none, so llc_mpki comes first"
+    "Callgrind has none, so llc_mpki comes first"
 )
 
 
@@ -37,7 +37,7 @@ def behaviours(goal: Goal, plan: CounterPlan, host: Host) -> list[str]:
         "write": any(catalog.features()[name].family == "dram" for name in wanted),
         # An ordinary write reads its line first, so only these take the fraction below a half.
         "streamed": plan.mode == "pmu" or bool(fraction and fraction.value < 0.49),
-        "dependent": plan.mode == "pmu",
+        "dependent": plan.mode == "pmu" or "llc_demand_mpki" in wanted,
         "parallel": True,
         "serial": plan.mode == "pmu",
         "branches": bool(wanted & {"branch_mpki", "topdown_bad_speculation"}),

@@ -28,6 +28,7 @@ def job_for(fit: Fit, seconds: float, knobs: Mapping[str, object], **settings: A
         )
     if settings.get("llc_size") is None and fit.is_simulated:
         settings["llc_size"] = fit.llc_bytes
+    settings["simulator"] = settings.get("simulator") or fit.simulator
     repeats = min(max(5, math.ceil(seconds * 1e3 / _SLICE_MS)), 10_000)
     settings |= {"device": fit.device, "provenance": fit.provenance()}
     job = SweepJob.of(

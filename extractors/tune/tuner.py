@@ -101,6 +101,8 @@ class Tuner:
     def _choose_source(self) -> CounterSource:
         def source_with(**changes: object) -> CounterSource:
             settings = {name: getattr(self.problem, name) for name in Settings.model_fields}
+            if self.problem.target and self.problem.target.simulated_by == "callgrind":
+                settings["simulator"] = self.problem.simulator or "callgrind"  # like with like
             return choose.choose(Request(Settings(**settings | changes)), self._host)
 
         if self._reports_itself:
@@ -112,7 +114,9 @@ class Tuner:
         if not (source := source_with()).plan.simulation:
             return source
         scales = {catalog.features()[name].scale for name in self._wanted}
-        if not (self.problem.command or scales & {"per_instruction", "per_llc_access"}):
+        if not (
+            self.problem.command or scales & {"per_instruction", "per_llc_access", "per_llc_miss"}
+        ):
             source = source_with(counters="none")  # a simulation could only slow the search
             source.plan.reason = "the goal has no feature that needs a simulation"
             return source
@@ -129,6 +133,10 @@ class Tuner:
         spec, is_kernel = catalog.features()[name], not self.problem.command
         if self.plan.simulation and spec.needs_native_time:
             return "a simulated fit says nothing of timing"
+        if self.plan.simulation and name == "ipc":
+            return "cycles need a PMU, and are never simulated"
+        if spec.family == "overlap" and not self._space:
+            return "the proxy is not fitted to it"
         source, why = self._source.provides(name)
         if source == "timed" and is_kernel and (self.problem.space or name in proxy.TIMED):
             return ""
@@ -160,6 +168,12 @@ class Tuner:
             return Goal(maximize=problem.maximize, tolerance=problem.tolerance)
         targets = {name: target.features[name].model_copy() for name in kept}
         goal = Goal(name=target.name, targets=targets, tolerance=problem.tolerance)
+        if (
+            "llc_mpki" in kept
+            and pair.counts_demand_misses(target)
+            and self._source.counts("llc_demand_mpki")
+        ):
+            goal.measure_as("llc_mpki", "llc_demand_mpki")
         if self.plan.simulation and (conflict := proxy.settle_conflict(goal, target)):
             self._limits["dram_bytes_per_ki"] = conflict
         self._limits |= {} if self._space else proxy.known_limits(goal, self.plan, self._host)
@@ -172,6 +186,7 @@ class Tuner:
     def _parts(self) -> tuple[search.Strategy, subjects.Subject]:
         problem, space, host = self.problem, self._space, self._host
         settings = self._source.request.settings.model_copy(update={"counters": self.plan.mode})
+        settings.simulator = self.plan.simulation.name if self.plan.simulation else None
         if not space:
             fixed = proxy.fixed_knobs(self.goal, self.plan, host, problem.threads)
             expand(config.load(None, self._kernel, fixed), host)
@@ -244,6 +259,8 @@ class Tuner:
             found.append(
                 f"The target is of a {target.device.upper()}, and this fit of a {kind.upper()}."
             )
+        if self.goal.stand_ins:
+            found.append(pair.DEMAND_MISSES)
         if held := [
             n for n in self.goal.targets if self.goal.asked_of(n) > self.goal.tolerance_of(n)
         ]:
@@ -265,13 +282,16 @@ class Tuner:
             params=final.params,
             converged=outcome == "converged",
             evaluations=sum(each.stage != "duplicate" for each in finder.history),
-            features=goal.verdicts(final.values),
+            features=goal.as_asked(goal.verdicts(final.values)),
             outcome=outcome,
             baseline=finder.baseline,
             limits=limits,
             unmeasured=self.unmeasured
             | {n: final.missing.get(n, "not in the result") for n in absent},
-            sensitivity=finder.sensitivity(final.params),
+            sensitivity={
+                knob: goal.as_asked(moves)
+                for knob, moves in finder.sensitivity(final.params).items()
+            },
             kernel=self._kernel,
             command=problem.command,
             source=" and ".join(dict.fromkeys(sources)).replace("published", "self-reported"),
@@ -283,7 +303,10 @@ class Tuner:
             else max(c.bytes for c in host.caches),
             target=problem.target,
             fingerprint=Fingerprint(
-                name=f"fit to {goal.name or goal.maximize}", features=known, missing=final.missing
+                name=f"fit to {goal.name or goal.maximize}",
+                features=known,
+                missing=final.missing,
+                simulator=simulation.simulator if simulation else None,
             ),
             warnings=self._warnings(finder),
         )

@@ -30,6 +30,8 @@ static struct {
     } * stale;
 } arena;
 
+static _Thread_local size_t claimed_bytes;
+
 static size_t round_up(size_t bytes, size_t unit)
 {
     return (bytes + unit - 1) / unit * unit;
@@ -167,6 +169,7 @@ size_t arena_slab_bytes(void)
 
 static char *fence_off(int worker, size_t bytes)
 {
+    claimed_bytes = bytes;
     if (bytes > arena.slab_bytes)
         fail("the kernel needs %zu bytes a thread, and the arena has %zu", bytes, arena.slab_bytes);
     char *slab = arena.base + worker * arena.slab_bytes;
@@ -213,4 +216,13 @@ char *arena_claim_together(int worker, size_t bytes)
     arena_claim_raw(worker, beyond < arena.slab_bytes ? beyond : arena.slab_bytes);
     team_align();
     return arena.base;
+}
+
+void arena_read_claimed(int worker)
+{
+    const volatile char *slab = arena.base + worker * arena.slab_bytes;
+    volatile char sum = 0; /* Valgrind drops a load whose result is unused */
+    for (size_t offset = 0; offset < claimed_bytes; offset += LINE)
+        sum += slab[offset];
+    (void)sum;
 }

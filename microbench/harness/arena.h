@@ -24,3 +24,6 @@ char *arena_claim_raw(int worker, size_t bytes);
 
 /* The first `bytes` of the whole arena, to share. Every worker must ask, and the caller fills. */
 char *arena_claim_together(int worker, size_t bytes);
+
+/* Brings all that the worker last claimed into the caches. */
+void arena_read_claimed(int worker);

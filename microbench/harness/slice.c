@@ -56,7 +56,7 @@ static uint64_t warm_up(const struct slice *slice, void *state, double pass)
     }
 }
 
-/* A cache simulator is told to count inside this function alone, so it must keep its name. */
+/* Callgrind is told to count inside this function alone, so it must keep its name. */
 __attribute__((noinline, used)) void measured_region(const struct kernel *kernel, void *state,
                                                      uint64_t iterations)
 {
@@ -75,7 +75,9 @@ static void time_once(const struct slice *slice, int worker, void *state, uint64
     int64_t cpu_start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     counters_start(worker, false);
     int64_t start = clock_ns(CLOCK_MONOTONIC);
+    SIMULATOR_COUNT(true);
     measured_region(slice->kernel, state, iterations);
+    SIMULATOR_COUNT(false);
     outcome->end_ns = clock_ns(CLOCK_MONOTONIC);
     counters_stop(worker, false);
     outcome->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
@@ -120,6 +122,8 @@ static void measure(int worker, void *context)
     counters_open(worker);
     team_align();
     SIMULATOR_START();
+    if (IS_SIMULATED && request_int(slice->request, "warm_memory"))
+        arena_read_claimed(worker);
     uint64_t done = warm_up(slice, state, outcome->work.pass);
 
     /* Every worker sees the same elapsed time, so all agree on whether to try again. */

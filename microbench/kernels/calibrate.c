@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define ADDS 98
+#define MULTIPLICATIONS 97
 #define CODE_LINES 8192
 #define TEXT(number) #number
 #define REPEAT(count) ".rept " TEXT(count) "\n"
@@ -16,12 +17,14 @@
 
 #ifdef __x86_64__
 #define ADD "add %2, %0\n"
+#define MULTIPLY "imul %2, %0\n"
 #define COUNT_DOWN "dec %1\n jnz 1b"
 #define SKIP_IF_NEGATIVE "test %1, %1\n js 1f\n inc %0\n1:"
 #define JUMP "jmp "
 #define ENTER "lea 1(%rdi), %rax\n"
 #else
 #define ADD "add %0, %0, %2\n"
+#define MULTIPLY "mul %0, %0, %2\n"
 #define COUNT_DOWN "subs %1, %1, 1\n b.ne 1b"
 #define SKIP_IF_NEGATIVE "tbnz %1, 63, 1f\n add %0, %0, 1\n1:"
 #define JUMP "b "
@@ -41,7 +44,7 @@ __asm__(".pushsection .text\n .balign 4096\n .globl walk_code\n .hidden walk_cod
 /* clang-format on */
 
 struct calibrate {
-    enum { INSTRUCTIONS, BRANCHES, CODE } what;
+    enum { INSTRUCTIONS, MULTIPLIES, BRANCHES, CODE } what;
     uint64_t count, key;
 };
 
@@ -49,6 +52,7 @@ static struct work prepare(void *state, const struct task *task)
 {
     struct calibrate *calibrate = state;
     calibrate->what = request_is(task->knobs, "what", "instructions") ? INSTRUCTIONS
+                      : request_is(task->knobs, "what", "multiplies") ? MULTIPLIES
                       : request_is(task->knobs, "what", "branches")   ? BRANCHES
                                                                       : CODE;
     if (calibrate->what == CODE) {
@@ -68,6 +72,11 @@ static void run(void *state, uint64_t iterations)
                          : "+&r"(count), "+&r"(iterations)
                          : "r"(key + 1)
                          : "cc");
+    else if (calibrate->what == MULTIPLIES) /* by one, which takes as long as by any number */
+        __asm__ volatile("1:" ADD REPEAT(MULTIPLICATIONS) MULTIPLY ".endr\n" COUNT_DOWN
+                         : "+&r"(count), "+&r"(iterations)
+                         : "r"(key + 1)
+                         : "cc");
     else if (calibrate->what == BRANCHES)
         for (; iterations; iterations--)
             __asm__ volatile(SKIP_IF_NEGATIVE : "+r"(count) : "r"(hash(++key)) : "cc");
@@ -82,7 +91,7 @@ static bool verify(const void *state, uint64_t iterations)
 {
     const struct calibrate *calibrate = state;
     if (calibrate->what != BRANCHES)
-        return calibrate->count == iterations * (calibrate->what == CODE ? 1 : ADDS);
+        return calibrate->count == iterations * (calibrate->what == INSTRUCTIONS ? ADDS : 1);
     uint64_t expected = 0;
     for (uint64_t key = 1; key <= iterations; key++)
         expected += !(hash(key) >> 63);

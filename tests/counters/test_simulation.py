@@ -46,7 +46,7 @@ def test_strides_past_and_within_the_llc():
     assert found["dtlb_mpki"] == pytest.approx(found["llc_mpki"] / 64, rel=0.02)
     assert far["features"]["dram_gbps"]["source"] == "simulated"
     assert far["features"]["throughput_gbps"]["source"] == "timed"
-    assert "never simulated" in far["missing"]["ipc"]
+    assert "never simulated" in far["missing"]["topdown_backend"]
 
 
 def test_non_temporal_stores_write_without_reading_or_evicting():
@@ -77,10 +77,19 @@ def test_a_second_sweep_is_served_from_the_cache(monkeypatch):
 
 def test_sort_agrees_with_callgrind_run_by_hand():
     rng = random.Random(0)
-    Path("words").write_text("".join(f"{rng.random()}\n" for _ in range(30_000)))
+    Path("words").write_text("".join(f"{rng.random()}\n" for _ in range(10_000)))
     sort = ["sort", "--parallel=1", "words"]
     found = perfprint(
-        "record", "--counters", "simulate", "--llc-size", "1MiB", "--json", "--", *sort
+        "record",
+        "--counters",
+        "simulate",
+        "--llc-size",
+        "1MiB",
+        "--simulator",
+        "callgrind",
+        "--json",
+        "--",
+        *sort,
     ).json
     shape = {
         name: found["counters"]["simulation"]["geometry"][key]
@@ -115,27 +124,30 @@ def test_sort_agrees_with_callgrind_run_by_hand():
     assert "native run" in found["missing"]["dram_gbps"]
 
 
-def instructions_of(*command):
-    return perfprint("record", *SIMULATE, "--json", "--", *command).json["counts"][
-        "sim.instructions"
-    ]
+def instructions_of(simulator, *command):
+    return perfprint("record", *SIMULATE, "--simulator", simulator, "--json", "--", *command).json[
+        "counts"
+    ]["sim.instructions"]
 
 
-def test_children_are_followed_and_a_fork_does_not_count_its_parent_again():
+@pytest.mark.parametrize("simulator", ["builtin", "callgrind"])
+def test_children_are_followed_and_a_fork_does_not_count_its_parent_again(simulator):
     # Not a shell loop, whose instructions vary by a sixth with the size of the environment.
     subprocess.run(["cc", ROOT / "tests/programs/family.c", "-o", "family"], check=True)
-    once = instructions_of("./family", "w")
+    once = instructions_of(simulator, "./family", "w")
     steps = "wfwvwse"
-    assert instructions_of("./family", steps) / once == pytest.approx(len(steps), abs=0.2)
+    assert instructions_of(simulator, "./family", steps) / once == pytest.approx(
+        len(steps), abs=0.2
+    )
 
 
 def test_extra_passes_are_opt_in_and_announced():
-    append = ("--json", "--", "sh", "-c", "echo run >> runs.txt")
+    append = ("--simulator", "callgrind", "--json", "--", "sh", "-c", "echo run >> runs.txt")
     assert "--extra-pass l2" in perfprint("record", *SIMULATE, *append).json["missing"]["l2_mpki"]
     assert Path("runs.txt").read_text() == "run\n"
     result = perfprint("record", *SIMULATE, "--extra-pass", "l2,time", *append)
     assert result.json["features"].keys() >= {"l2_mpki", "llc_miss_ratio", "dram_gbps"}
-    assert "Run 3 of 3" in result.err
+    assert "Run 2 of 2" in result.err and "natively" in result.err
     assert Path("runs.txt").read_text() == "run\n" * 4
 
 

@@ -1,0 +1,113 @@
+"""A workload's misses against cache size, with the caches of its host marked."""
+
+from functools import partial
+from typing import Literal, NamedTuple
+
+from extractors.fingerprint import Curve
+from extractors.host import Host
+from extractors.report import plots
+from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
+from extractors.report.context import Context
+from extractors.units import format_number, format_size
+
+_MPKI = "Misses per 1,000 instructions"
+
+
+class _Chart(NamedTuple):
+    name: str
+    labels: dict[str, str]  # by curve
+    x_label: str
+    y_label: str
+    caption: str
+    caches: Literal["data", "code", ""] = ""  # of the host, to mark
+
+
+_CHARTS = (
+    _Chart(
+        "llc",
+        {"llc_mpki": "All misses", "llc_demand_mpki": "Not prefetched"},
+        "Cache size",
+        _MPKI,
+        "What a last-level cache of each size would miss.",
+        "data",
+    ),
+    _Chart(
+        "dram",
+        {"dram_bytes_per_ki": "Reads and writes"},
+        "Cache size",
+        "Bytes per 1,000 instructions",
+        "The DRAM traffic that a last-level cache of each size would leave.",
+        "data",
+    ),
+    _Chart(
+        "l1i",
+        {"l1i_mpki": "Instruction fetches"},
+        "L1I size",
+        _MPKI,
+        "What an instruction cache of each size would miss.",
+        "code",
+    ),
+    _Chart(
+        "dtlb",
+        {"dtlb_mpki": "4 KiB pages", "dtlb_mpki_huge_pages": "2 MiB pages"},
+        "TLB entries",
+        _MPKI,
+        "The loads that a TLB of each size would miss.",
+    ),
+)
+
+
+def section(context: Context) -> Section | None:
+    if not (context.is_one_workload and (curves := context.focus.curves)):
+        return None
+    host = next((each.host for each in context.inputs if each.host), None)
+    blocks: list[Block] = []
+    for chart in _CHARTS:
+        series = {label: curves[key].points for key, label in chart.labels.items() if key in curves}
+        marks = _caches_of(host, chart.caches == "data") if chart.caches else None
+        if series:
+            caption = chart.caption + (" Dotted lines are the host's own caches." if marks else "")
+            draw = partial(plots.curve, series, chart.x_label, chart.y_label, marks)
+            blocks.append(Plot(f"curve-{chart.name}", caption, draw))
+    if touched := curves.get("working_set_bytes"):
+        series = {"Touched": [(seconds, size / 2**20) for seconds, size in touched.points]}
+        draw = partial(plots.curve, series, "Seconds", "MiB", None)
+        blocks.append(Plot("curve-working-set", "The memory touched since the start.", draw))
+    return Section("Curves", [*blocks, *tables(curves)])
+
+
+def _caches_of(host: Host | None, for_data: bool) -> dict[str, int]:
+    if not host or host.device:
+        return {}
+    cpus = [host.cpus[0].id]
+    if for_data:
+        return {f"L{level}": size for level, size in host.capacities(cpus).items() if level > 1}
+    first = host.caches_of(1, cpus, data=False)
+    return {"L1I": first[0].bytes} if first else {}
+
+
+def tables(curves: dict[str, Curve]) -> list[Table]:
+    found = []
+    if names := [
+        name for name in ("llc_mpki", "llc_demand_mpki", "dram_bytes_per_ki") if name in curves
+    ]:
+        by_size = [dict(curves[name].points) for name in names]
+        sizes = sorted({size for each in by_size for size in each})
+        if len(octaves := [size for size in sizes if not int(size) & int(size) - 1]) > 8:
+            sizes = octaves
+        rows = [
+            [
+                format_size(size),
+                *(format_number(each[size]) if size in each else ABSENT for each in by_size),
+            ]
+            for size in sizes
+        ]
+        while len(rows) > 2 and rows[-1][1:] == rows[-2][1:] == rows[-3][1:]:
+            rows.pop()
+        note = f"The curves are {curves[names[0]].source}."
+        note += " Larger caches give the same." if len(rows) < len(sizes) else ""
+        found.append(Table([">LLC size", *(f">{name}" for name in names)], rows, note))
+    if touched := curves.get("working_set_bytes"):
+        rows = [[format_number(seconds), format_size(size)] for seconds, size in touched.points]
+        found.append(Table([">Seconds", ">Memory touched"], rows, "In whole pages."))
+    return found

@@ -1,0 +1,45 @@
+"""Samples counts into a run's trace, one window for each interval."""
+
+import time
+from typing import Protocol
+
+from extractors.sources.source import Schedule
+from extractors.sources.targets import Target
+from extractors.store.folder import RunWriter
+from extractors.store.manifest import Ending
+from extractors.trace import Row, event_key
+
+
+class Counting(Protocol):
+    def start(self) -> None: ...
+
+    def sample(self) -> list[Row]:
+        """Since the last sample."""
+        ...
+
+
+def record_intervals(
+    run: RunWriter, sampler: Counting, target: Target, schedule: Schedule
+) -> tuple[Ending, set[str]]:
+    """Until the target ends, the time is up, or Ctrl-C. Also returns what counted something."""
+    interval, duration = schedule
+    sampler.start()
+    epoch = time.monotonic()
+    target.start()
+    start, counted = 0.0, set()
+    ending: Ending = ""
+    while not ending:
+        due = min((start // interval + 1) * interval, duration)
+        if due - start < interval / 10 and due < duration:  # rounding, or a late wake-up
+            due = min(due + interval, duration)
+        try:
+            ending = "ended" if target.ended_within(max(0, epoch + due - time.monotonic())) else ""
+        except KeyboardInterrupt:
+            ending = "interrupted"
+        rows = sampler.sample()
+        now = time.monotonic() - epoch
+        run.trace.append(0, 0, start, now - start, rows + target.own_rows(rows))
+        counted |= {event_key(row.series.event) for row in rows if row.value > 0}
+        start, ending = now, ending or ("time" if now >= duration else "")
+    target.close()
+    return ending, counted

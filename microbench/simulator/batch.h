@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+/*
+ * Instrumented code only logs what it did. The models then run over a few thousand blocks at a
+ * time, each in a tight loop of its own, which costs far less than a call for each access.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+enum { LINE_BITS = 6, LINE = 1 << LINE_BITS, PAGE_BITS = 12, HUGE_PAGE_BITS = 21 };
+enum { BATCH_BLOCKS = 2048, MOST_BLOCK_ACCESSES = 512 };
+
+/*
+ * A logged access is one word: its address, a hash of its instruction, its reach, and whether it
+ * writes. The reach is its size less one. A non-temporal store has a whole line's, so that the one
+ * check for an access that crosses a line takes it off the fast path too.
+ */
+enum { WRITES = 1, REACH_SHIFT = 1, SITE_SHIFT = 8, ADDRESS_SHIFT = 16 };
+enum { NON_TEMPORAL = LINE << REACH_SHIFT, REACH_BITS = 0xfe };
+enum { SITES = 1 << (ADDRESS_SHIFT - SITE_SHIFT) };
+
+/* What the caches made of an access. */
+enum { MISSED_L2 = 1, MISSED_LLC = 2, PREFETCHED = 4 };
+
+/* What a value was computed from: a bit for each register on entry, then for the block's loads. */
+typedef uint64_t origins;
+enum { REGISTERS = 40, ORIGINS = 64 };
+
+static inline unsigned origin_of_load(unsigned earlier_loads)
+{
+    return REGISTERS + earlier_loads < ORIGINS ? REGISTERS + earlier_loads : ORIGINS - 1;
+}
+
+/* How data moves through a block. */
+struct flow {
+    origins branch, registers_written;
+    /* For each access its address, and for a store its data too. Then each register written. */
+    origins values[];
+};
+
+/* How a block ends. The next block in the log shows where it went. */
+enum { MAY_MISPREDICT = 1, CALLS = 2, RETURNS = 4, REPEATS = 8 };
+
+/* Straight-line code, from its entry to one of its exits. */
+struct block {
+    uintptr_t first_byte;
+    uint16_t bytes, instructions, accesses, ending;
+    const struct flow *flow;
+};
+
+static inline uintptr_t end_of(const struct block *block)
+{
+    return block->first_byte + block->bytes;
+}
+
+struct batch {
+    const struct block **next_block;
+    uint64_t *next_access;
+    const struct block *blocks[BATCH_BLOCKS];
+    uint64_t accesses[BATCH_BLOCKS * MOST_BLOCK_ACCESSES];
+    /* The models mark these, for those that run after them. Who reads them clears them first. */
+    uint8_t outcomes[BATCH_BLOCKS * MOST_BLOCK_ACCESSES];
+    bool was_mispredicted[BATCH_BLOCKS];
+};
+
+/* Valgrind runs one thread at a time, so a process needs only one. */
+extern struct batch batch;
+
+/* The high bits of the result are the well-mixed ones. */
+static inline uint64_t scatter(uint64_t value)
+{
+    return value * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* All of its bits are well mixed, and equal steps between inputs leave no pattern. */
+static inline uint64_t hash(uint64_t value)
+{
+    value = scatter(value);
+    value = scatter(value ^ value >> 32);
+    return value ^ value >> 32;
+}

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+#include "caches.h"
+
+#include "frames.h"
+#include "llc.h"
+
+enum { SMALL_L1I_WAYS = 4 };
+
+static const unsigned curve_ways[STACK_SIZES] = {4, 6, 8, 12, 16, 24, 32, 48, 64, 96, STACK_WAYS};
+
+/* Requests wait here while the host fetches their sets, which are seldom in its own caches. */
+static struct request {
+    uint64_t line;
+    uint8_t *outcome;
+    enum llc_request kind;
+    bool writes, missed_l2;
+} queue[64];
+static size_t queued;
+
+static void serve_queue(void)
+{
+    for (const struct request *request = queue; request < queue + queued; request++) {
+        bool missed_llc = llc_access(request->line, request->kind, request->writes);
+        counts.llc_accesses += request->missed_l2 | missed_llc;
+        if (request->outcome)
+            *request->outcome |= request->missed_l2 * MISSED_L2 | missed_llc * MISSED_LLC |
+                                 (request->kind == PREFETCH) * PREFETCHED;
+    }
+    queued = 0;
+}
+
+static void send(struct request request)
+{
+    request.line = physical_line(request.line, request.writes);
+    llc_expect(request.line);
+    queue[queued++] = request;
+    if (queued == sizeof queue / sizeof *queue)
+        serve_queue();
+}
+
+size_t caches_bytes(const struct geometry *geometry)
+{
+    return sizeof(struct caches) + (sizeof(uint32_t) * geometry->l2.ways << geometry->l2.set_bits);
+}
+
+void caches_start(struct caches *caches, const struct geometry *geometry)
+{
+    caches->l1d.shape = geometry->l1d;
+    caches->l2_shape = geometry->l2;
+    caches->l1i_ways = geometry->l1i_bytes / LINE / STACK_SETS;
+    caches->small_l1i.shape = (struct shape){__builtin_ctz(STACK_SETS), SMALL_L1I_WAYS};
+    caches->dtlb.shape = (struct shape){__builtin_ctz(FIRST_TLB_ENTRIES / 4), 4};
+    caches->itlb.shape = (struct shape){4, 8};
+}
+
+static uint32_t tag_of(uint64_t number, unsigned set_bits)
+{
+    return number >> set_bits | 1u << 31;
+}
+
+/* Puts `entering` first in the set, in place of `wanted`. Returns how deep that was. */
+static unsigned exchange(stack sets, uint64_t wanted, uint64_t entering)
+{
+    const unsigned bits = __builtin_ctz(STACK_SETS);
+    return lru_replace(sets[wanted % STACK_SETS], STACK_WAYS, tag_of(wanted, bits),
+                       tag_of(entering, bits));
+}
+
+static void count_depth(uint64_t curve[STACK_SIZES], unsigned depth)
+{
+    for (int size = 0; size < STACK_SIZES && depth >= curve_ways[size]; size++)
+        curve[size]++;
+}
+
+/* For a first level that has no use for the DIRTY bit. */
+static bool misses(struct first_level *cache, uint64_t number, uint64_t now)
+{
+    struct slot *slot = slot_for(cache, number, now);
+    bool is_absent = slot->tag >> 1 != number;
+    slot->tag = number << 1;
+    return is_absent;
+}
+
+/* Only loads are counted, as in the hardware events that dtlb_mpki prefers. */
+__attribute__((noinline)) static void translate(struct caches *caches, uint64_t page, bool writes,
+                                                uint64_t now)
+{
+    if (!misses(&caches->dtlb, page, now))
+        return;
+    const uint64_t huge_page = page >> (HUGE_PAGE_BITS - PAGE_BITS);
+    unsigned small_depth = exchange(caches->small_pages, page, page);
+    unsigned huge_depth = exchange(caches->huge_pages, huge_page, huge_page);
+    if (!writes) {
+        counts.first_tlb_misses++;
+        count_depth(counts.small_page_curve, small_depth);
+        count_depth(counts.huge_page_curve, huge_depth);
+    }
+}
+
+static uint32_t *l2_set(struct caches *caches, uint64_t line)
+{
+    return caches->l2 + (line & ((1u << caches->l2_shape.set_bits) - 1)) * caches->l2_shape.ways;
+}
+
+/* The LLC sees every L1 miss, as cachegrind's does, so that its curve can start below the L2. */
+static void fill(struct caches *caches, uint64_t line, bool writes, bool is_foreseen,
+                 uint8_t *outcome)
+{
+    const uint32_t tag = tag_of(line, caches->l2_shape.set_bits), ways = caches->l2_shape.ways;
+    bool missed_l2 = lru_replace(l2_set(caches, line), ways, tag, tag) == ways;
+    counts.l2_misses += missed_l2;
+    send((struct request){line, outcome, is_foreseen ? PREFETCH : DEMAND_FETCH, writes, missed_l2});
+}
+
+/* Stores to one line combine into one write to DRAM, which drops any cached copy. */
+static void stream_out(struct caches *caches, uint64_t line)
+{
+    for (int buffer = 0; buffer < COMBINING_BUFFERS; buffer++)
+        if (caches->combining[buffer] == line)
+            return;
+    for (int buffer = COMBINING_BUFFERS - 1; buffer > 0; buffer--)
+        caches->combining[buffer] = caches->combining[buffer - 1];
+    caches->combining[0] = line;
+    counts.streamed_lines++;
+
+    struct slot *slot = slot_for(&caches->l1d, line, 0);
+    if (slot->tag >> 1 == line)
+        slot->tag = 0;
+    lru_remove(l2_set(caches, line), caches->l2_shape.ways, tag_of(line, caches->l2_shape.set_bits),
+               UINT32_MAX);
+    send((struct request){.line = line, .kind = EVICT, .writes = true});
+}
+
+static void touch_line(struct caches *caches, uint64_t line, uint64_t access, uint64_t now,
+                       uint8_t *outcome)
+{
+    const bool writes = access & WRITES;
+    struct slot *slot = slot_for(&caches->l1d, line, now);
+    if (slot->tag >> 1 == line) {
+        if (writes && !(slot->tag & DIRTY))
+            send((struct request){.line = line, .kind = WRITE_HIT, .writes = true});
+        slot->tag |= writes;
+        return;
+    }
+    slot->tag = line << 1 | writes;
+    counts.l1d_misses++;
+    bool in_stream = continues_stream(&caches->prefetcher, line);
+    bool in_stride = continues_stride(&caches->prefetcher, (access >> SITE_SHIFT) % SITES,
+                                      access >> ADDRESS_SHIFT);
+    fill(caches, line, writes, in_stream | in_stride, outcome);
+}
+
+static uint64_t first_line_of(uint64_t access)
+{
+    return access >> (ADDRESS_SHIFT + LINE_BITS);
+}
+
+static uint64_t last_line_of(uint64_t access)
+{
+    return first_line_of(access + ((access & REACH_BITS) << (ADDRESS_SHIFT - REACH_SHIFT)));
+}
+
+__attribute__((noinline)) static void touch(struct caches *caches, const uint64_t *access,
+                                            uint64_t now)
+{
+    if (*access & NON_TEMPORAL)
+        stream_out(caches, first_line_of(*access));
+    else
+        for (uint64_t line = first_line_of(*access); line <= last_line_of(*access); line++)
+            touch_line(caches, line, *access, now, &batch.outcomes[access - batch.accesses]);
+}
+
+static void run_accesses(struct caches *caches)
+{
+    uint64_t now = caches->accesses;
+    for (const uint64_t *next = batch.accesses, *end = batch.next_access; next < end; next++) {
+        const uint64_t access = *next, page = access >> (ADDRESS_SHIFT + PAGE_BITS);
+        if (unlikely(!surely_hits(&caches->dtlb, page, ++now)))
+            translate(caches, page, access & WRITES, now);
+        /* One comparison also catches a first write, and an access that ends in another line. */
+        struct slot *slot = hinted_slot(&caches->l1d, first_line_of(access));
+        if (likely((slot->tag | (~access & WRITES)) == (last_line_of(access) << 1 | DIRTY)))
+            slot->last_used = now;
+        else
+            touch(caches, next, now);
+    }
+    caches->accesses = now;
+}
+
+/* What the small L1I evicts goes on a stack. Together they are the L1I of every larger size. */
+__attribute__((noinline)) static void fetch(struct caches *caches, uint64_t line, uint64_t now)
+{
+    struct slot *slot = slot_for(&caches->small_l1i, line, now);
+    const uint64_t evicted = slot->tag >> 1, page = line >> (PAGE_BITS - LINE_BITS);
+    if (evicted == line)
+        return;
+    slot->tag = line << 1;
+    unsigned depth = SMALL_L1I_WAYS + exchange(caches->evicted_code, line, evicted);
+    count_depth(counts.l1i_curve, depth);
+    if (depth < caches->l1i_ways)
+        return;
+    counts.l1i_misses++;
+    fill(caches, line, false, continues_stream(&caches->prefetcher, line), NULL);
+    if (!surely_hits(&caches->itlb, page, now) && misses(&caches->itlb, page, now))
+        counts.itlb_misses += exchange(caches->small_pages, page, page) >= TLB_ENTRIES / STACK_SETS;
+}
+
+static inline void fetch_line(struct caches *caches, uint64_t line, uint64_t now)
+{
+    if (unlikely(!surely_hits(&caches->small_l1i, line, now)))
+        fetch(caches, line, now);
+}
+
+static void run_fetches(struct caches *caches)
+{
+    uint64_t now = caches->fetches, repeats = 0;
+    for (const struct block **next = batch.blocks, **end = batch.next_block; next < end; next++) {
+        const struct block *block = *next;
+        const uint64_t first = block->first_byte >> LINE_BITS,
+                       last = (end_of(block) - 1) >> LINE_BITS;
+        now += block->instructions;
+        repeats += block->ending & REPEATS;
+        /* Most blocks span one line or two. Checking both ends is cheaper than asking which. */
+        fetch_line(caches, first, now);
+        for (uint64_t line = first + 1; unlikely(line < last); line++)
+            fetch_line(caches, line, now);
+        fetch_line(caches, last, now);
+    }
+    counts.instructions += now - caches->fetches;
+    counts.string_repeats += repeats / REPEATS;
+    caches->fetches = now;
+}
+
+void caches_run(struct caches *caches)
+{
+    run_fetches(caches);
+    run_accesses(caches);
+    serve_queue();
+}

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+#include "instrument.h"
+
+#include "dataflow.h"
+
+#include "pub_tool_libcassert.h"
+#include "pub_tool_machine.h"
+#include "pub_tool_mallocfree.h"
+
+/* The block being written, and what has been seen of the original so far. */
+struct writer {
+    IRSB *out;
+    IRExpr *block_cursor, *access_cursor;
+    struct block block;
+    Addr instruction;
+    struct block *logged; /* the last that the new code logs, if nothing has happened since */
+    struct dataflow flow;
+};
+
+static IRExpr *constant(uint64_t value)
+{
+    return IRExpr_Const(IRConst_U64(value));
+}
+
+static IRExpr *pointer(const void *address)
+{
+    return constant((uintptr_t)address);
+}
+
+static IRExpr *compute(struct writer *writer, IRType type, IRExpr *value)
+{
+    IRTemp result = newIRTemp(writer->out->tyenv, type);
+    addStmtToIRSB(writer->out, IRStmt_WrTmp(result, value));
+    return IRExpr_RdTmp(result);
+}
+
+static IRExpr *plus(struct writer *writer, IRExpr *value, uint64_t amount)
+{
+    return compute(writer, Ity_I64, IRExpr_Binop(Iop_Add64, value, constant(amount)));
+}
+
+static IRExpr *read_word(struct writer *writer, const void *address)
+{
+    return compute(writer, Ity_I64, IRExpr_Load(Iend_LE, Ity_I64, pointer(address)));
+}
+
+static void write_word(struct writer *writer, IRExpr *address, IRExpr *value)
+{
+    addStmtToIRSB(writer->out, IRStmt_Store(Iend_LE, address, value));
+}
+
+static void make_room(struct writer *writer, void (*on_full_batch)(void))
+{
+    IRDirty *call = unsafeIRDirty_0_N(0, "on_full_batch", VG_(fnptr_to_fnentry)(on_full_batch),
+                                      mkIRExprVec_0());
+    IRExpr *next = read_word(writer, &batch.next_block),
+           *end = pointer(batch.blocks + BATCH_BLOCKS);
+    call->guard = compute(writer, Ity_I1, IRExpr_Binop(Iop_CmpEQ64, next, end));
+    addStmtToIRSB(writer->out, IRStmt_Dirty(call));
+    writer->block_cursor = read_word(writer, &batch.next_block);
+}
+
+/* Valgrind's IR has no mark for these, so the opcode is read. Arm's STNP is only a hint. */
+static bool is_non_temporal(Addr instruction)
+{
+#ifdef VGA_amd64
+    const uint8_t *code = (const uint8_t *)instruction;
+    while (*code == 0x66 || *code == 0x67 || (*code & 0xf0) == 0x40) /* size and REX prefixes */
+        code++;
+    int opcode = code[0] == 0x0f                        ? code[1]
+                 : code[0] == 0xc5                      ? code[2]
+                 : code[0] == 0xc4 && code[1] % 32 == 1 ? code[3]
+                                                        : 0;
+    return opcode == 0x2b || opcode == 0xe7 || opcode == 0xc3; /* movntps, movntdq, movnti */
+#else
+    return false;
+#endif
+}
+
+/* An access that its `guard` turns off goes to address 0, which then stays in the L1. */
+static void log_access(struct writer *writer, IRExpr *address, Int bytes, unsigned flags,
+                       IRExpr *guard)
+{
+    tl_assert(writer->block.accesses < MOST_BLOCK_ACCESSES);
+    if (!writer->access_cursor)
+        writer->access_cursor = read_word(writer, &batch.next_access);
+    if (guard)
+        address = compute(writer, Ity_I64, IRExpr_ITE(guard, address, constant(0)));
+    uint64_t reach = flags & NON_TEMPORAL ? 0 : (bytes < LINE ? bytes : LINE) - 1;
+    uint64_t details =
+        hash(writer->instruction) % SITES << SITE_SHIFT | reach << REACH_SHIFT | flags;
+    IRExpr *shift = IRExpr_Const(IRConst_U8(ADDRESS_SHIFT));
+    IRExpr *shifted = compute(writer, Ity_I64, IRExpr_Binop(Iop_Shl64, address, shift));
+    IRExpr *place =
+        plus(writer, writer->access_cursor, writer->block.accesses++ * sizeof(uint64_t));
+    write_word(writer, place, plus(writer, shifted, details));
+    writer->logged = NULL;
+}
+
+static void log_load(struct writer *writer, IRExpr *address, Int bytes, IRTemp result,
+                     IRExpr *guard)
+{
+    log_access(writer, address, bytes, 0, guard);
+    dataflow_load(&writer->flow, address, result);
+}
+
+static void log_store(struct writer *writer, IRExpr *address, IRExpr *data, IRExpr *guard)
+{
+    unsigned flags = WRITES | NON_TEMPORAL * is_non_temporal(writer->instruction);
+    log_access(writer, address, sizeofIRType(typeOfIRExpr(writer->out->tyenv, data)), flags, guard);
+    dataflow_store(&writer->flow, address, data);
+}
+
+/* Such as xsave, which Valgrind carries out in a helper. */
+static void log_helper(struct writer *writer, const IRDirty *helper)
+{
+    if (helper->mFx == Ifx_Read) {
+        log_load(writer, helper->mAddr, helper->mSize, helper->tmp, helper->guard);
+    } else if (helper->mFx != Ifx_None) {
+        log_access(writer, helper->mAddr, helper->mSize, WRITES, helper->guard);
+        dataflow_store(&writer->flow, helper->mAddr, NULL);
+    }
+}
+
+/* Side by side, since the models read one for every block that runs. */
+static struct block *new_block(void)
+{
+    enum { AT_ONCE = 4096 };
+    static struct block *next, *end;
+    if (next == end) {
+        next = VG_(malloc)("blocks", AT_ONCE * sizeof *next);
+        end = next + AT_ONCE;
+    }
+    return next++;
+}
+
+/*
+ * Before an exit, moves the cursors past what has run. If the exit is not taken, a later call
+ * overwrites that. A block that faults half-way is left out.
+ */
+static struct block *log_block(struct writer *writer, const IRExpr *branch)
+{
+    if (writer->logged)
+        return writer->logged;
+    writer->logged = new_block();
+    *writer->logged = writer->block;
+    writer->logged->flow = dataflow_at_exit(&writer->flow, branch);
+    write_word(writer, writer->block_cursor, pointer(writer->logged));
+    write_word(writer, pointer(&batch.next_block),
+               plus(writer, writer->block_cursor, sizeof *batch.blocks));
+    if (writer->block.accesses)
+        write_word(writer, pointer(&batch.next_access),
+                   plus(writer, writer->access_cursor, writer->block.accesses * sizeof(uint64_t)));
+    return writer->logged;
+}
+
+/* Valgrind runs `rep movs`, and retries an atomic, as a jump of one instruction to itself. */
+static bool is_self(const struct writer *writer, const IRConst *target)
+{
+    return target->Ico.U64 == writer->instruction;
+}
+
+static void log_exit(struct writer *writer, const IRStmt *exit)
+{
+    struct block *block = log_block(writer, exit->Ist.Exit.guard);
+    if (!is_self(writer, exit->Ist.Exit.dst))
+        block->ending = MAY_MISPREDICT;
+}
+
+static void log_end(struct writer *writer, const IRSB *original, struct block *last_exit)
+{
+    const bool is_direct = original->next->tag == Iex_Const;
+    struct block *block = log_block(writer, original->next);
+    if (last_exit && is_direct && is_self(writer, original->next->Iex.Const.con)) {
+        last_exit->ending = 0;
+        block->ending = REPEATS;
+    } else if (original->jumpkind == Ijk_Ret) {
+        block->ending = RETURNS;
+    } else if (original->jumpkind == Ijk_Call || original->jumpkind == Ijk_Boring) {
+        block->ending |= CALLS * (original->jumpkind == Ijk_Call) | MAY_MISPREDICT * !is_direct;
+    }
+}
+
+static void log_statement(struct writer *writer, IRStmt *statement)
+{
+    const IRTypeEnv *types = writer->out->tyenv;
+    if (statement->tag == Ist_WrTmp && statement->Ist.WrTmp.data->tag == Iex_Load) {
+        const IRExpr *load = statement->Ist.WrTmp.data;
+        log_load(writer, load->Iex.Load.addr, sizeofIRType(load->Iex.Load.ty),
+                 statement->Ist.WrTmp.tmp, NULL);
+    } else if (statement->tag == Ist_Store) {
+        log_store(writer, statement->Ist.Store.addr, statement->Ist.Store.data, NULL);
+    } else if (statement->tag == Ist_LoadG) {
+        const IRLoadG *load = statement->Ist.LoadG.details;
+        log_load(writer, load->addr, sizeofIRType(typeOfIRTemp(types, load->dst)), load->dst,
+                 load->guard);
+    } else if (statement->tag == Ist_StoreG) {
+        const IRStoreG *store = statement->Ist.StoreG.details;
+        log_store(writer, store->addr, store->data, store->guard);
+    } else if (statement->tag == Ist_CAS) {
+        log_store(writer, statement->Ist.CAS.details->addr, statement->Ist.CAS.details->dataLo,
+                  NULL);
+    } else if (statement->tag == Ist_LLSC && statement->Ist.LLSC.storedata) {
+        log_store(writer, statement->Ist.LLSC.addr, statement->Ist.LLSC.storedata, NULL);
+    } else if (statement->tag == Ist_LLSC) {
+        const IRTemp result = statement->Ist.LLSC.result;
+        log_load(writer, statement->Ist.LLSC.addr, sizeofIRType(typeOfIRTemp(types, result)),
+                 result, NULL);
+    } else if (statement->tag == Ist_Dirty) {
+        log_helper(writer, statement->Ist.Dirty.details);
+    } else {
+        dataflow_compute(&writer->flow, statement);
+    }
+}
+
+IRSB *instrumented(IRSB *original, const VexGuestLayout *layout, void (*on_full_batch)(void))
+{
+    static struct writer writer; /* too large for a tool's stack */
+    writer.out = deepCopyIRSBExceptStmts(original);
+    int next = 0;
+    for (; next < original->stmts_used && original->stmts[next]->tag != Ist_IMark; next++)
+        addStmtToIRSB(writer.out, original->stmts[next]); /* Valgrind's own preamble */
+    if (next == original->stmts_used)
+        return original;
+
+    writer.block = (struct block){.first_byte = original->stmts[next]->Ist.IMark.addr};
+    writer.access_cursor = NULL;
+    dataflow_start(&writer.flow, original, layout);
+    make_room(&writer, on_full_batch);
+    struct block *last_exit = NULL; /* of the current instruction */
+    for (; next < original->stmts_used; next++) {
+        IRStmt *statement = original->stmts[next];
+        if (statement->tag == Ist_IMark) {
+            writer.instruction = statement->Ist.IMark.addr;
+            writer.block.bytes += statement->Ist.IMark.len;
+            writer.block.instructions++;
+            writer.logged = last_exit = NULL;
+        } else if (statement->tag == Ist_Exit && statement->Ist.Exit.jk == Ijk_Boring) {
+            log_exit(&writer, statement);
+            last_exit = writer.logged;
+        } else {
+            log_statement(&writer, statement);
+        }
+        addStmtToIRSB(writer.out, statement);
+    }
+    log_end(&writer, original, last_exit);
+    dataflow_end(&writer.flow);
+    return writer.out;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+/* The last-level cache that all processes share: one exact size, and a sampled curve of sizes. */
+#pragma once
+
+#include "lru.h"
+
+enum llc_request {
+    DEMAND_FETCH,
+    PREFETCH,
+    WRITE_HIT, /* the L1 has the line, so nothing is fetched */
+    EVICT,     /* by a non-temporal store */
+};
+
+size_t llc_bytes(struct shape shape);
+
+/* `memory` starts as zeros, which is an empty cache. */
+void llc_attach(void *memory, struct shape shape);
+
+/* `line` is a physical line's number. Returns whether it came from DRAM. */
+bool llc_access(uint64_t line, enum llc_request request, bool writes);
+
+/* Starts to bring what that call will need into the host's own caches. */
+void llc_expect(uint64_t line);

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+#include "overlap.h"
+
+/* Time is in fractions of an instruction, so that a block's accesses keep their order. */
+enum { INSTRUCTION = MOST_BLOCK_ACCESSES };
+/* About the reorder buffer and the fill buffers of a current server core. */
+enum { WINDOW = 256 * INSTRUCTION, MOST_IN_FLIGHT = 16 };
+/* A value that has been at hand for this long no longer counts as coming from a miss. */
+enum { HORIZON = 2048 * INSTRUCTION };
+
+static uint64_t later(uint64_t one, uint64_t other)
+{
+    return one > other ? one : other;
+}
+
+static uint64_t latest_miss(const struct overlap *overlap, origins from)
+{
+    uint64_t latest = 0;
+    for (; from; from &= from - 1)
+        latest = later(latest, overlap->waits_for[__builtin_ctzll(from)]);
+    return latest;
+}
+
+static struct remembered *entry_for(struct remembered table[REMEMBERED], uint64_t place)
+{
+    return &table[scatter(place) >> 56];
+}
+
+static uint64_t recall(struct remembered table[REMEMBERED], uint64_t place)
+{
+    const struct remembered *entry = entry_for(table, place);
+    return entry->place == place ? entry->waits_for : 0;
+}
+
+/* A miss joins the stall in progress, unless it needs that stall's data or is out of reach. */
+static void stall(struct overlap *overlap, uint64_t now, uint64_t address_waits_for,
+                  struct overlap_counts *into)
+{
+    bool joins = overlap->stalled_misses && overlap->stalled_misses < MOST_IN_FLIGHT &&
+                 address_waits_for < overlap->stall_began && now - overlap->stall_began < WINDOW;
+    if (!joins) {
+        overlap->stall_began = now;
+        overlap->stalled_misses = 0;
+        into->stalls++;
+    }
+    overlap->stalled_misses++;
+    into->stalling_misses++;
+}
+
+/* Returns what the loaded value waits for. */
+static uint64_t load(struct overlap *overlap, uint64_t address, uint64_t address_waits_for,
+                     bool stalls, uint64_t now, struct overlap_counts *into)
+{
+    const uint64_t line = address >> LINE_BITS;
+    if (stalls) {
+        into->dependent_misses += address_waits_for && now - address_waits_for < HORIZON;
+        stall(overlap, now, address_waits_for, into);
+        *entry_for(overlap->missed_lines, line) = (struct remembered){line, now};
+        return now;
+    }
+    /* A hit on a line that is still on its way waits as long as the miss does. */
+    uint64_t line_missed = recall(overlap->missed_lines, line);
+    uint64_t waits_for = later(address_waits_for, recall(overlap->stores, address));
+    return later(waits_for, now - line_missed < WINDOW ? line_missed : 0);
+}
+
+static void write_registers(struct overlap *overlap, origins written, const origins *values)
+{
+    uint64_t results[REGISTERS];
+    int count = 0;
+    for (origins left = written; left; left &= left - 1, count++)
+        results[count] = latest_miss(overlap, values[count]);
+    count = 0;
+    for (origins left = written; left; left &= left - 1)
+        overlap->waits_for[__builtin_ctzll(left)] = results[count++];
+}
+
+static void run_block(struct overlap *overlap, const struct block *block, size_t first_access,
+                      unsigned level, struct overlap_counts *into)
+{
+    const origins *value = block->flow->values;
+    for (unsigned i = 0, loads = 0; i < block->accesses; i++) {
+        const uint64_t access = batch.accesses[first_access + i], address = access >> ADDRESS_SHIFT;
+        const unsigned outcome = batch.outcomes[first_access + i];
+        const uint64_t address_waits_for = latest_miss(overlap, *value++);
+        into->followed_misses += (outcome & level) != 0;
+        if (access & WRITES)
+            *entry_for(overlap->stores, address) =
+                (struct remembered){address, latest_miss(overlap, *value++)};
+        else
+            overlap->waits_for[origin_of_load(loads++)] =
+                load(overlap, address, address_waits_for, (outcome & (level | PREFETCHED)) == level,
+                     overlap->now + i + 1, into);
+    }
+    overlap->branch_waits_for = latest_miss(overlap, block->flow->branch);
+    write_registers(overlap, block->flow->registers_written, value);
+    overlap->now += block->instructions * INSTRUCTION;
+}
+
+/* A batch with no stall has nothing to follow. */
+static bool count_if_stall_free(unsigned level, struct overlap_counts *into)
+{
+    uint64_t misses = 0;
+    for (size_t i = 0; i < (size_t)(batch.next_access - batch.accesses); i++) {
+        if ((batch.outcomes[i] & (level | PREFETCHED)) == level && !(batch.accesses[i] & WRITES))
+            return false;
+        misses += (batch.outcomes[i] & level) != 0;
+    }
+    into->followed_misses += misses;
+    return true;
+}
+
+void overlap_run(struct overlap *overlap, unsigned level, struct overlap_counts *into)
+{
+    if (count_if_stall_free(level, into)) {
+        overlap_skip(overlap);
+        return;
+    }
+    const size_t count = batch.next_block - batch.blocks;
+    for (size_t i = 0, access = 0; i < count; access += batch.blocks[i++]->accesses) {
+        /* Nothing past a mispredicted branch starts until the data that decides it has come. */
+        if (batch.was_mispredicted[i] && overlap->branch_waits_for >= overlap->stall_began)
+            overlap->stalled_misses = 0;
+        run_block(overlap, batch.blocks[i], access, level, into);
+    }
+}
+
+void overlap_skip(struct overlap *overlap)
+{
+    overlap->now += HORIZON;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+/*
+ * One thread's branch predictor: a TAGE (Seznec and Michaud, 2006) and a return stack. It predicts
+ * where a branch goes, not whether it is taken, so one set of tables serves indirect branches too.
+ */
+#pragma once
+
+#include "batch.h"
+
+enum { TABLES = 6, TABLE_BITS = 12, BRANCH_BITS = 15, LONGEST_HISTORY = 320, RETURN_STACK = 32 };
+
+struct predictor {
+    const struct block *last_block; /* whose branch the next batch resolves */
+    uint32_t calls, recent_calls;
+    uintptr_t return_addresses[RETURN_STACK];
+    /* Each is a rolling hash of all outcomes up to then, so two give a hash of those between. */
+    uint32_t history[LONGEST_HISTORY + BATCH_BLOCKS + 1];
+    struct branch {
+        _Alignas(4) uint8_t target; /* a hash of it, and never 0 */
+        uint8_t state;
+        uint8_t unrest; /* counts down while the branch keeps to its target */
+    } branches[1 << BRANCH_BITS];
+    struct entry {
+        uint16_t tag;
+        uint8_t target, state;
+    } tables[TABLES][1 << TABLE_BITS];
+};
+
+/* `predictor` starts as zeros. Marks the batch's `was_mispredicted`. */
+void predictor_run(struct predictor *predictor);

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+/*
+ * perfprint's Valgrind tool. docs/simulation.md describes its models.
+ *
+ * It links Valgrind's core, which is under the GPL, so it is built where it runs and never shipped.
+ */
+#include "caches.h"
+#include "frames.h"
+#include "instrument.h"
+#include "llc.h"
+#include "overlap.h"
+#include "predictor.h"
+#include "requests.h"
+
+#include "pub_tool_libcassert.h"
+#include "pub_tool_libcbase.h"
+#include "pub_tool_libcfile.h"
+#include "pub_tool_libcprint.h"
+#include "pub_tool_mallocfree.h"
+#include "pub_tool_options.h"
+#include "pub_tool_threadstate.h"
+#include "pub_tool_transtab.h"
+
+#include <callgrind.h>
+
+/* Part of the core, though no installed header declares it. */
+extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT length, UInt prot, Int fd,
+                                                      Off64T offset);
+
+/* Following dependences is slow, so in a whole program it is done for one stretch in 16. */
+enum { BATCHES_A_STRETCH = 2, STRETCHES_FOR_ONE_FOLLOWED = 16 };
+
+struct shared {
+    struct counts totals;
+    uint64_t address_spaces;
+    _Alignas(LINE) char llc[];
+};
+
+struct thread {
+    uint64_t batches;
+    struct predictor predictor;
+    struct overlap l2_overlap, llc_overlap;
+    struct caches *caches;
+};
+
+struct batch batch;
+struct counts counts;
+
+static struct geometry geometry;
+static const HChar *shared_path;
+static struct shared *shared;
+static struct thread **threads, *running;
+/* With --on-request=yes, the program says when to simulate and when to count. */
+static Bool is_on_request, is_simulating, is_counting;
+
+static void empty_batch(void)
+{
+    batch.next_block = batch.blocks;
+    batch.next_access = batch.accesses;
+}
+
+static void run_batch(void)
+{
+    const uint64_t stretch = running->batches++ / BATCHES_A_STRETCH;
+    const bool is_followed =
+        is_on_request ? is_counting : hash(stretch) % STRETCHES_FOR_ONE_FOLLOWED == 0;
+    if (is_followed) {
+        VG_(memset)(batch.outcomes, 0, batch.next_access - batch.accesses);
+        VG_(memset)(batch.was_mispredicted, 0, batch.next_block - batch.blocks);
+    }
+    caches_run(running->caches);
+    predictor_run(&running->predictor);
+    if (is_followed) {
+        overlap_run(&running->l2_overlap, MISSED_L2, &counts.l2_overlap);
+        overlap_run(&running->llc_overlap, MISSED_LLC, &counts.llc_overlap);
+    } else {
+        overlap_skip(&running->l2_overlap);
+        overlap_skip(&running->llc_overlap);
+    }
+    empty_batch();
+}
+
+static void on_thread_resumed(ThreadId id, ULong blocks_run)
+{
+    if (!threads[id]) {
+        threads[id] = VG_(calloc)("thread", 1, sizeof(struct thread));
+        threads[id]->caches = VG_(calloc)("caches", 1, caches_bytes(&geometry));
+        caches_start(threads[id]->caches, &geometry);
+    }
+    running = threads[id];
+}
+
+/* This comes before every system call, so no count is lost at a fork, an exec or an exit. */
+static void on_thread_paused(ThreadId id, ULong blocks_run)
+{
+    run_batch();
+    uint64_t *own = (uint64_t *)&counts, *totals = (uint64_t *)&shared->totals;
+    for (size_t i = 0; i < sizeof counts / sizeof *own; own[i++] = 0)
+        if (own[i] && is_counting)
+            __atomic_fetch_add(&totals[i], own[i], __ATOMIC_RELAXED);
+}
+
+static void forget_thread(ThreadId id)
+{
+    VG_(free)(threads[id]->caches);
+    VG_(free)(threads[id]);
+    threads[id] = NULL;
+}
+
+static void set_simulating(Bool is_wanted)
+{
+    is_simulating = is_wanted;
+    VG_(discard_translations_safely)(0x1000, ~(SizeT)0xfff, "perfprint");
+}
+
+static Bool on_request(ThreadId id, UWord *arguments, UWord *result)
+{
+    *result = 0;
+    if (!is_on_request)
+        return False;
+    switch (arguments[0]) {
+    case VG_USERREQ__START_INSTRUMENTATION: /* from cold, so that no point depends on the last */
+        forget_thread(id);
+        VG_(memset)(shared->llc, 0, llc_bytes(geometry.llc));
+        set_simulating(True);
+        return True;
+    case VG_USERREQ__STOP_INSTRUMENTATION:
+        set_simulating(False);
+        return True;
+    case PERFPRINT_SET_COUNTING:
+        is_counting = arguments[1];
+        return True;
+    }
+    return False;
+}
+
+static IRSB *on_block(VgCallbackClosure *closure, IRSB *block, const VexGuestLayout *layout,
+                      const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
+                      IRType host_word)
+{
+    return is_simulating ? instrumented(block, layout, run_batch) : block;
+}
+
+/* As "bytes,ways". */
+static struct shape shape_of(const HChar *text)
+{
+    HChar *comma;
+    Long bytes = VG_(strtoll10)(text, &comma), ways = VG_(strtoll10)(comma + 1, NULL);
+    return (struct shape){__builtin_ctzll(bytes / ways / LINE), ways};
+}
+
+static Bool on_option(const HChar *option)
+{
+    const HChar *text;
+    if (VG_STR_CLO(option, "--l1d", text))
+        geometry.l1d = shape_of(text);
+    else if (VG_STR_CLO(option, "--l2", text))
+        geometry.l2 = shape_of(text);
+    else if (VG_STR_CLO(option, "--llc", text))
+        geometry.llc = shape_of(text);
+    else
+        return VG_INT_CLO(option, "--l1i", geometry.l1i_bytes) ||
+               VG_STR_CLO(option, "--shared", shared_path) ||
+               VG_BOOL_CLO(option, "--on-request", is_on_request);
+    return True;
+}
+
+static void print_usage(void)
+{
+    VG_(printf)("    Run it through perfprint.\n");
+}
+
+static void map_shared(void)
+{
+    Int file = shared_path ? VG_(fd_open)(shared_path, VKI_O_RDWR, 0) : -1;
+    if (file >= 0) {
+        SysRes mapped = VG_(am_shared_mmap_file_float_valgrind)(
+            sizeof *shared + llc_bytes(geometry.llc), VKI_PROT_READ | VKI_PROT_WRITE, file, 0);
+        shared = sr_isError(mapped) ? NULL : (struct shared *)sr_Res(mapped);
+        VG_(close)(file);
+    }
+    if (!shared) {
+        VG_(fmsg)("a process cannot open the simulated LLC. Start it as the user it runs as\n");
+        VG_(exit)(1);
+    }
+}
+
+static void start(void)
+{
+    tl_assert(geometry.l1d.ways << geometry.l1d.set_bits <= MOST_SLOTS);
+    map_shared();
+    llc_attach(shared->llc, geometry.llc);
+    frames_start(&shared->address_spaces);
+    threads = VG_(calloc)("threads", VG_N_THREADS, sizeof *threads);
+    is_simulating = is_counting = !is_on_request;
+    empty_batch();
+    /* A block must be straight-line code that ends at its first branch. */
+    VG_(clo_vex_control).guest_chase = False;
+    VG_(clo_vex_control).iropt_unroll_thresh = 0;
+}
+
+static void finish(Int exit_status)
+{
+}
+
+static void describe(void)
+{
+    VG_(details_name)("perfprint");
+    VG_(details_version)("for " FOR_VERSION);
+    VG_(details_description)("a cache, TLB and branch simulator");
+    VG_(details_copyright_author)("Part of perfprint.");
+    VG_(details_bug_reports_to)("the perfprint project");
+    VG_(details_avg_translation_sizeB)(320);
+    /* As in cachegrind: registers need be exact only at the end of a block. */
+    VG_(clo_vex_control).iropt_register_updates_default = VexRegUpdSpAtMemAccess;
+    VG_(clo_px_file_backed) = VexRegUpdSpAtMemAccess;
+
+    VG_(basic_tool_funcs)(start, on_block, finish);
+    VG_(needs_command_line_options)(on_option, print_usage, print_usage);
+    VG_(needs_client_requests)(on_request);
+    VG_(track_start_client_code)(on_thread_resumed);
+    VG_(track_stop_client_code)(on_thread_paused);
+}
+
+VG_DETERMINE_INTERFACE_VERSION(describe)

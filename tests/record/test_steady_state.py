@@ -1,0 +1,203 @@
+"""Counting a service only under its load, and a live process's working set."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from tests.support import PERFPRINT, needs, needs_counting, perfprint, values, wait_until
+
+SIMULATE = ("--counters", "simulate", "--llc-size", "4MiB")
+TIME_ONLY = ("--counters", "none")
+
+
+def left_running():
+    """Everything here runs in the test's own folder."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        try:
+            if (entry / "cwd").readlink() == Path.cwd() and int(entry.name) != os.getpid():
+                found.append((entry / "cmdline").read_text())
+        except OSError:
+            continue
+    return found
+
+
+@pytest.fixture
+def server(built_program):
+    yield built_program("server")
+    assert not left_running()
+
+
+def record(server, *flags, prepare="f 1", load="g 100", service=("serve",), output="run"):
+    def client(words):
+        return words if words.startswith(("sh ", "sleep ")) else f"{server} socket {words}"
+
+    clients = ("--prepare", client(prepare), "--load", client(load))
+    return perfprint(
+        "record", *flags, *clients, "--json", "-o", output, "--", server, "socket", *service
+    )
+
+
+def test_only_the_load_is_counted_and_the_caches_are_warm(server):
+    needs("valgrind")
+    once = record(server, *SIMULATE, "--requests", 100).json
+    often = record(
+        server,
+        *SIMULATE,
+        "--requests",
+        200,
+        prepare="f 30",
+        load="g 200",
+        output="again",
+        service=("serve", "detach"),
+    ).json
+    each = values(once["features"])["instructions_per_request"]
+    assert 5_000 < each < 15_000
+    assert values(often["features"])["instructions_per_request"] == approx(each, rel=0.01)
+    assert once["counts"]["sim.llc_misses"] < 200  # of 100,000 probes of 32,768 lines
+    assert values(once["features"])["dram_bytes_per_request"] < 2 * 64
+    assert perfprint("extract", "run", "--json").json["features"] == once["features"]
+
+
+def test_counters_attach_after_the_fill(server):
+    needs_counting()
+    faults = record(server, load="g 10").json["counts"]["page-faults"]
+    assert faults < 20  # filling the table takes 512
+
+
+def test_skip_drops_a_start_up():
+    needs_counting()
+    start_up = (
+        "import pathlib, time; a = bytearray(1 << 26); pathlib.Path('up').touch(); time.sleep(60)"
+    )
+    flags = ("--skip", "3s", "--duration", "0.2s", "--json", "-o", "run")
+    found = perfprint("record", *flags, "--", sys.executable, "-S", "-c", start_up).json
+    assert found["duration_s"] < 3
+    assert (
+        found["counts"].get("page-faults", 0) < 100 or Path("up").stat().st_mtime > time.time() - 3
+    )
+    assert "before --skip had passed" in perfprint("record", "--skip", "30s", "--", "true").refusal(
+        3
+    )
+    assert not left_running()
+
+
+@pytest.mark.parametrize(
+    ("load", "flags", "cause"),
+    [
+        ("x 1", (), "the service was ended by signal 6"),
+        ("sh -c 'sleep 60 & exit 7'", (), "the load command, sh, exited with status 7"),
+        ("sleep 60", ("--timeout", "1s"), "was still running after 1 s"),
+    ],
+)
+def test_a_failure_under_load_keeps_the_counts(server, load, flags, cause):
+    result = record(server, *TIME_ONLY, *flags, "--requests", 5, load=load)
+    assert result.status not in (0, 2) and cause in " ".join(result.err.split())
+    kept = perfprint("extract", "run", "--json").json
+    assert kept["intervals"] and any("no figures per request" in each for each in kept["warnings"])
+
+
+def test_a_load_that_is_stopped_in_time_is_no_failure(server):
+    found = record(server, *TIME_ONLY, "--duration", "0.2s", load="sleep 60").json
+    assert any("load was stopped" in each for each in found["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"prepare": "x 1"}, "Nothing was counted"),
+        ({"prepare": "sh -c 'exit 4'"}, "the prepare command, sh, exited with status 4"),
+        ({"service": ("g", "1")}, "exited with status 3 as it started"),
+    ],
+)
+def test_a_failure_before_the_load_leaves_no_run(server, options, cause):
+    assert cause in record(server, *TIME_ONLY, **options).refusal(3)
+    assert not Path("run").exists()
+
+
+def test_nothing_outlives_a_killed_recorder(server):
+    words = [
+        "record",
+        *TIME_ONLY,
+        "--load",
+        "sleep 60",
+        "-o",
+        "run",
+        "--",
+        server,
+        "socket",
+        "serve",
+        "detach",
+    ]
+    with subprocess.Popen([*PERFPRINT, *words], stderr=subprocess.DEVNULL) as recorder:
+        wait_until(lambda: any(each.startswith("sleep") for each in left_running()))
+        recorder.kill()
+    wait_until(lambda: not left_running())
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (("--load", "true && true"), "no shell"),
+        (("--load", "echo 'open"), "quotes"),
+        (("--load", "no-such-program"), "no such program"),
+        (("--requests", "0"), "--requests"),
+        (("--working-set",), "--working-set goes with --pid"),
+        (("--no-children",), "--no-children goes with --pid"),
+        (("--skip", "1s", "--load", "true", "--requests", "5"), "unknown share"),
+    ],
+)
+def test_bad_requests_are_refused_before_anything_starts(flags, cause):
+    assert cause in perfprint("record", *flags, "--", "touch", "ran").refusal()
+    assert not Path("ran").exists()
+
+
+def test_words_reach_a_client_unexpanded(server):
+    assert (
+        perfprint(
+            "record", *TIME_ONLY, "--load", "touch '$HOME *'", "--", server, "socket", "serve"
+        ).status
+        == 0
+    )
+    assert Path("$HOME *").exists()
+
+
+_HOT_AND_COLD = """
+import mmap, os, signal
+def filled(size):
+    memory = mmap.mmap(-1, size << 20, mmap.MAP_PRIVATE)
+    memory.madvise(mmap.MADV_NOHUGEPAGE)
+    memory[::4096] = bytes(size << 8)
+    return memory
+if child := os.fork():
+    signal.signal(signal.SIGTERM, lambda *_: os.kill(child, 9))
+    os.wait()
+else:
+    cold, hot = filled(128), filled(48)
+    print(flush=True)
+    while True:
+        hot[::4096]
+"""
+
+
+def test_a_live_working_set_includes_children_unless_told_not_to():
+    needs_counting()
+    with subprocess.Popen(
+        [sys.executable, "-S", "-c", _HOT_AND_COLD], stdout=subprocess.PIPE
+    ) as parent:
+        try:
+            parent.stdout.readline()
+            flags = ("record", "--pid", parent.pid, "--working-set", "--json", "--duration")
+            family = perfprint(*flags, "1s", "-o", "family").json
+            alone = perfprint(*flags, "0.2s", "--no-children", "-o", "alone").json
+        finally:
+            parent.terminate()
+    seconds, touched = family["curves"]["working_set_bytes"]["points"][-1]
+    assert seconds >= 1 and touched == approx(48 << 20, rel=0.15)
+    assert alone["curves"]["working_set_bytes"]["points"][-1][1] < 8 << 20
+    assert family["counts"]["task-clock"] > 0 == alone["counts"].get("task-clock", 0)
