@@ -1,6 +1,8 @@
 """Running the tools under comparison, and printing interleaved ratios."""
 
+import argparse
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -61,3 +63,21 @@ def start_table(*columns: str) -> None:
 
 def row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def run_parts(description: str, *parts: Callable[[], None]) -> None:
+    """Each in an empty folder of its own."""
+    by_name = {each.__name__: each for each in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", choices=by_name)
+    only = parser.parse_args().only
+    # Python's dictionaries must be laid out alike in every run that is compared.
+    os.environ |= {"PYTHONPATH": str(Path(__file__).parent.parent), "PYTHONHASHSEED": "0"}
+    for name in [only] if only else by_name:
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            by_name[name]()
+
+
+def pairs(usual: int) -> int:
+    return int(os.environ.get("PAIRS", usual))

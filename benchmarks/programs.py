@@ -16,7 +16,7 @@ print(sum(len(table[key]) for key in keys))
 """
 _QUERIES = """
 create table t(k, v);
-with recursive n(i) as (select 1 union all select i + 1 from n where i < 40000)
+with recursive n(i) as (select 1 union all select i + 1 from n where i < 25000)
 insert into t select i * 7919 % 100003, printf('%0200d', i) from n;
 create index by_k on t(k);
 select count(*), sum(length(b.v)) from t a join t b on b.k = a.k * 3 % 100003;
@@ -30,7 +30,7 @@ def programs(folder: Path) -> dict[str, list[str]]:
     """Their inputs are written to `folder`, where they must run."""
     rng = random.Random(0)
     words = [f"{rng.getrandbits(40):x}" for _ in range(20_000)]
-    for name, lines in (("lines", 100_000), ("text", 12_000), ("prose", 30_000)):
+    for name, lines in (("lines", 100_000), ("text", 9_000), ("prose", 25_000)):
         (folder / name).write_text(
             "".join(f"{' '.join(rng.choices(words, k=4))}\n" for _ in range(lines))
         )
@@ -40,7 +40,7 @@ def programs(folder: Path) -> dict[str, list[str]]:
         for n in range(40)
     )
     (folder / "unit.c").write_text("".join(functions))
-    lookups = (f"select length(v) from t where k = {n * 7919 % 100003};\n" for n in range(6000))
+    lookups = (f"select length(v) from t where k = {n * 7919 % 100003};\n" for n in range(3000))
     (folder / "queries.sql").write_text(_QUERIES + "".join(lookups))
     cc1 = common.output_of(["gcc", "-print-prog-name=cc1"]).strip()
     found = {

@@ -1,10 +1,8 @@
 """How near tune comes: to real programs, published profiles, bandwidths and hidden knobs."""
 
-import argparse
 import json
 import os
 import subprocess
-import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -128,20 +126,6 @@ def example() -> None:
         common.row(hidden, tuple(fit["params"].values()), errors, cost)
 
 
-def main() -> None:
-    parts = {each.__name__: each for each in (real_programs, profiles, bandwidths, example)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
-    common.require("valgrind")
-    os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent)
-    for name in [only] if only else parts:
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
-            os.environ["PERFPRINT_CACHE"] = f"{folder}/cache"
-            parts[name]()
-            os.chdir("/")
-
-
 if __name__ == "__main__":
-    main()
+    common.require("valgrind")
+    common.run_parts(__doc__, real_programs, profiles, bandwidths, example)

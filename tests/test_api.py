@@ -39,7 +39,7 @@ def test_both_names_give_the_same_objects():
     [
         # The last are for printing, or are other functions and methods.
         ("sweep", "run_sweep", "against cores cpu dry_run every_point scheduler timeout"),
-        ("record", "record_run", "whole_host print_perf_command cpu scheduler timeout resume"),
+        ("record", "record_run", "whole_host print_perf_command cpu scheduler resume"),
         ("tune", "tune_to", "check"),
         ("replay", "replay", "folder export"),
         ("graph", "cost_graph", "top"),
@@ -158,7 +158,7 @@ def test_extra_passes_and_a_failed_command(capfd):
     needs("valgrind")
     found = perfprint.record_run(["true"], counters="simulate", extra_passes=["l2", "time"])
     assert found.features.keys() >= {"l2_mpki", "dram_gbps"}
-    assert found.missing["dtlb_mpki"].endswith("Add extra_passes='tlb'")
+    assert found.missing["topdown_backend"].endswith("Use counters='pmu'")
     assert perfprint.extract(found.path).features == found.features
     assert capfd.readouterr() == ("", "")
 

@@ -87,7 +87,7 @@ def test_the_library_names_no_flag():
 def test_the_library_neither_prints_nor_reads_the_command_line():
     calls = {name for name, node in nodes(LIBRARY, ast.Call) if ast.unparse(node.func) == "print"}
     readers = {name for name, node in nodes(LIBRARY, ast.Attribute) if node.attr == "argv"}
-    assert (calls, readers) == (set(), {"fleet/worker.py"})  # as a program of its own
+    assert (calls, readers) == (set(), {"fleet/worker.py", "keeper.py"})  # programs of their own
 
 
 @pytest.mark.parametrize(

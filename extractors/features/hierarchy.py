@@ -35,7 +35,7 @@ class Timing(NamedTuple):
 
 
 @dataclass
-class Curve:
+class Staircase:
     """One kernel's cost for a line against its working set, with the plateaus found on it."""
 
     sizes: list[int] = field(default_factory=list)
@@ -47,15 +47,15 @@ class Curve:
 @dataclass
 class Hierarchy:
     claimed: dict[str, int]
-    chase: Curve
-    read: Curve
+    chase: Staircase
+    read: Staircase
     peaks: dict[str, Timing]
 
     @property
     def levels(self) -> list[str]:
         return [*self.claimed, DRAM]
 
-    def cached_bytes(self, curve: Curve) -> int | None:
+    def cached_bytes(self, curve: Staircase) -> int | None:
         """The most that stays out of DRAM, where the curve reaches that far."""
         if DRAM not in curve.plateaus or len(curve.plateaus) < 2:
             return None
@@ -105,7 +105,7 @@ def infer(timings: list[Timing], host: Host) -> Hierarchy:
     return hierarchy
 
 
-def _curve(timings: list[Timing], role: Role, claimed: dict[str, int]) -> Curve:
+def _curve(timings: list[Timing], role: Role, claimed: dict[str, int]) -> Staircase:
     best: dict[int, tuple[float, float]] = {}
     for point, median_ns, fast_ns, _ in timings:
         is_dense = point.model.step_bytes(point.params) <= LINE
@@ -113,7 +113,7 @@ def _curve(timings: list[Timing], role: Role, claimed: dict[str, int]) -> Curve:
             best[point.footprint] = min(
                 (median_ns, fast_ns), best.get(point.footprint, (math.inf, 0))
             )
-    curve = Curve(sorted(best))
+    curve = Staircase(sorted(best))
     sizes = np.array(curve.sizes)
     # A larger set is never truly cheaper.
     largest_first = np.array([best[size] for size in reversed(curve.sizes)]).reshape(-1, 2)

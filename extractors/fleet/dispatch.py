@@ -83,7 +83,9 @@ def _stored(path: Path, asked: FleetJob) -> tuple[Roster, FleetJob]:
     roster = fleets.read_roster(path)
     if roster.kind == asked.kind:
         job = documents.Document(str(path / store.ROSTER), roster.job).validate(type(asked))
-        if _says_nothing(asked) or asked.model_dump() == job.model_dump():
+        left_open = {"timeout"} if asked.simulator else {"timeout", "simulator"}
+        is_same = asked.model_dump(exclude=left_open) == job.model_dump(exclude=left_open)
+        if is_same or _says_nothing(asked):
             return roster, job
     raise InputError(
         f"{path} holds a different {roster.kind}. To continue it, give only "

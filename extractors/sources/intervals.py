@@ -10,7 +10,7 @@ from extractors.store.manifest import Ending
 from extractors.trace import Row, event_key
 
 
-class Counting(Protocol):
+class Sampled(Protocol):
     def start(self) -> None: ...
 
     def sample(self) -> list[Row]:
@@ -19,7 +19,7 @@ class Counting(Protocol):
 
 
 def record_intervals(
-    run: RunWriter, sampler: Counting, target: Target, schedule: Schedule
+    run: RunWriter, sampler: Sampled, target: Target, schedule: Schedule
 ) -> tuple[Ending, set[str]]:
     """Until the target ends, the time is up, or Ctrl-C. Also returns what counted something."""
     interval, duration = schedule

@@ -29,7 +29,7 @@ def _constant(name: str) -> int:
 
 @functools.cache
 def _layout(struct: str = "counts") -> np.dtype[np.void]:
-    body = _header().partition(f"struct {struct} {{")[2].partition("}")[0]
+    body = dict(re.findall(r"struct (\w+) \{(.*?)\}", _header(), re.S))[struct]
     fields = []
     for inner, names in re.findall(r"(?:uint64_t|struct (\w+)) (.*);", body):
         for name, length in re.findall(r"(\w+)(?:\[(\w+)\])?", names):
