@@ -74,12 +74,19 @@ def cpu_seconds(command: Sequence[str]) -> float:
 
 
 def cost() -> None:
-    """Of the whole `record` command, so Python's own start is on both sides."""
+    """Of the pass alone: the time that `record` takes with no simulator is taken off both."""
+
+    def record(*arguments: str) -> float:
+        return cpu_seconds(
+            [*common.PERFPRINT, "record", "-o", f"run{time.monotonic_ns()}", *arguments]
+        )
 
     def seconds(simulator: str, command: list[str]) -> float:
-        record = [*common.PERFPRINT, "record", "--counters", "simulate", "--simulator", simulator]
-        return cpu_seconds([*record, "-o", f"run{time.monotonic_ns()}", "--", *command])
+        return (
+            record("--counters", "simulate", "--simulator", simulator, "--", *command) - own_start
+        )
 
+    own_start = min(record("--counters", "none", "--", "true") for _ in range(3))
     seconds("builtin", ["true"])  # builds the tool
     common.start_table(
         "Program", "Native, s", "Built-in, s", "Slow-down", "Over one callgrind pass"

@@ -102,7 +102,7 @@ kernels:
       write_share: {help: Share of streamed lines that are written, type: real, default: 0, most: 1}
       work: {help: "Instructions for each streamed line, to slow it", type: real, default: 0, most: 2048}
   mix:
-    description: A blend of accesses, arithmetic, branches and code, which tune fits to a fingerprint
+    description: A blend of accesses, arithmetic, branches and code, which tune fits to one cache
     behaviour: mix
     role: proxy
     warms_by_touch: true
@@ -128,8 +128,29 @@ kernels:
       code: {help: "Lines of a 128KiB loop of code, an access", type: real, default: 0, most: 1e4}
       far_code: {help: "Lines of the larger loop of code, an access", type: real, default: 0, most: 1e4}
       code_size: {help: That larger loop, type: size, default: 2MiB, least: 4096, most: 3145728}
-      duty: {<<: *share, help: Share of the time awake, default: 1, least: 0.01}
-      pace_ns: {help: "Sleeps so that an access takes at least this", type: real, default: 0, most: 1e5}
+      duty: &duty {<<: *share, help: Share of the time awake, default: 1, least: 0.01}
+      pace_ns: &pace
+        {help: "Sleeps so that an access takes at least this", type: real, default: 0, most: 1e5}
+  replica:
+    description: Regions of memory and code with their own sizes and rates, which tune fits to curves
+    behaviour: replica
+    role: replica
+    warms_by_touch: true
+    without: [size]
+    knobs:
+      regions:
+        help: "order:size:rate for each, joined by +. A rate is lines a step. Add :written to write"
+        type: regions
+        default: random:1MiB:4+stream:64MiB:1:written
+      dependent_share: {<<: *share, help: Share of scattered accesses that wait for the last, default: 0}
+      burst: {help: Accesses in a row to one region among the others, words: [1, 2, 4, 8], default: 1}
+      work: {help: Arithmetic instructions a step, type: count, default: 256, most: 1024}
+      depth: {<<: *share, help: Share of them that join that dependent chain, default: 0}
+      mispredictions: {help: Branches missed in a step, type: real, default: 0, most: 16}
+      duty: *duty
+      pace_ns: *pace
+      curves_up_to:
+        {help: The largest LLC on its simulated curves, type: size, default: 0, most: 1073741824}
   calibrate:
     description: Loops of known instruction, misprediction and code-line counts
     behaviour: calibrate

@@ -39,7 +39,7 @@ def _with_unit(given: Any) -> Any:
 
 
 _Size = Annotated[Positive, BeforeValidator(_with_unit)]
-_Amount = Annotated[Number, Field(ge=0)]
+_Amount = Annotated[Number, Field(ge=0), BeforeValidator(_with_unit)]
 
 
 class Feature(Model):
@@ -167,6 +167,7 @@ class _Provenance(Model):
     unread_events: list[str] | None = None
     counters: CounterSummary | None = None
     simulator: Literal["builtin", "callgrind"] | None = None
+    caches: dict[Literal["l1i", "l1d", "l2", "llc"], _Size] | None = None  # where it was counted
     scope: str | None = None
     exit_status: int | None = None
     hosts: int | None = None

@@ -69,7 +69,12 @@ class Row(NamedTuple):
 
 
 def rows_of(counts: Mapping[str, float]) -> list[Row]:
-    return [Row(Series(event), value) for event, value in counts.items()]
+    """A curve's point is named `event@size`."""
+    named = ((*name.partition("@"), value) for name, value in counts.items())
+    return [
+        Row(Series(event, (("size", size),) if size else ()), value)
+        for event, _, size, value in named
+    ]
 
 
 class Benchmark(NamedTuple):

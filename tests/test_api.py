@@ -38,7 +38,7 @@ def test_both_names_give_the_same_objects():
     ("command", "function", "elsewhere"),
     [
         # The last are for printing, or are other functions and methods.
-        ("sweep", "run_sweep", "against cores cpu dry_run every_point scheduler timeout"),
+        ("sweep", "run_sweep", "cores cpu dry_run every_point scheduler timeout"),
         ("record", "record_run", "whole_host print_perf_command cpu scheduler resume"),
         ("tune", "tune_to", "check"),
         ("replay", "replay", "folder export"),

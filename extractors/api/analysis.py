@@ -15,7 +15,7 @@ from extractors.fingerprint import Fingerprint, feature_names
 from extractors.inputs import Input, Loadables
 from extractors.jobs import extract as extraction
 from extractors.jobs.extract import Reduce, Reduced
-from extractors.match.ranking import Comparison, rank
+from extractors.match.ranking import Comparison, blend, rank
 from extractors.report import behaviour, compose
 from extractors.report.document import Report
 
@@ -76,13 +76,14 @@ def compare(
     cpu: str | None = None,
     steady: bool = False,
     phases: bool = False,
+    mix: bool = False,
 ) -> Comparison:
-    """Ranks every pair. With no reference, the built-in fingerprints are used."""
+    """Ranks every pair, or with `mix` blends the subjects. `against` defaults to the built-ins."""
     only, options = feature_names(features), Options(cores, cpu, steady=steady)
     ours, theirs = inputs.load_all(subject, options), references(against, options)
     sides = [inputs.workloads_of(ours), inputs.workloads_of(theirs)]
     subjects, wanted = map(each_phase, sides) if phases else sides
-    found = rank(subjects, wanted, only)
+    found = (blend if mix else rank)(subjects, wanted, only)
     for each in theirs:  # a check must not pass because a reference could not be read
         found.not_comparable |= {path: why.rstrip(".") for path, why in each.unreadable.items()}
     return found

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from extractors import inputs
 from extractors.caller import Progress, silent
 from extractors.doctor.diagnosis import Diagnosis
 from extractors.doctor.job import DoctorJob
@@ -11,6 +12,7 @@ from extractors.errors import PartialResultError
 from extractors.features.runs import Run
 from extractors.fingerprint import Fingerprint
 from extractors.graph.job import GraphCosts, GraphJob
+from extractors.inputs import Loadables
 from extractors.jobs.record import RecordJob
 from extractors.jobs.sweep import SweepJob
 
@@ -29,11 +31,16 @@ def run_sweep(
     gpu: int = 0,
     isa: str | None = None,
     seed: int = 0,
+    against: Loadables = (),
+    refine: bool = True,
     output: str | Path | None = None,
     resume: bool = False,
     progress: Progress = silent,
 ) -> Run:
-    """Measures this host, and stores the run in `output` or under ./runs."""
+    """Measures this host, and stores the run in `output` or under ./runs.
+
+    With `against` and `refine`, it goes on to stride points that home in on those references.
+    """
     counting = {
         "counters": counters,
         "llc_size": llc_size,
@@ -42,6 +49,7 @@ def run_sweep(
     }
     place = {"device": device, "gpu": gpu, "isa": isa}
     job = SweepJob.of(config, kernel, knobs, repeats, seed=seed, resume=resume, **counting, **place)
+    job.refine_toward = inputs.workloads_of(inputs.load_all(against)) if refine else []
     return job.run(output, progress)
 
 

@@ -13,7 +13,11 @@ _DETAILS_SHOWN = 3
 
 def match(
     subject: Annotated[
-        str, typer.Argument(help="A run, fingerprint, trace, folder of those, or built-in name.")
+        list[str],
+        typer.Argument(
+            metavar="SUBJECT...",
+            help="Runs, fingerprints, traces, folders of those, or built-in names.",
+        ),
     ],
     against: common.Against = None,
     features: Annotated[
@@ -26,6 +30,9 @@ def match(
     cpu: common.Cpu = None,
     steady: common.Steady = False,
     phases: Annotated[bool, typer.Option("--phases", help="Match each phase by itself.")] = False,
+    mix: Annotated[
+        bool, typer.Option("--mix", help="Find the nearest blend of the subjects.")
+    ] = False,
     top: Annotated[int | None, typer.Option(min=1, help="Keep the best N matches.")] = None,
     csv: common.Csv = None,
     force: common.Force = False,
@@ -39,7 +46,7 @@ def match(
     from extractors.report import matches, terminal
 
     common.check_outputs(force, csv)
-    loaded = inputs.load(subject, Options(cores, cpu, steady=steady))
+    loaded = inputs.load_all(subject, Options(cores, cpu, steady=steady))
     comparison = compare(
         loaded,
         against or (),
@@ -48,11 +55,12 @@ def match(
         cpu=cpu,
         steady=steady,
         phases=phases,
+        mix=mix,
     )
-    fleet = loaded.fleet
+    fleet = loaded[0].fleet if len(loaded) == 1 else None
     if not comparison.matches:
         name, why = next(iter(comparison.not_comparable.items()))
-        raise InputError(f"{subject} and {name} share no feature: {why}.")
+        raise InputError(f"{', '.join(subject)} and {name} share no feature: {why}.")
     passes, best = comparison.passes, comparison.best()
     comparison.matches = comparison.matches[:top]
     common.write_csv(csv, comparison.rows(), force)
@@ -62,6 +70,10 @@ def match(
         of_fleet = shown_fleets.to_dict(fleet, wanted) if fleet else {}
         common.print_json(comparison.to_dict() | of_fleet)
         terminal.warn(best[0].warnings)
+    elif mix:
+        for blended in comparison.mixes[: top or _DETAILS_SHOWN]:
+            matches.show_mix(blended)
+        matches.show_not_comparable(comparison)
     else:
         if len(comparison.matches) > 1:
             shown = comparison.matches if len(best) == 1 or top else best

@@ -35,6 +35,9 @@ def sweep(
     device: common.DeviceOption = common.DeviceApi.cpu,
     gpu: common.Gpu = 0,
     against: common.Against = None,
+    refine: Annotated[
+        bool, typer.Option(help="With --against, then turn the stride kernel's knobs toward it.")
+    ] = True,
     cores: common.Cores = None,
     cpu: common.Cpu = None,
     output: common.RunFolder = None,
@@ -86,10 +89,11 @@ def sweep(
     if dry_run:
         return _show_plan(job.plan(output), as_json)
 
+    job.refine_toward = references if against and refine else []
     with common.progress_bar() as progress:
         run = job.run(output, progress)
     common.write_csv(csv, value_rows(run.points), force)
-    return show(run, references, bool(against), every_point, as_json)
+    return show(run, references, bool(against), every_point, as_json, homes_in=bool(against))
 
 
 def _show_plan(manifest: "Manifest", as_json: bool) -> None:
@@ -111,16 +115,25 @@ def _show_plan(manifest: "Manifest", as_json: bool) -> None:
 
 
 def show(
-    run: "Run", references: "list[Fingerprint]", in_detail: bool, every_point: bool, as_json: bool
+    run: "Run",
+    references: "list[Fingerprint]",
+    in_detail: bool,
+    every_point: bool,
+    as_json: bool,
+    homes_in: bool = False,
 ) -> None:
     from extractors.match.ranking import Comparison, rank
-    from extractors.report import matches, sweeps, terminal
+    from extractors.report import matches, refinement, sweeps, terminal
 
     everything = rank(run.points, references)
     nearest = Comparison(everything.best(), everything.not_comparable)
+    strides = refinement.matched(run, references) if homes_in else []
     if as_json:
-        common.print_json(run.to_dict() | nearest.to_dict())
+        refined = refinement.to_dict(strides) if strides else {}
+        common.print_json(run.to_dict() | nearest.to_dict() | refined)
     else:
+        for verdict in refinement.verdicts(run, nearest.matches) if homes_in else ():
+            terminal.say(verdict, "bold")
         sweeps.show_run(run, every_point)
         if nearest.matches:
             matches.show_ranking(
@@ -130,6 +143,8 @@ def show(
             matches.show_match(nearest.matches[0])
         elif nearest.matches and nearest.matches[0].partial:
             terminal.say(f"The first rests on {', '.join(nearest.matches[0].features)} alone.")
+        for each in strides:
+            terminal.show(matches.gaps_table(each), refinement.settings_text(each))
         matches.show_not_comparable(nearest)
         if run.manifest.provenance:
             terminal.say(run.manifest.provenance)

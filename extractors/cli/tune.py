@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
 def tune(
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]")] = None,
-    target: Annotated[str | None, typer.Option(metavar="REF", help="What to reproduce.")] = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="REF", help="What to reproduce. Repeat it for the same service on another host."
+        ),
+    ] = None,
     maximize: Annotated[
         str | None, typer.Option(metavar="FEATURE", help="In place of a target.")
     ] = None,
@@ -68,7 +73,7 @@ def tune(
     show = partial(_show, as_json=as_json)
     with common.showing_partial_result(show), common.progress_bar(log_when_piped=True) as progress:
         fit = tune_to(
-            target,
+            target or None,
             maximize=maximize or "",
             features=features or (),
             tolerance=tolerance,

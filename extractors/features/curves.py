@@ -22,8 +22,10 @@ _NAMES = {
 def of_trace(trace: Trace) -> dict[str, Curve]:
     totals: dict[str, dict[int, float]] = defaultdict(dict)
     for series, values in zip(trace.series, trace.values.T, strict=True):
-        if series.event.startswith(CURVE) and (
-            name := _NAMES.get(series.event.removeprefix(CURVE))
+        if (
+            not np.isnan(values).all()
+            and series.event.startswith(CURVE)
+            and (name := _NAMES.get(series.event.removeprefix(CURVE)))
         ):
             totals[name][int(dict(series.scope)["size"])] = float(np.nansum(values))
     if not totals or not (instructions := float(np.nansum(trace.total("sim_instructions")))):

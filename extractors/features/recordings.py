@@ -34,6 +34,9 @@ def load(path: Path, options: Options) -> Extracted:
         whole.missing["ipc"] = "the native run was too short to time. Give it more work"
     if recording.working_set:
         whole.curves["working_set_bytes"] = Curve(source="counted", points=recording.working_set)
+    if manifest.counters.source == "pmu" and not manifest.host.caches_assumed:
+        sizes = manifest.host.capacities([manifest.host.cpus[0].id])
+        whole.caches = {"l1d": sizes[1], "l2": sizes[2], "llc": sizes[max(sizes)]}
     whole.counters = manifest.counters.summary()
     whole.scope, whole.exit_status = recording.target, recording.exit_status
     return Extracted(whole, trace, manifest.host)

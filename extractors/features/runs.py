@@ -11,7 +11,7 @@ from extractors import catalog, documents
 from extractors.caller import argument, call
 from extractors.display import Result
 from extractors.errors import InputError
-from extractors.features import corrections, estimate, hierarchy
+from extractors.features import corrections, curves, estimate, hierarchy
 from extractors.features.hierarchy import Hierarchy, Timing
 from extractors.features.reduce import reduce
 from extractors.fingerprint import Feature, Fingerprint, value_rows
@@ -173,6 +173,7 @@ def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> F
         automatic=point.automatic,
         simulator=plan.simulation.simulator if plan.simulation and measured.is_simulated else None,
         features=reduction.features,
+        curves=curves.of_trace(slices),
         missing=missing,
         warnings=reduction.warnings + _doubts(measured.taken, manifest),
     )

@@ -7,17 +7,19 @@ from typing import Any
 
 from extractors import documents
 from extractors import host as hosts
-from extractors.caller import Progress, Stage, argument, call, note, silent
+from extractors.caller import Progress, Stage, argument, call, note, silent, without_notes
 from extractors.errors import HostError, InputError, PartialResultError, PerfprintError
 from extractors.features.runs import Run, load_run
+from extractors.fingerprint import Fingerprint
 from extractors.harness import build, gpu
 from extractors.harness.process import KernelError
 from extractors.host import Host
+from extractors.jobs import refine
 from extractors.jobs.job import Job
 from extractors.kernels import config as configs
 from extractors.kernels.config import KernelChoice, SweepConfig
 from extractors.kernels.expansion import expand
-from extractors.kernels.points import codes_for
+from extractors.kernels.points import Point, codes_for
 from extractors.reasons import Reason
 from extractors.sources import choose, clock
 from extractors.sources.source import Request
@@ -27,6 +29,9 @@ from extractors.store.manifest import Build, Manifest
 from extractors.store.settings import Settings
 from extractors.sweep import pacing
 from extractors.sweep.schedule import Scheduler, slices_a_point
+from extractors.units import format_size
+
+_SAME_SIZE = 1.1
 
 
 def open_host(device: str, index: int) -> tuple[Host, Build | None]:
@@ -41,6 +46,8 @@ class SweepJob(Job[Run], Settings):
     isa: str | None = None
     resume: bool = False
     provenance: str = ""  # of a replay: what its fit rests on
+    checked_llc_bytes: tuple[int, int] | None = None  # of a replay: where its fit is known to hold
+    refine_toward: list[Fingerprint] = []
     simulated_length: int = 1
     drop_failed_events: bool = True
 
@@ -83,7 +90,7 @@ class SweepJob(Job[Run], Settings):
             siblings="unknown" if any(each.threads > host.cores for each in points) else "idle",
             drop_failed_events=self.drop_failed_events,
         )
-        return Manifest(
+        manifest = Manifest(
             name=self.config.name,
             seed=self.seed,
             host=host,
@@ -95,6 +102,27 @@ class SweepJob(Job[Run], Settings):
             points=points,
             provenance=self.provenance,
         )
+        manifest.warnings += self._outside_the_fit(manifest)
+        return manifest
+
+    def _outside_the_fit(self, manifest: Manifest) -> list[str]:
+        if not self.checked_llc_bytes:
+            return []
+        (low, high), simulation = self.checked_llc_bytes, manifest.counters.simulation
+        size = (
+            simulation.geometry.llc.bytes
+            if simulation
+            else max(c.bytes for c in manifest.host.caches)
+        )
+        if low / _SAME_SIZE <= size <= high * _SAME_SIZE:
+            return []
+        checked = " to ".join(dict.fromkeys(map(format_size, (low, high))))
+        return [
+            f"This LLC of {format_size(size)} is outside the range that the fit was checked for, "
+            f"{checked}. "
+            "Here the proxy may not miss as its target would. "
+            "A target with curves gives a wider range."
+        ]
 
     def _continues(self, output: str | Path | None) -> bool:
         return bool(self.resume and output and folder.is_run(Path(output)))
@@ -111,9 +139,19 @@ class SweepJob(Job[Run], Settings):
 
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Run:
         manifest = self.plan(output)
-        return self.carry_out(
-            manifest, Path(output or folder.default_path(manifest.name)), progress
-        )
+        run = self.carry_out(manifest, Path(output or folder.default_path(manifest.name)), progress)
+        for turn in range(refine.TURNS):
+            if not (points := refine.next_points(run, self.refine_toward, turn)):
+                break
+            run = self._with_more(run, points, progress)
+        return run
+
+    def _with_more(self, run: Run, points: list[Point], progress: Progress) -> Run:
+        """As if they had been planned from the start, and the run was now resumed."""
+        manifest = run.manifest
+        manifest.points, manifest.complete = [*manifest.points, *points], False
+        with without_notes():
+            return self.model_copy(update={"resume": True}).carry_out(manifest, run.path, progress)
 
     def carry_out(self, manifest: Manifest, path: Path, progress: Progress = silent) -> Run:
         if not (resumes := self._continues(path)):

@@ -1,5 +1,6 @@
 """A knob as a kernel declares it: its type, its limits and its default."""
 
+import zlib
 from collections.abc import Mapping
 from typing import Literal
 
@@ -7,6 +8,7 @@ from extractors import units
 from extractors.documents import Texts, Written
 from extractors.errors import quoted
 from extractors.fingerprint import Value
+from extractors.kernels import regions
 from extractors.kernels.einsum.spec import parse_pad, parse_spec
 from extractors.kernels.values import Range
 
@@ -19,7 +21,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
 class Knob(Written):
     help: str
     default: str
-    type: Literal["size", "count", "real", "flag", "spec", "pad", ""] = ""
+    type: Literal["size", "count", "real", "flag", "spec", "pad", "regions", ""] = ""
     words: Texts = []
     least: float = 0
     most: float = 2**62
@@ -47,6 +49,8 @@ class Knob(Written):
             return str(parse_spec(text))
         if self.type == "pad":
             return parse_pad(text, parse_spec(str(names["spec"])))
+        if self.type == "regions":
+            return regions.text_of(regions.parse(text))
         word = text.strip().lower()
         for known in self.words:
             if known.lower() == word:
@@ -74,6 +78,8 @@ class Knob(Written):
         return number
 
     def show(self, value: Value) -> str:
+        if self.type == "regions" and (count := len(regions.parse(str(value)))) > 2:
+            return f"{count}#{zlib.crc32(str(value).encode()):08x}"  # told apart, in a label's room
         if isinstance(value, bool):
             return "yes" if value else "no"
         if self.type == "size" and isinstance(value, int) and value >= 1024:

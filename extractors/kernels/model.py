@@ -18,7 +18,14 @@ _MOST_RANDOM_PASSES = 7.0  # they leave one line in a thousand cold
 
 # The part that a kernel's points play in a host's figures and in reports.
 Role = Literal[
-    "latency_curve", "read_curve", "loaded_latency", "peak_flops", "stride_grid", "padding", "proxy"
+    "latency_curve",
+    "read_curve",
+    "loaded_latency",
+    "peak_flops",
+    "stride_grid",
+    "padding",
+    "proxy",
+    "replica",
 ]
 
 
@@ -145,6 +152,10 @@ class KernelModel(Model):
     def largest_simulated_size(self, params: Params, reach: int, of_tlb: bool) -> float:
         """Past this `size`, a cache or TLB that reaches so many bytes misses no more often."""
         return math.inf
+
+    def curves_up_to(self, params: Params) -> int:
+        """The largest LLC that its warming fills, if its simulation is to give curves."""
+        return 0
 
     def cached_bytes(self, params: Params) -> float:
         """What a pass would leave in a cache that is large enough."""

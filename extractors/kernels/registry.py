@@ -8,6 +8,7 @@ from extractors.kernels import builtin
 from extractors.kernels.einsum_kernel import EinsumModel
 from extractors.kernels.knobs import Knob
 from extractors.kernels.model import KernelModel, Role
+from extractors.kernels.replica_kernel import ReplicaModel
 from extractors.paths import CONFIGS
 
 _BEHAVIOURS: dict[str, type[KernelModel]] = {
@@ -20,6 +21,7 @@ _BEHAVIOURS: dict[str, type[KernelModel]] = {
     "arithmetic": builtin.ArithmeticModel,
     "calibrate": builtin.CalibrateModel,
     "einsum": EinsumModel,
+    "replica": ReplicaModel,
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from extractors import catalog
 from extractors.caller import argument
+from extractors.counters.simulation import LINE
 from extractors.display import Result
 from extractors.errors import plural
 from extractors.features.pooling import definitions_differ
@@ -97,9 +98,12 @@ def counts_demand_misses(fingerprint: Fingerprint) -> bool:
     misses = fingerprint.comparable.get("llc_mpki")
     if not misses or "llc_demand_mpki" in fingerprint.features:
         return False
-    return misses.source == "counted" or (
-        misses.source == "published" and bool(fingerprint.citation)
-    )
+    if misses.source != "published" or fingerprint.citation:
+        return misses.source in ("counted", "published")
+    # Typed by hand. If it reads far more lines than it misses, prefetches were left out.
+    traffic, fraction = map(fingerprint.comparable.get, ("dram_bytes_per_ki", "dram_read_fraction"))
+    reads = traffic.target[0] * (fraction.target[0] if fraction else 0.5) if traffic else 0
+    return reads > 1.1 * LINE * misses.target[1]
 
 
 def _with_demand_misses(simulated: Fingerprint, other: Fingerprint) -> bool:
@@ -114,6 +118,12 @@ def _as_counters_see_them(features: dict[str, Feature]) -> dict[str, Feature]:
     return renamed
 
 
+def as_compared(subject: Fingerprint, reference: Fingerprint) -> dict[str, Feature]:
+    """The subject's features, under the names of the reference's that mean the same."""
+    own = subject.comparable
+    return _as_counters_see_them(own) if _with_demand_misses(subject, reference) else own
+
+
 def stood_in_for(wanted: Collection[str], had: Collection[str]) -> list[str]:
     """The DRAM totals, if traffic for each CPU or instruction can be compared in their place."""
     specs = {name: catalog.features()[name] for name in wanted}
@@ -126,17 +136,15 @@ def compare_pair(
     subject: Fingerprint, reference: Fingerprint, only: Collection[str] = ()
 ) -> Match | None:
     """None where they share no feature."""
-    wanted, had = targets(reference, only), subject.comparable
-    if _with_demand_misses(subject, reference):
-        had = _as_counters_see_them(had)
-    elif _with_demand_misses(reference, subject):
+    wanted, had = targets(reference, only), as_compared(subject, reference)
+    if _with_demand_misses(reference, subject):
         wanted = {
             name: each
             for name, each in _as_counters_see_them(reference.comparable).items()
             if not only or name in only
         }
     set_aside = [] if only else stood_in_for(wanted, had)
-    set_aside = set_aside if _sizes_differ(subject, reference) else []
+    set_aside = set_aside if sizes_differ(subject, reference) else []
     wanted = {name: each for name, each in wanted.items() if name not in set_aside}
     gaps = {
         name: distance.gap(name, had[name], each) for name, each in wanted.items() if name in had
@@ -158,7 +166,7 @@ def compare_pair(
     )
 
 
-def _sizes_differ(subject: Fingerprint, reference: Fingerprint) -> bool:
+def sizes_differ(subject: Fingerprint, reference: Fingerprint) -> bool:
     if subject.cores and reference.cores:
         return not 1 / _LIKE_SIZE <= subject.cores / reference.cores <= _LIKE_SIZE
     return subject.cores != reference.cores
@@ -177,7 +185,7 @@ def _scope_warnings(match: Match) -> list[str]:
         ]
     totals = [name for name in match.features if catalog.features()[name].is_dram_total]
     is_unknown = not (subject.cores and reference.cores)
-    if totals and subject.device == "cpu" and (is_unknown or _sizes_differ(subject, reference)):
+    if totals and subject.device == "cpu" and (is_unknown or sizes_differ(subject, reference)):
         remedy = f" Pass {argument('cores')} to compare for each busy CPU." if is_unknown else ""
         return [
             f"{', '.join(totals)}: the scopes may differ. The subject covers {ours} and the "

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from extractors import documents
 from extractors.display import Result
 from extractors.errors import InputError, abridged
 from extractors.fingerprint import Fingerprint
+from extractors.match import mix
+from extractors.match.mix import Mix
 from extractors.match.pair import Match, compare_pair, targets, why_missing
 
 MAX_PAIRS = 1_000_000
@@ -18,6 +20,7 @@ MAX_PAIRS = 1_000_000
 class Comparison(Result):
     matches: list[Match]
     not_comparable: dict[str, str]  # by reference: why, and the remedy
+    mixes: list[Mix] = field(default_factory=list)  # where the subjects were blended
 
     def best(self) -> list[Match]:
         """The nearest subject to each reference."""
@@ -37,7 +40,7 @@ class Comparison(Result):
             "format": documents.FORMAT,
             "matches": [match.to_dict() for match in self.matches],
             "not_comparable": self.not_comparable,
-        }
+        } | ({"mixes": [each.to_dict() for each in self.mixes]} if self.mixes else {})
 
     @property
     def workloads(self) -> list[Fingerprint]:
@@ -73,6 +76,29 @@ def rank(
         if position and _ties(above := matches[position - 1], match):
             match.rank, match.tied, above.tied = above.rank, True, True
     return Comparison(matches, not_comparable)
+
+
+def blend(
+    subjects: Sequence[Fingerprint], references: Sequence[Fingerprint], only: Collection[str] = ()
+) -> Comparison:
+    """For each reference, the nearest blend of all the subjects."""
+    if len({each.name for each in subjects}) < len(subjects):
+        subjects = [
+            each.model_copy(update={"name": f"{each.name} ({n})"})
+            for n, each in enumerate(subjects, 1)
+        ]
+    found = Comparison([], {})
+    for reference in references:
+        if blended := mix.nearest(subjects, reference, only):
+            found.mixes.append(blended)
+        else:
+            why = "most of the subjects lack its features, or the figures that those are ratios to"
+            found.not_comparable[reference.name] = why
+    found.mixes.sort(key=lambda each: each.match.distance)
+    found.matches = [each.match for each in found.mixes]
+    for position, match in enumerate(found.matches, 1):
+        match.rank = position
+    return found
 
 
 def _ties(first: Match, second: Match) -> bool:

@@ -17,7 +17,7 @@ from extractors.kernels.registry import model_of
 from extractors.report import fits, matches, plots
 from extractors.report.blocks import ABSENT, Block, Plot, Section, Table, value
 from extractors.report.context import Context
-from extractors.store.fits import Fit, describe, read_log
+from extractors.store.fits import Fit, read_log
 from extractors.units import format_number
 
 PER = {"second": "a second", "cycle": "a cycle", "ki": "a thousand instructions"}
@@ -188,6 +188,9 @@ def search(fit: Fit) -> Section:
     blocks += [
         fits.features_table(fit),
         *(f"Limit: {each}." for each in fit.limits),
-        f"Knobs: {describe(fit.params)}",
+        *filter(None, [fits.curves_table(fit)]),
+        *(f"Assumed: {each}" for each in fit.assumptions),
+        f"Knobs: {fits.knobs_text(fit)}",
+        *filter(None, [fits.regions_table(fit)]),
     ]
     return Section("Search", [*blocks, *fits.sensitivity_tables(fit)])

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Literal, NamedTuple
 
-from extractors.fingerprint import Curve
+from extractors.fingerprint import Curve, Fingerprint
 from extractors.host import Host
 from extractors.report import plots
 from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
@@ -64,6 +64,8 @@ def section(context: Context) -> Section | None:
     blocks: list[Block] = []
     for chart in _CHARTS:
         series = {label: curves[key].points for key, label in chart.labels.items() if key in curves}
+        if (fit := context.subject.fit) and fit.target:
+            series = _target_and_proxy(chart, fit.target, curves, fit.llc_bytes)
         marks = _caches_of(host, chart.caches == "data") if chart.caches else None
         if series:
             caption = chart.caption + (" Dotted lines are the host's own caches." if marks else "")
@@ -74,6 +76,22 @@ def section(context: Context) -> Section | None:
         draw = partial(plots.curve, series, "Seconds", "MiB", None)
         blocks.append(Plot("curve-working-set", "The memory touched since the start.", draw))
     return Section("Curves", [*blocks, *tables(curves)])
+
+
+def _target_and_proxy(
+    chart: _Chart, target: Fingerprint, own: dict[str, Curve], llc_bytes: int
+) -> dict[str, list[tuple[float, float]]]:
+    """A target with no curve is one point."""
+    series = {}
+    for key, label in chart.labels.items():
+        if key in target.curves:
+            series[f"Target: {label.lower()}"] = target.curves[key].points
+        elif key in target.comparable and chart.caches == "data":
+            size = (target.caches or {}).get("llc", llc_bytes)
+            series[f"Target: {key}"] = [(size, target.features[key].value)]
+        if key in own:
+            series[f"Proxy: {label.lower()}"] = own[key].points
+    return series
 
 
 def _caches_of(host: Host | None, for_data: bool) -> dict[str, int]:

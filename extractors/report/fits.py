@@ -1,11 +1,12 @@
 """The outcome of a search."""
 
 from extractors import catalog
+from extractors.kernels import regions
 from extractors.reasons import names_by_reason
 from extractors.report.blocks import ABSENT, Table
 from extractors.report.terminal import heading, say, show
 from extractors.store.fits import Baseline, Fit, describe
-from extractors.units import format_number
+from extractors.units import format_number, format_size
 
 _NOTICEABLE = 0.005
 _COLUMNS_AT_ONCE = 4
@@ -44,8 +45,12 @@ def show_fit(fit: Fit) -> None:
         say(f"Limit: {limit}.")
     for why, alike in names_by_reason(fit.unmeasured).items():
         say(f"Not fitted: {alike}: {why}.")
+    show(curves_table(fit), "Curves")
+    for assumption in fit.assumptions:
+        say(f"Assumed: {assumption}")
     heading("Knobs")
-    say(describe(fit.params))
+    say(knobs_text(fit))
+    show(regions_table(fit))
     if fit.baseline and fit.baseline.params != fit.params:
         others = {
             n: value for n, value in fit.baseline.params.items() if value != fit.params.get(n)
@@ -59,6 +64,35 @@ def show_fit(fit: Fit) -> None:
 def features_table(fit: Fit) -> Table:
     rows = [_row(fit, name) for name in fit.features]
     return Table(["Feature", ">Value", ">Target", ">Error", "Verdict"], rows)
+
+
+def knobs_text(fit: Fit) -> str:
+    tabled = "regions" if regions_table(fit) else ""
+    return describe({name: value for name, value in fit.params.items() if name != tabled})
+
+
+def regions_table(fit: Fit) -> Table | None:
+    if fit.user_kernel or not (fit.kernel and "regions" in fit.params):
+        return None
+    rows = [
+        [
+            each.order.name,
+            format_size(each.bytes),
+            format_number(each.rate),
+            "yes" if each.is_written else "",
+        ]
+        for each in regions.parse(str(fit.params["regions"]))
+    ]
+    return Table(["Region", ">Size", ">Lines a step", "Written"], rows)
+
+
+def curves_table(fit: Fit) -> Table | None:
+    rows = [
+        [name, f"{each['median']:.1%}", f"{each['worst']:.1%}"]
+        for name, each in fit.curve_errors.items()
+    ]
+    note = "The proxy's simulated curves against the target's, at every size that both have."
+    return Table(["Curve", ">Median error", ">Worst"], rows, note) if rows else None
 
 
 def sensitivity_tables(fit: Fit) -> list[Table]:

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from extractors import catalog
+from extractors.errors import abridged
 from extractors.match.distance import Gap
+from extractors.match.mix import Mix
 from extractors.match.pair import Match
 from extractors.match.ranking import Comparison
 from extractors.reasons import names_by_reason
@@ -62,6 +64,24 @@ def show_match(match: Match) -> None:
     if match.reference.caveat:
         say(f"Caveat: {match.reference.caveat}", "dim")
     warn([*match.subject.warnings, *match.reference.warnings, *match.warnings])
+
+
+def show_mix(mix: Mix) -> None:
+    match = mix.match
+    within, total = (
+        sum(gap.within for gap in match.features.values()),
+        len(match.features) + len(match.missing),
+    )
+    say(
+        f"The nearest blend has {within} of {match.reference.name}'s {total} features within "
+        "tolerance.",
+        "bold",
+    )
+    rows = [[name, f"{weight:.1%}"] for name, weight in mix.weights.items()]
+    show(Table(["Workload", f">Share of the {mix.shares_of}"], rows))
+    for why, names in names_by_reason(mix.left_out).items():
+        say(f"Left out {abridged(names.split(', '), 3)}: {why}.", "dim")
+    show_match(match)
 
 
 def gaps_table(match: Match) -> Table:

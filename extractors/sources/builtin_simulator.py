@@ -21,7 +21,7 @@ from extractors.sources.source import OpenRun, Schedule
 from extractors.sources.targets import Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
-from extractors.trace import Row
+from extractors.trace import Row, rows_of
 
 _SECONDS_BETWEEN_NOTES = 10
 _MANY_REPEATS = 0.1
@@ -98,7 +98,7 @@ class _Sampler:
             seconds = now - self._started
             note(f"{self.instructions // 10**6:,} million instructions in {seconds:.0f} s.")
             self._last_note = now
-        return shared_counts.rows(counted)
+        return rows_of(shared_counts.events(counted) | shared_counts.curves(counted))
 
 
 class _Tool(Backend):
@@ -124,11 +124,12 @@ class _Tool(Backend):
     @contextmanager
     def session(self, first: Task, harness: Path, folder: Path) -> Iterator[Session]:
         def take_counts(task: Task) -> Counts:
-            counts = shared_counts.events(shared.take(), task.of_small_pages)
+            counts = shared_counts.events(counted := shared.take(), task.of_small_pages)
             if not (instructions := counts["sim.instructions"]):
                 raise HostError("the kernels were built without Valgrind's header, callgrind.h")
             accesses = llc_accesses(counts.pop("sim.llc_accesses"), instructions)
-            return counts | accesses
+            largest = task.point.model.curves_up_to(task.point.params)
+            return counts | accesses | (shared_counts.curves(counted, largest) if largest else {})
 
         with closing(SharedCounts()) as shared:
             yield Session(

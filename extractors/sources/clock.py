@@ -10,9 +10,10 @@ from extractors.sources.probe import idle_point
 # An addition takes one cycle anywhere, but a busy SMT sibling slows a chain of them by a quarter.
 # It hardly slows multiplications, which take three cycles or more on x86, and vary on Arm.
 _CYCLES_AN_ITERATION = {"instructions": 98, "multiplies": 1 + 3 * 97}
-_SLICES = 9
-# Long enough to time, and short enough that most escape an interruption.
-_PACE = Pace(iterations=5_000, min_ns=300_000, warm_min_ns=500_000)
+_SLICES = 5
+# Slices are short, so that most escape an interruption. The warming outlasts the two milliseconds
+# for which some cores stay slowed after AVX-512 code, which the harness itself may have run.
+_PACE = Pace(iterations=5_000, min_ns=300_000, warm_min_ns=4_000_000)
 
 
 def measure_ghz(harness_command: list[str], host: Host) -> float:

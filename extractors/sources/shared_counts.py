@@ -3,14 +3,13 @@
 import functools
 import os
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from extractors.counters.simulation import LINE
 from extractors.harness.valgrind_tool import SOURCES
-from extractors.trace import CURVE, Row, Series, rows_of
+from extractors.trace import CURVE
 
 # It also holds the simulated LLC. Only what is touched takes memory.
 _BYTES = 256 << 20
@@ -80,7 +79,7 @@ def events(counted: Counted, of_small_pages: bool = True) -> dict[str, float]:
     plain = ("instructions", "string_repeats", "branch_misses", "l1i_misses", "l1d_misses")
     shared = ("l2_misses", "llc_accesses", "llc_misses", "llc_demand_misses", "itlb_misses")
     found = {name: counted[name] for name in (*plain, *shared)}
-    found["dram_read_bytes"] = LINE * counted["llc_misses"]
+    found["dram_read_bytes"] = LINE * counted["fetched_lines"]
     found["dram_write_bytes"] = LINE * (counted["write_backs"] + counted["streamed_lines"])
     tlb = _stack_sizes().index(_constant("TLB_ENTRIES"))
     if of_small_pages:
@@ -93,28 +92,20 @@ def events(counted: Counted, of_small_pages: bool = True) -> dict[str, float]:
     return {f"sim.{name}": float(count) for name, count in found.items()}
 
 
-def rows(counted: Counted) -> list[Row]:
-    """The events, and a series for each point of each curve."""
-    # The last size, 1.5 GiB, comes with 1 GiB for nothing, and is not kept.
-    llc_sizes, entries = (
-        _two_an_octave(_constant("SMALLEST_LLC"), _constant("LLC_SIZES") - 1),
-        _stack_sizes(),
-    )
-    lines = counted["miss_curve"] + counted["write_back_curve"] + counted["streamed_lines"]
-    return [
-        *rows_of(events(counted)),
-        *_curve("llc_misses", llc_sizes, counted["miss_curve"]),
-        *_curve("llc_demand_misses", llc_sizes, counted["demand_curve"]),
-        *_curve("dram_bytes", llc_sizes, LINE * lines),
-        *_curve("l1i_misses", [LINE * n for n in entries], counted["l1i_curve"]),
-        *_curve("dtlb_misses", [_constant("FIRST_TLB_ENTRIES")], [counted["first_tlb_misses"]]),
-        *_curve("dtlb_misses", entries, counted["small_page_curve"]),
-        *_curve("dtlb_huge_misses", entries, counted["huge_page_curve"]),
-    ]
-
-
-def _curve(name: str, sizes: list[int], counts: Iterable[int]) -> list[Row]:
-    return [
-        Row(Series(CURVE + name, (("size", str(size)),)), float(count))
+def curves(counted: Counted, largest_llc: int = 1 << 30) -> dict[str, float]:
+    llc_sizes = _two_an_octave(_constant("SMALLEST_LLC"), _constant("LLC_SIZES"))
+    llc_sizes, entries = [size for size in llc_sizes if size <= largest_llc], _stack_sizes()
+    lines = counted["traffic_curve"] + counted["streamed_lines"]
+    return {
+        f"{CURVE}{name}@{size}": float(count)
+        for name, sizes, counts in (
+            ("llc_misses", llc_sizes, counted["miss_curve"]),
+            ("llc_demand_misses", llc_sizes, counted["demand_curve"]),
+            ("dram_bytes", llc_sizes, LINE * lines),
+            ("l1i_misses", [LINE * n for n in entries], counted["l1i_curve"]),
+            ("dtlb_misses", [_constant("FIRST_TLB_ENTRIES")], [counted["first_tlb_misses"]]),
+            ("dtlb_misses", entries, counted["small_page_curve"]),
+            ("dtlb_huge_misses", entries, counted["huge_page_curve"]),
+        )
         for size, count in zip(sizes, counts, strict=False)
-    ]
+    }

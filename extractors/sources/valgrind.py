@@ -1,5 +1,6 @@
 """What both simulators need of Valgrind: its version, the caches it accepts, and its complaints."""
 
+import functools
 import math
 import re
 import shutil
@@ -38,10 +39,13 @@ def geometry_of(host: Host, llc_size: int | None = None) -> Geometry:
 
 def version() -> str:
     """Empty if it is not installed, or does not run."""
-    if not shutil.which("valgrind"):
-        return ""
+    return _version_of(path) if (path := shutil.which("valgrind")) else ""
+
+
+@functools.cache
+def _version_of(path: str) -> str:
     try:
-        command = ["valgrind", "--tool=callgrind", "--version"]
+        command = [path, "--tool=callgrind", "--version"]
         done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired):
         return ""

@@ -12,7 +12,7 @@ from extractors.counters.simulation import Geometry, Simulator
 from extractors.display import Result
 from extractors.documents import FormatNumber
 from extractors.errors import InputError
-from extractors.fingerprint import Feature, Fingerprint, Params
+from extractors.fingerprint import Curve, Feature, Fingerprint, Params
 from extractors.host import Host
 from extractors.kernels.user import UserKernel
 from extractors.store import folder
@@ -32,7 +32,9 @@ class Evaluation(BaseModel):
     stage: Step = "search"
     params: Params
     features: dict[str, Feature] = {}
+    curves: dict[str, Curve] = {}
     missing: dict[str, str] = {}
+    warnings: list[str] = []
     error: str = ""
     loss: float | None = None
     seconds: float = 0
@@ -51,6 +53,13 @@ class Fitted(TypedDict):
     target: float | None
     error: float | None
     within: bool | None
+
+
+class CurveError(TypedDict):
+    """Of the proxy's simulated curve against the target's, over the sizes that both have."""
+
+    median: float
+    worst: float
 
 
 class Baseline(BaseModel):
@@ -72,6 +81,10 @@ class Fit(Result, BaseModel):
     baseline: Baseline | None = None
     limits: list[str] = []
     unmeasured: dict[str, str] = {}
+    assumptions: list[str] = []
+    curve_errors: dict[str, CurveError] = {}
+    # The LLC sizes between which the proxy was found to miss as its target does.
+    checked_llc_bytes: tuple[int, int] | None = None
     sensitivity: dict[str, dict[str, float]] = {}
     kernel: str = ""
     command: list[str] = []
@@ -112,8 +125,22 @@ class Fit(Result, BaseModel):
     def simulator(self) -> Simulator | None:
         return self.fingerprint.simulated_by if self.is_simulated else None
 
+    def checked_sizes(self) -> str:
+        if not self.checked_llc_bytes:
+            return ""
+        low, high = map(format_size, self.checked_llc_bytes)
+        return f"an LLC of {low} alone" if low == high else f"LLCs from {low} to {high}"
+
     def provenance(self) -> str:
-        caveat = f" {SIMULATED_CAVEAT}" if self.is_simulated else ""
+        is_timed = any(
+            each.source == "estimated"
+            for name, each in self.fingerprint.features.items()
+            if name in self.features
+        )
+        is_timed = is_timed or "dram_gbps_per_core" in self.features
+        caveat = f" {SIMULATED_CAVEAT}" if self.is_simulated and not is_timed else ""
+        if checked := self.checked_sizes():
+            caveat += f" It was checked for {checked}."
         where = (
             f"on {self.hardware}. Caches: {self.geometry or f'L2 {format_size(self.llc_bytes)}'}"
         )

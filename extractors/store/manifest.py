@@ -68,6 +68,7 @@ class Problem(Settings):
     """What a search is asked: everything that resuming it needs."""
 
     target: Fingerprint | None = None
+    other_targets: list[Fingerprint] = []  # the same service elsewhere, or its working set
     maximize: str = ""
     only: list[str] = []
     tolerance: Annotated[float, Field(ge=0.001, le=1)] = 0.05

@@ -90,6 +90,8 @@ def _divisor(name: str, values: Values) -> float:
 
 
 class Blend:
+    measures_finalists = True
+
     def __init__(self, goal: Goal, behaviours: Iterable[str], fixed: Params) -> None:
         self._goal, self._fixed = goal, fixed
         self._names = list(behaviours)

@@ -10,10 +10,11 @@ from extractors.caller import Progress, argument, call, silent
 from extractors.errors import InputError
 from extractors.features.extraction import Options
 from extractors.fingerprint import Fingerprint, feature_names
-from extractors.inputs import Loadables
+from extractors.inputs import Loadable, Loadables
 from extractors.jobs.job import Job
 from extractors.kernels import space as spaces
 from extractors.kernels.config import KernelChoice
+from extractors.match import pair
 from extractors.store import folder
 from extractors.store.fits import Fit
 from extractors.store.manifest import Problem
@@ -52,7 +53,10 @@ class TuneJob(Job[Fit], Problem):
             job.space = spaces.load(space, kernel, knobs, job.device_kind, bool(job.command))
         if job.resume:
             return job._as_stored_in(path)
-        job.target = None if target is None else _one_target(target, options)
+        if given := inputs.several(() if target is None else target):
+            found = [_one_target(each, options) for each in given]
+            # A recording of only a working set says nothing to fit, so it never comes first.
+            job.target, *job.other_targets = sorted(found, key=lambda each: not pair.targets(each))
         return job
 
     def _as_stored_in(self, path: Path) -> "TuneJob":
@@ -75,7 +79,7 @@ class TuneJob(Job[Fit], Problem):
         return Tuner(self).run(output, progress, self.resume)
 
 
-def _one_target(given: Loadables, options: Options) -> Fingerprint:
+def _one_target(given: Loadable, options: Options) -> Fingerprint:
     found = inputs.load_all(given, options)
     if len(workloads := inputs.workloads_of(found)) != 1:
         name = ", ".join(each.name for each in found[:3]) or "The target"

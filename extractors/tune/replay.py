@@ -10,15 +10,23 @@ from typing import Any
 from extractors import files, paths
 from extractors.errors import InputError
 from extractors.jobs.sweep import SweepJob
-from extractors.kernels.registry import kernels, with_role
+from extractors.kernels import regions
+from extractors.kernels.registry import kernels
 from extractors.store.fits import Fit, describe
 
 _SLICE_MS = 100
-_SOURCES = (
-    *("export/main.c", "export/Makefile", "kernels/mixture.c", "kernels/mixture.h"),
-    *("harness/pattern.h", "harness/simd.h"),
+_COMMON = (
+    "export/main.c",
+    "export/Makefile",
+    "harness/pacing.h",
+    "harness/pattern.h",
+    "harness/simd.h",
 )
-_OF_THE_HARNESS = ("threads", "pages", "node", "cpu_node")
+_SOURCES = {
+    "mix": ("kernels/mixture.c", "kernels/mixture.h"),
+    "replica": ("replica/layout.c", "replica/steps.c", "replica/regions.h"),
+}
+_OF_THE_HARNESS = ("threads", "pages", "node", "cpu_node", "regions", "curves_up_to")
 
 
 def job_for(fit: Fit, seconds: float, knobs: Mapping[str, object], **settings: Any) -> SweepJob:
@@ -30,7 +38,11 @@ def job_for(fit: Fit, seconds: float, knobs: Mapping[str, object], **settings: A
         settings["llc_size"] = fit.llc_bytes
     settings["simulator"] = settings.get("simulator") or fit.simulator
     repeats = min(max(5, math.ceil(seconds * 1e3 / _SLICE_MS)), 10_000)
-    settings |= {"device": fit.device, "provenance": fit.provenance()}
+    settings |= {
+        "device": fit.device,
+        "provenance": fit.provenance(),
+        "checked_llc_bytes": fit.checked_llc_bytes,
+    }
     job = SweepJob.of(
         None, fit.user_kernel or fit.kernel, {**fit.params, **knobs}, repeats, **settings
     )
@@ -40,14 +52,15 @@ def job_for(fit: Fit, seconds: float, knobs: Mapping[str, object], **settings: A
 
 
 def export(fit: Fit, folder: Path) -> None:
-    if not (model := kernels().get(fit.kernel)) or model.role != "proxy":
-        raise InputError("Only a fit of the mix kernel can be exported.")
+    if fit.kernel not in _SOURCES:
+        raise InputError("Only a fit of the mix or the replica kernel can be exported.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already holds something. Choose a new or empty folder.")
     header = _knobs_header(fit)
     files.make_folder(folder)
-    for source in (paths.MICROBENCH / name for name in _SOURCES):
+    for source in (paths.MICROBENCH / name for name in (*_COMMON, *_SOURCES[fit.kernel])):
         files.create(folder / source.name, source.read_bytes())
+    files.create(folder / "proxy.h", (paths.MICROBENCH / f"export/{fit.kernel}.h").read_bytes())
     files.create(folder / "knobs.h", header)
 
 
@@ -57,12 +70,19 @@ def _knobs_header(fit: Fit) -> str:
     try:
         knobs = {
             n: k.parse(str(given.get(n, k.default)), {})
-            for n, k in with_role("proxy").knobs.items()
+            for n, k in kernels()[fit.kernel].knobs.items()
         }
     except ValueError as error:
         raise InputError(f"The stored fit is damaged: {error}.") from None
     threads = int(knobs["threads"])
-    knobs["size"] = max(int(knobs["size"]) // threads >> 15, 1) << 15
+    pages = "small" if knobs["pages"] == "small" else "huge"
+    if "regions" in knobs:
+        spelt = regions.for_harness(regions.parse(str(knobs["regions"])))
+        own = f'#define REGIONS "{spelt}"\n#define WARM_BYTES 2e9\n'
+        pages = pages.replace("small", "default")  # as the program that it copies had
+    else:
+        knobs["size"] = max(int(knobs["size"]) // threads >> 15, 1) << 15
+        own = f"#define WARM_BYTES {min(2 * fit.llc_bytes, int(knobs['size']))}.0\n"
     fields = "".join(
         f"    .{n} = {value}, \\\n" for n, value in knobs.items() if n not in _OF_THE_HARNESS
     )
@@ -70,7 +90,6 @@ def _knobs_header(fit: Fit) -> str:
     comment = textwrap.fill(provenance, 96, initial_indent=" * ", subsequent_indent=" * ")
     return (
         f"/*\n{comment}\n */\n#pragma once\n\n"
-        f"#define THREADS {threads}\n#define HUGE_PAGES {int(knobs['pages'] != 'small')}\n"
-        f"#define WARM_BYTES {min(2 * fit.llc_bytes, int(knobs['size']))}.0\n"
+        f'#define THREADS {threads}\n#define PAGES "{pages}"\n{own}'
         f"#define KNOBS {{ \\\n{fields}}}\n"
     )

@@ -29,6 +29,8 @@ _JUDGE_FAILURES_FROM = 5
 
 
 class Strategy(Protocol):
+    measures_finalists: bool  # again, between two runs of its first candidate
+
     def propose(self) -> Proposals:
         """Yields batches, and is sent their results. The same results give the same proposals."""
         ...
@@ -76,7 +78,9 @@ class Search:
 
     def _explore(self) -> None:
         proposals, spent = self.strategy.propose(), 0
-        allowed = max(1, self.budget.evaluations - CLOSING)
+        allowed = max(
+            1, self.budget.evaluations - (CLOSING if self.strategy.measures_finalists else 1)
+        )
         with suppress(StopIteration):
             batch = next(proposals)
             while True:
@@ -158,7 +162,7 @@ class Search:
         ranked = sorted(usable, key=lambda each: self.goal.rank(each.values))
         room = self.budget.evaluations - len(usable)
         winner, start, before = ranked[0], usable[0].params, None
-        if room >= 4:
+        if room >= 4 and self.strategy.measures_finalists:
             is_met = self.goal.is_met(winner.values)
             rivals = [each for each in ranked if not is_met or self.goal.is_met(each.values)]
             (before,) = self._measure([start], ["baseline"], _THOROUGH)

@@ -27,6 +27,7 @@ from extractors.store.settings import Settings
 _PLACEHOLDER = re.compile(r"(?<![$\w])\{(\w+)\}|(?<=\w)\{(\w+)\}")
 _RESULT_LIMIT = 16 << 20
 _BINARY = "binary"
+_SLICES_FOR_A_SPEED = 9  # a simulation takes longer than these anyway
 
 
 class Subject(Protocol):
@@ -38,7 +39,11 @@ class Subject(Protocol):
 
 
 class KernelSubject:
-    def __init__(self, name: str, own: UserKernel | None, settings: Settings) -> None:
+    def __init__(
+        self, name: str, own: UserKernel | None, settings: Settings, needs_speed: bool = False
+    ) -> None:
+        self._is_timed = needs_speed or settings.counters != "simulate"
+        self._least_slices = _SLICES_FOR_A_SPEED if needs_speed else 3
         self._name, self._own, self._settings = name, {name: own} if own else {}, settings
 
     def measure(
@@ -63,7 +68,7 @@ class KernelSubject:
                 Block.model_validate({"kernel": self._name, "knobs": each}) for each in candidates
             ],
             user_kernels=self._own,
-            repeats=1 if settings.counters == "simulate" else 3 + 2 * effort,
+            repeats=self._least_slices + 2 * effort if self._is_timed else 1,
         )
         # Another seed each time: a repeat must not be the same hashed orders again.
         seed = settings.seed + int(re.sub(r"\D", "", folder.name) or 0)
@@ -76,7 +81,12 @@ class KernelSubject:
             points = job.carry_out(manifest, folder).points
         return [
             Evaluation(
-                params=params, features=point.features, missing=point.missing, run=str(folder)
+                params=params,
+                features=point.features,
+                curves=point.curves,
+                missing=point.missing,
+                warnings=point.warnings if self._is_timed else [],
+                run=str(folder),
             )
             for params, point in zip(candidates, points, strict=True)
         ]
@@ -144,7 +154,9 @@ class UserCommand:
         repeats = 1 if self._settings.counters == "simulate" and not self._space.result else effort
         results = [self._run(params, folder, folder / f"run{n}") for n in range(1, repeats + 1)]
         whole = pooling.pool(results, "") if repeats > 1 else results[0]
-        found = Evaluation(params=params, features=whole.features, missing=whole.missing)
+        found = Evaluation(
+            params=params, features=whole.features, missing=whole.missing, warnings=whole.warnings
+        )
         for name in {*self._wanted} - catalog.features().keys():  # the command's own figures
             if own := [each.features[name].value for each in results if name in each.features]:
                 found.features[name] = Feature(value=sorted(own)[len(own) // 2])

@@ -28,6 +28,8 @@ _LEFT_OUT = 16
 
 
 class Surrogate:
+    measures_finalists = True
+
     def __init__(self, space: SearchSpace, goal: Goal, seed: int, batch: int = 1) -> None:
         self._space, self._goal, self._batch = space, goal, batch
         self._rng = np.random.default_rng(seed)

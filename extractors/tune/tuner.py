@@ -1,12 +1,12 @@
 """A search from its problem to a finished folder."""
 
 import math
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from extractors import catalog
 from extractors.caller import Progress, argument, call, note
-from extractors.errors import InputError, choices, quoted
+from extractors.errors import HostError, InputError, choices, quoted
 from extractors.fingerprint import Fingerprint
 from extractors.harness import build
 from extractors.jobs.sweep import open_host
@@ -16,7 +16,7 @@ from extractors.kernels.points import host_names
 from extractors.kernels.registry import with_role
 from extractors.kernels.space import Space
 from extractors.kernels.values import Domain
-from extractors.match import pair
+from extractors.match import distance, pair
 from extractors.sources import choose, valgrind
 from extractors.sources.source import CounterSource, Request
 from extractors.store import folder
@@ -27,6 +27,8 @@ from extractors.store.settings import Settings
 from extractors.tune import kernel_space, proxy, search, subjects
 from extractors.tune.blend import Blend
 from extractors.tune.goal import Goal
+from extractors.tune.replica import choice, conflicts, profile
+from extractors.tune.replica.cloning import SPEED_FEATURES, Cloning
 from extractors.tune.search import Budget, Search
 from extractors.tune.space import SearchSpace
 from extractors.tune.surrogate import Surrogate
@@ -61,15 +63,34 @@ class Tuner:
             raise InputError(f"Your own benchmark needs both {argument('space')} and a command.")
         self._reports_itself = bool(problem.space and problem.space.result)
         self._space = self._search_space()
+        self._target = problem.target
         self._source = self._choose_source()
         self.plan = self._source.plan
         self.unmeasured: dict[str, str] = {}
         self._limits: dict[str, str] = {}
+        self._conflicts: list[str] = []
+        self._is_replica = False
+        if self._target and not self._space:
+            self._consider_proxies(self._target)
+        elif problem.other_targets:
+            raise InputError(f"Only the built-in proxy takes {argument('target')} more than once.")
         self.goal = self._goal()
         self._strategy, self.subject = self._parts()
         if not (problem.command or self._built):  # a compile error is no reason to try 40 points
             own = problem.space and problem.space.user_kernel
             self._built = build.build(None, [own.code({})] if own else [])
+
+    def _consider_proxies(self, target: Fingerprint) -> None:
+        everything = [target, *self.problem.other_targets]
+        self._conflicts = conflicts.check(everything, self._wanted, self._host)
+        self._is_replica = choice.suits(target, self._wanted, self.plan)
+        if self._is_replica and self.plan.simulation:
+            self._target = choice.with_features_from_curves(target, self.plan.simulation.geometry)
+        elif len(everything) > 1 or "llc_mpki" in target.curves:
+            self._conflicts.append(
+                "Only one cache size was fitted. A curve is fitted with "
+                f"{argument('counters', 'simulate')} and the built-in simulator."
+            )
 
     def _search_space(self) -> SearchSpace | None:
         problem, host = self.problem, self._host
@@ -95,7 +116,7 @@ class Tuner:
 
     @property
     def _wanted(self) -> list[str]:
-        target = self.problem.target
+        target = self._target
         return list(pair.targets(target, self.problem.only)) if target else [self.problem.maximize]
 
     def _choose_source(self) -> CounterSource:
@@ -103,6 +124,7 @@ class Tuner:
             settings = {name: getattr(self.problem, name) for name in Settings.model_fields}
             if self.problem.target and self.problem.target.simulated_by == "callgrind":
                 settings["simulator"] = self.problem.simulator or "callgrind"  # like with like
+            settings["llc_size"] = self.problem.llc_size or choice.llc_of(self._target)
             return choose.choose(Request(Settings(**settings | changes)), self._host)
 
         if self._reports_itself:
@@ -111,6 +133,12 @@ class Tuner:
             raise InputError(
                 f"There is no feature {quoted(name)}. {choices(name, catalog.features())}"
             )
+        target, problem = self._target, self.problem
+        if target and not self._space and (problem.other_targets or "llc_mpki" in target.curves):
+            with suppress(HostError):  # a PMU sees one cache, and only a simulation sees a curve
+                return source_with(
+                    counters="simulate" if problem.counters == "auto" else problem.counters
+                )
         if not (source := source_with()).plan.simulation:
             return source
         scales = {catalog.features()[name].scale for name in self._wanted}
@@ -131,6 +159,19 @@ class Tuner:
         if self._reports_itself:
             return ""
         spec, is_kernel = catalog.features()[name], not self.problem.command
+        if (
+            self._is_replica
+            and self._target
+            and (speed := choice.speed_feature(self._target, self._wanted))
+        ):
+            if name == speed:
+                return ""
+            if spec.needs_native_time and spec.family == "dram":
+                return f"it follows from {speed}, the host's clock and the number of threads"
+        if self._is_replica and spec.family == "overlap":
+            return "it is only where the proxy's overlap starts, and the speed may move that"
+        if spec.scale == "per_request":
+            return "a proxy serves no requests"
         if self.plan.simulation and spec.needs_native_time:
             return "a simulated fit says nothing of timing"
         if self.plan.simulation and name == "ipc":
@@ -147,7 +188,7 @@ class Tuner:
         return "" if source else why
 
     def _goal(self) -> Goal:
-        problem, target = self.problem, self.problem.target
+        problem, target = self.problem, self._target
         self.unmeasured = {
             name: why for name in self._wanted if (why := self._why_unmeasurable(name))
         }
@@ -174,19 +215,40 @@ class Tuner:
             and self._source.counts("llc_demand_mpki")
         ):
             goal.measure_as("llc_mpki", "llc_demand_mpki")
-        if self.plan.simulation and (conflict := proxy.settle_conflict(goal, target)):
+        if self._is_replica:
+            for name in (
+                goal.targets.keys() & SPEED_FEATURES
+            ):  # a host's speed is not steady to less
+                goal.targets[name].tolerance = distance.tolerance_of(name, goal.targets[name])
+            return goal
+        if (
+            self.plan.simulation
+            and not goal.stand_ins
+            and (conflict := proxy.settle_conflict(goal, target))
+        ):
             self._limits["dram_bytes_per_ki"] = conflict
         self._limits |= {} if self._space else proxy.known_limits(goal, self.plan, self._host)
         return goal
 
     @property
     def _kernel(self) -> str:
-        return self._space.written.kernel if self._space else with_role("proxy").name
+        if self._space:
+            return self._space.written.kernel
+        return with_role("replica" if self._is_replica else "proxy").name
 
     def _parts(self) -> tuple[search.Strategy, subjects.Subject]:
         problem, space, host = self.problem, self._space, self._host
         settings = self._source.request.settings.model_copy(update={"counters": self.plan.mode})
         settings.simulator = self.plan.simulation.name if self.plan.simulation else None
+        if self._is_replica and self._target and self.plan.simulation:
+            caches = self.plan.simulation.geometry
+            curves = profile.of_targets(
+                [self._target, *problem.other_targets], self._wanted, caches
+            )
+            choice.move_to(caches, self.goal.targets, profile.caches_of(self._target), curves)
+            cloning = Cloning(self.goal, curves, self._target, caches, host, problem.threads or 1)
+            needs_speed = bool(self.goal.targets.keys() & SPEED_FEATURES)
+            return cloning, subjects.KernelSubject(self._kernel, None, settings, needs_speed)
         if not space:
             fixed = proxy.fixed_knobs(self.goal, self.plan, host, problem.threads)
             expand(config.load(None, self._kernel, fixed), host)
@@ -249,8 +311,14 @@ class Tuner:
         missed: Outcome = "out of budget" if finder.out_of_budget else "not converged"
         return "unreachable" if is_unreachable else missed, limits
 
-    def _warnings(self, finder: Search) -> list[str]:
+    def _warnings(self, finder: Search, final: Evaluation) -> list[str]:
         found, target, kind = list(finder.warnings), self.problem.target, self.problem.device_kind
+        found += self._conflicts
+        if doubtful := [each for each in (final, *finder.history[:-1]) if each.warnings]:
+            found.append(
+                f"{len(doubtful)} of {len(finder.history)} evaluations had a warning, "
+                f"such as number {doubtful[0].number}: {doubtful[0].warnings[0]}"
+            )
         if failed := [each for each in finder.history if each.error]:
             found.append(
                 f"{len(failed)} candidates failed and were skipped. The first: {failed[0].error}"
@@ -278,7 +346,10 @@ class Tuner:
         known = {name: each for name, each in final.features.items() if name in catalog.features()}
         absent = (name for name in goal.features if name not in final.values)
         own_caches = None if host.device else valgrind.geometry_of(host)
-        return Fit(
+        llc_bytes = (
+            simulation.geometry.llc.bytes if simulation else max(c.bytes for c in host.caches)
+        )
+        fit = Fit(
             params=final.params,
             converged=outcome == "converged",
             evaluations=sum(each.stage != "duplicate" for each in finder.history),
@@ -298,15 +369,20 @@ class Tuner:
             hardware=host.processor.name,
             device=problem.device,
             geometry=simulation.geometry if simulation else own_caches,
-            llc_bytes=simulation.geometry.llc.bytes
-            if simulation
-            else max(c.bytes for c in host.caches),
-            target=problem.target,
+            llc_bytes=llc_bytes,
+            target=self._target,
             fingerprint=Fingerprint(
                 name=f"fit to {goal.name or goal.maximize}",
                 features=known,
+                curves=final.curves,
                 missing=final.missing,
                 simulator=simulation.simulator if simulation else None,
             ),
-            warnings=self._warnings(finder),
+            warnings=self._warnings(finder, final),
         )
+        if isinstance(strategy := self._strategy, Cloning):
+            fit.assumptions, fit.curve_errors = strategy.assumptions, strategy.curve_errors(final)
+            fit.checked_llc_bytes = strategy.checked_llc_bytes(final)
+        if goal.targets and not (self._space or fit.checked_llc_bytes):
+            fit.checked_llc_bytes = (llc_bytes, llc_bytes)
+        return fit

@@ -1,6 +1,5 @@
 /* A proxy workload that perfprint fitted. knobs.h holds the fit, and says what it rests on. */
-#include "knobs.h"
-#include "mixture.h"
+#include "proxy.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -9,10 +8,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { DEFAULT_SECONDS = 5, ROUNDS_BETWEEN_CLOCKS = 64 };
 
-static const struct mixture_knobs knobs = KNOBS;
+static const char *pages = PAGES;
 static uint64_t iterations;
 static double seconds = DEFAULT_SECONDS;
 
@@ -23,14 +23,16 @@ static double now(void)
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
+/* With pages of `default`, it gets what malloc would give any program on this host. */
 static char *patterned(size_t bytes)
 {
-    uint64_t *words = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (words == MAP_FAILED) {
-        perror("proxy: cannot get its memory");
+    uint64_t *words;
+    if (posix_memalign((void **)&words, sysconf(_SC_PAGESIZE), bytes) != 0) {
+        fputs("proxy: cannot get its memory\n", stderr);
         exit(3);
     }
-    madvise(words, bytes, HUGE_PAGES ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    if (strcmp(pages, "default") != 0)
+        madvise(words, bytes, strcmp(pages, "huge") == 0 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     for (size_t i = 0; i < bytes / sizeof *words; i++)
         words[i] = pattern_at(&words[i]);
     return (char *)words;
@@ -38,25 +40,23 @@ static char *patterned(size_t bytes)
 
 static void *serve(void *index)
 {
-    struct mixture mix;
-    mixture_start(&mix, &knobs, patterned(mixture_bytes(&knobs)), (uintptr_t)index);
-    double lines = ROUND_ACCESSES * knobs.dram_share;
-    mixture_warm(&mix, lines > 1e-3 ? WARM_BYTES / LINE / lines : 1);
+    proxy state;
+    proxy_start(&state, patterned, (uintptr_t)index);
 
     double start = now();
     if (iterations)
-        mixture_run(&mix, iterations);
+        proxy_run(&state, iterations);
     while (!iterations && now() - start < seconds)
-        mixture_run(&mix, ROUNDS_BETWEEN_CLOCKS);
+        proxy_run(&state, ROUNDS_BETWEEN_CLOCKS);
     drain_stores();
     double elapsed = now() - start;
 
-    if (!mixture_is_right(&mix)) {
+    if (!proxy_is_right(&state)) {
         fputs("proxy: the checksum is wrong\n", stderr);
         exit(3);
     }
     printf("thread %d: %" PRIu64 " iterations in %.3f s, %.3f ns an access\n", (int)(intptr_t)index,
-           mix.rounds, elapsed, 1e9 * elapsed / mix.rounds / ROUND_ACCESSES);
+           state.rounds, elapsed, 1e9 * elapsed / proxy_accesses(&state));
     return NULL;
 }
 
@@ -65,15 +65,22 @@ static void read_options(int count, char **words)
     for (int i = 1; i < count; i++) {
         char *option = words[i], *equals = strchr(option, '='), *end;
         size_t length = equals ? (size_t)(equals - option) : strlen(option);
-        double value = strtod(equals ? equals + 1 : i + 1 < count ? words[++i] : "", &end);
+        const char *text = equals ? equals + 1 : i + 1 < count ? words[++i] : "";
+        double value = strtod(text, &end);
+        bool is_page_size =
+            !strcmp(text, "small") || !strcmp(text, "huge") || !strcmp(text, "default");
         bool is_number = !*end && value > 0 && value < 1e15;
         if (is_number && value >= 1 && length > 2 && strncmp(option, "--iterations", length) == 0)
             iterations = value;
         else if (is_number && length > 2 && strncmp(option, "--seconds", length) == 0)
             seconds = value;
+        else if (is_page_size && length > 2 && strncmp(option, "--pages", length) == 0)
+            pages = text;
         else {
-            fprintf(stderr, "usage: proxy [--iterations N | --seconds S]  (default: %d s)\n",
-                    DEFAULT_SECONDS);
+            fprintf(stderr,
+                    "usage: proxy [--iterations N | --seconds S] [--pages small|huge|default]\n"
+                    "It runs for %d s, on %s pages, unless told otherwise.\n",
+                    DEFAULT_SECONDS, PAGES);
             exit(2);
         }
     }

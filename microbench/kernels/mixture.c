@@ -1,8 +1,8 @@
 #include "mixture.h"
 
-#include <time.h>
+#include "pacing.h"
 
-enum { WIDTH = 4, L1_STEP = 16, WORK_STEP = 32, BRANCH_STEP = 4, SHORTEST_SLEEP_NS = 200000 };
+enum { WIDTH = 4, L1_STEP = 16, WORK_STEP = 32, BRANCH_STEP = 4 };
 enum { CODE_PAGE = 4096, CODE_STEP = CODE_PAGE / LINE, NEAR_PAGES = 32, L1_BYTES = WIDTH * LINE };
 
 #define MULTIPLIER UINT64_C(6364136223846793005)
@@ -156,8 +156,9 @@ static void use_dram(struct mixture *mix, uint64_t rounds)
     follow(mix, mix->chains, due(mix, DEPENDENT_READS, mix->memory_rounds), false);
 }
 
-static void run_round(struct mixture *mix)
+static void run_round(void *state)
 {
+    struct mixture *mix = state;
     uint64_t n = ++mix->rounds;
     uint64_t near = mix->steps_done[NEAR_CODE], far = mix->steps_done[FAR_CODE];
     use_dram(mix, 1);
@@ -170,34 +171,11 @@ static void run_round(struct mixture *mix)
     read_l1(mix, due(mix, L1_READS, n));
 }
 
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
-/* Sleeps off what the duty cycle or the pace allows. Oversleeping is made up in later rounds. */
-static void run_paced(struct mixture *mix, uint64_t rounds)
-{
-    const int64_t start = now_ns(), slept_before = mix->slept_ns;
-    for (uint64_t done = 1; done <= rounds; done++) {
-        run_round(mix);
-        int64_t now = now_ns();
-        int64_t by_duty = (now - start - (mix->slept_ns - slept_before)) / mix->knobs.duty;
-        int64_t by_pace = done * ROUND_ACCESSES * mix->knobs.pace_ns;
-        int64_t ahead = start + (by_duty > by_pace ? by_duty : by_pace) - now;
-        if (ahead > (done == rounds ? SHORTEST_SLEEP_NS / 4 : SHORTEST_SLEEP_NS)) {
-            nanosleep(&(struct timespec){ahead / 1000000000, ahead % 1000000000}, NULL);
-            mix->slept_ns += now_ns() - now;
-        }
-    }
-}
-
 void mixture_run(struct mixture *mix, uint64_t rounds)
 {
     if (mix->knobs.duty < 1 || mix->knobs.pace_ns > 0)
-        run_paced(mix, rounds);
+        mix->slept_ns +=
+            run_paced(run_round, mix, rounds, mix->knobs.duty, ROUND_ACCESSES * mix->knobs.pace_ns);
     else
         for (; rounds; rounds--)
             run_round(mix);

@@ -49,7 +49,11 @@ enum { MAY_MISPREDICT = 1, CALLS = 2, RETURNS = 4, REPEATS = 8 };
 /* Straight-line code, from its entry to one of its exits. */
 struct block {
     uintptr_t first_byte;
-    uint16_t bytes, instructions, accesses, ending;
+    uint16_t bytes, accesses;
+    uint8_t instructions, ending;
+    /* The models' notes, which let them pass over a block that brings nothing new. */
+    uint16_t fetched_in;
+    uint32_t settled_on;
     const struct flow *flow;
 };
 
@@ -59,9 +63,9 @@ static inline uintptr_t end_of(const struct block *block)
 }
 
 struct batch {
-    const struct block **next_block;
+    struct block **next_block;
     uint64_t *next_access;
-    const struct block *blocks[BATCH_BLOCKS];
+    struct block *blocks[BATCH_BLOCKS];
     uint64_t accesses[BATCH_BLOCKS * MOST_BLOCK_ACCESSES];
     /* The models mark these, for those that run after them. Who reads them clears them first. */
     uint8_t outcomes[BATCH_BLOCKS * MOST_BLOCK_ACCESSES];

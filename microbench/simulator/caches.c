@@ -103,13 +103,14 @@ static uint32_t *l2_set(struct caches *caches, uint64_t line)
 }
 
 /* The LLC sees every L1 miss, as cachegrind's does, so that its curve can start below the L2. */
-static void fill(struct caches *caches, uint64_t line, bool writes, bool is_foreseen,
-                 uint8_t *outcome)
+static void fill(struct caches *caches, struct request request)
 {
-    const uint32_t tag = tag_of(line, caches->l2_shape.set_bits), ways = caches->l2_shape.ways;
-    bool missed_l2 = lru_replace(l2_set(caches, line), ways, tag, tag) == ways;
-    counts.l2_misses += missed_l2;
-    send((struct request){line, outcome, is_foreseen ? PREFETCH : DEMAND_FETCH, writes, missed_l2});
+    const uint32_t tag = tag_of(request.line, caches->l2_shape.set_bits),
+                   ways = caches->l2_shape.ways;
+    request.missed_l2 = lru_replace(l2_set(caches, request.line), ways, tag, tag) == ways &&
+                        request.kind != SECOND_LINE;
+    counts.l2_misses += request.missed_l2;
+    send(request);
 }
 
 /* Stores to one line combine into one write to DRAM, which drops any cached copy. */
@@ -131,23 +132,30 @@ static void stream_out(struct caches *caches, uint64_t line)
     send((struct request){.line = line, .kind = EVICT, .writes = true});
 }
 
-static void touch_line(struct caches *caches, uint64_t line, uint64_t access, uint64_t now,
-                       uint8_t *outcome)
+/* Returns whether it missed. */
+static bool touch_line(struct caches *caches, uint64_t line, const uint64_t *logged, uint64_t now,
+                       bool has_missed)
 {
+    const uint64_t access = *logged;
     const bool writes = access & WRITES;
     struct slot *slot = slot_for(&caches->l1d, line, now);
     if (slot->tag >> 1 == line) {
         if (writes && !(slot->tag & DIRTY))
             send((struct request){.line = line, .kind = WRITE_HIT, .writes = true});
         slot->tag |= writes;
-        return;
+        return false;
     }
     slot->tag = line << 1 | writes;
-    counts.l1d_misses++;
+    counts.l1d_misses += !has_missed;
     bool in_stream = continues_stream(&caches->prefetcher, line);
     bool in_stride = continues_stride(&caches->prefetcher, (access >> SITE_SHIFT) % SITES,
                                       access >> ADDRESS_SHIFT);
-    fill(caches, line, writes, in_stream | in_stride, outcome);
+    enum llc_request kind = has_missed              ? SECOND_LINE
+                            : in_stream | in_stride ? PREFETCH
+                                                    : DEMAND_FETCH;
+    fill(caches,
+         (struct request){line, &batch.outcomes[logged - batch.accesses], kind, writes, false});
+    return true;
 }
 
 static uint64_t first_line_of(uint64_t access)
@@ -163,11 +171,14 @@ static uint64_t last_line_of(uint64_t access)
 __attribute__((noinline)) static void touch(struct caches *caches, const uint64_t *access,
                                             uint64_t now)
 {
-    if (*access & NON_TEMPORAL)
-        stream_out(caches, first_line_of(*access));
-    else
-        for (uint64_t line = first_line_of(*access); line <= last_line_of(*access); line++)
-            touch_line(caches, line, *access, now, &batch.outcomes[access - batch.accesses]);
+    const uint64_t line = first_line_of(*access);
+    if (*access & NON_TEMPORAL) {
+        stream_out(caches, line);
+        return;
+    }
+    const bool has_missed = touch_line(caches, line, access, now, false);
+    if (unlikely(last_line_of(*access) != line))
+        touch_line(caches, line + 1, access, now, has_missed);
 }
 
 static void run_accesses(struct caches *caches)
@@ -187,6 +198,9 @@ static void run_accesses(struct caches *caches)
     caches->accesses = now;
 }
 
+/* It moves on at each miss, so a block fetched in this one is still there, as in any loop. */
+static uint16_t epoch;
+
 /* What the small L1I evicts goes on a stack. Together they are the L1I of every larger size. */
 __attribute__((noinline)) static void fetch(struct caches *caches, uint64_t line, uint64_t now)
 {
@@ -195,12 +209,14 @@ __attribute__((noinline)) static void fetch(struct caches *caches, uint64_t line
     if (evicted == line)
         return;
     slot->tag = line << 1;
+    epoch++;
     unsigned depth = SMALL_L1I_WAYS + exchange(caches->evicted_code, line, evicted);
     count_depth(counts.l1i_curve, depth);
     if (depth < caches->l1i_ways)
         return;
     counts.l1i_misses++;
-    fill(caches, line, false, continues_stream(&caches->prefetcher, line), NULL);
+    bool in_stream = continues_stream(&caches->prefetcher, line);
+    fill(caches, (struct request){.line = line, .kind = in_stream ? PREFETCH : DEMAND_FETCH});
     if (!surely_hits(&caches->itlb, page, now) && misses(&caches->itlb, page, now))
         counts.itlb_misses += exchange(caches->small_pages, page, page) >= TLB_ENTRIES / STACK_SETS;
 }
@@ -214,12 +230,16 @@ static inline void fetch_line(struct caches *caches, uint64_t line, uint64_t now
 static void run_fetches(struct caches *caches)
 {
     uint64_t now = caches->fetches, repeats = 0;
-    for (const struct block **next = batch.blocks, **end = batch.next_block; next < end; next++) {
-        const struct block *block = *next;
-        const uint64_t first = block->first_byte >> LINE_BITS,
-                       last = (end_of(block) - 1) >> LINE_BITS;
+    epoch++;
+    for (struct block **next = batch.blocks, **end = batch.next_block; next < end; next++) {
+        struct block *block = *next;
         now += block->instructions;
         repeats += block->ending & REPEATS;
+        if (block->fetched_in == epoch)
+            continue;
+        block->fetched_in = epoch;
+        const uint64_t first = block->first_byte >> LINE_BITS,
+                       last = (end_of(block) - 1) >> LINE_BITS;
         /* Most blocks span one line or two. Checking both ends is cheaper than asking which. */
         fetch_line(caches, first, now);
         for (uint64_t line = first + 1; unlikely(line < last); line++)

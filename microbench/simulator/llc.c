@@ -58,13 +58,14 @@ struct visit {
 
 /*
  * As in a real LLC, high address bits are hashed into the set, so a large stride does not fall in
- * a few sets. Neighbouring lines still take neighbouring sets, so an array fills them evenly.
+ * a few sets. Each span of as many lines as there are sets takes every set once, so an array fills
+ * them evenly, and in an order of its own, so two streams do not sweep the sets side by side.
  */
 static inline uint32_t *set_of(const struct cache *cache, uint64_t line)
 {
-    const uint64_t offset = hash(line >> cache->shape.set_bits);
-    return cache->entries +
-           ((line + offset) & ((1u << cache->shape.set_bits) - 1)) * cache->shape.ways;
+    const uint64_t span = hash(line >> cache->shape.set_bits);
+    const uint64_t set = (line * (span >> 24 | 1) + span) & ((1u << cache->shape.set_bits) - 1);
+    return cache->entries + set * cache->shape.ways;
 }
 
 static inline struct visit visit(const struct cache *cache, uint64_t line, bool evicts, bool writes)
@@ -93,9 +94,9 @@ static inline struct visit visit(const struct cache *cache, uint64_t line, bool 
 static void count_at(int size, enum llc_request request, bool writes_back)
 {
     const uint64_t weight = 1 << sampling_bits[size / 2];
-    counts.miss_curve[size] += weight * (request != WRITE_HIT);
+    counts.miss_curve[size] += weight * (request == DEMAND_FETCH || request == PREFETCH);
     counts.demand_curve[size] += weight * (request == DEMAND_FETCH);
-    counts.write_back_curve[size] += weight * writes_back;
+    counts.traffic_curve[size] += weight * ((request != WRITE_HIT) + writes_back);
 }
 
 /* Taking exactly one of every four neighbours has far less error than drawing lines at random. */
@@ -129,6 +130,8 @@ bool llc_access(uint64_t line, enum llc_request request, bool writes)
     follow_curve(line, request, writes);
     struct visit found = visit(&exact, line, request == EVICT, writes);
     bool is_fetched = found.depth == exact.shape.ways && request != WRITE_HIT;
+    counts.fetched_lines += is_fetched;
+    is_fetched &= request != SECOND_LINE;
     counts.llc_misses += is_fetched;
     counts.llc_demand_misses += is_fetched && request == DEMAND_FETCH;
     counts.write_backs += (found.evicted & DIRTY_BITS) != 0;

@@ -7,8 +7,9 @@
 enum llc_request {
     DEMAND_FETCH,
     PREFETCH,
-    WRITE_HIT, /* the L1 has the line, so nothing is fetched */
-    EVICT,     /* by a non-temporal store */
+    SECOND_LINE, /* of an access that has missed its first: it is traffic, but no further miss */
+    WRITE_HIT,   /* the L1 has the line, so nothing is fetched */
+    EVICT,       /* by a non-temporal store */
 };
 
 size_t llc_bytes(struct shape shape);
@@ -16,7 +17,7 @@ size_t llc_bytes(struct shape shape);
 /* `memory` starts as zeros, which is an empty cache. */
 void llc_attach(void *memory, struct shape shape);
 
-/* `line` is a physical line's number. Returns whether it came from DRAM. */
+/* `line` is a physical line's number. Returns whether it counts as a miss. */
 bool llc_access(uint64_t line, enum llc_request request, bool writes);
 
 /* Starts to bring what that call will need into the host's own caches. */

@@ -3,12 +3,14 @@
 
 #include "counts.h"
 
-/* An entry's state is two counters of two bits. */
-enum { CONFIDENCE = 3, USEFUL = 4, USEFULNESS = 12, MOST_UNREST = 255 };
+/* An entry's state is two counters of two bits: its confidence, and above that its usefulness. */
+enum { CONFIDENCE = 3, USEFUL = 4 };
+/* A branch's guess gives way at its second miss in a row. So many hits in a row settle it. */
+enum { MOST_UNREST = 100 };
 
 #define HISTORY_BASE UINT32_C(0x915f77f5)
 
-static const unsigned history_lengths[TABLES] = {3, 8, 20, 50, 136, LONGEST_HISTORY};
+static const unsigned history_lengths[TABLES] = {4, 12, 40, LONGEST_HISTORY};
 static uint32_t base_powers[TABLES];
 
 /* A branch that the tables must predict. */
@@ -34,62 +36,75 @@ static void count_miss(size_t block)
 }
 
 /* A target gives way only once wrong guesses have used up its confidence. */
-static inline void train(uint8_t *target, uint8_t *state, uint8_t actual, bool was_needed)
+static inline void train(struct entry *entry, uint8_t actual, bool is_right, bool was_needed)
 {
-    const unsigned confidence = *state & CONFIDENCE, is_right = *target == actual;
-    const bool gains_use = is_right & was_needed & (*state < USEFULNESS);
-    *target ^= (*target ^ actual) * !confidence;
-    *state += (is_right & (confidence < CONFIDENCE)) - (!is_right & (confidence > 0)) +
-              USEFUL * gains_use;
-}
-
-/* Never 0, and the two ways of a conditional branch always differ. */
-static inline uint8_t target_of(uintptr_t next, uintptr_t fall_through)
-{
-    return (scatter(next) >> 56 | 2) * (next != fall_through) + (next == fall_through);
+    /* By whether it was right and was needed, then by its state. */
+    static const uint8_t next_state[3][16] = {
+        {0, 0, 1, 2, 4, 4, 5, 6, 8, 8, 9, 10, 12, 12, 13, 14},
+        {1, 2, 3, 3, 5, 6, 7, 7, 9, 10, 11, 11, 13, 14, 15, 15},
+        {5, 6, 7, 7, 9, 10, 11, 11, 13, 14, 15, 15, 13, 14, 15, 15},
+    };
+    entry->target = entry->state & CONFIDENCE ? entry->target : actual;
+    entry->state = next_state[is_right << was_needed][entry->state];
 }
 
 /*
- * Settles returns, and the branches that always go one way. As in real cores, those take no room
- * in the tables or the history. Returns how many questions are left, each with its history.
+ * As in real cores, a branch that always goes one way takes no room in the tables or the history.
+ * Returns whether it is a question for them.
  */
+static inline bool is_unsettled(struct predictor *predictor, struct block *block, uintptr_t next,
+                                struct question *question)
+{
+    const uintptr_t end = end_of(block);
+    struct branch *branch = &predictor->branches[end / 2 % (1 << BRANCH_BITS)];
+    /* Never 0, and the two ways of a conditional branch always differ. */
+    const uint8_t target = (scatter(next) >> 56 | 2) * (next != end) + (next == end);
+    if (unlikely(!branch->target)) {
+        branch->target = target;
+        if (next != end) /* one never seen before is expected to fall through */
+            count_miss(question->block);
+    }
+    if (unlikely(branch->target == target && !branch->unrest)) {
+        block->settled_on = next;
+        return false;
+    }
+    block->settled_on = 0;
+    question->branch_hash = scatter(end) >> 32;
+    question->target = target;
+    question->plain_guess = branch->target;
+    branch->target = branch->unrest == MOST_UNREST ? target : branch->target;
+    branch->unrest = question->plain_guess == target ? branch->unrest - 1 : MOST_UNREST;
+    return true;
+}
+
+/* Settles what needs no tables. Returns how many questions are left, each with its history. */
 static size_t ask(struct predictor *predictor)
 {
-    static const struct block before_the_first;
-    const struct block *last = predictor->last_block ? predictor->last_block : &before_the_first;
+    static struct block before_the_first;
+    struct block *last = predictor->last_block ? predictor->last_block : &before_the_first;
     const size_t count = batch.next_block - batch.blocks;
-    uint32_t *history = predictor->history + LONGEST_HISTORY,
-             recent_calls = predictor->recent_calls;
-    size_t asked = 0;
+    uint32_t *history = predictor->history + LONGEST_HISTORY, recent_call = 0;
+    struct question *question = questions;
     for (size_t i = 0; i < count; last = batch.blocks[i++]) {
-        const uintptr_t end = end_of(last), next = batch.blocks[i]->first_byte;
-        const uint32_t branch_hash = scatter(end) >> 32, target_hash = scatter(next) >> 32;
-        const uint8_t target = target_of(next, end);
-        struct branch *branch =
-            &predictor->branches[(end / 2 + (end >> BRANCH_BITS)) % (1 << BRANCH_BITS)];
-        if (last->ending & MAY_MISPREDICT && (branch->target != target) | branch->unrest) {
-            if (likely(branch->target)) {
-                questions[asked] = (struct question){branch_hash, target, branch->target, i};
-                history[asked + 1] = (history[asked] + target_hash + recent_calls) * HISTORY_BASE;
-                asked++;
-                recent_calls = 0;
-                branch->unrest = (branch->unrest - 1) | (branch->target != target) * MOST_UNREST;
-            } else if (next != end) { /* one never seen before is expected to fall through */
-                count_miss(i);
+        const uintptr_t next = batch.blocks[i]->first_byte;
+        if (last->ending & MAY_MISPREDICT && last->settled_on != (uint32_t)next) {
+            question->block = i;
+            if (is_unsettled(predictor, last, next, question)) {
+                history[1] =
+                    (history[0] + question->branch_hash + next + recent_call) * HISTORY_BASE;
+                history++, question++, recent_call = 0;
             }
-            train(&branch->target, &branch->state, target, false);
         }
-        if (last->ending & CALLS) {
-            predictor->return_addresses[++predictor->calls % RETURN_STACK] = end;
-            recent_calls = branch_hash;
-        } else if (last->ending & RETURNS &&
-                   predictor->return_addresses[predictor->calls-- % RETURN_STACK] != next) {
+        if (likely(!(last->ending & (CALLS | RETURNS))))
+            continue;
+        if (last->ending & CALLS)
+            recent_call = predictor->return_addresses[++predictor->calls % RETURN_STACK] =
+                end_of(last);
+        else if (predictor->return_addresses[predictor->calls-- % RETURN_STACK] != next)
             count_miss(i);
-        }
     }
     predictor->last_block = last;
-    predictor->recent_calls = recent_calls;
-    return asked;
+    return question - questions;
 }
 
 static inline uint32_t key_for(const struct question *question, const uint32_t *history, int table)
@@ -146,7 +161,7 @@ static inline void answer(struct predictor *predictor, const struct question *qu
         if (!is_right)
             allocate(predictor, question, history, first - 1);
     }
-    train(&longest->target, &longest->state, question->target, !second_is_right);
+    train(longest, question->target, is_right, !second_is_right);
 }
 
 void predictor_run(struct predictor *predictor)

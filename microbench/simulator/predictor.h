@@ -7,18 +7,17 @@
 
 #include "batch.h"
 
-enum { TABLES = 6, TABLE_BITS = 12, BRANCH_BITS = 15, LONGEST_HISTORY = 320, RETURN_STACK = 32 };
+enum { TABLES = 4, TABLE_BITS = 13, BRANCH_BITS = 17, LONGEST_HISTORY = 136, RETURN_STACK = 32 };
 
 struct predictor {
-    const struct block *last_block; /* whose branch the next batch resolves */
-    uint32_t calls, recent_calls;
+    struct block *last_block; /* whose branch the next batch resolves */
+    uint32_t calls;
     uintptr_t return_addresses[RETURN_STACK];
     /* Each is a rolling hash of all outcomes up to then, so two give a hash of those between. */
     uint32_t history[LONGEST_HISTORY + BATCH_BLOCKS + 1];
     struct branch {
-        _Alignas(4) uint8_t target; /* a hash of it, and never 0 */
-        uint8_t state;
-        uint8_t unrest; /* counts down while the branch keeps to its target */
+        uint8_t target; /* a hash of it, and never 0 */
+        uint8_t unrest; /* counts down while the branch keeps to that target */
     } branches[1 << BRANCH_BITS];
     struct entry {
         uint16_t tag;

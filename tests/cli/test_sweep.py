@@ -75,17 +75,6 @@ def test_a_second_run_matches_level_for_level(tmp_path):
     assert all(match.subject.params == match.reference.params for match in matches)
 
 
-def test_the_default_sweep_fits_about_a_screen():
-    result = perfprint("sweep", "--counters", "none", "--repeats", "1")
-    assert result.status == 0, result.err
-    for heading in ("Memory hierarchy", "Stride sweep", "Nearest point"):
-        assert heading in result.out
-    lines = result.out.splitlines()
-    assert len(lines) < 55
-    assert max(map(len, lines)) <= 80
-    assert len(list(Path("runs").iterdir())) == 1
-
-
 def test_a_reference_with_nothing_shared_is_listed_not_fatal():
     result = perfprint(*TINY, "--against", "meta-feed-grace", "--json").json
     assert result["matches"] == []

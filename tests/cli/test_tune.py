@@ -7,7 +7,8 @@ import pytest
 
 from tests.support import is_running, needs, perfprint, values, wait_until
 
-SIMULATE = ("--counters", "simulate", "--llc-size", "2MiB")
+# With callgrind, which sees one cache, the proxy is the mix kernel.
+SIMULATE = ("--counters", "simulate", "--llc-size", "2MiB", "--simulator", "callgrind")
 TARGET = {
     "l1d_mpki": 20,
     "l1i_mpki": 55,
@@ -57,7 +58,7 @@ def test_replay_stores_an_ordinary_run_with_the_same_bytes(fitted):
     assert {name: values(point["features"])[name] for name in TARGET} == pytest.approx(
         TARGET, rel=0.05
     )
-    assert "LLC 2MiB" in run["fit"]
+    assert "LLC 2MiB" in run["fit"] and run["counters"]["simulation"]["simulator"] == "callgrind"
     assert "says nothing of IPC or timing" in run["fit"]
 
 
@@ -66,7 +67,7 @@ def test_the_exported_program_gives_the_fitted_features(fitted):
     assert perfprint("replay", fitted[0], "--export", "out").status == 0
     subprocess.run(["make", "-C", "out", "CFLAGS=-O2 -Wall -Wextra -Werror"], check=True)
     short, long = (
-        perfprint("record", *SIMULATE, "--json", "--", "out/proxy", "--iterations", n).json[
+        perfprint("record", *SIMULATE[:4], "--json", "--", "out/proxy", "--iterations", n).json[
             "counts"
         ]
         for n in (50, 100)

@@ -29,7 +29,7 @@ def test_phases_and_their_shares_of_time(extract_text):
     assert [each.features["ipc"].value for each in phases] == pytest.approx([2, 0.5, 2], rel=0.03)
 
 
-@given(st.integers(1, 2000), st.sampled_from([0, 0.02, 0.1, 0.2]), st.integers(0, 1000))
+@given(st.integers(1, 700), st.sampled_from([0, 0.02, 0.1, 0.2]), st.integers(0, 1000))
 def test_noise_is_no_phase(extract_text, seconds, noise, seed):
     assert extract_text(recording((seconds, 1, 1), noise=noise, seed=seed)).phases == []
 

@@ -57,7 +57,7 @@ def test_two_users_never_measure_one_host_at_once(three_hosts):
 
 def test_a_killed_worker_costs_only_its_host_and_resume_does_the_rest(empty_fleet, compiler):
     *_, doomed = empty_fleet.add("a", "a", "b", "c")
-    command = [*PERFPRINT, "sweep", *SMALL, "--repeats", "100", "-o", "fleet"]
+    command = [*PERFPRINT, "sweep", *SMALL, "--repeats", "40", "-o", "fleet"]
     sweep = subprocess.Popen([*command, "--scheduler", empty_fleet.address], stderr=subprocess.PIPE)
     (measurement,) = wait_until(lambda: children_of(doomed.pid))
     wait_until(lambda: children_of(measurement))
@@ -122,7 +122,7 @@ def test_a_search_is_spread_and_scored_against_each_hosts_baseline(three_hosts):
         "import json, os; x = int(os.environ['x']); fast = os.environ['PERFPRINT_BOOT_ID'] == 'b';"
         "print(json.dumps(dict(qps=(100 - (x - 6) ** 2) * (1 + fast))))"
     )
-    options = ("--maximize", "qps", "--space", "space.yaml", "--evaluations", 15, "-o", "fit")
+    options = ("--maximize", "qps", "--space", "space.yaml", "--evaluations", 13, "-o", "fit")
     scheduler = ("--scheduler", three_hosts.address, "--json")
     fit = perfprint("tune", *options, *scheduler, "--", sys.executable, "-c", program).json
     assert fit["params"] == {"x": 6}

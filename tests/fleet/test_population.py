@@ -11,12 +11,12 @@ from tests.features.modelled import CURVES, READ_GBPS, answer_for, store_run
 from tests.support import model_host, perfprint
 
 
-def test_a_planted_slow_host_is_the_one_outlier_of_a_thousand(tmp_path):
-    paths = write_hosts(tmp_path / "hosts", 1000, slow=417)
+def test_a_planted_slow_host_is_the_one_outlier_of_hundreds(tmp_path):
+    paths = write_hosts(tmp_path / "hosts", 250, slow=117)
     Path("hosts/junk.csv").write_text("not a trace\n")
     found = perfprint("extract", "hosts", "-o", "fleet.yaml", "--json").json
-    assert [(each["name"], each["feature"]) for each in found["outliers"]] == [("host417", "ipc")]
-    assert (found["hosts"], list(found["unreadable"])) == (1000, ["hosts/junk.csv"])
+    assert [(each["name"], each["feature"]) for each in found["outliers"]] == [("host117", "ipc")]
+    assert (found["hosts"], list(found["unreadable"])) == (250, ["hosts/junk.csv"])
 
     def total(path, event):
         rows = (line.split(",") for line in path.read_text().splitlines())

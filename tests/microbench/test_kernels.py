@@ -15,6 +15,7 @@ from extractors.harness.protocol import Pace
 from extractors.kernels import vectors
 from extractors.kernels.einsum.spec import parse_pad, parse_spec
 from extractors.kernels.points import Placement, Point, codes_for
+from extractors.kernels.regions import ORDERS
 from extractors.kernels.registry import kernels
 from tests.support import needs
 
@@ -63,7 +64,9 @@ def every_variant():
     yield point("mix", dram_share=1)
     yield from (point("fma", precision=each) for each in ("fp32", "fp64"))
     yield point("loaded", write_share=0.5)
-    yield from (point("calibrate", what=what) for what in ("instructions", "branches", "code"))
+    yield from (
+        point("calibrate", what=what) for what in ("instructions", "multiplies", "branches", "code")
+    )
 
 
 CODES = codes_for(einsums())
@@ -80,10 +83,12 @@ def check_every_variant(command):
     assert all(worker.verified for answer in answers for worker in answer.workers)
 
 
+NATIVE = [name for name, isa in vectors.ISAS.items() if isa.arch == platform.machine()]
+
+
 @pytest.mark.parametrize(
-    "isa", [n for n, isa in vectors.ISAS.items() if isa.arch == platform.machine()]
+    ("cc", "isa"), [*(("gcc", isa) for isa in NATIVE), ("clang", vectors.supported()[0].name)]
 )
-@pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_no_isa_gives_a_warning_and_checksums_hold_on_those_that_run_here(cc, isa):
     needs(cc)
     flags = list(vectors.ISAS[isa].flags)
@@ -97,6 +102,29 @@ def test_checksums_hold_under_address_and_undefined_behaviour_sanitizers():
     needs("gcc")
     flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-DPOISON_ARENA"]
     check_every_variant([build.compile_harness(["gcc"], flags, "sanitized", CODES).binary])
+
+
+@pytest.mark.parametrize(
+    ("cc", "flags", "emulator"),
+    [("clang", [], []), (f"{OTHER}-linux-gnu-gcc", ["-static"], [f"qemu-{OTHER}"])],
+)
+def test_a_replica_of_every_order_keeps_its_checksum(cc, flags, emulator):
+    needs(cc, *emulator)
+    text = "+".join(
+        f"{order}:{4 if order in ('sparse', 'entries') else 32}KiB:1.3{flag}"
+        for order in ORDERS
+        for flag in ("", ":written")
+    )
+    knobs = {"dependent_share": 0.4, "depth": 0.5, "mispredictions": 1.2, "duty": 0.9, "burst": 2}
+    replica = point("replica", regions=text, **knobs)
+    isa = OTHER if emulator else vectors.supported()[0].name
+    own = [] if emulator else list(vectors.named(isa).flags)
+    built = build.compile_harness([cc], [*flags, *own, *STRICT], isa, codes_for([replica]))
+    with start([*emulator, built.binary]) as harness:
+        assert all(
+            each.verified
+            for each in harness.run(replica, Pace(2, warm_passes=1, warm_touch=True), 0).workers
+        )
 
 
 def test_checksums_hold_on_the_other_architecture():

@@ -53,8 +53,18 @@ def run(tmp_path):
 def default_sweep(tmp_path_factory):
     needs("cc")
     folder = tmp_path_factory.mktemp("default")
-    assert perfprint("sweep", "--counters", "none", "--repeats", 1, "-o", folder).status == 0
+    result = perfprint("sweep", "--counters", "none", "--repeats", 1, "-o", folder)
+    assert result.status == 0, result.err
+    (folder.parent / "default.txt").write_text(result.out)
     return folder
+
+
+def test_the_default_sweep_fits_about_a_screen(default_sweep):
+    printed = (default_sweep.parent / "default.txt").read_text()
+    for heading in ("Memory hierarchy", "Stride sweep", "Nearest point"):
+        assert heading in printed
+    assert len(printed.splitlines()) < 55
+    assert max(map(len, printed.splitlines())) <= 80
 
 
 def test_the_default_page_is_small_and_opens_cleanly_with_no_request(default_sweep, tmp_path):

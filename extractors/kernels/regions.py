@@ -1,0 +1,101 @@
+"""The regions of the replica kernel, and how a knob spells them."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from extractors import units
+from extractors.errors import quoted
+
+LINE, PAGE = 64, 4096
+MOST_REGIONS, CODE_BYTES = 48, 8 << 20
+_FORM = "Write order:size:rate for each, as in random:4MiB:0.5+stream:256MiB:0.1:written"
+
+
+class Order(NamedTuple):
+    """How a region's lines are visited. microbench/replica/regions.h describes each."""
+
+    name: str
+    is_random: bool  # or else it visits every line in turn
+    lines_a_page: int = PAGE // LINE
+    visits_a_page: int = 1  # in a row, before it goes to another
+    is_prefetched: bool = False
+    is_code: bool = False
+    least_bytes: int = PAGE
+    most_bytes: float = math.inf
+
+
+ORDERS = {
+    each.name: each
+    for each in (
+        Order("random", True),
+        Order("local", True, visits_a_page=16),
+        Order("sparse", True, lines_a_page=1, most_bytes=2 << 20),
+        Order("runs", True, visits_a_page=64, is_prefetched=True, least_bytes=4 * PAGE),
+        Order("stream", False, visits_a_page=64, is_prefetched=True),
+        Order("ring", False),
+        Order(
+            "code", False, visits_a_page=64, is_prefetched=True, is_code=True, most_bytes=4 << 20
+        ),
+        Order("entries", False, lines_a_page=1, is_code=True, most_bytes=CODE_BYTES // PAGE * LINE),
+    )
+}
+
+
+class Region(NamedTuple):
+    order: Order
+    bytes: float  # of the lines that it uses
+    rate: float  # lines a step; in a model, lines per thousand instructions
+    is_written: bool = False
+
+    @property
+    def hops(self) -> float:
+        """How often it moves to a new place, where that is not with every access."""
+        order = self.order
+        return self.rate / order.visits_a_page if order.is_random and order.visits_a_page > 1 else 0
+
+    @property
+    def span(self) -> int:
+        """The bytes of address space that its lines are spread over."""
+        pages = math.ceil(self.bytes / LINE / self.order.lines_a_page)
+        return pages * (PAGE + LINE if self.order.lines_a_page == 1 else PAGE) + PAGE
+
+
+def text_of(regions: Iterable[Region]) -> str:
+    def spelt(region: Region) -> str:
+        unit = region.order.least_bytes
+        kib = max(1, round(region.bytes / unit)) * unit >> 10
+        written = ":written" if region.is_written else ""
+        return f"{region.order.name}:{kib}KiB:{region.rate:.6f}{written}"
+
+    return "+".join(map(spelt, regions))
+
+
+def parse(text: str) -> list[Region]:
+    """Raises ValueError with a message for the user."""
+    if len(parts := text.lower().split("+")) > MOST_REGIONS:
+        raise ValueError(f"there are {len(parts)} regions, and the most is {MOST_REGIONS}")
+    regions = [_region(part.strip()) for part in parts]
+    if sum(each.bytes for each in regions if each.order.name == "code") > CODE_BYTES:
+        raise ValueError(f"its code regions add up to more than {units.format_size(CODE_BYTES)}")
+    return regions
+
+
+def _region(text: str) -> Region:
+    name, *figures = text.removesuffix(":written").split(":")
+    if name not in ORDERS or len(figures) != 2:
+        raise ValueError(
+            f"{quoted(text)} is no region. {_FORM}. The orders are {', '.join(ORDERS)}"
+        )
+    order, (size, rate) = ORDERS[name], map(units.parse_number, figures)
+    if not (order.least_bytes <= size <= min(order.most_bytes, 2**46) and 0 <= rate <= 2048):
+        raise ValueError(f"{quoted(text)}: its size or its rate is out of range. {_FORM}")
+    return Region(order, size, rate, text.endswith(":written") and not order.is_code)
+
+
+def for_harness(regions: Iterable[Region]) -> str:
+    numbers = {name: n for n, name in enumerate(ORDERS)}
+    return "+".join(
+        f"{numbers[each.order.name]}:{int(each.bytes) // LINE}:{each.rate}:{int(each.is_written)}"
+        for each in regions
+    )

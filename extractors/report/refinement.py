@@ -1,0 +1,95 @@
+"""How near a sweep came to its references, and the settings that came nearest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from extractors import catalog
+from extractors.caller import argument, call
+from extractors.features.runs import Run
+from extractors.fingerprint import Fingerprint, Params, Value
+from extractors.jobs import refine
+from extractors.match.pair import Match
+from extractors.report.matches import error_text
+
+_SETTINGS = (
+    "size",
+    "stride",
+    "order",
+    "reads",
+    "writes",
+    "write_size",
+    "write_stride",
+    "nontemporal",
+    "work",
+)
+_BEYOND_A_STRIDE = ("cache", "tlb", "core")
+
+
+def verdicts(run: Run, best: Sequence[Match]) -> list[str]:
+    return [_verdict(run, match) for match in best[: refine.MOST_REFERENCES]]
+
+
+def _verdict(run: Run, overall: Match) -> str:
+    reference = overall.reference
+    if overall.passes:
+        return f"{overall.subject.name} matches {reference.name} on every feature."
+    stride = refine.nearest(run, reference)
+    if stride and stride.passes:
+        said = f"A stride point matches {reference.name} on {', '.join(stride.features)}."
+    else:
+        name, gap = next(iter((stride or overall).features.items()))
+        off = (
+            "lacks some of its features" if gap.within else f"is {error_text(name, gap)} on {name}"
+        )
+        said = f"No point is close to {reference.name}. The nearest {off}."
+    met = stride.features if stride and stride.passes else {}
+    families = (*_BEYOND_A_STRIDE, *(() if met else ("dram",)))
+    more = [
+        name
+        for name in reference.comparable
+        if name not in met
+        and catalog.features()[name].family in families
+        and catalog.features()[name].scale in ("per_instruction", "per_cycle")
+    ]
+    return (
+        f"{said} `{call('tune_to')} {argument('target')} REF` could add {', '.join(more)}."
+        if more
+        else said
+    )
+
+
+def settings_of(point: Fingerprint) -> Params:
+    unused = (
+        () if point.params["writes"] else ("writes", "write_size", "write_stride", "nontemporal")
+    )
+    return {name: point.params[name] for name in _SETTINGS if name not in unused}
+
+
+def matched(run: Run, references: Sequence[Fingerprint]) -> list[Match]:
+    return list(
+        filter(None, (refine.nearest(run, each) for each in references[: refine.MOST_REFERENCES]))
+    )
+
+
+def _exactly(name: str, value: Value) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return (
+        f"{int(value) >> 10}KiB" if name.endswith("size") and not int(value) % 1024 else str(value)
+    )
+
+
+def settings_text(match: Match) -> str:
+    spelt = " ".join(
+        f"{name}={_exactly(name, value)}" for name, value in settings_of(match.subject).items()
+    )
+    return f"Stride settings for {match.reference.name}: {spelt}"
+
+
+def to_dict(matches: Sequence[Match]) -> dict[str, Any]:
+    return {
+        "refined": [
+            each.to_dict() | {"settings": settings_of(each.subject), "passes": each.passes}
+            for each in matches
+        ]
+    }

@@ -1,0 +1,1 @@
+"""Fitting the replica kernel to a workload's curves."""

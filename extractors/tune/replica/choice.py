@@ -1,0 +1,78 @@
+"""Whether a target gets the replica kernel, and its features at the caches that are simulated."""
+
+from collections.abc import Sequence
+
+from extractors import catalog
+from extractors.counters.plan import CounterPlan
+from extractors.counters.simulation import LARGEST_LLC, SMALLEST_LLC, Geometry
+from extractors.fingerprint import Feature, Fingerprint
+from extractors.tune.replica.cloning import SPEED_FEATURES
+from extractors.tune.replica.profile import LLC_CURVES, Profile, caches_of
+from extractors.units import format_size
+
+_MOST_MPKI = 70  # past this its accesses take every instruction
+_SAME_SIZE = 1.05
+
+
+def suits(target: Fingerprint, wanted: Sequence[str], plan: CounterPlan) -> bool:
+    """Otherwise the mix kernel is fitted, to one cache."""
+    if not (plan.simulation and plan.simulation.name == "builtin"):
+        return False
+    values = {name: each.value for name, each in target.comparable.items() if name in wanted}
+    misses = [values.get(name, 0) for name in ("l1d_mpki", "l2_mpki", "llc_mpki")]
+    is_dense = max(*misses, values.get("dram_bytes_per_ki", 0) / 128) > _MOST_MPKI
+    bypasses_caches = values.get("dram_read_fraction", 1) < 0.48
+    return "llc_mpki" in target.curves or not (is_dense or bypasses_caches)
+
+
+def llc_of(target: Fingerprint | None) -> int | None:
+    size = caches_of(target).get("llc") if target else None
+    return int(min(max(size, SMALLEST_LLC), LARGEST_LLC)) if size else None
+
+
+def speed_feature(target: Fingerprint, wanted: Sequence[str]) -> str:
+    """DRAM bytes a second give a speed only beside DRAM bytes an instruction."""
+    known = [name for name in wanted if name in target.comparable]
+    usable = SPEED_FEATURES if "dram_bytes_per_ki" in known else SPEED_FEATURES[:1]
+    return next((name for name in usable if name in known), "")
+
+
+def with_features_from_curves(target: Fingerprint, caches: Geometry) -> Fingerprint:
+    """For a target that is typed as curves alone."""
+    read = {
+        name: Feature(value=curve.at(caches.llc.bytes), source=curve.source)
+        for name, curve in target.curves.items()
+        if name in LLC_CURVES and name not in target.features
+    }
+    return target.model_copy(update={"features": target.features | read})
+
+
+def move_to(
+    caches: Geometry, targets: dict[str, Feature], own: dict[str, float], profile: Profile
+) -> None:
+    """Where the target's caches are not the simulated ones, reads its features off its curves."""
+
+    def factor(name: str, level: str) -> float:
+        curve, size = profile.curves.get(name), getattr(caches, level).bytes
+        if not curve or 1 / _SAME_SIZE < own.get(level, size) / size < _SAME_SIZE:
+            return 1
+        floor = catalog.features()[name].floor / 10
+        return max(curve.at(size), floor) / max(curve.at(own[level]), floor)
+
+    factors = {name: factor(name, "llc") for name in LLC_CURVES}
+    factors |= {"l2_mpki": factor("llc_mpki", "l2"), "l1i_mpki": factor("l1i_mpki", "l1i")}
+    factors["dram_read_fraction"] = factors["llc_mpki"] / factors["dram_bytes_per_ki"]
+    factors["llc_miss_ratio"] = factors["llc_mpki"] / factors["l2_mpki"]
+    factors["dram_gbps_per_core"] = factors["dram_bytes_per_ki"]
+    moved = [name for name in targets if factors.get(name, 1) != 1]
+    for name in moved:
+        value = min(factors[name] * targets[name].value, catalog.features()[name].at_most)
+        targets[name] = targets[name].model_copy(
+            update={"value": value, "low": None, "median": None, "high": None}
+        )
+    if moved:
+        theirs = ", ".join(f"{level.upper()} {format_size(size)}" for level, size in own.items())
+        profile.assumptions.append(
+            f"The target's caches are {theirs}. So {', '.join(moved)} are read off its curves at "
+            "the simulated sizes."
+        )

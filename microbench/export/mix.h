@@ -1,0 +1,22 @@
+/* What main.c needs of the mix kernel. */
+#pragma once
+
+#include "knobs.h"
+#include "mixture.h"
+
+typedef struct mixture proxy;
+#define proxy_run mixture_run
+#define proxy_is_right mixture_is_right
+
+static inline void proxy_start(proxy *mix, char *(*patterned)(size_t), uint64_t seed)
+{
+    static const struct mixture_knobs knobs = KNOBS;
+    mixture_start(mix, &knobs, patterned(mixture_bytes(&knobs)), seed);
+    double lines = ROUND_ACCESSES * knobs.dram_share;
+    mixture_warm(mix, lines > 1e-3 ? WARM_BYTES / LINE / lines : 1);
+}
+
+static inline double proxy_accesses(const proxy *mix)
+{
+    return (double)mix->rounds * ROUND_ACCESSES;
+}

@@ -1,0 +1,107 @@
+/*
+ * A workload made of regions of memory and code, each with its own size, rate and order of access.
+ * Together they give a miss curve, so it answers a change of cache as the program it copies does.
+ * It needs nothing of the harness, so a fit can be exported as it is.
+ *
+ * It runs in steps of a few hundred instructions. Every step runs the same code, and a schedule
+ * says which region each of its accesses goes to, so the mix is as fine as a real program's.
+ */
+#pragma once
+
+#include "pattern.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { MOST_REGIONS = 48, MOST_SLOTS = 32, SCHEDULE_BYTES = 8192, PAGE = 4096 };
+enum { CODE_PAGES = 2048, MOST_WORK = 1024, VISITS_A_PAGE = 16, RUN_WINDOW = 4 * PAGE };
+
+enum order {
+    RANDOM,  /* any line */
+    LOCAL,   /* any page, then 16 of its lines */
+    SPARSE,  /* any page, of which it uses one line */
+    RUNS,    /* any stretch of 64 lines, which prefetchers follow */
+    STREAM,  /* every line in turn, which prefetchers follow */
+    RING,    /* every line in turn, in an order that they cannot follow */
+    CODE,    /* runs every line in turn, a page at a time */
+    ENTRIES, /* runs one line of every page in turn */
+};
+
+struct region {
+    enum order order;
+    size_t lines;
+    double rate; /* lines a step */
+    bool is_written;
+};
+
+/* clang-format off */
+#define REPLICA_KNOBS(X) \
+    X(dependent_share) X(burst) X(work) X(depth) X(mispredictions) X(duty) X(pace_ns)
+
+struct replica_knobs {
+#define FIELD(name) double name;
+    REPLICA_KNOBS(FIELD)
+#undef FIELD
+    int region_count;
+    struct region regions[MOST_REGIONS];
+};
+/* clang-format on */
+
+/* A step has a fixed number of slots of each kind. A slot with nothing due goes to cursor 0. */
+enum slot_kind { HOP, READ, WRITE, DEPENDENT_READ, DEPENDENT_WRITE, CALL, SLOT_KINDS };
+
+/* Region n has cursor n + 1. Adding FIRST_HOP gives the one that sends it to a new page. */
+enum { FIRST_HOP = 64, CURSORS = 2 * FIRST_HOP };
+
+/*
+ * A cursor moves by `state = state * multiplier + increment`, and its state is a fraction of its
+ * places. With an array for each field, an instruction can index one by the cursor's number.
+ */
+struct cursors {
+    uint64_t state[CURSORS], multiplier[CURSORS], increment[CURSORS];
+    uint64_t places[CURSORS], pitch[CURSORS];
+    char *base[CURSORS];
+};
+
+struct replica {
+    struct cursors cursors;
+    uint8_t schedule[SCHEDULE_BYTES];
+    unsigned slots[SLOT_KINDS], steps, branches, serial_work, parallel_work;
+    uint64_t taken_below, noise, carry, loaded, tally, rounds;
+    /* A call is long, so a whole number of them a round would be too coarse. Some are passed up. */
+    uint32_t share_of_calls[FIRST_HOP], calls_owed[FIRST_HOP];
+    double accesses; /* a round, which is one pass over the schedule */
+    int64_t slept_ns;
+    struct replica_knobs knobs;
+    char *memory, *starts[MOST_REGIONS];
+};
+
+/* `text` is `order:lines:rate:written` for each, in numbers, joined by `+`. False if it is not. */
+bool replica_read_regions(struct replica_knobs *knobs, const char *text);
+
+size_t replica_bytes(const struct replica_knobs *knobs);
+
+/* `memory` is line-aligned, and holds the pattern. */
+void replica_start(struct replica *replica, const struct replica_knobs *knobs, char *memory,
+                   uint64_t seed);
+
+/* Leaves every LRU cache of up to so many bytes as a long run would, touching each line once. */
+void replica_warm(struct replica *replica, double bytes);
+
+void replica_run(struct replica *replica, uint64_t rounds);
+bool replica_is_right(const struct replica *replica);
+
+/* Entered at any line, a page of it runs to its end, and returns its argument plus one. */
+extern const char replica_code[] __attribute__((visibility("hidden")));
+
+INLINE char *advance(struct cursors *all, size_t one)
+{
+    all->state[one] = all->state[one] * all->multiplier[one] + all->increment[one];
+    return all->base[one] + below(all->state[one], all->places[one]) * all->pitch[one];
+}
+
+__attribute__((no_sanitize("undefined"))) static inline uint64_t call_code(const char *entry,
+                                                                           uint64_t argument)
+{
+    return ((uint64_t(*)(uint64_t))(uintptr_t)entry)(argument);
+}
