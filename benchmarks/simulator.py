@@ -35,7 +35,8 @@ def recorded(*arguments: str, llc: str = "8MiB") -> Any:
 def cachegrind(command: Sequence[str], llc_bytes: int) -> tuple[int, float]:
     """Instructions, and LLC misses per thousand. With chasing, it counts both halves of a && b."""
     out = Path(f"cachegrind.{llc_bytes}")
-    options = ["--cache-sim=yes", "--vex-guest-chase=no", f"--LL={llc_bytes},16,64"]
+    ways = 12 if llc_bytes % 3 == 0 else 16
+    options = ["--cache-sim=yes", "--vex-guest-chase=no", f"--LL={llc_bytes},{ways},64"]
     common.output_of(
         ["valgrind", "--tool=cachegrind", *options, f"--cachegrind-out-file={out}", *command]
     )

@@ -1,4 +1,4 @@
-"""How near tune comes: to real programs, published profiles, bandwidths and hidden knobs."""
+"""How near tune comes to a bandwidth, and to hidden knobs. proxy.py has the fits to programs."""
 
 import json
 import os
@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import common
-from benchmarks.programs import programs
 from extractors import catalog
 
 SIMULATE = ("--counters", "simulate", "--llc-size", "4MiB")
@@ -44,53 +43,6 @@ def worst(
 
     name = max(names, key=error)
     return f"{error(name):.1%} {name}"
-
-
-def exported(folder: str) -> dict[str, float]:
-    """Measured from outside: the difference between recordings of N and 2N iterations."""
-    perfprint("replay", folder, "--export", f"{folder}-c")
-    common.output_of(["make", "-C", f"{folder}-c"])
-    short, long = (
-        common.stored("record", *SIMULATE, "--", f"{folder}-c/proxy", "--iterations", count)[
-            "counts"
-        ]
-        for count in ("200", "400")
-    )
-    gained = {name.removeprefix("sim."): long[name] - short[name] for name in long}
-    per_ki = {name: 1000 * count / gained["instructions"] for name, count in gained.items()}
-    traffic = per_ki["dram_read_bytes"] + per_ki["dram_write_bytes"]
-    return {name: per_ki[name.replace("mpki", "misses")] for name in SIX[:4]} | {
-        "dram_bytes_per_ki": traffic,
-        "dram_read_fraction": per_ki["dram_read_bytes"] / traffic,
-    }
-
-
-def real_programs() -> None:
-    common.require("sort", "xz", "sqlite3", "gcc", "make")
-    common.start_table("Program", *SIX, "Evaluations", "Worst", "At half the length", "Exported C")
-    for name, command in programs(Path.cwd()).items():
-        target = values(perfprint("record", *SIMULATE, "-o", name, "--", *command)["features"])
-        fit, cost = tuned(f"{name}-fit", "--target", name, *SIMULATE)
-        fitted = values(fit["features"])
-        # The fit's own figures are at twice the usual length; a replay's are at the usual.
-        replayed = values(
-            common.stored("replay", f"{name}-fit", *SIMULATE)["points"][0]["features"]
-        )
-        errors = (
-            worst(fitted, target),
-            worst(replayed, target),
-            worst(exported(f"{name}-fit"), fitted),
-        )
-        common.row(name, *(f"{target[feature]:.3g}" for feature in SIX), cost, *errors)
-
-
-def profiles() -> None:
-    common.start_table("Profile", *SIX[:3], "Evaluations")
-    for name in (f"dcperf-{each}-emr" for each in ("taobench", "mediawiki", "django")):
-        fit, cost = tuned(name, "--target", name, *SIMULATE)
-        common.row(
-            name, *(f"{fit['features'][feature]['error']:+.1%}" for feature in SIX[:3]), cost
-        )
 
 
 def bandwidths() -> None:
@@ -128,4 +80,4 @@ def example() -> None:
 
 if __name__ == "__main__":
     common.require("valgrind")
-    common.run_parts(__doc__, real_programs, profiles, bandwidths, example)
+    common.run_parts(__doc__, bandwidths, example)

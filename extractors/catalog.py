@@ -30,6 +30,7 @@ Scale = Literal[
 ]
 
 SECONDS = "seconds"
+REQUESTS = "served_requests"  # which the user gives, for the whole of a recording
 CLOCKS = frozenset({SECONDS, "task_clock", "cpu_clock", "busy_time"})
 # Weakest first: a value takes the first source that any of its events has.
 _SOURCE_PREFIXES: tuple[tuple[str, Source], ...] = (("model_", "estimated"), ("sim_", "simulated"))

@@ -103,6 +103,11 @@ class Curve(Model):
     source: Annotated[Source, BeforeValidator(documents.lower)] = "published"
     points: Annotated[list[tuple[_Size, _Amount]], Field(min_length=1, max_length=1000)]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, data: Any) -> Any:
+        return {"points": data} if isinstance(data, list) else documents.lower_keys(data)
+
     @model_validator(mode="after")
     def _in_order(self) -> "Curve":
         self.points.sort()
@@ -200,7 +205,7 @@ class Fingerprint(Result, _Provenance):
     intervals: int | None = None
     kernels: int | None = None
     features: dict[Annotated[str, AfterValidator(feature_name)], Feature]
-    curves: dict[str, Curve] = {}
+    curves: dict[Annotated[str, AfterValidator(str.lower)], Curve] = {}
     missing: dict[str, Sentence] = {}
     warnings: list[Sentence] = []
     counts: dict[str, int | float] = {}
@@ -294,7 +299,7 @@ def _is_a_note(key: str, value: object) -> bool:
     """Whether it is a person's own use of a provenance key, as in `hosts: [web1, web2]`."""
     if key == "curves":
         values = value.values() if isinstance(value, dict) else [None]
-        return not all(isinstance(each, dict | Curve) for each in values)
+        return not all(isinstance(each, dict | list | Curve) for each in values)
     try:
         if key in _Provenance.model_fields:
             _Provenance.model_validate({key: value})

@@ -19,7 +19,7 @@ from extractors.sources.builtin_simulator import BuiltinSimulator
 from extractors.sources.source import Availability, CounterSource, Request
 from extractors.store.settings import Settings
 
-_KNOWN_BESIDE_COUNTS = (*catalog.CLOCKS, "kernel_accesses", "model_cycles", "served_requests")
+_KNOWN_BESIDE_COUNTS = (*catalog.CLOCKS, "kernel_accesses", "model_cycles", catalog.REQUESTS)
 
 
 @dataclass

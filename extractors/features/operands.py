@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from extractors import formulas
-from extractors.catalog import CLOCKS, SECONDS, Recipe
+from extractors.catalog import CLOCKS, REQUESTS, SECONDS, Recipe
 from extractors.trace import Floats, Mask, Scope, Trace
 
 
@@ -39,7 +39,8 @@ class Columns:
 
     def operands(self, recipe: Recipe) -> Operands:
         chosen = {event: self.live[event] for event in recipe.events}
-        on_core = [event for event in chosen if event not in recipe.socket_wide | CLOCKS]
+        of_no_core = {*recipe.socket_wide, *CLOCKS, REQUESTS}
+        on_core = [event for event in chosen if event not in of_no_core]
         chosen |= self._in_one_group(self._in_one_mode({event: chosen[event] for event in on_core}))
         self._require_every_socket(recipe)
 

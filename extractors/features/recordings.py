@@ -50,7 +50,7 @@ def _add_figures_of_the_whole(
     if trace.notes.time_is_slowed:
         whole.duration_s = None
     if recording.requests:
-        known[Series("served_requests")] = recording.requests
+        known[Series(catalog.REQUESTS)] = recording.requests
     if native:
         known[Series("busy_time", unit="s")] = native.user_seconds + native.system_seconds
         if manifest.clock_ghz and native.user_seconds >= _SHORTEST_TIMED_SECONDS:
@@ -59,7 +59,7 @@ def _add_figures_of_the_whole(
         return
     as_one = trace.summed().with_series({each: np.array([n]) for each, n in known.items()})
     meanings = {
-        "served_requests": "requests",
+        catalog.REQUESTS: "requests",
         "model_cycles": f"[native user time x {manifest.clock_ghz or 0:.3g} GHz]",
     }
     as_one = replace(as_one, notes=replace(trace.notes, meanings=trace.notes.meanings | meanings))

@@ -88,6 +88,8 @@ class RecordJob(Job[Fingerprint], Settings):
             interval, duration = argument("interval"), argument("duration")
             raise ValueError(f"{interval} must be 10ms or more, and {duration} above zero")
         if self.device == "cpu" and not self.kernel:
+            if self.simulator and self.counters == "auto":
+                self.counters = "simulate"
             if self.extra_passes and self.counters != "simulate":
                 raise ValueError(
                     f"{argument('extra_passes')} goes with {argument('counters', 'simulate')}"

@@ -45,6 +45,8 @@ def show_fit(fit: Fit) -> None:
         say(f"Limit: {limit}.")
     for why, alike in names_by_reason(fit.unmeasured).items():
         say(f"Not fitted: {alike}: {why}.")
+    if fit.not_asked_for:
+        say(f"Not asked for: {', '.join(fit.not_asked_for)}.", "dim")
     show(curves_table(fit), "Curves")
     for assumption in fit.assumptions:
         say(f"Assumed: {assumption}")

@@ -52,7 +52,7 @@ class BuiltinSimulator(SimulatedSource):
             raise InputError("Valgrind cannot attach to what is running. Simulate a command.")
         recording, tool = manifest.recording, self.backend()
         assert recording
-        note(f"{self.plan.announcement()} Expect it to run 15 to 60 times slower.")
+        note(f"{self.plan.announcement()} Expect it to run 20 to 80 times slower.")
         # Without fair scheduling, a thread that spins can keep the others from running.
         options = ["--trace-children=yes", "--fair-sched=try", "--"]
         with tempfile.TemporaryDirectory() as name, closing(SharedCounts()) as shared:

@@ -45,7 +45,7 @@ class CallgrindSource(SimulatedSource):
             )
         recording = manifest.recording
         assert recording
-        note(f"{self.plan.announcement()} Expect it to run 50 to 200 times slower.")
+        note(f"{self.plan.announcement()} Expect it to run 50 to 250 times slower.")
         run, rows = open_run(), []
         for number, which in enumerate(self.passes, 1):
             if len(self.passes) > 1:

@@ -59,7 +59,7 @@ class TimingSource(CounterSource):
         """One window of the trace for each interval."""
         assert manifest.recording
         is_off = self.request.settings.counters == "none"
-        if not (self.plan.software or is_off or target.command):
+        if target.needs_counters and not (self.plan.software or is_off):
             raise HostError(f"Cannot count {target.description}: {access.inspect().software}.")
         target.get_ready()
         with closing(_attach(self.plan, target, manifest.warnings)) as sampler:

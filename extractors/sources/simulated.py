@@ -160,7 +160,13 @@ class SimulatedSource(CounterSource):
         harness, target.command.wrapper = build.build().command, []
         ghz_before = clock.measure_ghz(harness, self.host)
         with closing(target):
-            target.get_ready()
+            try:
+                target.get_ready()
+            except HostError as error:
+                recording.failure = (
+                    f"the native run did not get as far as its load. {error}".rstrip(".")
+                )
+                return
             before, started = target.command.cpu_time(), time.monotonic()
             target.start()
             recording.ending = target.wait(schedule.duration)

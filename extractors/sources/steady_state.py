@@ -88,6 +88,7 @@ class SteadyState(Target):
         self.name, self.description = subject.name, subject.description
         self.paranoid_level, self.is_whole_host = subject.paranoid_level, subject.is_whole_host
         self.working_set, self.is_driven = subject.working_set, bool(load)
+        self.needs_counters = subject.needs_counters
         self._service = subject if isinstance(subject, KeptCommand) else None
         self._failure, self._load_deadline = "", math.inf
 

@@ -26,6 +26,7 @@ class Target:
     description = "every CPU"
     paranoid_level = 0  # the highest perf_event_paranoid that lets anyone count it
     is_whole_host = False
+    needs_counters = True  # or a recording of it would hold nothing
     is_driven = False  # by work that ends, which a time limit can only cut short
     exit_status: int | None = None
     working_set: Sequence[tuple[float, float]] = ()  # seconds, and the bytes touched until then
@@ -195,7 +196,7 @@ def places_of(pids: list[int]) -> list[Attachment]:
 
 class Command(Target):
     paranoid_level = 2
-    is_driven = True
+    needs_counters, is_driven = False, True
 
     def __init__(self, words: Sequence[str], **popen: Any) -> None:
         processes.check_runnable(words)

@@ -81,6 +81,7 @@ class Fit(Result, BaseModel):
     baseline: Baseline | None = None
     limits: list[str] = []
     unmeasured: dict[str, str] = {}
+    not_asked_for: list[str] = []  # the target's other features
     assumptions: list[str] = []
     curve_errors: dict[str, CurveError] = {}
     # The LLC sizes between which the proxy was found to miss as its target does.

@@ -16,6 +16,8 @@ def manifest(stored: Json) -> None:
     plan = stored["counters"]
     if stored.get("kind") == "tune" and "simulator" not in stored["config"]:
         stored["config"]["simulator"] = "callgrind"
+        if simulation := plan.get("simulation"):  # it was this host's, and is now the target's
+            stored["config"]["llc_size"] = simulation["geometry"]["llc"]["bytes"]
     if "source" in plan:
         return
     plan["source"] = {"simulate": "callgrind"}.get(plan["mode"], plan["mode"])
@@ -38,7 +40,6 @@ def manifest(stored: Json) -> None:
 def roster(stored: Json) -> None:
     job = stored.get("job", {})
     job |= job.pop("settings", {})
-    job.setdefault("simulator", "callgrind")
     if isinstance(request := job.pop("request", None) or job.get("counters"), dict):
         passes = [name for name in request["passes"] if name != "llc"]
         passes += ["time"] if job.pop("native_pass", False) else []
@@ -47,3 +48,5 @@ def roster(stored: Json) -> None:
             "llc_size": request["llc_size"],
             "extra_passes": passes,
         }
+    if stored.get("kind") == "sweep" or job.get("counters") == "simulate":
+        job.setdefault("simulator", "callgrind")

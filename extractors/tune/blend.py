@@ -16,6 +16,7 @@ from extractors.reasons import Reason
 from extractors.store.fits import Evaluation
 from extractors.trace import Floats
 from extractors.tune.goal import Goal, Values
+from extractors.tune.search import Strategy
 from extractors.tune.surrogate import Proposals
 
 # Kinds of access, whose shares add up to one; then what is done beside each access.
@@ -89,9 +90,7 @@ def _divisor(name: str, values: Values) -> float:
     return 1
 
 
-class Blend:
-    measures_finalists = True
-
+class Blend(Strategy):
     def __init__(self, goal: Goal, behaviours: Iterable[str], fixed: Params) -> None:
         self._goal, self._fixed = goal, fixed
         self._names = list(behaviours)
@@ -203,10 +202,6 @@ class Blend:
             awake = self._model(shares).get("ns_per_access", 0)
             shares[self._names.index(IDLE)] = max(0, float(params["pace_ns"]) - awake)
         return self._model(shares)
-
-    def jackknife(self) -> list["Blend"]:
-        """Each behaviour is measured alone, so no figure rests on a fit through noise."""
-        return []
 
     def nudges(self, params: Params) -> dict[str, Value]:
         turned = (name for name in params if name not in self._fixed and params[name])

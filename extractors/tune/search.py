@@ -29,19 +29,23 @@ _JUDGE_FAILURES_FROM = 5
 
 
 class Strategy(Protocol):
-    measures_finalists: bool  # again, between two runs of its first candidate
+    measures_finalists: bool = True  # again, between two runs of its first candidate
 
     def propose(self) -> Proposals:
         """Yields batches, and is sent their results. The same results give the same proposals."""
         ...
 
-    def predict(self, params: Params) -> dict[str, float]: ...
+    # These three give the table of sensitivities, where a strategy has a model for one.
+
+    def predict(self, params: Params) -> dict[str, float]:
+        return {}
 
     def jackknife(self) -> Sequence["Strategy"]:
         """Itself as it would be without each measurement, if a few could sway its model."""
-        ...
+        return []
 
-    def nudges(self, params: Params) -> dict[str, Value]: ...
+    def nudges(self, params: Params) -> dict[str, Value]:
+        return {}
 
     def limits(self, final: Evaluation) -> dict[str, Reason]:
         """By feature or knob, what kept the search from its target."""

@@ -4,12 +4,25 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from tests.support import PERFPRINT, needs, needs_counting, perfprint, values, wait_until
+from extractors.counters.plan import CounterPlan
+from extractors.store.folder import RunWriter
+from extractors.store.manifest import Manifest, Recording
+from extractors.trace import Row, Series
+from tests.support import (
+    PERFPRINT,
+    model_host,
+    needs,
+    needs_counting,
+    perfprint,
+    values,
+    wait_until,
+)
 
 SIMULATE = ("--counters", "simulate", "--llc-size", "4MiB")
 TIME_ONLY = ("--counters", "none")
@@ -201,3 +214,35 @@ def test_a_live_working_set_includes_children_unless_told_not_to():
     assert seconds >= 1 and touched == approx(48 << 20, rel=0.15)
     assert alone["curves"]["working_set_bytes"]["points"][-1][1] < 8 << 20
     assert family["counts"]["task-clock"] > 0 == alone["counts"].get("task-clock", 0)
+
+
+def test_figures_per_request_come_from_a_pmus_counts_too():
+    recording = Recording(target="all", whole_host=True, interval_s=1, requests=500)
+    plan = CounterPlan(source="pmu", mode="pmu", vendor="intel")
+    manifest = Manifest(
+        kind="record",
+        name="web",
+        host=model_host(),
+        counters=plan,
+        recording=recording,
+        complete=True,
+    )
+    with closing(RunWriter(Path("run"), manifest)) as run:
+        for second in range(2):
+            sockets = [(("socket", name),) for name in ("S0", "S1")]
+            rows = [Row(Series("instructions", each, mode="u"), 1e6) for each in sockets]
+            rows += [
+                Row(Series(f"cas_count_{kind}", each), 1000)
+                for each in sockets
+                for kind in ("read", "write")
+            ]
+            run.trace.append(0, 0, second, 1, rows)
+    found = perfprint("extract", "run", "--json").json
+    assert found["features"]["instructions_per_request"]["source"] == "counted"
+    assert values(found["features"])["instructions_per_request"] == 4e6 / 500
+    assert values(found["features"])["dram_bytes_per_request"] == 64 * 8000 / 500
+    assert found["caches"] == {"l1d": 32 << 10, "l2": 1 << 20, "llc": 32 << 20}
+    assert (
+        "instructions_per_request"
+        not in perfprint("extract", "run", "--from", "1s", "--json").json["features"]
+    )

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from extractors import catalog
 from extractors.counters.simulation import Geometry
-from extractors.fingerprint import Fingerprint, Params, Value
+from extractors.fingerprint import Fingerprint, Params
 from extractors.host import Host
 from extractors.kernels import regions as spelling
 from extractors.kernels.regions import ORDERS, PAGE, Region
@@ -23,6 +23,7 @@ from extractors.tune.replica.region_fit import (
     RegionFit,
     Wish,
 )
+from extractors.tune.search import Strategy
 from extractors.tune.surrogate import Proposals
 
 SPEED_FEATURES = ("ipc", "dram_gbps_per_core")  # the first that a target has sets the speed
@@ -56,7 +57,7 @@ class _Core:
     uncounted: float = 0  # instructions a step, as measured beyond the estimate
 
 
-class Cloning:
+class Cloning(Strategy):
     measures_finalists = False  # only its speed is noisy, and each step has measured that
 
     def __init__(
@@ -238,17 +239,6 @@ class Cloning:
         else:
             change = too_fast_by / step.values["ipc"] / _CYCLES_A_SERIAL_INSTRUCTION
             core.serial_share = min(max(0, core.serial_share + change), 1)
-
-    # Its knobs are not turned one by one, so it gives no table of sensitivities.
-
-    def predict(self, params: Params) -> dict[str, float]:
-        return {}
-
-    def jackknife(self) -> list["Cloning"]:
-        return []
-
-    def nudges(self, params: Params) -> dict[str, Value]:
-        return {}
 
     def limits(self, final: Evaluation) -> dict[str, Reason]:
         params, found = final.params, {}
