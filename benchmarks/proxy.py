@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import resource
 import shlex
 import statistics
 import subprocess
@@ -58,10 +59,11 @@ def start(command: list[str], huge: bool, **options: Any) -> "subprocess.Popen[A
 
 
 def run_program(command: list[str], instructions: float, huge: bool) -> Sample:
-    before = os.times().children_user
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
     process = start(command, huge)
     share = watch(process, lambda: process.poll() is not None)
-    return Sample(instructions / (os.times().children_user - before) / 1e9, share)
+    seconds = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+    return Sample(instructions / seconds / 1e9, share)
 
 
 def run_redis(instructions: float, huge: bool) -> Sample:
@@ -171,7 +173,7 @@ def real_programs() -> None:
                 theirs = [dict(target["curves"]["llc_mpki"]["points"])[size] for size in SIZES]
         pairs = list(zip(theirs, ours, strict=True))
         errors += [abs(own - real) / max(real, FLOOR) for real, own in pairs]
-        count = target["counts"]["sim.instructions"]
+        count = target["counts"]["sim.instructions"] - target["counts"]["sim.string_repeats"]
         real = (
             partial(run_program, commands[name], count)
             if name in commands

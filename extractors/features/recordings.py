@@ -12,10 +12,8 @@ from extractors.features.extraction import Extracted, Options
 from extractors.fingerprint import Curve, Fingerprint
 from extractors.reasons import Reason
 from extractors.store import folder as store
-from extractors.store.manifest import Manifest, Recording
+from extractors.store.manifest import SHORTEST_TIMED_SECONDS, Manifest, Recording
 from extractors.trace import Series, Trace
-
-_SHORTEST_TIMED_SECONDS = 0.05  # the kernel tells user from system time only at its ticks
 
 
 def load(path: Path, options: Options) -> Extracted:
@@ -53,7 +51,7 @@ def _add_figures_of_the_whole(
         known[Series(catalog.REQUESTS)] = recording.requests
     if native:
         known[Series("busy_time", unit="s")] = native.user_seconds + native.system_seconds
-        if manifest.clock_ghz and native.user_seconds >= _SHORTEST_TIMED_SECONDS:
+        if manifest.clock_ghz and native.user_seconds >= SHORTEST_TIMED_SECONDS:
             known[Series("model_cycles")] = native.user_seconds * manifest.clock_ghz * 1e9
     if not known:
         return

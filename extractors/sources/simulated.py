@@ -1,6 +1,7 @@
 """What is the same for every simulator: its plan, a sweep's points, and the native run."""
 
 import math
+import statistics
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -27,11 +28,12 @@ from extractors.sources.source import (
 from extractors.sources.targets import Target
 from extractors.store import folder
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Manifest, NativeRun
+from extractors.store.manifest import SHORTEST_TIMED_SECONDS, Manifest, NativeRun, Recording
 from extractors.trace import rows_of
 
 REPEAT_OF = {"llc": -1, "l2": -2, "tlb": -3}  # each pass's, in a sweep's trace
 _SECONDS_A_POINT, _SECONDS_A_FLOP, _SECONDS_TO_START = 0.2, 5e-9, 3
+_MOST_NATIVE_RUNS, _SECONDS_OF_NATIVE_RUNS = 9, 2
 _WHEN_NOTHING_IS_COUNTED = {
     "per_dram_byte": "nothing reaches DRAM",
     "per_llc_access": "almost nothing misses the L2, so almost nothing reaches the LLC",
@@ -153,31 +155,49 @@ class SimulatedSource(CounterSource):
         """Runs the command again, if that was asked for and its simulation ended well."""
         recording = manifest.recording
         assert recording and target.command
-        is_whole = recording.ending == "ended" and not (recording.failure or target.failure())
-        if not (is_whole and "time" in self.request.settings.extra_passes):
+        if "time" not in self.request.settings.extra_passes or not _ended_well(recording, target):
             return
         note("Running it again natively, for its time.")
         harness, target.command.wrapper = build.build().command, []
-        ghz_before = clock.measure_ghz(harness, self.host)
-        with closing(target):
-            try:
-                target.get_ready()
-            except HostError as error:
-                recording.failure = (
-                    f"the native run did not get as far as its load. {error}".rstrip(".")
-                )
+        runs: list[NativeRun] = []
+        clocks = [clock.measure_ghz(harness, self.host)]
+        while not runs or _is_worth_repeating(runs):
+            if len(runs) == 1:
+                note("One short run is a poor measure, so it runs a few more times.")
+            if not (run := _timed(target, schedule, recording)):
                 return
-            before, started = target.command.cpu_time(), time.monotonic()
-            target.start()
-            recording.ending = target.wait(schedule.duration)
-            seconds, after = time.monotonic() - started, target.command.cpu_time()
-        if recording.ending == "ended" and not target.failure():
-            recording.native = NativeRun(
-                seconds=seconds,
-                user_seconds=after.user - before.user,
-                system_seconds=after.system - before.system,
-            )
-            manifest.clock_ghz = (ghz_before + clock.measure_ghz(harness, self.host)) / 2
+            runs.append(run)
+            clocks.append(clock.measure_ghz(harness, self.host))
+        recording.native = sorted(runs, key=lambda each: each.user_seconds)[(len(runs) - 1) // 2]
+        manifest.clock_ghz = statistics.median(clocks)
+
+
+def _ended_well(recording: Recording, target: Target) -> bool:
+    return recording.ending == "ended" and not (recording.failure or target.failure())
+
+
+def _is_worth_repeating(runs: list[NativeRun]) -> bool:
+    can_be_timed = runs[0].user_seconds >= SHORTEST_TIMED_SECONDS
+    has_time = sum(each.seconds for each in runs) < _SECONDS_OF_NATIVE_RUNS
+    return can_be_timed and has_time and len(runs) < _MOST_NATIVE_RUNS
+
+
+def _timed(target: Target, schedule: Schedule, recording: Recording) -> NativeRun | None:
+    assert target.command
+    with closing(target):
+        try:
+            target.get_ready()
+        except HostError as error:
+            recording.failure = f"its native run stopped before the load. {error}".rstrip(".")
+            return None
+        before, started = target.command.cpu_time(), time.monotonic()
+        target.start()
+        recording.ending = target.wait(schedule.duration)
+        seconds, after = time.monotonic() - started, target.command.cpu_time()
+    if not _ended_well(recording, target):
+        return None
+    user, system = after.user - before.user, after.system - before.system
+    return NativeRun(seconds=seconds, user_seconds=user, system_seconds=system)
 
 
 def _gap(feature: str, simulation: Simulation, for_a_pmu: str) -> Reason:

@@ -28,6 +28,7 @@ from extractors.store.settings import Settings
 from extractors.version import __version__
 
 RunKind = Literal["sweep", "record", "tune"]
+SHORTEST_TIMED_SECONDS = 0.05  # the kernel tells user from system time only at its ticks
 Ending = Literal["", "ended", "time", "interrupted"]
 
 

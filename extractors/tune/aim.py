@@ -82,13 +82,15 @@ class Aim:
     def _choose_proxy(self, target: Fingerprint) -> None:
         plan, everything = self.source.plan, [target, *self._problem.other_targets]
         self.warnings += conflicts.check(everything, self.wanted, self._host)
-        self.is_replica = choice.suits(target, self.wanted, plan)
+        # A curve is of the whole service, so its replica is one thread.
+        is_one_thread = self._problem.threads in (None, 1)
+        self.is_replica = is_one_thread and choice.suits(target, self.wanted, plan)
         if self.is_replica and plan.simulation:
             self.target = choice.with_features_from_curves(target, plan.simulation.geometry)
             self.speed = choice.speed_feature(target, self.wanted)
         elif self._has_a_curve:
             self.warnings.append(
-                "Only one cache size was fitted. A curve is fitted with "
+                "Only one cache size was fitted. A curve is fitted on one thread, with "
                 f"{argument('counters', 'simulate')} and the built-in simulator."
             )
 

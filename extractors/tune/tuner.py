@@ -121,7 +121,7 @@ class Tuner:
         caches = simulation.geometry
         curves = profile.of_targets([target, *problem.other_targets], self._aim.wanted, caches)
         choice.move_to(caches, self.goal.targets, profile.caches_of(target), curves)
-        return Cloning(self.goal, curves, target, caches, self._host, problem.threads or 1)
+        return Cloning(self.goal, curves, target, caches, self._host)
 
     def run(self, output: str | Path | None, progress: Progress, resume: bool = False) -> Fit:
         problem, name = self.problem, self.goal.name or self.goal.maximize

@@ -175,7 +175,7 @@ def test_intervals_show_phases_and_give_no_rates(simulate):
 
 
 def test_ipc_is_instructions_over_user_time_and_the_clock(simulate):
-    found = simulate("multiply", 0, 4_000_000, extra_passes=["time"])
+    found = simulate("multiply", 0, 5_000_000, extra_passes=["time"])
     assert found.features["ipc"].source == "estimated" and "GHz" in found.features["ipc"].definition
     assert api.load(found.path)[0].features["ipc"] == found.features["ipc"]
     assert 0.1 < found.features["ipc"].value < 0.7  # a third, on a quiet x86

@@ -3,37 +3,31 @@
 import math
 import statistics
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import groupby
 
 from extractors import catalog
 from extractors.counters.simulation import Geometry
 from extractors.fingerprint import Fingerprint, Params
 from extractors.host import Host
-from extractors.kernels import regions as spelling
-from extractors.kernels.regions import ORDERS, PAGE, Region
 from extractors.reasons import Reason
 from extractors.store.fits import CurveError, Evaluation
 from extractors.tune.goal import Goal
 from extractors.tune.replica.locality import Figure, probe_of
 from extractors.tune.replica.profile import MIB, Profile
 from extractors.tune.replica.region_fit import (
-    INSTRUCTIONS_A_CODE_LINE,
-    INSTRUCTIONS_AN_ACCESS,
     RegionFit,
     Wish,
 )
+from extractors.tune.replica.step import Step
 from extractors.tune.search import Strategy
 from extractors.tune.surrogate import Proposals
 
 SPEED_FEATURES = ("ipc", "dram_gbps_per_core")  # the first that a target has sets the speed
-_MOST_EVALUATIONS, _LONGEST_BURST = 7, 8
+_MOST_EVALUATIONS = 7
 _GOOD_ENOUGH = 0.5  # of a tolerance: room for the fresh measurement to differ
-# A step is about as long as a reorder buffer, so misses overlap within one as in real code.
-_STEP, _STEP_OVERHEAD, _ACCESSES_A_STEP = 400, 55, 27
-_CROWDED = 500  # instructions in a thousand, spent on accesses and code
-_INSTRUCTIONS_A_BRANCH, _MISSES_A_CALL = 3.7, 1.2
-_CYCLES_A_SERIAL_INSTRUCTION = 2.3  # three, less what it would have cost in parallel
+_MISSES_A_CALL, _MISSES_A_MISPREDICTION = 1.2, 1.1
+_LEAST_REACH, _MOST_REACH = 64 * MIB, 256 * MIB
+_LEAST_REGION_LIMIT, _MOST_REGION_LIMIT = 256 * MIB, 2048 * MIB
 # A curve's point may be off by this share, times its kind's slack, and never counts below a floor.
 _CURVE_ERROR, _ASSUMED_SLACK, _FLOORS = 0.04, 5, 4
 _NEAR, _FLOORS_IN_A_VERDICT = 0.25, 8
@@ -46,17 +40,6 @@ _CURVE_SLACK = {
 }
 
 
-@dataclass
-class _Core:
-    """What a step does beside its accesses."""
-
-    mispredictions: float  # per thousand instructions
-    dependent_share: float
-    burst: int = 1
-    serial_share: float = 0  # of all instructions
-    uncounted: float = 0  # instructions a step, as measured beyond the estimate
-
-
 class Cloning(Strategy):
     measures_finalists = False  # only its speed is noisy, and each step has measured that
 
@@ -67,24 +50,22 @@ class Cloning(Strategy):
         target: Fingerprint,
         caches: Geometry,
         host: Host,
-        threads: int,
     ) -> None:
         self._goal, self._profile = goal, profile
+        working_set = 2 ** math.ceil(math.log2(max(profile.working_set(), caches.llc.bytes)))
         # Simulating the curves costs time for every line of the largest cache.
-        working_set = max(profile.working_set(), caches.llc.bytes)
-        self.curves_up_to = int(
-            min(max(2 ** math.ceil(math.log2(working_set)), 64 * MIB), 256 * MIB)
+        reach = min(max(working_set, _LEAST_REACH), _MOST_REACH)
+        most_bytes = min(
+            max(4 * working_set, _LEAST_REGION_LIMIT), _MOST_REGION_LIMIT, host.free_bytes / 8
         )
-        most_bytes = min(max(4 * working_set, 256 * MIB), 2048 * MIB, host.free_bytes / 8 / threads)
         self._fit = RegionFit(self._wishes(caches, most_bytes), caches, most_bytes)
         self._speed = next((name for name in SPEED_FEATURES if name in goal.targets), "")
         self._fixed: Params = {
-            "threads": threads,
+            "threads": 1,
             "pages": "small" if "dtlb_mpki" in profile.curves else "huge",
-            "curves_up_to": self.curves_up_to,
+            "curves_up_to": reach,
         }
-        self._own_dependent_share = _dependent_share_of(target)
-        self._core = _Core(0, self._own_dependent_share)
+        self._dependent_share = _dependent_share_of(target)
 
     def _wishes(self, caches: Geometry, most_bytes: float) -> dict[Figure, Wish]:
         goal, wishes = self._goal, {}
@@ -107,138 +88,74 @@ class Cloning(Strategy):
         return wishes
 
     def propose(self) -> Proposals:
-        regions, core = self._fit.choose(self._profile), self._core
-        if "branch_mpki" in self._goal.targets:
-            calls = sum(
-                each.rate / each.order.visits_a_page for each in regions if each.order.is_code
-            )
-            core.mispredictions = max(0, self._aim("branch_mpki") - _MISSES_A_CALL * calls) / 1.1
-        if self._speed == "ipc":  # about where the chain starts to be what limits it
-            core.serial_share = 0.08 / self._aim("ipc")
-        best = math.inf
+        goal, step, best = self._goal, self._first_step(), math.inf
+        counts = [name for name in goal.targets if name != self._speed]
+        as_if_in_time = {self._speed: self._aim(self._speed)} if self._speed else {}
         for turn in range(_MOST_EVALUATIONS):
-            (step,) = yield [self._params(regions)]
-            if step.error:
+            (measured,) = yield [step.knobs() | self._fixed]
+            if measured.error:
                 return
-            counts = [name for name in self._goal.targets if name != self._speed]
-            counts_are_met = all(self._goal.is_within(n, step.values, _GOOD_ENOUGH) for n in counts)
-            loss = self._goal.loss(
-                step.values | ({self._speed: self._aim(self._speed)} if self._speed else {})
-            )
+            unmet = [
+                name
+                for name in goal.targets
+                if not goal.is_within(name, measured.values, _GOOD_ENOUGH)
+            ]
+            counts_are_met = not {*counts} & {*unmet}
+            loss = goal.loss(measured.values | as_if_in_time)
+            # The first is never the last, since its curves have not been corrected yet.
             is_settled = (turn > 0 and counts_are_met) or (turn > 2 and loss > 0.9 * best)
-            if is_settled and (
-                not self._speed or self._goal.is_within(self._speed, step.values, _GOOD_ENOUGH)
-            ):
+            if is_settled and self._speed not in unmet:
                 return
-            best, scale = min(best, loss), self._correct_length(step, regions)
-            self._correct_branches(step, scale)
-            self._correct_speed(step, trust=1 / (1 + turn / 4))
+            best, scale = min(best, loss), step.correct_length(measured)
+            self._correct_branches(step, measured, scale)
+            self._correct_speed(step, measured, trust=1 / (1 + turn / 4))
             if turn == 0 or not counts_are_met:
-                regions = self._fit.polish(regions, self._surprises(step, regions, scale))
+                step.regions = self._fit.polish(
+                    step.regions, self._surprises(step, measured, scale)
+                )
 
     def _aim(self, name: str) -> float:
         return sum(self._goal.targets[name].target) / 2
 
-    def _step_length(self, regions: list[Region]) -> float:
-        data = [each for each in regions if not each.order.is_code]
-        busiest = max(
-            sum(each.rate for each in data if each.is_written == kind) for kind in (False, True)
-        )
-        code = sum(each.rate for each in regions if each.order.is_code)
-        spent = (
-            INSTRUCTIONS_AN_ACCESS * sum(each.rate for each in data)
-            + INSTRUCTIONS_A_CODE_LINE * code
-        )
-        longest = _STEP if spent < _CROWDED else 1000  # which spreads a step's own cost
-        return min(
-            longest,
-            1000 * _ACCESSES_A_STEP / max(busiest, 1),
-            14_000 / max(self._core.mispredictions, 1),
-        )
+    def _first_step(self) -> Step:
+        step = Step(self._fit.choose(self._profile), self._dependent_share)
+        if "branch_mpki" in self._goal.targets:
+            code = (each for each in step.regions if each.order.is_code)
+            of_calls = _MISSES_A_CALL * sum(each.rate / each.order.visits_a_page for each in code)
+            step.mispredictions = (
+                max(0, self._aim("branch_mpki") - of_calls) / _MISSES_A_MISPREDICTION
+            )
+        if self._speed == "ipc":  # a chain that takes a quarter of the time
+            step.serial_share = 0.08 / max(self._aim("ipc"), 0.08)
+        return step
 
-    def _params(self, regions: list[Region]) -> Params:
-        core, length = self._core, self._step_length(regions)
-        each_step = [each._replace(rate=each.rate * length / 1000) for each in regions]
-        if sum(each.rate for each in each_step if not each.order.is_code) < 0.2:
-            each_step.append(Region(ORDERS["random"], PAGE, 0.5))  # figures are per access
-        mispredictions = core.mispredictions * length / 1000
-        spent = (
-            _STEP_OVERHEAD + core.uncounted + _INSTRUCTIONS_A_BRANCH * math.ceil(2 * mispredictions)
-        )
-        spent += INSTRUCTIONS_AN_ACCESS * _slots(each_step, core)
-        spent += sum(
-            INSTRUCTIONS_A_CODE_LINE * each.rate for each in each_step if each.order.is_code
-        )
-        work = max(0, round(length - spent))
-        knobs: Params = {
-            "regions": spelling.text_of(
-                sorted(each_step, key=lambda each: (each.order.is_code, each.bytes))
-            ),
-            "dependent_share": round(core.dependent_share, 4),
-            "burst": core.burst,
-            "work": work,
-            "depth": round(min(1, core.serial_share * length / work), 4) if work else 0.0,
-            "mispredictions": round(mispredictions, 6),
-        }
-        return knobs | self._fixed
-
-    def _correct_length(self, step: Evaluation, regions: list[Region]) -> float:
-        """Returns the factor by which its figures will rise at the length that was meant."""
-        accesses = sum(
-            each.rate
-            for each in spelling.parse(str(step.params["regions"]))
-            if not each.order.is_code
-        )
-        measured, meant = (
-            step.values["instructions_per_access"] * accesses,
-            self._step_length(regions),
-        )
-        shortened = min(measured - meant, float(step.params["work"]))
-        self._core.uncounted += shortened
-        return measured / (measured - shortened)
-
-    def _surprises(
-        self, step: Evaluation, regions: list[Region], scale: float
-    ) -> dict[Figure, float]:
+    def _surprises(self, step: Step, measured: Evaluation, scale: float) -> dict[Figure, float]:
         found = {}
-        for figure, modelled in self._fit.predict(regions).items():
-            curve = step.curves.get(figure.name)
+        for figure, modelled in self._fit.predict(step.regions).items():
+            curve = measured.curves.get(figure.name)
             if figure.size and curve and figure.size <= curve.points[-1][0]:
                 found[figure] = scale * curve.at(figure.size) - modelled
-            elif not figure.size and figure.name in step.values:
+            elif not figure.size and figure.name in measured.values:
                 is_share = catalog.features()[figure.name].kind == "share"
-                found[figure] = (1 if is_share else scale) * step.values[figure.name] - modelled
+                found[figure] = (1 if is_share else scale) * measured.values[figure.name] - modelled
         return found
 
-    def _correct_branches(self, step: Evaluation, scale: float) -> None:
+    def _correct_branches(self, step: Step, measured: Evaluation, scale: float) -> None:
         if "branch_mpki" in self._goal.targets:
-            gap = self._aim("branch_mpki") - scale * step.values["branch_mpki"]
-            self._core.mispredictions = min(max(0, self._core.mispredictions + gap / 1.1), 100)
+            gap = self._aim("branch_mpki") - scale * measured.values["branch_mpki"]
+            step.mispredictions = min(
+                max(0, step.mispredictions + gap / _MISSES_A_MISPREDICTION), 100
+            )
 
-    def _correct_speed(self, step: Evaluation, trust: float) -> None:
-        """By the depth of its work, and where that runs out, by how far its misses overlap."""
-        if not (self._speed in step.values and "ipc" in step.values):
+    def _correct_speed(self, step: Step, measured: Evaluation, trust: float) -> None:
+        """By a bounded amount, since a neighbour can halve one reading."""
+        if not {self._speed, "ipc"} <= measured.values.keys():
             return
-        core, depth, work = self._core, float(step.params["depth"]), float(step.params["work"])
-        # Bounded, since a neighbour can halve a reading.
-        too_fast_by = trust * min(
-            max(step.values[self._speed] / self._aim(self._speed) - 1, -0.25), 0.5
-        )
-        if too_fast_by < 0 and not (depth and work):
-            core.serial_share = 0
-            core.dependent_share = max(0, core.dependent_share + 3 * too_fast_by)
-            has_room = work > 2 * core.burst * INSTRUCTIONS_AN_ACCESS + 20
-            if has_room and too_fast_by < -0.05 and not core.dependent_share:
-                core.burst = min(2 * core.burst, _LONGEST_BURST)
-        elif too_fast_by > 0.1 and core.burst > 1:
-            core.burst //= 2
-        elif too_fast_by > 0 and (
-            depth == 1 or not work or core.dependent_share < self._own_dependent_share
-        ):
-            core.dependent_share = min(1, core.dependent_share + too_fast_by)
+        ratio = measured.values[self._speed] / max(self._aim(self._speed), 1e-9)
+        if ratio > 1:
+            step.slow_down(trust * min(ratio - 1, 0.5), measured)
         else:
-            change = too_fast_by / step.values["ipc"] / _CYCLES_A_SERIAL_INSTRUCTION
-            core.serial_share = min(max(0, core.serial_share + change), 1)
+            step.speed_up(trust * min(1 - ratio, 0.25), measured)
 
     def limits(self, final: Evaluation) -> dict[str, Reason]:
         params, found = final.params, {}
@@ -297,20 +214,6 @@ class Cloning(Strategy):
         ]
         longest = max(runs, key=len, default=None)
         return (int(longest[0]), int(longest[-1])) if longest else None
-
-
-def _slots(regions: list[Region], core: _Core) -> int:
-    """As the kernel rounds them up, for each kind of access."""
-    data = [each for each in regions if not each.order.is_code]
-    slots = math.ceil(sum(each.hops for each in data))
-    for is_written in (False, True):
-        alike = [each for each in data if each.is_written == is_written]
-        dependent = core.dependent_share * sum(
-            each.rate for each in alike if not each.order.is_prefetched
-        )
-        others = sum(each.rate for each in alike) - dependent
-        slots += math.ceil(dependent) + math.ceil(others / core.burst) * core.burst
-    return slots
 
 
 def _dependent_share_of(target: Fingerprint) -> float:

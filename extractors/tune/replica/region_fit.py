@@ -25,7 +25,7 @@ from extractors.tune.replica.locality import (
 from extractors.tune.replica.profile import Profile
 
 MOST_REGIONS = 24
-INSTRUCTIONS_AN_ACCESS, INSTRUCTIONS_A_CODE_LINE = 11.5, 8
+INSTRUCTIONS_AN_ACCESS, _INSTRUCTIONS_A_CODE_LINE = 11.5, 8
 _INSTRUCTIONS_TO_SPEND = 880  # of each thousand; the rest run the steps themselves
 _NEGLIGIBLE_GAIN = 0.3  # in squared tolerances
 _LEAST_RATE, _LEAST_CODE = 2e-3, 0.04  # per thousand instructions
@@ -37,6 +37,14 @@ _WASTE_ALLOWED = 25  # instructions in a thousand, on accesses that hit the L1
 # Of two candidates that do as well, the smoother and the plainer is taken.
 _RELUCTANCE = {"ring": 3.0, "stream": 1.5, "sparse": 2.0, "entries": 3.0, "local": 1.5}
 _RATIOS = ("dram_read_fraction", "llc_miss_ratio")
+
+
+def _cost_of(region: Region) -> float:
+    return _INSTRUCTIONS_A_CODE_LINE if region.order.is_code else INSTRUCTIONS_AN_ACCESS
+
+
+def instructions_for(regions: list[Region]) -> float:
+    return sum(each.rate * _cost_of(each) for each in regions)
 
 
 @dataclass
@@ -175,12 +183,7 @@ class RegionFit:
         """
         workload, count = Workload(regions), len(regions)
         wanted = self._values - [surprises.get(each, 0) for each in self.figures]
-        costs = np.array(
-            [
-                INSTRUCTIONS_A_CODE_LINE if each.order.is_code else INSTRUCTIONS_AN_ACCESS
-                for each in regions
-            ]
-        )
+        costs = np.array([*map(_cost_of, regions)])
         is_code = np.array([each.order.name == "code" for each in regions])
         most = [min(each.order.most_bytes, self._most_bytes) / LINE for each in regions]
         low, high = np.log(
