@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks import common
 from extractors import catalog
 
-SIMULATE = ("--counters", "simulate", "--llc-size", "4MiB")
+SIMULATE = ("--counters", "simulate", "--llc-size", "4MiB", "--simulator", "callgrind")
 SIX = ("l1d_mpki", "l1i_mpki", "llc_mpki", "branch_mpki", "dram_bytes_per_ki", "dram_read_fraction")
 EXAMPLE = Path(__file__).parent.parent / "examples/service"
 HIDDEN = ((24, 40, 32, 6), (150, 5, 64, 0), (6, 90, 16, 20))

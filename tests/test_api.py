@@ -204,7 +204,8 @@ def test_a_released_search_is_resumed():
 )
 def test_a_released_fleet_is_resumed_with_the_same_job(name, job):
     roster, stored = dispatch._stored(STORED / name, job())
-    assert (stored.model_dump(), roster) == (job().model_dump(), fleets.read_roster(STORED / name))
+    assert stored.model_dump() == job().model_dump() | {"simulator": "callgrind"}
+    assert roster == fleets.read_roster(STORED / name)
 
 
 def test_a_graph_is_costed_from_a_script_with_no_main_guard():

@@ -14,10 +14,10 @@ from extractors.graph.program import (
     IN_PLACE,
     INPUT,
     WHILE,
+    NestedRegion,
     Node,
     Program,
     Ref,
-    Region,
 )
 from extractors.graph.work import Counting, NotCostedError, Work
 
@@ -168,7 +168,7 @@ def _place_on_roofline(cost: Cost, reuse: _Reuse, ceilings: Ceilings) -> None:
 
 def _keep_costliest_branches(costs: list[Cost]) -> int:
     """Only one branch runs. Returns how many choices there were."""
-    inside: dict[Region, list[Cost]] = defaultdict(list)
+    inside: dict[NestedRegion, list[Cost]] = defaultdict(list)
     for each in costs:
         for region in each.node.regions:
             inside[region].append(each)
@@ -176,7 +176,7 @@ def _keep_costliest_branches(costs: list[Cost]) -> int:
         each.node for each in costs if each.node.operation in BRANCHING and not each.is_inner
     ]
     for node in reversed(choices):  # those inside another come first
-        branches = [inside[Region(node.id, number)] for number in range(len(node.yields))]
+        branches = [inside[NestedRegion(node.id, number)] for number in range(len(node.yields))]
         costliest = max(branches, key=lambda branch: math.fsum(c.total_seconds for c in branch))
         for each in (each for branch in branches if branch is not costliest for each in branch):
             each.runs = 0

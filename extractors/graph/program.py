@@ -94,7 +94,7 @@ class Ref(NamedTuple):
     output: int = 0
 
 
-class Region(NamedTuple):
+class NestedRegion(NamedTuple):
     owner: int
     number: int
 
@@ -104,7 +104,7 @@ class Node:
     id: int  # its place in Program.nodes
     operation: str
     namespace: tuple[str, ...]
-    regions: tuple[Region, ...]  # those around it, outermost first
+    regions: tuple[NestedRegion, ...]  # those around it, outermost first
     inputs: list[Ref]
     outputs: list[Tensor]
     name: str = ""

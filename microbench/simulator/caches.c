@@ -150,9 +150,9 @@ static bool touch_line(struct caches *caches, uint64_t line, const uint64_t *log
     bool in_stream = continues_stream(&caches->prefetcher, line);
     bool in_stride = continues_stride(&caches->prefetcher, (access >> SITE_SHIFT) % SITES,
                                       access >> ADDRESS_SHIFT);
-    enum llc_request kind = has_missed              ? SECOND_LINE
-                            : in_stream | in_stride ? PREFETCH
-                                                    : DEMAND_FETCH;
+    enum llc_request kind = has_missed               ? SECOND_LINE
+                            : in_stream || in_stride ? PREFETCH
+                                                     : DEMAND_FETCH;
     fill(caches,
          (struct request){line, &batch.outcomes[logged - batch.accesses], kind, writes, false});
     return true;

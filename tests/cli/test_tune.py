@@ -67,7 +67,7 @@ def test_the_exported_program_gives_the_fitted_features(fitted):
     assert perfprint("replay", fitted[0], "--export", "out").status == 0
     subprocess.run(["make", "-C", "out", "CFLAGS=-O2 -Wall -Wextra -Werror"], check=True)
     short, long = (
-        perfprint("record", *SIMULATE[:4], "--json", "--", "out/proxy", "--iterations", n).json[
+        perfprint("record", *SIMULATE, "--json", "--", "out/proxy", "--iterations", n).json[
             "counts"
         ]
         for n in (50, 100)

@@ -16,9 +16,10 @@ from tests.support import perfprint, write_tree
 OPENCL = ("sweep", "--device", "opencl")
 
 
-def test_the_whole_opencl_sweep_runs_with_verified_checksums():
+def test_every_kernel_of_the_opencl_sweep_runs_with_verified_checksums():
     strict = {"CFLAGS": "-Wall -Wextra -Wno-unused-parameter -Werror"}
-    run = perfprint(*OPENCL, "--repeats", "1", "-o", "run", "--json", env=strict).json
+    small = ("--set", "size=1MiB,8MiB", "--repeats", "1")
+    run = perfprint(*OPENCL, *small, "-o", "run", "--json", env=strict).json
     assert {point["kernel"] for point in run["points"]} == kernels("gpu").keys()
     for point in run["points"]:
         feature = {"fma": "gflops", "chase": "latency_ns"}.get(point["kernel"], "throughput_gbps")

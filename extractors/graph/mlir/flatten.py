@@ -26,10 +26,10 @@ from extractors.graph.program import (
     INPUT,
     OUTPUT,
     WHILE,
+    NestedRegion,
     Node,
     Program,
     Ref,
-    Region,
 )
 
 _JAX_REGION_NAMES = re.compile(r"body|cond|branch_\d+_fun")
@@ -46,7 +46,7 @@ class Position(NamedTuple):
 class _Scope:
     namespace: tuple[str, ...] = ()
     path: Sequence[str] = ()  # JAX's own for the enclosing operation, which those inside repeat
-    regions: tuple[Region, ...] = ()
+    regions: tuple[NestedRegion, ...] = ()
     calls: tuple[ir.Operation, ...] = ()
     values: dict[ir.Value, Ref] = field(default_factory=dict)
 
@@ -148,7 +148,7 @@ class Flattener:
             inside = replace(
                 scope,
                 namespace=(*scope.namespace, _region_name(operation, number)),
-                regions=(*scope.regions, Region(node.id, number)),
+                regions=(*scope.regions, NestedRegion(node.id, number)),
             )
             node.yields.append([])
             for block in region.blocks:

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
+from pydantic import ValidationError
 
 from extractors.counters.simulation import Geometry
 from extractors.fingerprint import Curve, Fingerprint
@@ -51,8 +53,10 @@ class Profile:
 def caches_of(target: Fingerprint) -> dict[str, float]:
     """By level, the sizes at which its miss rates hold, where it says."""
     summary: Mapping[str, object] = target.counters or {}
-    if isinstance(simulation := summary.get("simulation"), dict):
-        return {level: shape["bytes"] for level, shape in simulation["geometry"].items()}
+    if not target.caches and isinstance(simulation := summary.get("simulation"), dict):
+        with suppress(ValidationError):  # a person may have edited it
+            geometry = Geometry.model_validate(simulation.get("geometry"))
+            return {level: shape.bytes for level, shape in geometry}
     return {str(level): size for level, size in (target.caches or {}).items()}
 
 
