@@ -118,6 +118,11 @@ class _Tool(Backend):
             *valgrind.command(valgrind_tool.NAME, logs, *own),
         ]
 
+    def compiler_flags(self) -> list[str]:
+        """The harness needs Valgrind's header, wherever that is installed."""
+        headers = Path(valgrind_tool.installation()["includedir"]).parent
+        return [] if headers == Path("/usr/include") else ["-idirafter", str(headers)]
+
     def of_small_pages(self, which: str, point: Point) -> bool:
         return self._always_small_pages or point.placement.pages == "small"
 

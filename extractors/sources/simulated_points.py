@@ -65,6 +65,9 @@ class Session(NamedTuple):
 class Backend:
     identity = ""  # beside Valgrind's version, what its counts depend on
 
+    def compiler_flags(self) -> list[str]:
+        return []
+
     def of_small_pages(self, which: str, point: Point) -> bool:
         return which == "tlb"
 
@@ -129,7 +132,7 @@ class Pool:
         self, backend: Backend, simulation: Simulation, host: Host, seed: int, codes: list[Code]
     ) -> None:
         isa = simulated_isa()  # a user's CFLAGS may ask for wider, so they are left out
-        flags = [*isa.flags, "-DSIMULATED"]
+        flags = [*isa.flags, "-DSIMULATED", *backend.compiler_flags()]
         self._built = build.compile_harness(build.find_compiler(), flags, isa.name, codes)
         simulation.isa = self._built.isa
         self._identity = (

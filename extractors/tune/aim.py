@@ -17,6 +17,7 @@ from extractors.tune import proxy
 from extractors.tune.goal import Goal
 from extractors.tune.replica import choice, conflicts
 
+_WEIGHT_OF_SPEED = 0.05
 _SIMULATED_SCALES = {"per_instruction", "per_llc_access", "per_llc_miss"}
 
 
@@ -141,8 +142,11 @@ class Aim:
         if not target:
             return Goal(maximize=problem.maximize, tolerance=problem.tolerance)
         targets = {name: target.features[name].model_copy() for name in kept}
-        if self.speed:  # a host's speed is not steady enough for less than a match allows
-            targets[self.speed].tolerance = distance.tolerance_of(self.speed, targets[self.speed])
+        if speed := targets.get(self.speed):
+            # A host's speed is not steady: it gets all that a match allows, and a lucky reading
+            # must not win over a candidate with better counts.
+            speed.tolerance = distance.tolerance_of(self.speed, speed)
+            speed.weight *= _WEIGHT_OF_SPEED
         goal = Goal(name=target.name, targets=targets, tolerance=problem.tolerance)
         has_prefetcher = self.source.counts("llc_demand_mpki")
         if "llc_mpki" in kept and has_prefetcher and pair.counts_demand_misses(target):

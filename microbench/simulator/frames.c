@@ -5,7 +5,6 @@
 
 #include "pub_tool_aspacemgr.h"
 #include "pub_tool_libcproc.h"
-#include "pub_tool_mallocfree.h"
 #include "pub_tool_tooliface.h"
 #include "pub_tool_vki.h"
 #include "pub_tool_vkiscnums.h"
@@ -15,7 +14,7 @@ enum { PAGES = 1 << 25, SPACE_SHIFT = 32 };
 /* A page's entry is what to add to its lines' numbers, which leaves the low bits for these. */
 enum { KNOWN = 1, SHARED = 2, FLAGS = 3 };
 
-static uint64_t *entries, *spaces_taken, own_entry;
+static uint64_t entries[PAGES], *spaces_taken, own_entry;
 
 static uint64_t new_space(void)
 {
@@ -91,9 +90,6 @@ void frames_start(uint64_t *spaces)
 {
     spaces_taken = spaces;
     own_entry = new_space();
-    entries = VG_(am_shadow_alloc)(PAGES * sizeof *entries);
-    if (!entries)
-        VG_(out_of_memory_NORETURN)("page table", PAGES * sizeof *entries);
     VG_(atfork)(NULL, NULL, take_new_space);
     VG_(track_die_mem_munmap)(forget_range);
     VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
