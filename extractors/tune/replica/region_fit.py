@@ -36,6 +36,8 @@ _CLEARANCE, _CLIFF_WEIGHT = 1.25, 0.5
 _WASTE_ALLOWED = 25  # instructions in a thousand, on accesses that hit the L1
 # Of two candidates that do as well, the smoother and the plainer is taken.
 _RELUCTANCE = {"ring": 3.0, "stream": 1.5, "sparse": 2.0, "entries": 3.0, "local": 1.5}
+# In allowances. Smaller errors are shared out evenly, and a larger one is let go.
+_CURVE_KNEE, _FEATURE_KNEE = 3, 20
 _RATIOS = ("dram_read_fraction", "llc_miss_ratio")
 
 
@@ -62,6 +64,7 @@ class RegionFit:
         probes = {each: probe_of(each, caches) for each in (*self.figures, *parts)}
         self._probes: dict[Figure, Probe] = {each: probe for each, probe in probes.items() if probe}
         self._caches = caches
+        self._knees = np.array([_CURVE_KNEE if each.size else _FEATURE_KNEE for each in wishes])
         self._first_levels = [
             Probe("data", caches.l1d.bytes / LINE, "all"),
             Probe("code", caches.l1i.bytes / LINE, "all"),
@@ -203,7 +206,7 @@ class RegionFit:
             overbuilt = max(0, LINE * (is_code @ workload.lines) / (0.95 * CODE_BYTES) - 1)
             missed = (self._predict(workload) - wanted) / self._allowances
             # A figure out of reach should not pull the others off theirs.
-            softened = missed / (1 + (missed / 3) ** 2) ** 0.25
+            softened = missed / (1 + (missed / self._knees) ** 2) ** 0.25
             flaws = np.zeros(0) if surprises else self._flaws(workload)
             return np.concatenate(
                 [softened, flaws, stiffness * (tried - start), [1e3 * overspent, 1e3 * overbuilt]]
