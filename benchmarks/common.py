@@ -29,10 +29,14 @@ def output_of(command: Sequence[str | Path], check: bool = True) -> str:
     return done.stdout
 
 
+def perfprint(command: str, *arguments: str | Path) -> Any:
+    return json.loads(output_of([*PERFPRINT, command, "--json", *arguments]))
+
+
 def stored(command: str, *arguments: str | Path) -> Any:
     """The JSON of a perfprint command that stores a run, which is thrown away."""
     with tempfile.TemporaryDirectory() as folder:
-        return json.loads(output_of([*PERFPRINT, command, "--json", "-o", folder, *arguments]))
+        return perfprint(command, "-o", folder, *arguments)
 
 
 def interleaved(

@@ -1,6 +1,5 @@
 """A proxy away from where it was fitted: other caches, huge pages, and a streaming neighbour."""
 
-import json
 import os
 import re
 import resource
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import common
+from benchmarks.common import perfprint
 from benchmarks.programs import programs, redis
 from benchmarks.simulator import MIB, PATTERNS, cachegrind
 from extractors import files, processes
@@ -27,10 +27,6 @@ ONE_CACHE = ("--simulator", "callgrind", "--features", "l1d_mpki,l1i_mpki,llc_mp
 THREE = "llc_mpki,dram_bytes_per_ki,dram_read_fraction"
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "MALLOC_CONF": "thp:always"}
 FLOOR = 0.4  # MPKI, against which smaller figures' errors are taken
-
-
-def perfprint(*arguments: str | Path) -> Any:
-    return json.loads(common.output_of([*common.PERFPRINT, arguments[0], "--json", *arguments[1:]]))
 
 
 @dataclass

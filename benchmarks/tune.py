@@ -1,6 +1,5 @@
 """How near tune comes to a bandwidth, and to hidden knobs. proxy.py has the fits to programs."""
 
-import json
 import os
 import subprocess
 import time
@@ -9,16 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import common
+from benchmarks.common import perfprint
 from extractors import catalog
 
 SIMULATE = ("--counters", "simulate", "--llc-size", "4MiB", "--simulator", "callgrind")
 SIX = ("l1d_mpki", "l1i_mpki", "llc_mpki", "branch_mpki", "dram_bytes_per_ki", "dram_read_fraction")
 EXAMPLE = Path(__file__).parent.parent / "examples/service"
 HIDDEN = ((24, 40, 32, 6), (150, 5, 64, 0), (6, 90, 16, 20))
-
-
-def perfprint(*arguments: str | Path) -> Any:
-    return json.loads(common.output_of([*common.PERFPRINT, arguments[0], "--json", *arguments[1:]]))
 
 
 def tuned(folder: str, *arguments: str | Path) -> tuple[Any, str]:

@@ -8,7 +8,7 @@ from extractors.units import format_size
 
 Simulator = Literal["builtin", "callgrind"]
 
-LINE = 64
+LINE, PAGE, TLB_ENTRIES = 64, 4096, 1536
 SMALLEST_LLC, LARGEST_LLC = 64 << 10, 2000 << 20  # Valgrind keeps sizes in an int
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from extractors import units
+from extractors.counters.simulation import LINE, PAGE
 from extractors.errors import quoted
 
-LINE, PAGE = 64, 4096
 MOST_REGIONS, CODE_BYTES = 48, 8 << 20
 _FORM = "Write order:size:rate for each, as in random:4MiB:0.5+stream:256MiB:0.1:written"
 

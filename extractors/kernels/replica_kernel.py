@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping
 
+from extractors.counters.simulation import PAGE
 from extractors.fingerprint import Params, Value
 from extractors.kernels import regions
 from extractors.kernels.model import Buffer, Code, KernelModel, NotModelledError, threads_of
@@ -23,7 +24,7 @@ def _files() -> tuple[tuple[str, str], ...]:
 class ReplicaModel(KernelModel):
     def footprint(self, params: Params) -> int:
         data = (each for each in regions.parse(str(params["regions"])) if not each.order.is_code)
-        return threads_of(params) * (2 * regions.PAGE + sum(each.span for each in data))
+        return threads_of(params) * (2 * PAGE + sum(each.span for each in data))
 
     def check(self, params: Params, isa: Isa) -> None:
         data = [each for each in regions.parse(str(params["regions"])) if not each.order.is_code]

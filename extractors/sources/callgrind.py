@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from extractors.caller import argument, note
-from extractors.counters.simulation import LINE, CacheShape, Geometry
+from extractors.counters.simulation import LINE, PAGE, TLB_ENTRIES, CacheShape, Geometry
 from extractors.errors import HostError, InputError
 from extractors.sources import valgrind
 from extractors.sources.simulated import SimulatedSource
@@ -20,7 +20,6 @@ from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Recording
 from extractors.trace import rows_of
 
-_PAGE = 4096
 _REGION = "measured_region"
 # A forked child starts with a copy of its parent's counts, so the parent hands them in first.
 _FORKS = ("_Fork", "fork", "vfork", "posix_spawn*")
@@ -96,8 +95,8 @@ class _Callgrind(Backend):
 def wrapper_for(geometry: Geometry, which: str, folder: Path, *options: str) -> list[str]:
     levels = [geometry.l1i, geometry.l1d, geometry.l2 if which == "l2" else geometry.llc]
     if which == "tlb":  # caches whose lines are pages
-        entries = ((128, 8), (64, 4), (1536, 12))
-        levels = [CacheShape(bytes=n * _PAGE, ways=ways, line=_PAGE) for n, ways in entries]
+        entries = ((128, 8), (64, 4), (TLB_ENTRIES, 12))
+        levels = [CacheShape(bytes=n * PAGE, ways=ways, line=PAGE) for n, ways in entries]
     caches = (
         f"--{name}={level.bytes},{level.ways},{level.line}"
         for name, level in zip(("I1", "D1", "LL"), levels, strict=True)

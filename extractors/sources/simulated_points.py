@@ -22,7 +22,14 @@ from typing import NamedTuple
 import numpy as np
 
 from extractors import files, paths
-from extractors.counters.simulation import LINE, SMALLEST_LLC, Geometry, Simulation
+from extractors.counters.simulation import (
+    LINE,
+    PAGE,
+    SMALLEST_LLC,
+    TLB_ENTRIES,
+    Geometry,
+    Simulation,
+)
 from extractors.errors import HostError
 from extractors.harness import build
 from extractors.harness.process import Harness
@@ -37,7 +44,7 @@ from extractors.trace import UNITS, Trace
 
 Counts = dict[str, float]
 
-TLB_REACH = 1536 * 4096
+TLB_REACH = TLB_ENTRIES * PAGE
 # Below this many L2 misses an instruction, a miss ratio is that of start-up and stack traffic.
 _NEGLIGIBLE = 1e-5
 _ONE_THREAD = Placement(1, "huge", "local", "any")

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from extractors import catalog
+from extractors.counters.simulation import LINE
 from extractors.errors import InputError
 from extractors.fingerprint import Fingerprint
 from extractors.host import Host
-from extractors.kernels.regions import LINE
 from extractors.tune.replica.profile import caches_of, working_set_of
 from extractors.units import format_size
 

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extractors.counters.simulation import Geometry
-from extractors.kernels.regions import LINE, Region
+from extractors.counters.simulation import LINE, TLB_ENTRIES, Geometry
+from extractors.kernels.regions import Region
 from extractors.trace import Floats
 
-TLB_ENTRIES = 1536
 _TIMES = np.geomspace(1e-1, 1e11, 280)
 # A cache's sets fill unevenly, which rounds a cliff off. Each size stands for these three.
 UNEVENNESS = np.array([0.88, 1.0, 1.12])

@@ -8,11 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import ValidationError
 
-from extractors.counters.simulation import Geometry
+from extractors.counters.simulation import LINE, TLB_ENTRIES, Geometry
 from extractors.fingerprint import Curve, Fingerprint
-from extractors.kernels.regions import LINE
 from extractors.match import pair
-from extractors.tune.replica.locality import TLB_ENTRIES
 from extractors.units import format_size
 
 KIB, MIB = 1 << 10, 1 << 20

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares, nnls
 
-from extractors.counters.simulation import Geometry
-from extractors.kernels.regions import CODE_BYTES, LINE, ORDERS, PAGE, Region
+from extractors.counters.simulation import LINE, PAGE, Geometry
+from extractors.kernels.regions import CODE_BYTES, ORDERS, Region
 from extractors.trace import Floats
 from extractors.tune.replica.locality import (
     UNEVENNESS,
