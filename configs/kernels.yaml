@@ -154,11 +154,14 @@ kernels:
   calibrate:
     description: Loops of known instruction, misprediction and code-line counts
     behaviour: calibrate
+    role: core_loops
     knobs:
       size: *unused
       what:
-        help: 100 instructions that add or multiply, one random branch, or 8,192 lines of code
-        words: [instructions, multiplies, branches, code]
+        help: >-
+          100 instructions that add or multiply in one chain, 100 additions in ten chains, one random
+          or predictable branch, or 8,192 lines of code
+        words: [instructions, multiplies, wide, branches, predictable, code]
         default: instructions
         always_named: true
   einsum:

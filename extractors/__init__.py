@@ -9,13 +9,16 @@ from extractors.version import __version__
 if TYPE_CHECKING:
     from extractors.api.analysis import build_report, compare, extract, load
     from extractors.api.measure import cost_graph, record_run, run_doctor, run_sweep
+    from extractors.api.predict import load_host, predict_speeds, prediction_report
     from extractors.api.tune import export_proxy, replay, tune_to
     from extractors.features.runs import Run, load_run
     from extractors.fingerprint import Feature, Fingerprint
     from extractors.fleet.dispatch import run_on_fleet
+    from extractors.host_figures import HostFigures
     from extractors.jobs.record import RecordJob
     from extractors.jobs.sweep import SweepJob
     from extractors.match.ranking import Comparison
+    from extractors.predict.result import Predictions
     from extractors.report.document import Report
     from extractors.store.fits import Fit, load_fit
 
@@ -25,9 +28,11 @@ __all__ = [
     "Fingerprint",
     "Fit",
     "HostError",
+    "HostFigures",
     "InputError",
     "PartialResultError",
     "PerfprintError",
+    "Predictions",
     "RecordJob",
     "Report",
     "Run",
@@ -40,7 +45,10 @@ __all__ = [
     "extract",
     "load",
     "load_fit",
+    "load_host",
     "load_run",
+    "predict_speeds",
+    "prediction_report",
     "record_run",
     "replay",
     "run_doctor",
@@ -50,7 +58,15 @@ __all__ = [
 ]
 
 # Lightest first.
-_HOMES = ("fingerprint", "api.analysis", "inputs", "api.measure", "fleet.dispatch", "api.tune")
+_HOMES = (
+    "fingerprint",
+    "api.analysis",
+    "inputs",
+    "api.predict",
+    "api.measure",
+    "fleet.dispatch",
+    "api.tune",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -55,6 +55,7 @@ class Feature(Model):
     source: Annotated[Source, BeforeValidator(documents.lower)] = "published"
     definition: str = ""
     scope: str = ""  # "socket" where the count includes every program on the socket
+    uncertainty: Number | None = None  # of a host's figure: its 95% interval, as a share each way
     counted: Number | None = None  # share of time on a counter, where multiplexed
     flag: Literal["assumed", "suspect", ""] = ""
     note: str = ""
@@ -175,6 +176,7 @@ class _Provenance(Model):
     caches: dict[Literal["l1i", "l1d", "l2", "llc"], _Size] | None = None  # where it was counted
     scope: str | None = None
     exit_status: int | None = None
+    kernel_share: Number | None = None  # of its CPU time, where that was timed natively
     hosts: int | None = None
     groups: dict[str, dict[str, Any]] | None = None  # each as to_dict gives it
     outliers: list[Outlier] | None = None

@@ -1,7 +1,7 @@
 """The one place that decides what a path, a name or a result stands for."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
@@ -9,18 +9,21 @@ from typing import Literal, Protocol, runtime_checkable
 from extractors import caller, catalog, documents, files, readers
 from extractors.caller import argument
 from extractors.errors import InputError, choices, quoted
-from extractors.features import builtin, extraction, fleets, recordings
+from extractors.features import builtin, extraction, fleets, recordings, swept_host
 from extractors.features.extraction import Options
 from extractors.features.fleets import Fleet
 from extractors.features.runs import Run, load_run
 from extractors.fingerprint import Fingerprint, from_document
 from extractors.host import Host
+from extractors.host_figures import HostFigures
+from extractors.readers import hosts as host_readers
 from extractors.store import folder
 from extractors.store.fits import Fit, load_fit
 from extractors.store.fleets import is_fleet
 from extractors.trace import Trace
 
 MAX_FILES = 100_000
+MAX_HOSTS = 10_000
 _FEATURES_KEY = re.compile(r"""^(?:\s*\{(?:.*?[\s,])?|\s*)["']?features["']?\s*:""", re.I | re.M)
 
 Kind = Literal["sweep", "record", "tune", "fleet", "folder", "fingerprint", "trace"]
@@ -264,8 +267,54 @@ def _of_folder(parent: Path, options: Options) -> Input:
     return found
 
 
-def name_by_path(found: list[tuple[Fingerprint, Path | None]]) -> None:
+def name_by_path(found: Sequence[tuple[Fingerprint | HostFigures, Path | None]]) -> None:
     """If any two of them share a name."""
-    if len({fingerprint.name for fingerprint, _ in found}) < len(found):
-        for fingerprint, path in found:
-            fingerprint.name = str(path or fingerprint.name)
+    if len({named.name for named, _ in found}) < len(found):
+        for named, path in found:
+            named.name = str(path or named.name)
+
+
+HostSource = str | Path | Run | Fleet | HostFigures
+
+
+def load_hosts(given: HostSource | Iterable[HostSource]) -> list[HostFigures]:
+    """In the order given. A fleet, or a plain folder, stands for every host in it."""
+    sources = [given] if isinstance(given, HostSource) else given
+    members = [member for source in sources for member in _hosts_in(source)]
+    if len(members) > MAX_HOSTS:
+        raise InputError(f"There are {len(members):,} hosts, past the limit of {MAX_HOSTS:,}.")
+    found = [(_host_of(each), each if isinstance(each, Path) else None) for each in members]
+    name_by_path(found)
+    return [host for host, _ in found]
+
+
+def _hosts_in(source: HostSource) -> Sequence[Path | Run | HostFigures]:
+    if isinstance(source, Run | HostFigures):
+        return [source]
+    if not isinstance(source, HostSource):
+        raise InputError(
+            f"Cannot read a host from a {type(source).__name__}. Give a path, a run or a fleet."
+        )
+    path = source.path if isinstance(source, Fleet) else Path(source)
+    if _exists(path) and is_fleet(path):
+        return [each for each in files.visible_entries(path, MAX_FILES) if folder.is_run(each)]
+    return paths_in(path) if _is_plain_folder(path) else [path]
+
+
+def _host_of(source: Path | Run | HostFigures) -> HostFigures:
+    if isinstance(source, HostFigures):
+        return source.model_copy(update={"name": source.name or "unnamed host"})
+    if isinstance(source, Run) or source.is_dir():
+        run = load_run(source)
+        found, name = swept_host.figures_of(run), run.path.absolute().name
+    elif source.suffix.lower() in (".yaml", ".yml", ".json"):
+        found, name = documents.read(source).validate(HostFigures), source.stem
+    elif measured := host_readers.read(source):
+        found, name = measured, source.stem
+    else:
+        raise InputError(
+            f"{source}: this does not describe a host. Give a sweep's run folder, a host file "
+            f"whose name ends in .yaml, or the output of {host_readers.KNOWN}."
+        )
+    found.name = found.name or name
+    return found

@@ -18,6 +18,7 @@ from extractors.cli import (
     graph,
     listing,
     match,
+    predict,
     record,
     replay,
     report,
@@ -43,6 +44,8 @@ app.command("match")(match.match)
 app.command("record", context_settings=record.SETTINGS)(record.record)
 app.command("tune", context_settings=record.SETTINGS)(tune.tune)
 app.command("replay")(replay.replay)
+app.command("predict")(predict.predict)
+app.command("host")(predict.host)
 app.command("report")(report.report)
 app.command("graph")(graph.graph)
 app.command("doctor")(doctor.doctor)

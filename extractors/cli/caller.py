@@ -10,6 +10,8 @@ _FLAGS = {
     "end": "--to",
     "extents": "--extent",
     "extra_passes": "--extra-pass",
+    "figures": "--set",
+    "hosts": "--host",
     "knobs": "--set",
     "output": "-o",
     "overwrite": "--force",
@@ -18,6 +20,8 @@ _FLAGS = {
 }
 _COMMANDS = {
     "build_report": "report",
+    "load_host": "host",
+    "predict_speeds": "predict",
     "record_run": "record",
     "run_doctor": "doctor",
     "run_sweep": "sweep",

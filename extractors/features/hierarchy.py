@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from extractors.fingerprint import Feature
 from extractors.host import Host
@@ -29,9 +30,10 @@ class Timing(NamedTuple):
     """Neighbours only ever add time, so the fastest quarter of the slices shows the hardware."""
 
     point: Point
-    median_ns: float  # for each access
+    median_ns: float  # for each access, or each iteration of a kernel that makes none
     fast_ns: float
     fast_gbps: float
+    uncertainty: float
 
 
 @dataclass
@@ -39,7 +41,9 @@ class Staircase:
     """One kernel's cost for a line against its working set, with the plateaus found on it."""
 
     sizes: list[int] = field(default_factory=list)
+    usual: dict[int, float] = field(default_factory=dict)  # by size, of the median slice
     plateaus: dict[str, float] = field(default_factory=dict)
+    uncertainties: dict[str, float] = field(default_factory=dict)  # of the plateaus
     # For each cache, the last size that ran at its speed and the first that did not.
     brackets: dict[str, tuple[int, int]] = field(default_factory=dict)
 
@@ -80,17 +84,19 @@ class Hierarchy:
             )
         if level in self.claimed:
             found["claimed_bytes"] = Feature(value=self.claimed[level], definition="sysfs")
-        if level in self.chase.plateaus:
-            found["latency_ns"] = _timed(self.chase.plateaus[level], "the chase plateau")
-        if level in self.read.plateaus:
-            found["thread_gbps"] = _timed(LINE / self.read.plateaus[level], "the read plateau")
-        if level in self.peaks:
-            found["peak_gbps"] = _timed(self.peaks[level].fast_gbps, self.peaks[level].point.label)
+        if ns := self.chase.plateaus.get(level):
+            found["latency_ns"] = _timed(ns, self.chase.uncertainties[level], "the chase plateau")
+        if ns := self.read.plateaus.get(level):
+            gbps, uncertainty = LINE / ns, self.read.uncertainties[level]
+            found["thread_gbps"] = _timed(gbps, uncertainty, "the read plateau")
+        if peak := self.peaks.get(level):
+            found["peak_gbps"] = _timed(peak.fast_gbps, peak.uncertainty, peak.point.label)
         return found
 
 
-def _timed(value: float, definition: str) -> Feature:
-    return Feature(value=value, source="timed", definition=definition)
+def _timed(value: float, uncertainty: float, definition: str) -> Feature:
+    known = round(uncertainty, 4) if math.isfinite(uncertainty) else None
+    return Feature(value=value, uncertainty=known, source="timed", definition=definition)
 
 
 def infer(timings: list[Timing], host: Host) -> Hierarchy:
@@ -106,30 +112,34 @@ def infer(timings: list[Timing], host: Host) -> Hierarchy:
 
 
 def _curve(timings: list[Timing], role: Role, claimed: dict[str, int]) -> Staircase:
-    best: dict[int, tuple[float, float]] = {}
-    for point, median_ns, fast_ns, _ in timings:
+    best: dict[int, Timing] = {}
+    for each in sorted(timings, key=lambda each: each.median_ns, reverse=True):
+        point = each.point
         is_dense = point.model.step_bytes(point.params) <= LINE
         if (point.model.role, point.threads) == (role, 1) and is_dense:
-            best[point.footprint] = min(
-                (median_ns, fast_ns), best.get(point.footprint, (math.inf, 0))
-            )
-    curve = Staircase(sorted(best))
+            best[point.footprint] = each
+    curve = Staircase(sorted(best), {size: best[size].median_ns for size in sorted(best)})
     sizes = np.array(curve.sizes)
     # A larger set is never truly cheaper.
-    largest_first = np.array([best[size] for size in reversed(curve.sizes)]).reshape(-1, 2)
-    usual, costs = np.minimum.accumulate(largest_first)[::-1].T
+    largest_first = [(best[size].median_ns, best[size].fast_ns) for size in reversed(curve.sizes)]
+    usual, costs = np.minimum.accumulate(np.array(largest_first).reshape(-1, 2))[::-1].T
 
-    beyond = costs[sizes >= _PAST_EVERY_CACHE * sum(claimed.values())]
+    def add_plateau(level: str, points: NDArray[np.intp]) -> None:
+        if len(points):
+            curve.plateaus[level] = float(np.median(costs[points]))
+            # Drift moves a plateau's points together, so having more of them does not lessen it.
+            each = [best[size].uncertainty for size in sizes[points]]
+            curve.uncertainties[level] = float(np.median(each))
+
+    beyond = np.flatnonzero(sizes >= _PAST_EVERY_CACHE * sum(claimed.values()))
     below = 0
     for level, capacity in claimed.items():
         inside = (sizes >= _PAST * below) & (sizes <= _WITHIN * capacity)
         if level not in ("L1", "L2"):  # shared, so only DRAM's cost shows whether it is ours
-            inside &= costs * _LLC_ADVANTAGE[role] <= (beyond[0] if len(beyond) else 0)
-        if inside.any():
-            curve.plateaus[level] = float(np.median(costs[inside]))
+            inside &= costs * _LLC_ADVANTAGE[role] <= (costs[beyond[0]] if len(beyond) else 0)
+        add_plateau(level, np.flatnonzero(inside))
         below = capacity
-    if len(beyond):
-        curve.plateaus[DRAM] = float(np.median(beyond[-2:]))
+    add_plateau(DRAM, beyond[-2:])
 
     for (level, cost), (_, next_cost) in pairwise(curve.plateaus.items()):
         fits = int(np.count_nonzero(usual <= math.sqrt(cost * next_cost)))

@@ -70,6 +70,9 @@ def _add_figures_of_the_whole(
     whole.missing = {name: why for name, why in whole.missing.items() if name not in features}
     if native:
         whole.duration_s, whole.cores = native.seconds, fuller.cores
+    if native and native.user_seconds >= SHORTEST_TIMED_SECONDS:
+        busy = native.user_seconds + native.system_seconds
+        whole.kernel_share = round(native.system_seconds / busy, 3)
 
 
 def _read(path: Path, manifest: Manifest, recording: Recording) -> Trace:

@@ -1,7 +1,7 @@
 """A stored sweep, reduced from its manifest and trace alone."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +37,7 @@ class Run(Result):
     points: list[Fingerprint]
     hierarchy: Hierarchy
     warnings: list[str]
+    timings: list[Timing] = field(default_factory=list)
 
     @property
     def arithmetic(self) -> dict[str, Fingerprint]:
@@ -96,14 +97,12 @@ def load_run(path: Path | str | Run) -> Run:
         return path
     manifest = store.read_manifest(path := Path(path), "sweep")
     measured = corrected_slices(path, manifest)
-    with_accesses = [each for each in measured if each.kept.total("kernel_accesses")[0] > 0]
-    levels = hierarchy.infer(
-        [_timing(each.point, each.kept) for each in with_accesses], manifest.host
-    )
+    timings = [_timing(each.point, each.kept) for each in measured]
+    levels = hierarchy.infer([each for each in timings if each.fast_gbps > 0], manifest.host)
     points = [_fingerprint(each, manifest, levels) for each in measured]
     _add_utilization(points, manifest, levels)
     warnings = _warnings(manifest, points, path) + _simulation_warnings(manifest, levels)
-    return Run(path, manifest, points, levels, warnings)
+    return Run(path, manifest, points, levels, warnings, timings)
 
 
 def corrected_slices(path: Path, manifest: Manifest) -> list[Measured]:
@@ -138,10 +137,13 @@ def _undisturbed(slices: Trace) -> Trace:
 
 
 def _timing(point: Point, slices: Trace) -> Timing:
-    ns = 1e9 * slices.total("kernel_thread_time") / slices.total("kernel_accesses")
+    accesses = slices.total("kernel_accesses")
+    steps = accesses if accesses[0] > 0 else slices.total("kernel_iterations")
+    ns = 1e9 * slices.total("kernel_thread_time") / steps
     gbps = slices.total("kernel_bytes") / slices.duration / 1e9
     median_ns, fast_ns = np.percentile(ns, [50, 25]).tolist()
-    return Timing(point, median_ns, fast_ns, float(np.percentile(gbps, 75)))
+    fast_gbps = float(np.percentile(gbps, 75))
+    return Timing(point, median_ns, fast_ns, fast_gbps, disturbance.uncertainty(ns))
 
 
 def _fingerprint(measured: Measured, manifest: Manifest, levels: Hierarchy) -> Fingerprint:

@@ -22,6 +22,7 @@ Role = Literal[
     "read_curve",
     "loaded_latency",
     "peak_flops",
+    "core_loops",
     "stride_grid",
     "padding",
     "proxy",

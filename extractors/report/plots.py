@@ -57,7 +57,7 @@ def encode(figure: Figure, kind: str) -> bytes:
     return data.getvalue()
 
 
-def _short(text: str, limit: int = 34) -> str:
+def short(text: str, limit: int = 34) -> str:
     shown = printable(text)
     return shown if len(shown) <= limit else shown[: limit - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
@@ -68,7 +68,7 @@ def _figure(height: float) -> Figure:
     return Figure((5.2, height), layout="constrained")
 
 
-def _axes(x_label: str, y_label: str, log: str = "", height: float = 3.3) -> tuple[Figure, Axes]:
+def new_axes(x_label: str, y_label: str, log: str = "", height: float = 3.3) -> tuple[Figure, Axes]:
     from matplotlib.ticker import LogLocator, NullFormatter
 
     figure = _figure(height)
@@ -83,9 +83,18 @@ def _axes(x_label: str, y_label: str, log: str = "", height: float = 3.3) -> tup
     return figure, axes
 
 
+def label_sizes(axes: Axes) -> None:
+    """For an x axis of bytes that spans many octaves."""
+    from matplotlib.ticker import LogLocator
+
+    axes.xaxis.set_major_locator(LogLocator(base=8, subs=(2,)))
+    axes.xaxis.set_major_formatter(lambda size, _: format_size(size))
+    axes.tick_params(axis="x", which="minor", length=0)
+
+
 def _lines(axes: Axes, series: Mapping[str, Pairs]) -> None:
     for label, pairs in series.items():
-        axes.plot(*zip(*pairs, strict=True), label=_short(label))
+        axes.plot(*zip(*pairs, strict=True), label=short(label))
 
 
 def by_size(
@@ -94,9 +103,7 @@ def by_size(
     measured: Mapping[str, float],
     claimed: Mapping[str, float],
 ) -> Figure:
-    from matplotlib.ticker import LogLocator
-
-    figure, axes = _axes("Working set", y_label, "xy")
+    figure, axes = new_axes("Working set", y_label, "xy")
     _lines(axes, series)
     for sizes, line, label in (
         (measured, "-", "measured capacity"),
@@ -108,9 +115,7 @@ def by_size(
             )
     for level, size in claimed.items():
         axes.text(size, 1.01, level, transform=axes.get_xaxis_transform(), ha="center", color=GREY)
-    axes.xaxis.set_major_locator(LogLocator(base=8, subs=(2,)))
-    axes.xaxis.set_major_formatter(lambda size, _: format_size(size))
-    axes.tick_params(axis="x", which="minor", length=0)
+    label_sizes(axes)
     figure.legend(loc="outside lower center", ncols=3)
     return figure
 
@@ -121,7 +126,7 @@ def curve(
     """With `caches`, which may be empty, the x axis is in bytes."""
     from matplotlib.ticker import LogLocator
 
-    figure, axes = _axes(x_label, y_label, "x", 2.9)
+    figure, axes = new_axes(x_label, y_label, "x", 2.9)
     _lines(axes, series)
     for level, size in (caches or {}).items():
         axes.axvline(size, color=GREY, linestyle=":", linewidth=1)
@@ -139,7 +144,7 @@ def curve(
 def heat_map(cells: Mapping[tuple[int, int], float], label: str) -> Figure:
     sizes, strides = (sorted(set(axis)) for axis in zip(*cells, strict=True))
     grid = np.array([[cells.get((size, stride), np.nan) for size in sizes] for stride in strides])
-    figure, axes = _axes(f"Working set. Cells are {label}", "Stride")
+    figure, axes = new_axes(f"Working set. Cells are {label}", "Stride")
     image = axes.imshow(grid, cmap="Blues", norm="log", aspect="auto", origin="lower")
     axes.set_xticks(
         range(len(sizes)), [*map(format_size, sizes)], rotation=45 if len(sizes) > 6 else 0
@@ -155,7 +160,7 @@ def heat_map(cells: Mapping[tuple[int, int], float], label: str) -> Figure:
 
 
 def memory_chart(boxes: Sequence[str], links: Sequence[str | None]) -> Figure:
-    figure, axes = _axes("", "", height=0.72 * len(boxes))
+    figure, axes = new_axes("", "", height=0.72 * len(boxes))
     axes.set(xlim=(0, 1), ylim=(len(boxes) - 0.7, -0.3))
     axes.axis("off")
     for row, name in enumerate(boxes):
@@ -177,7 +182,7 @@ def roofline(
     peaks: Mapping[str, float],
     placed: Mapping[str, tuple[float, float]],
 ) -> Figure:
-    figure, axes = _axes("FLOP for each DRAM byte", "GFLOP/s (timed)", "xy", 3.9)
+    figure, axes = new_axes("FLOP for each DRAM byte", "GFLOP/s (timed)", "xy", 3.9)
     top, intensities = max(peaks.values()), [x for x, _ in placed.values()]
     left, right = (
         min([0.05, *intensities]) / 2,
@@ -203,7 +208,7 @@ def roofline(
             linestyle="",
             color="black",
             markersize=7,
-            label=_short(name, 28),
+            label=short(name, 28),
         )
     axes.set_ylim(top=2 * top)
     figure.legend(loc="outside lower center", ncols=2)
@@ -212,7 +217,7 @@ def roofline(
 
 def gaps(signed: Mapping[str, float]) -> Figure:
     """In tolerances. Bars past the edge are cut off, and say their length."""
-    figure, axes = _axes(
+    figure, axes = new_axes(
         "Error in tolerances (the band is within)", "", height=1 + 0.26 * len(signed)
     )
     edge = min(8, max(2, 1.15 * max(map(abs, signed.values()))))
@@ -238,19 +243,19 @@ def gaps(signed: Mapping[str, float]) -> Figure:
 
 
 def by_extent(series: Mapping[str, Pairs], axis: str) -> Figure:
-    figure, axes = _axes(f"Extent of {axis}", "Useful GFLOP/s", "x")
+    figure, axes = new_axes(f"Extent of {axis}", "Useful GFLOP/s", "x")
     for label, pairs in series.items():  # no line: between two extents the speed is a sawtooth
-        axes.plot(*zip(*pairs, strict=True), label=_short(label), linestyle="", markersize=6)
+        axes.plot(*zip(*pairs, strict=True), label=short(label), linestyle="", markersize=6)
     axes.set_ylim(bottom=0)
     figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
 def loaded_latency(curves: Mapping[str, Pairs], marks: Mapping[str, float]) -> Figure:
-    figure, axes = _axes("DRAM GB/s", "Latency, ns (timed)")
+    figure, axes = new_axes("DRAM GB/s", "Latency, ns (timed)")
     _lines(axes, curves)
     for name, gbps in marks.items():
-        axes.axvline(gbps, color="black", linestyle=":", label=_short(name, 24))
+        axes.axvline(gbps, color="black", linestyle=":", label=short(name, 24))
     axes.set(xlim=(0, None), ylim=(0, 1.1 * axes.get_ylim()[1]))
     figure.legend(loc="outside lower center", ncols=2)
     return figure
@@ -270,7 +275,7 @@ def timeline(series: Mapping[str, Pairs], phase_starts: Sequence[float]) -> Figu
 
 
 def convergence(series: Mapping[str, Pairs], y_label: str, log: bool) -> Figure:
-    figure, axes = _axes("Evaluation", y_label, "y" if log else "")
+    figure, axes = new_axes("Evaluation", y_label, "y" if log else "")
     for label, pairs in series.items():
         axes.plot(
             *zip(*pairs, strict=True), label=label, linestyle="-" if label == "search" else ""
@@ -284,7 +289,7 @@ def changes(rows: Sequence[tuple[str, float, float, bool]]) -> Figure:
     """Each row is a name, a log ratio, its uncertainty, and whether it is real."""
     from matplotlib.ticker import MaxNLocator
 
-    figure, axes = _axes("After / before (filled: beyond noise)", "", "x", 1 + 0.22 * len(rows))
+    figure, axes = new_axes("After / before (filled: beyond noise)", "", "x", 1 + 0.22 * len(rows))
     axes.axvline(1, color=GREY, linewidth=0.8, marker="")
     for index, (_, step, uncertainty, is_real) in enumerate(rows):
         colour = ORANGE if is_real else BLUE
@@ -293,6 +298,6 @@ def changes(rows: Sequence[tuple[str, float, float, bool]]) -> Figure:
         axes.plot(ratio, index, "o", color=colour, mfc=colour if is_real else "white")
     if np.divide(*axes.get_xlim()) > 0.1:  # too narrow for ticks at 1 and 3
         axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.set_yticks(range(len(rows)), [_short(name) for name, *_ in rows], size=8)
+    axes.set_yticks(range(len(rows)), [short(name) for name, *_ in rows], size=8)
     axes.invert_yaxis()
     return figure

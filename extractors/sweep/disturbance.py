@@ -1,5 +1,6 @@
 """Tells when something else had the CPU during a slice."""
 
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -75,3 +76,8 @@ def spread(speeds: Floats | list[float]) -> float:
         return 0.0
     low, middle, high = np.percentile(speeds, [25, 50, 75])
     return float((high - low) / middle)
+
+
+def uncertainty(speeds: Floats | list[float]) -> float:
+    """Half of the median's 95% interval, as a share of it (McGill, Tukey and Larsen, 1978)."""
+    return 1.57 * spread(speeds) / math.sqrt(len(speeds)) if len(speeds) > 2 else math.inf

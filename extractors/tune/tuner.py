@@ -16,6 +16,7 @@ from extractors.kernels.points import host_names
 from extractors.kernels.registry import with_role
 from extractors.kernels.space import Space
 from extractors.kernels.values import Domain
+from extractors.match import profile
 from extractors.sources import valgrind
 from extractors.store import folder
 from extractors.store.fits import Evaluation, Fit, Outcome, load_fit
@@ -24,7 +25,7 @@ from extractors.store.manifest import Manifest, Problem
 from extractors.tune import kernel_space, proxy, search, subjects
 from extractors.tune.aim import Aim
 from extractors.tune.blend import Blend
-from extractors.tune.replica import choice, profile
+from extractors.tune.replica import choice
 from extractors.tune.replica.cloning import Cloning
 from extractors.tune.search import Budget, Search
 from extractors.tune.space import SearchSpace

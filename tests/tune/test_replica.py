@@ -16,7 +16,7 @@ import perfprint as api
 from extractors.counters.simulation import CacheShape, Geometry
 from extractors.kernels import regions
 from extractors.kernels.regions import ORDERS, Region
-from extractors.tune.replica import profile
+from extractors.match import profile
 from extractors.tune.replica.locality import Probe, Workload
 from tests.support import needs, perfprint, values
 

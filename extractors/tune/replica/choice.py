@@ -6,8 +6,8 @@ from extractors import catalog
 from extractors.counters.plan import CounterPlan
 from extractors.counters.simulation import LARGEST_LLC, SMALLEST_LLC, Geometry
 from extractors.fingerprint import Feature, Fingerprint
+from extractors.match.profile import LLC_CURVES, Profile, caches_of
 from extractors.tune.replica.cloning import SPEED_FEATURES
-from extractors.tune.replica.profile import LLC_CURVES, Profile, caches_of
 from extractors.units import format_size
 
 _MOST_MPKI = 70  # past this its accesses take every instruction

@@ -9,11 +9,11 @@ from extractors import catalog
 from extractors.counters.simulation import Geometry
 from extractors.fingerprint import Fingerprint, Params
 from extractors.host import Host
+from extractors.match.profile import MIB, Profile
 from extractors.reasons import Reason
 from extractors.store.fits import CurveError, Evaluation
 from extractors.tune.goal import Goal
 from extractors.tune.replica.locality import Figure, probe_of
-from extractors.tune.replica.profile import MIB, Profile
 from extractors.tune.replica.region_fit import (
     RegionFit,
     Wish,

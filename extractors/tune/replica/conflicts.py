@@ -8,7 +8,7 @@ from extractors.counters.simulation import LINE
 from extractors.errors import InputError
 from extractors.fingerprint import Fingerprint
 from extractors.host import Host
-from extractors.tune.replica.profile import caches_of, working_set_of
+from extractors.match.profile import caches_of, working_set_of
 from extractors.units import format_size
 
 _SLACK = 1.25  # for rounding, and for events that count slightly different things

@@ -13,6 +13,7 @@ from scipy.optimize import least_squares, nnls
 
 from extractors.counters.simulation import LINE, PAGE, Geometry
 from extractors.kernels.regions import CODE_BYTES, ORDERS, Region
+from extractors.match.profile import Profile
 from extractors.trace import Floats
 from extractors.tune.replica.locality import (
     UNEVENNESS,
@@ -22,7 +23,6 @@ from extractors.tune.replica.locality import (
     probe_of,
     times_of_curve,
 )
-from extractors.tune.replica.profile import Profile
 
 MOST_REGIONS = 24
 INSTRUCTIONS_AN_ACCESS, _INSTRUCTIONS_A_CODE_LINE = 11.5, 8

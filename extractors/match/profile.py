@@ -1,4 +1,4 @@
-"""The curves that a replica must follow: what its targets say, and what is assumed beyond that."""
+"""A workload's curves at every size: what its fingerprints say, and what is assumed beyond."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -92,7 +92,7 @@ def of_targets(targets: Sequence[Fingerprint], wanted: Sequence[str], caches: Ge
         _from_points(profile, points, values, sizes, working_set_of(targets))
         if not caches_of(first) and profile.known:
             profile.assumptions.append(
-                "The target does not give its cache sizes, "
+                "The workload does not give its cache sizes, "
                 f"so its misses are taken to be for {caches}. "
                 "To give them, add `caches: {l1d: 48KiB, l2: 2MiB, llc: 32MiB}` to its fingerprint."
             )
@@ -123,7 +123,7 @@ def _from_curves(profile: Profile, curves: Mapping[str, Curve]) -> None:
         _take(profile, name, curves[name])
     if "llc_demand_mpki" not in curves:
         profile.assumptions.append(
-            "The target has no curve of demand misses, so its accesses are scattered."
+            "The workload has no curve of demand misses, so its accesses are scattered."
         )
         profile.curves["llc_demand_mpki"] = profile.curves["llc_mpki"]
     if (last := profile.known["llc_mpki"][1]) < LLC_SIZES[-1]:
@@ -189,14 +189,15 @@ def _from_points(
     }
     if not profile.known:
         profile.assumptions.append(
-            "The target says nothing of its LLC misses, so their curve is a guess."
+            "The workload says nothing of its LLC misses, so their curve is a guess."
         )
         return
     profile.known = dict.fromkeys(LLC_CURVES, (min(each.size for each in points), last.size))
     listed = ", ".join(map(format_size, sorted(anchors)))
     between = "Between them they" if len(anchors) > 1 else "Below that they"
     profile.assumptions += [
-        f"The target gives its misses only at {listed}. {between} are taken to follow a power law.",
+        f"The workload gives its misses only at {listed}. "
+        f"{between} are taken to follow a power law.",
         _past(last.size, working_set),
     ]
     if streamed > 0.05 * last.misses:

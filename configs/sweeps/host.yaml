@@ -1,0 +1,24 @@
+description: All that predict needs to know of a host, in about a minute
+repeats: 15
+sweeps:
+  - kernel: chase
+    knobs:
+      size: [{from: 8KiB, to: DRAM / 2, factor: 1.4142136}, DRAM]
+  - kernel: chase  # a line on each page, for the TLB
+    knobs:
+      size: [1MiB, 2MiB, 3MiB, 4MiB, 6MiB, 8MiB, 12MiB, 16MiB, 24MiB, 32MiB, 64MiB]
+      stride: 4160
+      pages: [small, huge]
+  - kernel: read
+    knobs:
+      size: [L1 / 2, L2 / 2, 2.5 * L2]
+  - kernel: read
+    knobs:
+      threads: [{from: 1, to: CORES}, CORES]
+  - kernel: triad
+    knobs: {threads: CORES}
+  - kernel: loaded
+    knobs: {threads: CORES, write_share: 0.33, work: [0, 8, 32, 128, 2048]}
+  - kernel: calibrate
+    knobs:
+      what: [wide, branches, predictable]

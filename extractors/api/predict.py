@@ -1,0 +1,48 @@
+"""Describing hosts, and predicting a workload's speed on them. Nothing here measures."""
+
+from collections.abc import Iterable, Mapping
+
+from extractors import inputs
+from extractors.caller import argument
+from extractors.documents import Document
+from extractors.errors import InputError
+from extractors.features.extraction import Options
+from extractors.host_figures import HostFigures, merged
+from extractors.inputs import HostSource, Loadable
+from extractors.predict import job
+from extractors.predict.result import Predictions
+from extractors.report import predictions as shown
+from extractors.report.document import Report
+
+
+def load_host(
+    sources: HostSource | Iterable[HostSource] = (), figures: Mapping[str, object] | None = None
+) -> HostFigures:
+    """One host, from all its measurements. A later one wins, and `figures` win over all."""
+    found = inputs.load_hosts(sources)
+    if not found and not figures:
+        raise InputError(
+            f"Give a measurement of the host, or its figures with {argument('figures')}."
+        )
+    own = [Document(argument("figures"), dict(figures)).validate(HostFigures)] if figures else []
+    named = {"name": own[0].name} if own and own[0].name else {}
+    return Document("the sources together", merged(found + own) | named).validate(HostFigures)
+
+
+def predict_speeds(
+    workload: Loadable,
+    hosts: HostSource | Iterable[HostSource],
+    *,
+    what_if: Mapping[str, object] | None = None,
+    copies: int | None = None,
+    cpu: str | None = None,
+    steady: bool = False,
+) -> Predictions:
+    """The workload's speed on each host, over that of one copy on the first."""
+    loaded = inputs.load(workload, Options(cpu=cpu, steady=steady))
+    return job.predict(loaded, inputs.load_hosts(hosts), what_if or {}, copies)
+
+
+def prediction_report(predictions: Predictions) -> Report:
+    """The page to attach to a decision."""
+    return shown.report(predictions)

@@ -1,0 +1,1 @@
+"""How fast a workload would run on a host. docs/prediction.md explains the model."""

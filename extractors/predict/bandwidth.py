@@ -1,0 +1,80 @@
+"""What a host's DRAM delivers to some number of threads, and how their traffic slows a load."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from extractors.host_figures import HostFigures
+from extractors.kernels.model import LINE
+from extractors.predict.doubts import Doubt
+from extractors.trace import Floats
+
+_LINES_IN_FLIGHT = 24  # for one core. By Little's law, that is 15 GB/s at 100 ns
+# Latency over idle latency, against the share of the peak that is in use.
+_USUAL_LOAD, _USUAL_SLOWDOWN = np.array([(0, 1), (0.5, 1.2), (0.85, 1.7), (1, 3)]).T
+
+
+@dataclass(frozen=True)
+class Dram:
+    threads: Floats  # from 1 up
+    gbps: Floats  # that they draw together
+    has_peak: bool  # the last of them is the most that the host can draw
+    load_gbps: Floats
+    slowdown: Floats  # of a miss, under that load
+
+    def available(self, threads: Floats) -> Floats:
+        """Between two known counts, each thread adds its share until the larger one's is met."""
+        last = len(self.threads) - 1
+        below = np.searchsorted(self.threads, threads, "right") - 1
+        in_proportion = self.gbps[below] * threads / self.threads[below]
+        found: Floats = np.minimum(in_proportion, self.gbps[np.minimum(below + 1, last)])
+        return found
+
+    def slowed_by(self, gbps: Floats) -> Floats:
+        found: Floats = np.interp(gbps, self.load_gbps, self.slowdown)
+        return found
+
+    def scaled(self, factor: float) -> "Dram":
+        load = self.load_gbps * factor
+        return Dram(self.threads, self.gbps * factor, self.has_peak, load, self.slowdown)
+
+
+def dram_of(figures: HostFigures, latency_ns: float, doubts: list[Doubt]) -> Dram:
+    by_threads = (
+        {max(1, n): gbps for n, gbps in figures.bandwidth.points} if figures.bandwidth else {}
+    )
+    if figures.dram_thread_gbps:
+        by_threads[1] = figures.dram_thread_gbps
+    if peak := figures.dram_gbps:
+        by_threads = {threads: min(gbps, peak) for threads, gbps in by_threads.items()}
+        by_threads[max(by_threads, default=1) + 1e6] = peak
+    has_peak = bool(peak) or max(by_threads, default=0) >= min(
+        2, figures.cores or figures.cpus or 2
+    )
+    if 1 not in by_threads:
+        by_threads[1] = _one_thread(by_threads, latency_ns, doubts)
+    threads, gbps = np.array(sorted(by_threads.items())).T
+    gbps = np.maximum.accumulate(gbps)
+
+    if figures.loaded_latency:
+        load, ns = np.array(figures.loaded_latency.points).T
+        return Dram(threads, gbps, has_peak, load, np.maximum.accumulate(ns) / ns[0])
+    sentence = (
+        "it has no curve of latency under load, so latency is taken to rise by a fifth at half "
+        "of its bandwidth, and to triple at all of it."
+    )
+    doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.4, only_when_shared=True))
+    return Dram(threads, gbps, has_peak, _USUAL_LOAD * gbps[-1], _USUAL_SLOWDOWN)
+
+
+def _one_thread(by_threads: dict[float, float], latency_ns: float, doubts: list[Doubt]) -> float:
+    gbps = _LINES_IN_FLIGHT * LINE / latency_ns
+    rule = f"is taken to be {_LINES_IN_FLIGHT} cache lines for each DRAM latency."
+    if not by_threads:
+        sentence = f"it gives no DRAM bandwidth, so one thread's {rule}"
+        doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.6, is_guess=True))
+        return gbps
+    sentence = f"its DRAM bandwidth is for many threads, so one thread's {rule}"
+    doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.4))
+    fewest = min(by_threads)
+    return min(by_threads[fewest], max(gbps, by_threads[fewest] / fewest))

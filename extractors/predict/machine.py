@@ -1,0 +1,148 @@
+"""A host with every figure that the model needs. Whatever it lacked is among its doubts."""
+
+import math
+from dataclasses import dataclass, replace
+from statistics import geometric_mean
+
+from extractors.counters.simulation import TLB_ENTRIES
+from extractors.host_figures import KIB, HostFigures
+from extractors.predict.bandwidth import Dram, dram_of
+from extractors.predict.caches import Caches, caches_of
+from extractors.predict.doubts import IN_CYCLES, Doubt, Part
+
+_USUAL_GHZ, _USUAL_WIDTH = 3.2, 4
+_USUAL_BRANCH_CYCLES, _USUAL_TLB_CYCLES = 16, 50
+# A core's speed where only its caches are known. benchmarks/predict.py fits these to gzip.
+CYCLE_NS, L2_EXPONENT, LARGE_L1_FACTOR = 0.337, 0.46, 0.8
+TYPICAL_L2_NS, _LARGE_L1 = 4.5, 40 * KIB
+_ERROR_OF_CLOCK = 0.09  # cores of one clock differ by this much
+
+_MEASURED_PARTS: dict[str, tuple[Part, ...]] = {
+    "clock_ghz": IN_CYCLES,
+    "l2_latency_ns": ("l2",),
+    "llc_latency_ns": ("llc",),
+    "dram_latency_ns": ("dram_latency",),
+    "dram_gbps": ("dram_bandwidth",),
+    "dram_thread_gbps": ("dram_bandwidth",),
+}
+
+
+@dataclass(frozen=True)
+class Machine:
+    figures: HostFigures
+    cycle_ns: float
+    issue_width: float
+    branch_cycles: float
+    caches: Caches
+    tlb_entries: int
+    tlb_cycles: float  # what a miss costs with small pages, beyond its cost with huge ones
+    huge_pages: bool
+    dram: Dram
+    cores: int | None
+    llc_count: int  # the LLCs that its cores are divided between
+    own_llc_share: float  # of an LLC, that other tenants leave
+    core_doubt: Doubt
+    other_doubts: tuple[Doubt, ...]
+    has_neighbour: bool = False
+
+    @property
+    def pace_ns(self) -> float:
+        """A cycle's worth of work on a usual core. Speed grows as the root of a core's width."""
+        return self.cycle_ns * math.sqrt(_USUAL_WIDTH / self.issue_width)
+
+    def doubts(self, is_shared: bool) -> list[Doubt]:
+        every = (self.core_doubt, *self.other_doubts)
+        return [each for each in every if is_shared or not each.only_when_shared]
+
+
+def machines_of(hosts: list[HostFigures]) -> list[Machine]:
+    """`core_speed` has no unit, so it only spreads the hosts that have it around their mean."""
+    machines = [_machine_of(each) for each in hosts]
+    scaled = [each.pace_ns * score for each in machines if (score := each.figures.core_speed)]
+    if len(scaled) < 2:
+        return machines
+    scale = geometric_mean(scaled)
+    return [
+        replace(each, cycle_ns=each.cycle_ns * scale / score / each.pace_ns, core_doubt=Doubt(""))
+        if (score := each.figures.core_speed)
+        else each
+        for each in machines
+    ]
+
+
+def has_large_l1(figures: HostFigures, caches: Caches) -> bool:
+    return (figures.l1_size or caches.size("l1")) > _LARGE_L1
+
+
+def _machine_of(figures: HostFigures) -> Machine:
+    doubts = [Doubt(note) for note in figures.notes]
+    doubts += [
+        Doubt("", parts, figures.uncertainty[name] / 2)
+        for name, parts in _MEASURED_PARTS.items()
+        if name in figures.uncertainty
+    ]
+    caches = caches_of(figures, doubts)
+    cycle_ns, core_doubt = _cycle(figures, caches)
+    cores = figures.cores or figures.cpus
+    doubts += _about_details(figures) + _about_sharing(figures)
+    branch_ns, tlb_ns = figures.branch_miss_ns, figures.tlb_miss_ns
+    return Machine(
+        figures=figures,
+        cycle_ns=cycle_ns,
+        issue_width=figures.issue_width or _USUAL_WIDTH,
+        branch_cycles=branch_ns / cycle_ns if branch_ns else _USUAL_BRANCH_CYCLES,
+        caches=caches,
+        tlb_entries=figures.tlb_entries or TLB_ENTRIES,
+        tlb_cycles=_USUAL_TLB_CYCLES if tlb_ns is None else tlb_ns / cycle_ns,
+        huge_pages=figures.pages == "huge",
+        dram=dram_of(figures, caches.latency_ns["dram"], doubts),
+        cores=cores,
+        llc_count=math.ceil(cores / figures.cores_per_llc)
+        if cores and figures.cores_per_llc
+        else 1,
+        own_llc_share=min(1, caches.size("llc") / (figures.llc_size or 1)),
+        core_doubt=core_doubt,
+        other_doubts=tuple(doubts),
+    )
+
+
+def _cycle(figures: HostFigures, caches: Caches) -> tuple[float, Doubt]:
+    if figures.clock_ghz:
+        return 1 / figures.clock_ghz, Doubt("", IN_CYCLES, _ERROR_OF_CLOCK * 0.8)
+    remedy = "Give clock_ghz or core_speed in a host file."
+    if "l2" not in caches.known_latencies:
+        sentence = f"it says nothing of its core, so {_USUAL_GHZ} GHz is assumed. {remedy}"
+        return 1 / _USUAL_GHZ, Doubt(sentence, IN_CYCLES, 0.2, is_guess=True)
+    cycle_ns = CYCLE_NS * (caches.latency_ns["l2"] / TYPICAL_L2_NS) ** L2_EXPONENT
+    factor = LARGE_L1_FACTOR if has_large_l1(figures, caches) else 1
+    sentence = f"its core's speed is estimated from its L2's latency and L1's size. {remedy}"
+    return cycle_ns * factor, Doubt(sentence, IN_CYCLES, _ERROR_OF_CLOCK)
+
+
+def _about_details(figures: HostFigures) -> list[Doubt]:
+    usual = {
+        "issue_width": f"{_USUAL_WIDTH} instructions a cycle",
+        "branch_miss_ns": f"{_USUAL_BRANCH_CYCLES} cycles for a branch miss",
+        "tlb_entries": f"{TLB_ENTRIES:,} TLB entries",
+        "tlb_miss_ns": f"{_USUAL_TLB_CYCLES} cycles for a TLB miss",
+    }
+    lacking = [text for name, text in usual.items() if getattr(figures, name) is None]
+    sentence = f"the usual figures stand in for some that it lacks: {', '.join(lacking)}."
+    error = 0.6 if figures.tlb_miss_ns is None else 0
+    return [Doubt(sentence, ("tlb",), error)] if lacking else []
+
+
+def _about_sharing(figures: HostFigures) -> list[Doubt]:
+    found = []
+    if not figures.cores:
+        sentence = (
+            "each of its CPUs is taken to be a whole core. If they are SMT threads, copies will be "
+            "slower than is shown."
+            if figures.cpus
+            else "it does not give its cores, so each copy is taken to have one."
+        )
+        found.append(Doubt(sentence, IN_CYCLES, 0.15, only_when_shared=True))
+    if not figures.cores_per_llc:
+        sentence = "all of its cores are taken to share one LLC. Give cores_per_llc if they do not."
+        found.append(Doubt(sentence, ("dram_latency",), 0.25, only_when_shared=True))
+    return found

@@ -1,0 +1,95 @@
+"""Predictions, as callers get them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from extractors import documents
+from extractors.display import Result
+from extractors.fingerprint import Curve, Feature
+from extractors.predict.doubts import Part
+from extractors.predict.scaling import Scaling
+
+
+@dataclass
+class Prediction:
+    """Speeds are over that of one copy alone on the baseline. With a `reason`, there are none."""
+
+    host: str
+    copies: int
+    changes: dict[str, str] = field(default_factory=dict)
+    speed: float | None = None  # of one copy
+    low: float | None = None
+    high: float | None = None
+    features: dict[str, Feature] = field(default_factory=dict)
+    time_shares: dict[Part, float] = field(default_factory=dict)
+    cache_bytes: dict[str, float] = field(default_factory=dict)  # what one copy gets
+    scaling: Scaling | None = None
+    # The throughput of `priced_copies`, over the host's price an hour and over its watts.
+    priced_copies: int | None = None
+    work_per_dollar: float | None = None
+    work_per_joule: float | None = None
+    assumptions: list[str] = field(default_factory=list)
+    reason: str | None = None
+
+    @property
+    def label(self) -> str:
+        changes = ", ".join(f"{key}={value}" for key, value in self.changes.items())
+        return f"{self.host} with {changes}" if changes else self.host
+
+    @property
+    def throughput(self) -> float | None:
+        return None if self.speed is None else self.speed * self.copies
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {
+            "host": self.label,
+            "source": "estimated",
+            "throughput": self.throughput,
+            "features": {name: each.to_dict() for name, each in self.features.items()},
+            "scaling": self.scaling and self.scaling.to_dict(),
+        }
+
+
+@dataclass(repr=False)
+class Predictions(Result):
+    """In the order of the hosts, the baseline first. A what-if comes last."""
+
+    workload: str
+    predictions: list[Prediction]
+    warnings: list[str]
+    miss_curve: Curve  # the workload's llc_mpki, as the model took it
+
+    @property
+    def ranked(self) -> list[Prediction]:
+        """The fastest first, and those with no answer last."""
+        return sorted(self.predictions, key=lambda each: -(each.speed or 0))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format": documents.FORMAT,
+            "workload": self.workload,
+            "warnings": self.warnings,
+            "predictions": [each.to_dict() for each in self.predictions],
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        plain = (
+            "speed",
+            "low",
+            "high",
+            "copies",
+            "throughput",
+            "work_per_dollar",
+            "work_per_joule",
+        )
+        return [
+            {"host": each.label}
+            | {name: getattr(each, name) for name in plain}
+            | {f"{part}_share": share for part, share in each.time_shares.items()}
+            | {"source": "estimated", "reason": each.reason}
+            for each in self.predictions
+        ]
+
+    def _headline(self) -> str:
+        speeds = (f"{each.label} {each.speed:.2f}" for each in self.ranked if each.speed)
+        return f"{self.workload}, estimated: {', '.join(speeds)}"

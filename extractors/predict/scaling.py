@@ -1,0 +1,63 @@
+"""Throughput as copies fill a host, and what stops it from growing."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from extractors.predict import model
+from extractors.predict.machine import Machine
+from extractors.predict.workload import Workload
+
+Limit = Literal["cores", "dram_bandwidth", "llc"]
+
+_NEARLY_ALL = 0.95
+_MOST_COUNTS = 128  # of copies that are tried
+
+
+@dataclass(frozen=True)
+class Scaling:
+    throughput: dict[int, float]  # by copies, over that of one copy on the baseline
+    stops_at: int | None  # None where it is still growing, and the host's cores are not known
+    limit: Limit | None
+    efficiency: float  # one copy's speed there, over its speed alone
+    slowed_by: Limit | None  # the main cause, where that is well below 1
+
+    def to_dict(self) -> dict[str, object]:
+        return vars(self) | {"throughput": [*map(list, self.throughput.items())]}
+
+
+def can_be_told(workload: Workload, machine: Machine, copies: int) -> bool:
+    """Without the host's peak, only while all copies together ask less than one thread can draw."""
+    if machine.dram.has_peak or copies == 1:
+        return True
+    outcome = model.run(workload, machine, copies)
+    return bool(outcome.running[0] == 1 or outcome.bandwidth_ns[0] < outcome.total_ns[0] / 2)
+
+
+def of(workload: Workload, machine: Machine, copies: int, baseline_speed: float) -> Scaling:
+    most = machine.cores or copies
+    counts = np.unique(np.round(np.linspace(1, most, _MOST_COUNTS)))
+    outcome = model.run(workload, machine, counts)
+    throughput = outcome.speed * counts / baseline_speed
+
+    def cause(index: int) -> Limit:
+        """Bandwidth that binds, or else whichever of queueing and lost cache added more time."""
+        added = {part: ns[index] - ns[0] for part, ns in outcome.ns.items()}
+        is_bound = outcome.bandwidth_ns[index] >= _NEARLY_ALL * outcome.total_ns[index]
+        lost_cache = added["llc"] + added["dram_latency"]
+        return "dram_bandwidth" if is_bound or added["dram_bandwidth"] > lost_cache else "llc"
+
+    stop = int(np.argmax(throughput >= _NEARLY_ALL * throughput.max()))
+    # Steady growth also reaches nearly all just before its end.
+    limit: Limit | None = cause(-1)
+    if counts[stop] >= 0.85 * most:
+        stop, limit = len(counts) - 1, "cores" if machine.cores else None
+    efficiency = float(outcome.speed[stop] / outcome.speed[0])
+    return Scaling(
+        throughput=dict(zip(counts.astype(int).tolist(), throughput.tolist(), strict=True)),
+        stops_at=int(counts[stop]) if limit else None,
+        limit=limit,
+        efficiency=efficiency,
+        slowed_by=cause(stop) if efficiency < _NEARLY_ALL else None,
+    )

@@ -1,0 +1,150 @@
+"""A workload as the model sees it: what a thousand of its instructions ask of any host."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from extractors.caller import call
+from extractors.counters.simulation import LINE, CacheShape, Geometry
+from extractors.errors import InputError
+from extractors.fingerprint import Curve, Fingerprint
+from extractors.host_figures import KIB, MIB
+from extractors.match import profile
+from extractors.match.profile import Profile
+from extractors.trace import Floats
+
+_USUAL_CPI = 0.4  # cycles for an instruction, where nothing misses
+_USUAL_STALL_SHARE = 0.5  # two misses in flight together
+_USUAL_BRANCH_MPKI = 4
+_USUAL_CACHES = Geometry(
+    l1i=CacheShape(bytes=32 * KIB, ways=8),
+    l1d=CacheShape(bytes=32 * KIB, ways=8),
+    l2=CacheShape(bytes=MIB, ways=16),
+    llc=CacheShape(bytes=32 * MIB, ways=16),
+)
+_TELLS_OF_MISSES = {"llc_mpki", "llc_demand_mpki", "dram_bytes_per_ki", "l2_mpki", "l1d_mpki"}
+_ENOUGH_MISSES = 500  # that the simulator followed, to trust their overlap
+_NO_MISSES = Curve(points=[(1, 0)])
+
+
+@dataclass(frozen=True)
+class BySize:
+    """Counts for each thousand instructions, against the size of a cache or TLB."""
+
+    log_sizes: Floats
+    counts: Floats
+
+    @staticmethod
+    def of(curve: Curve) -> "BySize":
+        sizes, counts = np.array(curve.points).T
+        return BySize(np.log(sizes), counts)
+
+    def at(self, sizes: Floats | float) -> Floats:
+        return np.asarray(np.interp(np.log(sizes), self.log_sizes, self.counts))
+
+
+@dataclass(frozen=True)
+class Workload:
+    fingerprint: Fingerprint
+    misses: BySize
+    demand_misses: BySize  # that no prefetcher covers
+    stalls: BySize  # full waits, of which misses that overlap share one
+    traffic: BySize  # bytes
+    tlb_misses: dict[bool, BySize]  # by whether pages are huge
+    tlb_stall_share: float
+    branch_mpki: float
+    cpi: float
+    counted_with: dict[str, float]  # the sizes of the caches that its features are for
+    has_curve: bool
+    assumptions: tuple[str, ...]
+
+
+def workload_of(fingerprint: Fingerprint) -> Workload:
+    features = fingerprint.comparable
+    if fingerprint.device != "cpu":
+        raise InputError(f"{fingerprint.name} ran on a GPU. Predictions are for CPUs.")
+    if "llc_mpki" not in fingerprint.curves and not _TELLS_OF_MISSES & features.keys():
+        raise InputError(
+            f"{fingerprint.name} has no cache misses for each instruction, which a prediction "
+            f"needs. Add llc_mpki to it, or record it: {call('record_run', counters='simulate')}"
+        )
+    known = profile.of_targets([fingerprint], list(features), _USUAL_CACHES)
+    sizes = {level: shape.bytes for level, shape in _USUAL_CACHES} | profile.caches_of(fingerprint)
+    assumptions = list(known.assumptions)
+    misses, demand = _from_the_l1(known, sizes["l1d"])
+    stalls = _stalls(fingerprint, misses, demand, sizes, assumptions)
+    if "branch_mpki" not in features:
+        assumptions.append(
+            f"The workload gives no branch_mpki, so {_USUAL_BRANCH_MPKI} is assumed."
+        )
+    traffic = known.curves.get("dram_bytes_per_ki")
+    return Workload(
+        fingerprint=fingerprint,
+        misses=misses,
+        demand_misses=demand,
+        stalls=stalls,
+        traffic=BySize.of(traffic) if traffic else BySize(misses.log_sizes, LINE * misses.counts),
+        tlb_misses=_tlb_misses(fingerprint, known, assumptions),
+        tlb_stall_share=_ratio(stalls.counts[0], demand.counts[0]),
+        branch_mpki=features["branch_mpki"].value
+        if "branch_mpki" in features
+        else _USUAL_BRANCH_MPKI,
+        cpi=_USUAL_CPI,
+        counted_with=sizes,
+        has_curve=len(fingerprint.curves.get("llc_mpki", _NO_MISSES).points) > 1,
+        assumptions=tuple(assumptions),
+    )
+
+
+def _ratio(stalls: float, demand_misses: float) -> float:
+    return stalls / demand_misses if demand_misses else _USUAL_STALL_SHARE
+
+
+def _from_the_l1(known: Profile, l1_bytes: float) -> tuple[BySize, BySize]:
+    """All misses, and demand misses. What is prefetched into the L2 is prefetched into the L1."""
+    outer = BySize.of(known.curves["llc_mpki"])
+    demand = BySize.of(known.curves["llc_demand_mpki"]).at(np.exp(outer.log_sizes))
+    log_sizes = np.r_[min(np.log(l1_bytes), outer.log_sizes[0] - 0.1), outer.log_sizes]
+    prefetched = max(0, outer.counts[0] - demand[0])
+    return (
+        BySize(log_sizes, np.r_[known.l1_misses, outer.counts]),
+        BySize(log_sizes, np.r_[known.l1_misses - prefetched, demand]),
+    )
+
+
+def _stalls(
+    fingerprint: Fingerprint,
+    misses: BySize,
+    demand: BySize,
+    sizes: dict[str, float],
+    assumptions: list[str],
+) -> BySize:
+    """The simulator follows the overlap at two sizes. Between them, it goes with the misses."""
+    by_demand = {}
+    for level in ("l2", "llc"):
+        followed = fingerprint.counts.get(f"sim.{level}_followed_misses", 0)
+        if followed >= _ENOUGH_MISSES and (uncovered := float(demand.at(sizes[level]))):
+            share = fingerprint.counts.get(f"sim.{level}_stalls", 0) / followed
+            by_demand[uncovered] = min(uncovered, share * float(misses.at(sizes[level])))
+    if not by_demand:
+        if parallelism := fingerprint.comparable.get("miss_parallelism"):
+            return BySize(demand.log_sizes, demand.counts / max(1, parallelism.value))
+        assumptions.append("The workload does not say how its misses overlap, so two are taken to.")
+        return BySize(demand.log_sizes, _USUAL_STALL_SHARE * demand.counts)
+    # Where the L2's misses are few, they say little of the many more that the L2 serves.
+    most = max(by_demand)
+    is_typical = most >= 0.05 * demand.counts[0]
+    further = by_demand[most] / most if is_typical else _USUAL_STALL_SHARE
+    known, stalls = zip((0.0, 0.0), *sorted(by_demand.items()), strict=True)
+    counts = np.interp(demand.counts, known, np.maximum.accumulate(stalls))
+    return BySize(demand.log_sizes, counts + further * np.maximum(0, demand.counts - most))
+
+
+def _tlb_misses(
+    fingerprint: Fingerprint, known: Profile, assumptions: list[str]
+) -> dict[bool, BySize]:
+    small = fingerprint.curves.get("dtlb_mpki") or known.curves.get("dtlb_mpki")
+    huge = fingerprint.curves.get("dtlb_mpki_huge_pages")
+    if not small:
+        assumptions.append("The workload gives no dtlb_mpki, so its TLB misses are left out.")
+    return {False: BySize.of(small or _NO_MISSES), True: BySize.of(huge or _NO_MISSES)}

@@ -1,0 +1,78 @@
+"""The CSV of Spare Cores' sc-membench: one thread's latency, and all threads' bandwidth, by size.
+
+Its chase has four nodes in a line, so a line comes round again well before the whole buffer has.
+With a buffer of S bytes, a cache of C bytes misses (1 - C/S) ** 0.75 of the loads.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from extractors.host_figures import FASTEST_DRAM_NS, KIB, MIB, rounded, timed_curve
+from extractors.readers import table
+from extractors.readers.source import Source
+
+_CLUE = "size_kb"
+_COLUMNS = ("size_kb", "operation", "bandwidth_mb_s", "latency_ns", "threads")
+_MISS_EXPONENT = 0.75
+_MEDIAN_REUSE = 1 - 0.5 ** (1 / _MISS_EXPONENT)  # the C/S at which half of the loads miss
+_INSIDE_AN_LLC = 4 * MIB
+# Its first two sizes are half and twice the L1, rounded to powers of two.
+_L1_BY_FIRST_SIZES = {(16 * KIB, 64 * KIB): 32 * KIB, (32 * KIB, 128 * KIB): 48 * KIB}
+
+
+def _is_header(keys: list[str]) -> bool:
+    return set(_COLUMNS) <= set(keys)
+
+
+def recognises(text: str) -> bool:
+    return table.sniff(text, _CLUE, _is_header) is not None
+
+
+def read(source: Source) -> dict[str, Any]:
+    sheet = table.Sheet(source, _CLUE, _is_header)
+    latency: dict[float, float] = {}
+    reads: dict[float, dict[int, float]] = {}  # GB/s by each thread's size, then by threads
+    for row in sheet.rows():
+        cells = dict(zip(table.keys(sheet.header), row, strict=False))
+        operation = cells["operation"].lower()
+        wanted = ("size_kb", "threads", "latency_ns" if operation == "latency" else _COLUMNS[2])
+        kib, threads, value = numbers = [sheet.number(cells[name]) for name in wanted]
+        if not all(0 < each < 1e12 for each in numbers):
+            sheet.skip(row)
+        elif operation == "latency":
+            latency[kib * KIB] = value
+        elif operation == "read":
+            reads.setdefault(kib * KIB, {})[math.ceil(threads)] = value * MIB / 1e9
+
+    figures = _of_latency(dict(sorted(latency.items()))) if latency else {}
+    if reads:
+        figures["cpus"] = max(max(by_threads) for by_threads in reads.values())
+    if reads and latency.get(max(reads), 0) >= FASTEST_DRAM_NS:
+        figures["bandwidth"] = timed_curve(reads[max(reads)])
+    if figures and (skipped := source.skipped_warning()):
+        figures["notes"] = [skipped]
+    return figures
+
+
+def _miss_share(cache: float, buffer: float) -> float:
+    return float((1 - cache / buffer) ** _MISS_EXPONENT)
+
+
+def _of_latency(measured: dict[float, float]) -> dict[str, Any]:
+    """As a chase with one node in a line would have found it."""
+    sizes, ns = list(measured), list(measured.values())
+    curve = {round(_MEDIAN_REUSE * size): value for size, value in measured.items()}
+    figures: dict[str, Any] = {}
+    if (l1 := _L1_BY_FIRST_SIZES.get(tuple(map(int, sizes[:2])))) and ns[0] < ns[1] < 5 * ns[0]:  # type: ignore[arg-type]
+        l2_ns = ns[0] + (ns[1] - ns[0]) / _miss_share(l1, sizes[1])
+        figures |= {"l1_size": l1, "l2_latency_ns": rounded(l2_ns)}
+
+    # Even the largest buffer partly hits the LLC, so DRAM is slower than the last point.
+    rising, logs = np.maximum.accumulate(ns), np.log(sizes)
+    llc_ns = float(np.interp(math.log(_INSIDE_AN_LLC), logs, rising))
+    if ns[-1] >= max(FASTEST_DRAM_NS, 2 * llc_ns):
+        llc = _MEDIAN_REUSE * math.exp(np.interp(math.sqrt(llc_ns * ns[-1]), rising, logs))
+        curve[round(sizes[-1])] = llc_ns + (ns[-1] - llc_ns) / _miss_share(llc, sizes[-1])
+    return figures | {"latency": timed_curve(curve)}

@@ -1,0 +1,70 @@
+"""The plots of a prediction's page."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from extractors.report.plots import BLUE, GREY, ORANGE, Pairs, label_sizes, new_axes, short
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Caches are blue and DRAM is orange. Neighbours also differ in lightness, for print.
+_PART_COLOURS = ("#c9ced4", "#8fbbe0", BLUE, ORANGE, "#f3b988", "#2a7f3f", GREY)
+
+
+def _name_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), [short(name, 30) for name in names], size=8)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+
+
+def speeds(rows: Sequence[tuple[str, float, float, float]]) -> Figure:
+    """Each row is a host, and its low, likeliest and high speeds."""
+    figure, axes = new_axes("Speed over the baseline's", "", height=1.3 + 0.2 * len(rows))
+    axes.axvline(1, color=GREY, linewidth=0.8, marker="")
+    for index, (_, low, speed, high) in enumerate(rows):
+        axes.hlines(index, low, high, color=BLUE, linewidth=1.2)
+        axes.plot(speed, index, "o", color=BLUE)
+    axes.set_xlim(left=0)
+    _name_rows(axes, [name for name, *_ in rows])
+    return figure
+
+
+def time_shares(rows: Sequence[tuple[str, Mapping[str, float]]]) -> Figure:
+    figure, axes = new_axes("Share of the time, %", "", height=1.6 + 0.2 * len(rows))
+    left = np.zeros(len(rows))
+    for part, colour in zip(rows[0][1], _PART_COLOURS, strict=True):
+        widths = np.array([100 * shares[part] for _, shares in rows])
+        axes.barh(range(len(rows)), widths, 0.75, left, color=colour, label=part)
+        left = left + widths
+    axes.set_xlim(0, 100)
+    _name_rows(axes, [name for name, _ in rows])
+    figure.legend(loc="outside lower center", ncols=4)
+    return figure
+
+
+def misses(curve: Pairs, marks: Mapping[str, Sequence[float]]) -> Figure:
+    figure, axes = new_axes("Cache size", "Misses per 1,000 instructions", "x", 3.6)
+    sizes, values = np.array(curve).T
+    axes.plot(sizes, values, color="black", linestyle="-", linewidth=1, marker="")
+    label_sizes(axes)
+    axes.set_ylim(bottom=0)
+    for host, held in marks.items():
+        heights = np.interp(np.log(held), np.log(sizes), values)
+        axes.plot(held, heights, linestyle="", markersize=8, fillstyle="none", label=short(host))
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+def scaling(lines: Mapping[str, Pairs]) -> Figure:
+    figure, axes = new_axes("Copies", "Throughput, in baseline copies", height=3.6)
+    for host, pairs in lines.items():
+        axes.plot(*zip(*pairs, strict=True), label=short(host), markevery=[-1])
+    axes.set(xlim=(0, None), ylim=(0, None))
+    axes.locator_params("x", integer=True)
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
