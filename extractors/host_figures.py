@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -52,7 +53,7 @@ def _cache_size(low: int, high: int) -> Any:
         if not low <= (size := round(documents.size(str(given)))) <= high:
             limits = f"{format_size(low)} and {format_size(high)}"
             raise ValueError(f"{quoted(given)} is not between {limits}. Give a unit, as in 2MiB")
-        return size
+        return int(size)
 
     return BeforeValidator(parse)
 
@@ -120,7 +121,7 @@ class HostFigures(Result, Written):
         for kind in ("size", "latency_ns"):
             names = [f"{level}_{kind}" for level in LEVELS]
             given = [(name, value) for name in names if (value := getattr(self, name, None))]
-            for (inner, near), (outer, far) in zip(given, given[1:], strict=False):
+            for (inner, near), (outer, far) in pairwise(given):
                 # An LLC that only holds what the L2 evicts may be the smaller of the two.
                 if near > far and outer != "llc_size":
                     raise ValueError(f"{inner} is above {outer}. Check the two, and their units")
@@ -164,7 +165,7 @@ def figure_text(name: str, value: str | float) -> str:
 
 
 def merged(sources: Iterable[HostFigures]) -> dict[str, Any]:
-    """Several descriptions of one host, still to be validated. A later figure replaces an earlier."""
+    """Descriptions of one host, still to be validated. A later figure replaces an earlier."""
     found: dict[str, Any] = {"uncertainty": {}, "notes": []}
     for each in sources:
         kept = {

@@ -1,6 +1,7 @@
 """A host's caches as the model sees them: a latency for each level, and what each one holds."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def caches_of(figures: HostFigures, doubts: list[Doubt]) -> Caches:
         doubts.append(Doubt(sentence, parts, _GUESSED, is_guess=True))
 
     on_curve, capacities = _in_order(known | plateaus), {}
-    for level, beyond in zip(LEVELS, LEVELS[1:], strict=False):
+    for level, beyond in pairwise(LEVELS):
         heights = on_curve[level] + _STEPS * (on_curve[beyond] - on_curve[level])
         if len(ns) and ns[0] <= heights[len(_STEPS) // 2] <= ns[-1]:
             strictly_rising = ns + 1e-9 * np.arange(len(ns))

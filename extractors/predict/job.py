@@ -68,7 +68,7 @@ def _with_its_own_ipc(workload: Workload, machines: list[Machine]) -> Workload:
         return workload
     else:
         sizes = {f"{level}_size": round(workload.counted_with[level]) for level in ("l2", "llc")}
-        (machine,) = machines_of([HostFigures.model_construct(None, **sizes)])
+        (machine,) = machines_of([HostFigures().model_copy(update=sizes)])
         where = "on a host with the usual latencies"
     sentence = f"The workload's IPC of {ipc.value:.3g} is taken to hold {where}."
     fitted = model.fitted_to_ipc(workload, machine, ipc.value)

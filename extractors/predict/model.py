@@ -30,7 +30,7 @@ class Outcome:
 
     @property
     def total_ns(self) -> Floats:
-        return np.sum([*self.ns.values()], axis=0)  # type: ignore[no-any-return]
+        return np.asarray(sum(self.ns.values()))
 
     @property
     def speed(self) -> Floats:
@@ -58,7 +58,7 @@ def run(workload: Workload, machine: Machine, copies: Floats | int) -> Outcome:
         """The time that results if the other copies each take `total`."""
         load = np.minimum((running - 1) * traffic / total + neighbour_gbps, available)
         queueing = ns["dram_latency"] * (dram.slowed_by(load) - 1)
-        return np.maximum(unloaded + queueing, bandwidth_ns)  # type: ignore[no-any-return]
+        return np.asarray(np.maximum(unloaded + queueing, bandwidth_ns))
 
     # Slower copies load the memory less, so exactly one time agrees with itself.
     low, high = unloaded, under_load(unloaded)
@@ -95,7 +95,7 @@ def _llc_for_each(workload: Workload, machine: Machine, running: Floats) -> Floa
     if machine.has_neighbour:
         shared = _beside_a_stream(workload, machine, private, shared)
     others = np.ceil(running / machine.llc_count) - 1
-    return private + shared / (1 + others[:, None] * machine.own_llc_share)
+    return np.asarray(private + shared / (1 + others[:, None] * machine.own_llc_share))
 
 
 def _beside_a_stream(
@@ -106,7 +106,7 @@ def _beside_a_stream(
     own_gbps = LINE * np.maximum(workload.misses.at(private + _SIZES), 1e-9) / alone.total_ns
     fill_ns = np.cumsum(np.diff(_SIZES, prepend=0) / own_gbps)
     needed = _SIZES + machine.own_llc_share * machine.dram.gbps[0] * fill_ns
-    return np.minimum(shared, np.interp(shared, needed, _SIZES))  # type: ignore[no-any-return]
+    return np.minimum(shared, np.interp(shared, needed, _SIZES))
 
 
 def fitted_to_ipc(workload: Workload, machine: Machine, ipc: float) -> Workload:

@@ -35,7 +35,7 @@ class Case:
         return self.machine.doubts(self.outcome.running[0] > 1 or self.machine.has_neighbour)
 
     def weight(self, parts: tuple[Part, ...]) -> float:
-        """The share of the time that rests on them. Bandwidth counts as it comes near to binding."""
+        """The share of the time that rests on them. Bandwidth counts as it nears its limit."""
         pressure = float(self.outcome.bandwidth_ns[0] / self.outcome.total_ns[0]) ** 2
         shares = self.shares | {"dram_bandwidth": max(self.shares["dram_bandwidth"], pressure)}
         return min(1, sum(shares[part] for part in parts))

@@ -19,7 +19,10 @@ _MISS_EXPONENT = 0.75
 _MEDIAN_REUSE = 1 - 0.5 ** (1 / _MISS_EXPONENT)  # the C/S at which half of the loads miss
 _INSIDE_AN_LLC = 4 * MIB
 # Its first two sizes are half and twice the L1, rounded to powers of two.
-_L1_BY_FIRST_SIZES = {(16 * KIB, 64 * KIB): 32 * KIB, (32 * KIB, 128 * KIB): 48 * KIB}
+_L1_BY_FIRST_SIZES: dict[tuple[float, ...], int] = {
+    (16 * KIB, 64 * KIB): 32 * KIB,
+    (32 * KIB, 128 * KIB): 48 * KIB,
+}
 
 
 def _is_header(keys: list[str]) -> bool:
@@ -65,7 +68,7 @@ def _of_latency(measured: dict[float, float]) -> dict[str, Any]:
     sizes, ns = list(measured), list(measured.values())
     curve = {round(_MEDIAN_REUSE * size): value for size, value in measured.items()}
     figures: dict[str, Any] = {}
-    if (l1 := _L1_BY_FIRST_SIZES.get(tuple(map(int, sizes[:2])))) and ns[0] < ns[1] < 5 * ns[0]:  # type: ignore[arg-type]
+    if (l1 := _L1_BY_FIRST_SIZES.get(tuple(sizes[:2]))) and ns[0] < ns[1] < 5 * ns[0]:
         l2_ns = ns[0] + (ns[1] - ns[0]) / _miss_share(l1, sizes[1])
         figures |= {"l1_size": l1, "l2_latency_ns": rounded(l2_ns)}
 
