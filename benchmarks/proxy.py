@@ -4,10 +4,11 @@ import os
 import re
 import resource
 import shlex
+import signal
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ FIT = ("--counters", "simulate", "--llc-size", "4MiB")
 ONE_CACHE = ("--simulator", "callgrind", "--features", "l1d_mpki,l1i_mpki,llc_mpki,branch_mpki")
 THREE = "llc_mpki,dram_bytes_per_ki,dram_read_fraction"
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "MALLOC_CONF": "thp:always"}
+_STREAM = ("./patterns", "write", str(256 * MIB // 64), "1000000")  # reads and writes 256 MiB
 FLOOR = 0.4  # MPKI, against which smaller figures' errors are taken
 
 
@@ -99,15 +101,16 @@ def exported(fit: Any) -> Callable[[bool], Sample]:
 
 
 @contextmanager
-def neighbour() -> Iterator[None]:
-    """Reads and writes 256 MiB, over and over, on another CPU."""
-    command = ["taskset", "-c", str(max(os.sched_getaffinity(0))), "./patterns", "write"]
-    with subprocess.Popen([*command, str(256 * MIB // 64), "1000000"]) as process:
+def neighbour(command: Sequence[str] = _STREAM) -> Iterator[None]:
+    """Runs the command over and over, on another CPU."""
+    pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+    loop = [*pinned, "sh", "-c", 'while :; do "$@" >/dev/null 2>&1; done', "sh", *command]
+    with subprocess.Popen(loop, start_new_session=True) as process:
         time.sleep(0.3)
         try:
             yield
         finally:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 @dataclass

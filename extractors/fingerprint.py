@@ -122,7 +122,8 @@ class Curve(Model):
         if (after := bisect.bisect_left(sizes, size)) in (0, len(sizes)):
             return self.points[min(after, len(sizes) - 1)][1]
         (left, low), (right, high) = self.points[after - 1 : after + 1]
-        return low + (high - low) * math.log(size / left) / math.log(right / left)
+        way = math.log(size / left) / math.log(right / left)
+        return (1 - way) * low + way * high
 
     def to_dict(self) -> dict[str, Any]:
         pairs = [[int(size) if size % 1 == 0 else size, value] for size, value in self.points]

@@ -47,6 +47,8 @@ def test_both_names_give_the_same_objects():
         ("extract", "extract", "each output"),
         ("match", "compare", "check top"),
         ("report", "build_report", "output plots plot_format check"),
+        ("predict", "predict_speeds", "output"),
+        ("host", "load_host", "output"),
     ],
 )
 def test_every_option_is_an_argument(command, function, elsewhere):

@@ -1,5 +1,6 @@
 """perfprint sweep"""
 
+import shlex
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -135,6 +136,9 @@ def show(
         for verdict in refinement.verdicts(run, nearest.matches) if homes_in else ():
             terminal.say(verdict, "bold")
         sweeps.show_run(run, every_point)
+        if sweeps.is_for_predictions(run) and not in_detail:
+            nearest = Comparison([], {})
+            terminal.say(f"Next: perfprint predict WORKLOAD --host {shlex.quote(str(run.path))}")
         if nearest.matches:
             matches.show_ranking(
                 nearest.matches[:_NEAREST_SHOWN], "Nearest point to each reference"

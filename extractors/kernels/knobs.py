@@ -84,4 +84,6 @@ class Knob(Written):
             return "yes" if value else "no"
         if self.type == "size" and isinstance(value, int) and value >= 1024:
             return units.format_size(value)
-        return f"{value:.3g}" if isinstance(value, float) else str(value)
+        if isinstance(value, float):
+            return f"{value:.0f}" if 1000 <= value < 1e9 else f"{value:.3g}"
+        return str(value)

@@ -39,7 +39,10 @@ def normalised(changes: Mapping[str, object]) -> dict[str, str]:
             )
         if key in found:
             raise InputError(f"{argument('what_if')}: {key} is given twice. Keep one.")
-        found[key] = str(value).strip()
+        if not (text := str(value).strip()):
+            example = _WORDS.get(key, ("2x",))[0]
+            raise InputError(f"{argument('what_if')} {key}: give a value, as in {key}={example}.")
+        found[key] = text
     return found
 
 

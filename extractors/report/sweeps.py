@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
+from extractors.features import swept_host
 from extractors.features.runs import Run
 from extractors.fingerprint import Fingerprint
 from extractors.kernels.registry import model_of
-from extractors.report import padding
+from extractors.report import padding, predictions
 from extractors.report.blocks import ABSENT, Section, Table, starred, value
 from extractors.report.context import Context
 from extractors.report.terminal import say, show
@@ -27,6 +28,12 @@ _ONLY_FOR_EINSUMS = ("wasted_flop_fraction", "copy_fraction")
 _NOT_FOR_EINSUMS = ("throughput_gbps", "ns_per_access", "llc_mpki")
 
 
+def is_for_predictions(run: Run) -> bool:
+    """Whether it timed both the core and the memory, as the sweep named `host` does."""
+    roles = {model_of(point).role for point in run.points}
+    return {"core_loops", "latency_curve"} <= roles
+
+
 def show_run(run: Run, every_point: bool = False) -> None:
     manifest = run.manifest
     isa = f", {manifest.build.isa}" if manifest.build else ""
@@ -39,6 +46,9 @@ def show_run(run: Run, every_point: bool = False) -> None:
     clock = f", {manifest.clock_ghz:.2f} GHz as measured" if manifest.clock_ghz else ""
     say(f"{manifest.host.processor.name}, {size}{isa}{clock}", "bold")
     show(hierarchy_table(run), "Memory hierarchy")
+    if is_for_predictions(run) and not every_point:
+        show(predictions.host_table(swept_host.figures_of(run)), "For predictions")
+        return
     family = walks(run.points)
     show(walks_table(family), "Stride sweep")
     if every_point or len(run.points) <= _LISTED_UP_TO or not family:
@@ -54,6 +64,12 @@ def hierarchy_table(run: Run) -> Table | None:
     def size(name: str) -> str:
         return format_size(features[name].value) if name in features else ABSENT
 
+    def speed(name: str) -> str:
+        doubt = features[name].uncertainty if name in features else None
+        return value(features.get(name)) + (
+            "" if doubt is None else f" \u00b1{max(doubt, 0.01):.0%}"
+        )
+
     speeds = ("latency_ns", "thread_gbps", "peak_gbps")
     read = ">Read GB/s" if run.manifest.host.device else ">1-thread GB/s"
     peaks = [
@@ -64,10 +80,11 @@ def hierarchy_table(run: Run) -> Table | None:
         ["Level", ">Effective", ">Claimed", ">Latency ns", read, ">Peak GB/s"],
         [
             [level, size(f"{key}_capacity_bytes"), size(f"{key}_claimed_bytes")]
-            + [value(features.get(f"{key}_{speed}")) for speed in speeds]
+            + [speed(f"{key}_{name}") for name in speeds]
             for level, key in zip(levels, map(str.lower, levels), strict=True)
         ],
-        "Speeds are timed." + (f" Peak arithmetic: {', '.join(peaks)}." if peaks else ""),
+        "Speeds are timed, and \u00b1 is a 95% interval within this run."
+        + (f" Peak arithmetic: {', '.join(peaks)}." if peaks else ""),
     )
 
 

@@ -4,6 +4,7 @@ A host's speed drifts over seconds. Five slices a second apart err less than hal
 window five times as long, and every point meets the same drift.
 """
 
+import math
 import time
 from collections import Counter
 from contextlib import suppress
@@ -28,7 +29,9 @@ from extractors.trace import Row, Series, Trace
 ROUND_POINTS = 128  # so that a long sweep finishes points as it goes
 SLICES_A_PASS = 3
 _TRIAL_MS = 4.0
-_EXTRA_FOR_SPREAD = 2
+_CERTAIN_ENOUGH = 0.02
+_EXTRA_SHARE = 0.5  # of the planned slices, for the points that are least certain
+_MOST_FOR_ONE = 4  # times its planned slices
 
 
 def slices_a_point(repeats: int, passes: int) -> int:
@@ -50,11 +53,24 @@ class _Tally:
             self.speeds.append(speed)
             self.passes[turn] += 1
 
-    def wants_more(self, planned: int) -> bool:
-        if len(self.speeds) < planned:
-            return self.taken < 2 * planned + 1
-        wide = disturbance.spread(self.speeds) > disturbance.SPREAD_LIMIT
-        return wide and self.taken < planned + _EXTRA_FOR_SPREAD
+    def is_short_of(self, planned: int) -> bool:
+        return len(self.speeds) < planned and self.taken <= 2 * planned
+
+
+def _next_round(tallies: dict[int, _Tally], planned: int) -> list[int]:
+    """Every point gets its planned slices. The extra ones then go to the least certain third."""
+    if short := [index for index, tally in tallies.items() if tally.is_short_of(planned)]:
+        return short
+    spent = sum(max(0, len(tally.speeds) - planned) for tally in tallies.values())
+    left = max(0, int(_EXTRA_SHARE * planned * len(tallies)) - spent)
+    doubts = {
+        index: disturbance.uncertainty(tally.speeds)
+        for index, tally in tallies.items()
+        if len(tally.speeds) >= max(3, planned) and tally.taken < _MOST_FOR_ONE * planned
+    }
+    unsure = [index for index, doubt in doubts.items() if doubt > _CERTAIN_ENOUGH]
+    unsure.sort(key=doubts.__getitem__, reverse=True)
+    return sorted(unsure[: min(left, math.ceil(len(tallies) / 3))])
 
 
 class Scheduler:
@@ -81,18 +97,20 @@ class Scheduler:
         """If a kernel fails, the other points that were under way are finished first."""
         for placement, members in by_placement(self._manifest.points).items():
             try:
-                self._measure(placement, self._unfinished(members))
+                self._measure(placement, members)
             except KernelError:
                 begun = [n for n in members if self._tallies[n].taken and n != self._running]
                 with suppress(HostError):
-                    self._measure(placement, self._unfinished(begun))
+                    self._measure(placement, begun)
                 raise
 
     def _measure(self, placement: Placement, members: list[int]) -> None:
-        manifest, points = self._manifest, [self._manifest.points[index] for index in members]
+        manifest = self._manifest
         assert manifest.build
-        if not members:
+        batches = [members[n : n + ROUND_POINTS] for n in range(0, len(members), ROUND_POINTS)]
+        if not (batches := [each for each in batches if self._unfinished(each)]):
             return
+        points = [manifest.points[index] for batch in batches for index in batch]
         self._report(Stage("Touching memory"))
         cpus, slab = placement.cpus(manifest.host), max(point.slab_bytes for point in points)
         with Harness(manifest.build.command, cpus, slab, placement) as harness:
@@ -101,11 +119,11 @@ class Scheduler:
             self._report(Stage("Trying variants"))
             manifest.trials += variants.settle(points, manifest.host, partial(self._speed, harness))
             self._run.save_manifest()
-            for first in range(0, len(members), ROUND_POINTS):
-                self._round_robin(harness, members[first : first + ROUND_POINTS])
+            for batch in batches:
+                self._round_robin(harness, batch)
 
     def _unfinished(self, members: list[int]) -> list[int]:
-        return [index for index in members if self._tallies[index].wants_more(self._planned)]
+        return _next_round({index: self._tallies[index] for index in members}, self._planned)
 
     def _report(self, activity: str) -> None:
         done = sum(min(tally.taken, self._planned) for tally in self._tallies)
@@ -119,9 +137,9 @@ class Scheduler:
 
     def _round_robin(self, harness: Harness, members: list[int]) -> None:
         watch = disturbance.Watch(harness.cpus)
-        while members := self._unfinished(members):
+        while due := self._unfinished(members):
             self._take_idle_slices(harness)
-            for index in members:
+            for index in due:
                 self._report(self._manifest.points[index].label)
                 self._running = index
                 self._take_slice(harness, watch, index)

@@ -64,9 +64,8 @@ def every_variant():
     yield point("mix", dram_share=1)
     yield from (point("fma", precision=each) for each in ("fp32", "fp64"))
     yield point("loaded", write_share=0.5)
-    yield from (
-        point("calibrate", what=what) for what in ("instructions", "multiplies", "branches", "code")
-    )
+    loops = ("instructions", "multiplies", "wide", "branches", "predictable", "code")
+    yield from (point("calibrate", what=what) for what in loops)
 
 
 CODES = codes_for(einsums())

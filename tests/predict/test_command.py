@@ -1,0 +1,66 @@
+"""The command, its JSON and its page."""
+
+import csv
+from pathlib import Path
+
+import pytest
+
+from tests.predict.test_model import SERVICE, TOTAL, host
+from tests.support import perfprint
+
+
+@pytest.fixture
+def predict():
+    SERVICE.save("service.yaml")
+    host(price_per_hour=2).save("base.yaml")
+    host(name="=<b>large", llc_size="128MiB", price_per_hour=2.1).save("large.yaml")
+    host(name="slow", clock_ghz=1).save("slow.yaml")
+    hosts = [word for name in ("base", "slow", "large") for word in ("--host", f"{name}.yaml")]
+    return lambda *words: perfprint("predict", "service.yaml", *hosts, *words)
+
+
+def test_json_keeps_the_hosts_order_and_adds_the_what_if(predict):
+    found = predict("--what-if", "llc=4x", "--json").json
+    assert found.keys() == {"format", "workload", "warnings", "predictions"}
+    _, slow, large, changed = each = found["predictions"]
+    assert [p["host"] for p in each] == ["base", "slow", "=<b>large", "base with llc=4x"]
+    assert slow["speed"] < 1 < large["speed"] == changed["speed"]
+    assert slow.keys() >= {"host", "speed", "low", "high", "copies", "features", "time_shares"}
+    assert {p["source"] for p in each} == {"estimated"}
+
+
+def test_the_answer_comes_first(predict):
+    said = " ".join(predict().out.split())
+    speed = TOTAL / (TOTAL - 120)
+    assert said.startswith(
+        f"service is estimated to run fastest on =<b>large, at {speed:.2f} times"
+    )
+    assert "=<b>large does the most work for each dollar." in said
+    assert "Scaling stops at 16 copies" in " ".join(predict("--copies", 16).out.split())
+
+
+def test_the_page_has_its_four_plots_and_names_stay_text(predict):
+    assert predict("-o", "page.html", "--csv", "speeds.csv").status == 0
+    page = Path("page.html").read_text()
+    assert (page.count("<figure"), "<b>large" in page) == (4, False)
+    rows = list(csv.DictReader(Path("speeds.csv").read_text().splitlines()))
+    assert rows[2]["host"] == "'=<b>large"
+    assert "already exists" in predict("-o", "page.html").refusal()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--what-if", "cache=2x"], "The keys are: llc, l2, dram_latency, dram_bandwidth, clock"),
+        (["--what-if", "llc"], "--what-if llc: "),
+        (["--copies", "0"], "--copies: give a whole number from 1"),
+        (["--host", "absent.yaml"], "absent.yaml"),
+    ],
+)
+def test_bad_arguments_get_one_message(predict, words, message):
+    assert message in predict(*words).refusal()
+
+
+def test_a_workload_with_no_misses_is_told_how_to_get_them(predict):
+    Path("service.yaml").write_text("features: {ipc: 1.2}")
+    assert "perfprint record --counters simulate" in predict().refusal()
