@@ -54,33 +54,22 @@ def score(predicted: Floats, true: Floats) -> tuple[float, float]:
     return float(np.median(abs(between_pairs(off / off[:, None]) - 1))), float(ranks)
 
 
-def core_terms(hosts: list[HostFigures]) -> tuple[Floats, Floats]:
-    """What a core's cycle is estimated from, and the log of the cycle that the model took."""
+def with_held_out_cycles(hosts: list[HostFigures], truth: pd.DataFrame) -> list[HostFigures]:
+    """Each host's cycle, from a fit to gzip's speed that left out every host with its CPU."""
     machines = machine.machines_of(hosts)
     l2 = np.log([each.caches.latency_ns["l2"] / machine.TYPICAL_L2_NS for each in machines])
-    large = [machine.has_large_l1(each.figures, each.caches) for each in machines]
-    return np.c_[np.ones(len(hosts)), l2, large], np.log([each.cycle_ns for each in machines])
-
-
-def cycles_from_gzip(hosts: list[HostFigures], true: Floats) -> Floats:
-    """The log of the cycle at which the model would give each host's true gzip speed."""
-    found = perfprint.predict_speeds(FITTED_ON, hosts).predictions
-    in_cycles = np.array([p.time_shares["core"] + p.time_shares["branches"] for p in found])
-    slower = np.array([each.speed for each in found]) / true
-    slower /= statistics.geometric_mean(slower)
-    return np.asarray(core_terms(hosts)[1] + np.log(1 + (slower - 1) / in_cycles))
-
-
-def with_held_out_cycles(hosts: list[HostFigures], truth: pd.DataFrame) -> list[HostFigures]:
-    """Each host's cycle, from a fit to gzip that left out every host with its CPU."""
-    terms, wanted = core_terms(hosts)[0], cycles_from_gzip(hosts, truth[FITTED_ON].to_numpy())
-    cycle, exponent, factor = np.linalg.lstsq(terms, wanted, rcond=None)[0]
-    print(f"\nFitted on all hosts: {np.exp(cycle):.3f} ns, {exponent:.2f}, {np.exp(factor):.2f}")
+    large_l1 = [machine.has_large_l1(each.figures, each.caches) for each in machines]
+    terms, slowness = np.c_[np.ones(len(hosts)), l2, large_l1], -np.log(truth[FITTED_ON].to_numpy())
+    scale, exponent, factor = np.linalg.lstsq(terms, slowness, rcond=None)[0]
+    print(
+        f"\nOn all hosts, L2_EXPONENT is {exponent:.2f} and LARGE_L1_FACTOR {np.exp(factor):.2f}."
+    )
     found = []
     for host, own, cpu in zip(hosts, terms, truth["cpu"], strict=True):
         others = (truth["cpu"] != cpu).to_numpy()
-        fit = np.linalg.lstsq(terms[others], wanted[others], rcond=None)[0]
-        found.append(host.model_copy(update={"clock_ghz": float(np.exp(-own @ fit))}))
+        fit = np.linalg.lstsq(terms[others], slowness[others], rcond=None)[0]
+        cycle_ns = machine.CYCLE_NS * float(np.exp(own @ fit - scale))
+        found.append(host.model_copy(update={"clock_ghz": 1 / cycle_ns}))
     return found
 
 

@@ -11,9 +11,6 @@ from extractors.predict.doubts import Doubt, Part
 from extractors.trace import Floats
 from extractors.units import format_number, format_size
 
-# A real cache stops holding data gradually. It is modelled as this many ideal ones, at the sizes
-# where the latency has risen by even steps toward the next level's.
-_STEPS = (np.arange(16) + 0.5) / 16
 _USUAL_NS = {"l1": 1.4, "l2": 4.5, "llc": 22.0, "dram": 110.0}
 _USUAL_BYTES = {"l1": 32 * KIB, "l2": MIB, "llc": 16 * MIB}
 _INSIDE_ANY_L1, _INSIDE_ANY_L2 = 32 * KIB, 128 * KIB
@@ -25,12 +22,8 @@ _GUESSED = 0.35
 @dataclass(frozen=True)
 class Caches:
     latency_ns: dict[str, float]
-    capacities: dict[str, Floats]  # in bytes, one for each step
+    bytes: dict[str, float]  # at which half of a chase's loads miss
     known_latencies: frozenset[str]
-
-    def size(self, level: str) -> float:
-        """At which half of the accesses miss it."""
-        return float(self.capacities[level][len(_STEPS) // 2])
 
 
 def caches_of(figures: HostFigures, doubts: list[Doubt]) -> Caches:
@@ -50,13 +43,13 @@ def caches_of(figures: HostFigures, doubts: list[Doubt]) -> Caches:
 
     on_curve, capacities = _in_order(known | plateaus), {}
     for level, beyond in pairwise(LEVELS):
-        heights = on_curve[level] + _STEPS * (on_curve[beyond] - on_curve[level])
-        if len(ns) and ns[0] <= heights[len(_STEPS) // 2] <= ns[-1]:
+        halfway = (on_curve[level] + on_curve[beyond]) / 2
+        if len(ns) and ns[0] <= halfway <= ns[-1]:
             strictly_rising = ns + 1e-9 * np.arange(len(ns))
-            capacities[level] = np.exp(np.interp(heights, strictly_rising, np.log(sizes)))
+            capacities[level] = float(np.exp(np.interp(halfway, strictly_rising, np.log(sizes))))
         else:
-            held = sizes[ns <= heights[0]].max(initial=0)
-            capacities[level] = np.full(len(_STEPS), _size(figures, level, held, doubts))
+            held = sizes[ns <= _NOISE * on_curve[level]].max(initial=0)
+            capacities[level] = _size(figures, level, held, doubts)
     return Caches(latency_ns, capacities, frozenset(known))
 
 

@@ -103,8 +103,8 @@ class _Question:
         width = math.exp(ranges.EIGHTY_PERCENT * error)
         found.low, found.high = speed / width, speed * width
         found.time_shares, found.features = case.shares, _features(workload, case)
-        llc_bytes = float(np.median(case.outcome.llc_bytes))
-        found.cache_bytes = {"l2": machine.caches.size("l2"), "llc": llc_bytes}
+        llc_bytes = float(case.outcome.llc_bytes[0])
+        found.cache_bytes = {"l2": machine.caches.bytes["l2"], "llc": llc_bytes}
         most = machine.cores or copies
         if scaling.can_be_told(workload, machine, most) and (machine.cores or copies > 1):
             found.scaling = scaling.of(workload, machine, copies, self._baseline_speed)
@@ -148,9 +148,9 @@ def _features(workload: Workload, case: Case) -> dict[str, Feature]:
     machine, outcome = case.machine, case.outcome
     gbps = outcome.traffic[0] / outcome.total_ns[0]
     values = {
-        "l2_mpki": workload.misses.at(machine.caches.capacities["l2"]).mean(),
-        "llc_mpki": workload.misses.at(outcome.llc_bytes).mean(),
-        "llc_demand_mpki": workload.demand_misses.at(outcome.llc_bytes).mean(),
+        "l2_mpki": workload.misses.at(machine.caches.bytes["l2"]),
+        "llc_mpki": workload.misses.at(outcome.llc_bytes[0]),
+        "llc_demand_mpki": workload.demand_misses.at(outcome.llc_bytes[0]),
         "dram_bytes_per_ki": outcome.traffic[0],
         "dram_gbps_per_core": gbps,
         "dram_gbps": gbps * outcome.running[0],

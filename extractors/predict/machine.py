@@ -12,10 +12,11 @@ from extractors.predict.doubts import IN_CYCLES, Doubt, Part
 
 _USUAL_GHZ, _USUAL_WIDTH = 3.2, 4
 _USUAL_BRANCH_CYCLES, _USUAL_TLB_CYCLES = 16, 50
-# A core's speed where only its caches are known. benchmarks/predict.py fits these to gzip.
+# A core's speed where only its caches are known. benchmarks/predict.py fits the last two to gzip's
+# speed on 38 cloud hosts, and the first puts those hosts' mean at the usual clock.
 CYCLE_NS, L2_EXPONENT, LARGE_L1_FACTOR = 0.337, 0.46, 0.8
 TYPICAL_L2_NS, _LARGE_L1 = 4.5, 40 * KIB
-_ERROR_OF_CLOCK = 0.09  # cores of one clock differ by this much
+_ERROR_OF_CLOCK = 0.07  # cores of one clock differ by this much
 
 _MEASURED_PARTS: dict[str, tuple[Part, ...]] = {
     "clock_ghz": IN_CYCLES,
@@ -71,7 +72,7 @@ def machines_of(hosts: list[HostFigures]) -> list[Machine]:
 
 
 def has_large_l1(figures: HostFigures, caches: Caches) -> bool:
-    return (figures.l1_size or caches.size("l1")) > _LARGE_L1
+    return (figures.l1_size or caches.bytes["l1"]) > _LARGE_L1
 
 
 def _machine_of(figures: HostFigures) -> Machine:
@@ -100,7 +101,7 @@ def _machine_of(figures: HostFigures) -> Machine:
         llc_count=math.ceil(cores / figures.cores_per_llc)
         if cores and figures.cores_per_llc
         else 1,
-        own_llc_share=min(1, caches.size("llc") / (figures.llc_size or 1)),
+        own_llc_share=min(1, caches.bytes["llc"] / (figures.llc_size or 1)),
         core_doubt=core_doubt,
         other_doubts=tuple(doubts),
     )
@@ -108,7 +109,7 @@ def _machine_of(figures: HostFigures) -> Machine:
 
 def _cycle(figures: HostFigures, caches: Caches) -> tuple[float, Doubt]:
     if figures.clock_ghz:
-        return 1 / figures.clock_ghz, Doubt("", IN_CYCLES, _ERROR_OF_CLOCK * 0.8)
+        return 1 / figures.clock_ghz, Doubt("", IN_CYCLES, _ERROR_OF_CLOCK)
     remedy = "Give clock_ghz or core_speed in a host file."
     if "l2" not in caches.known_latencies:
         sentence = f"it says nothing of its core, so {_USUAL_GHZ} GHz is assumed. {remedy}"

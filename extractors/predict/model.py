@@ -24,7 +24,7 @@ class Outcome:
     copies: Floats
     running: Floats  # at once, on cores of their own
     ns: dict[Part, Floats]
-    llc_bytes: Floats  # that one copy gets: a row of steps for each number of copies
+    llc_bytes: Floats  # that one copy gets
     traffic: Floats  # DRAM bytes
     bandwidth_ns: Floats  # the least time in which those can be moved
 
@@ -47,7 +47,7 @@ def run(workload: Workload, machine: Machine, copies: Floats | int) -> Outcome:
     running = np.minimum(counts, machine.cores or np.inf)
     llc_bytes = _llc_for_each(workload, machine, running)
     ns = _unloaded(workload, machine, llc_bytes)
-    unloaded, traffic = np.sum([*ns.values()], axis=0), workload.traffic.at(llc_bytes).mean(axis=1)
+    unloaded, traffic = np.sum([*ns.values()], axis=0), workload.traffic.at(llc_bytes)
 
     dram, threads = machine.dram, running + machine.has_neighbour
     available = dram.available(threads)
@@ -74,9 +74,9 @@ def _unloaded(workload: Workload, machine: Machine, llc_bytes: Floats) -> dict[P
     """A stall costs the latency of the level that serves it, less the L1's."""
     caches, ones = machine.caches, np.ones(len(llc_bytes))
     extra = {level: ns - caches.latency_ns["l1"] for level, ns in caches.latency_ns.items()}
-    past_l1 = workload.stalls.at(caches.capacities["l1"]).mean()
-    past_l2 = min(past_l1, workload.stalls.at(caches.capacities["l2"]).mean())
-    past_llc = np.minimum(past_l2, workload.stalls.at(llc_bytes).mean(axis=1))
+    past_l1 = workload.stalls.at(caches.bytes["l1"])
+    past_l2 = np.minimum(past_l1, workload.stalls.at(caches.bytes["l2"]))
+    past_llc = np.minimum(past_l2, workload.stalls.at(llc_bytes))
     walks = workload.tlb_misses[machine.huge_pages].at(machine.tlb_entries)
     return {
         "core": ones * 1000 * workload.cpi * machine.pace_ns,
@@ -90,23 +90,21 @@ def _unloaded(workload: Workload, machine: Machine, llc_bytes: Floats) -> dict[P
 
 def _llc_for_each(workload: Workload, machine: Machine, running: Floats) -> Floats:
     """Sharers take from this copy only in proportion to the part of the LLC that it had."""
-    private = machine.caches.size("l2")
-    shared = np.maximum(0, machine.caches.capacities["llc"] - private)
+    private = machine.caches.bytes["l2"]
+    shared = max(0, machine.caches.bytes["llc"] - private)
     if machine.has_neighbour:
         shared = _beside_a_stream(workload, machine, private, shared)
     others = np.ceil(running / machine.llc_count) - 1
-    return np.asarray(private + shared / (1 + others[:, None] * machine.own_llc_share))
+    return np.asarray(private + shared / (1 + others * machine.own_llc_share))
 
 
-def _beside_a_stream(
-    workload: Workload, machine: Machine, private: float, shared: Floats
-) -> Floats:
+def _beside_a_stream(workload: Workload, machine: Machine, private: float, shared: float) -> float:
     """An LRU cache holds what all its users brought in during one span of time (Che, 2002)."""
     alone = run(workload, replace(machine, has_neighbour=False), 1)
     own_gbps = LINE * np.maximum(workload.misses.at(private + _SIZES), 1e-9) / alone.total_ns
     fill_ns = np.cumsum(np.diff(_SIZES, prepend=0) / own_gbps)
     needed = _SIZES + machine.own_llc_share * machine.dram.gbps[0] * fill_ns
-    return np.minimum(shared, np.interp(shared, needed, _SIZES))
+    return min(shared, float(np.interp(shared, needed, _SIZES)))
 
 
 def fitted_to_ipc(workload: Workload, machine: Machine, ipc: float) -> Workload:

@@ -12,7 +12,7 @@ from extractors.predict.workload import Workload
 EIGHTY_PERCENT = 1.2816  # standard deviations
 # These are standard deviations of log ratios. The first two are how far programs' real speeds on
 # cloud hosts stray from the model, in their core time and their memory time.
-_CORE_ERROR, _MEMORY_ERROR = 0.06, 0.26
+_CORE_ERROR, _MEMORY_ERROR = 0.085, 0.18
 _SHARE_ERROR = 0.3  # of the workload's own division of its time
 _SHARING_ERROR = 0.5  # of the slowdown from other copies or a neighbour
 _ONE_POINT_ERROR, _SLOPE_ERROR = 0.12, 0.35
@@ -63,7 +63,7 @@ def error_of(case: Case, baseline: Case, workload: Workload, is_same_host: bool)
     else:
         errors += [case.own_error, baseline.own_error]
     if not workload.has_curve:
-        growth = math.log(case.outcome.llc_bytes.mean() / baseline.outcome.llc_bytes.mean())
+        growth = math.log(case.outcome.llc_bytes[0] / baseline.outcome.llc_bytes[0])
         in_dram = max(each.weight(("dram_latency", "dram_bandwidth")) for each in (case, baseline))
         errors += [_SLOPE_ERROR * growth * in_dram, 0 if is_same_host else _ONE_POINT_ERROR]
     return math.hypot(*errors)

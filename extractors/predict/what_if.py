@@ -72,7 +72,7 @@ def _with(machine: Machine, key: str, value: str) -> Machine:
         )
 
     caches = machine.caches
-    ns, capacities = dict(caches.latency_ns), dict(caches.capacities)
+    ns, sizes = dict(caches.latency_ns), dict(caches.bytes)
     if key == "clock":  # the LLC and DRAM have clocks of their own
         factor = _factor(key, value, 1 / machine.cycle_ns)
         machine = replace(machine, cycle_ns=machine.cycle_ns / factor)
@@ -82,8 +82,8 @@ def _with(machine: Machine, key: str, value: str) -> Machine:
         if ns["dram"] < ns["llc"]:
             raise ValueError(f"that is quicker than the host's LLC, at {ns['llc']:.3g} ns.")
     else:
-        capacities[key] = capacities[key] * _factor(key, value, caches.size(key))
-    return replace(machine, caches=replace(caches, latency_ns=ns, capacities=capacities))
+        sizes[key] *= _factor(key, value, sizes[key])
+    return replace(machine, caches=replace(caches, latency_ns=ns, bytes=sizes))
 
 
 def _cores(machine: Machine, value: str) -> int:
