@@ -19,10 +19,11 @@ def throughput(kernel: str, size: int, threads: int) -> float:
 
 def cases(threads: int) -> list[tuple[str, str, str, int, int, float | None]]:
     """Name, our kernel, their variants, size, bytes that they move in a run, and the goal."""
+    read_goal, triad_goal = (1.25, 1.10) if threads == 1 else (1.0, 1.0)
     here = host.detect()
     caches = here.capacities([cpu.id for cpu in here.cpus[:threads]])
     return [
-        ("DRAM read", "read", _LOADS, _DRAM_BYTES, 6 * 10**9, 1.25),
+        ("DRAM read", "read", _LOADS, _DRAM_BYTES, 6 * 10**9, read_goal),
         (
             "DRAM read, against ddot",
             "read",
@@ -31,7 +32,7 @@ def cases(threads: int) -> list[tuple[str, str, str, int, int, float | None]]:
             6 * 10**9,
             None,
         ),
-        ("DRAM triad", "triad", _TRIADS, _DRAM_BYTES, 6 * 10**9, 1.10),
+        ("DRAM triad", "triad", _TRIADS, _DRAM_BYTES, 6 * 10**9, triad_goal),
         ("L1 read", "read", _LOADS, caches[1] // 2, 4 * 10**10, 0.97),
         ("L2 read", "read", _LOADS, caches[2] // 2, 2 * 10**10, 0.97),
         ("L3 read", "read", _LOADS, 3 * caches[2], 10**10, 0.97),

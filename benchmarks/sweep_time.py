@@ -49,7 +49,7 @@ def main() -> None:
     common.start_table("Measure", "Result", "Goal")
     common.row("19-point read sweep", f"{ours:.1f} s; likwid-bench {theirs:.0f} s", "")
     common.row("Theirs over ours", f"{theirs / ours:.1f}", 15)
-    common.row("Two runs, at the median point", ", ".join(f"{each:.1%}" for each in apart), "5%")
+    common.row("Two runs, at the median point", ", ".join(f"{each:.1%}" for each in apart), "3%")
     common.row("Default sweep, compiling included", f"{default_sweep_from_cold():.1f} s", "20 s")
 
 

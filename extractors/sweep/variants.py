@@ -3,8 +3,10 @@
 No variant wins everywhere: the best DRAM reader runs at half the speed of the plain loop in L1.
 """
 
-import statistics
+import itertools
+import math
 from collections.abc import Callable
+from statistics import median
 
 from extractors.fingerprint import Params, Value
 from extractors.host import Host
@@ -12,8 +14,10 @@ from extractors.kernels.knobs import AUTO
 from extractors.kernels.points import Point, host_names
 from extractors.store.manifest import Trial
 
-_CLEAR_WIN = 1.03  # a smaller lead is noise, and following it would make two runs disagree
-_REMATCHES = 2
+_TURNS = (1, 1, 2, 4)  # that each variant gets in each round of a race
+_OUT_OF_REACH = 0.85  # of the leader's speed
+_TIED = 0.99  # following a smaller lead would only make two runs disagree
+_MOST_IN_A_RACE = 12
 _NEAR_LLC = 4  # times the level below; a guest may own little more of the LLC than that
 
 
@@ -50,8 +54,9 @@ def settle(points: list[Point], host: Host, speed: Callable[[Point], float]) -> 
 
 
 def _trial(sample: Point, level: str, vendor: str, speed: Callable[[Point], float]) -> Trial:
-    """Starts from the usual winner at this level, and changes one knob at a time."""
-    options = sample.model.variants(level, vendor)
+    """Starts from the usual winner at this level."""
+    every = sample.model.variants(level, vendor)
+    options = {knob: values for knob, values in every.items() if sample.params.get(knob) == AUTO}
     seen: dict[tuple[tuple[str, Value], ...], list[float]] = {}
 
     def measure(variant: Params) -> float:
@@ -59,19 +64,43 @@ def _trial(sample: Point, level: str, vendor: str, speed: Callable[[Point], floa
         seen.setdefault(tuple(variant.items()), []).append(result)
         return result
 
-    best = {knob: options[knob][0] for knob in options if sample.params.get(knob) == AUTO}
-    best_speed = measure(best)
-    for knob in list(best):
-        for rival in (best | {knob: value} for value in options[knob] if value != best[knob]):
-            if (rival_speed := measure(rival)) < _CLEAR_WIN * best_speed:
-                continue
-            # Side by side again, since the host's speed drifts by more than the variants differ.
-            pairs = [(measure(rival), measure(best)) for _ in range(_REMATCHES)]
-            if all(theirs > ours for theirs, ours in pairs):
-                best, best_speed = rival, statistics.median([rival_speed, *(p[0] for p in pairs)])
-            else:
-                best_speed = max(best_speed, *(ours for _, ours in pairs))
-    tried = [dict(key) | {"speed": round(max(found), 2)} for key, found in seen.items()]
+    best = {knob: values[0] for knob, values in options.items()}
+    for knobs in _raced_together(options):
+        combinations = itertools.product(*(options[knob] for knob in knobs))
+        best = _race([best | dict(zip(knobs, each, strict=True)) for each in combinations], measure)
+    tried = [dict(key) | {"speed": round(median(found), 2)} for key, found in seen.items()]
     return Trial(
         kernel=sample.kernel, level=level, threads=sample.threads, chosen=best, tried=tried
     )
+
+
+def _raced_together(options: dict[str, list[Value]]) -> list[list[str]]:
+    """Knobs interact: prefetching that slows two streams can speed up eight."""
+    groups: list[list[str]] = []
+    for knob in reversed(options):
+        joined = [knob, *(groups[0] if groups else [])]
+        if math.prod(len(options[each]) for each in joined) <= _MOST_IN_A_RACE:
+            groups[:1] = [joined]
+        else:
+            groups.insert(0, [knob])
+    return groups
+
+
+def _race(variants: list[Params], measure: Callable[[Params], float]) -> Params:
+    """They take turns, so that all meet the same drift. The slower ones drop out each round."""
+    speeds: dict[int, list[float]] = {index: [] for index in range(len(variants))}
+    for number, turns in enumerate(_TURNS):
+        if len(speeds) == 1:
+            break
+        for index in [*speeds] * turns:
+            speeds[index].append(measure(variants[index]))
+        # One disturbed turn must not put the fastest out, so the first rounds go by the best turn.
+        score = max if number < 2 else median
+        ranked = sorted(speeds, key=lambda index: -score(speeds[index]))
+        floor = _OUT_OF_REACH * score(speeds[ranked[0]]) if number else 0
+        kept = ranked[: max(3, len(ranked) * 2 // 3 if number == 0 else len(ranked) // 2)]
+        speeds = {n: each for n, each in speeds.items() if n in kept and score(each) >= floor}
+    if len(speeds) > 1:
+        fastest = max(map(median, speeds.values()))
+        speeds = {n: each for n, each in speeds.items() if median(each) >= _TIED * fastest}
+    return variants[min(speeds)]

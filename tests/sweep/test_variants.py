@@ -1,5 +1,7 @@
+import random
+
 from extractors.kernels import config, expansion
-from extractors.sweep import disturbance, variants
+from extractors.sweep import disturbance, schedule, variants
 from tests.support import model_host, write_tree
 
 
@@ -36,3 +38,25 @@ def test_steal_time_and_throttling_are_read_between_slices(tmp_path):
     watch = disturbance.Watch([0], set_to(10, 4))
     set_to(13, 5)
     assert watch.since_last() == disturbance.Interference(steal_seconds=0.02, throttled_periods=1)
+
+
+def test_knobs_that_only_help_together_are_found_through_noise():
+    def speed(point):
+        lead = 1.05 if (point.params["streams"], point.params["prefetch"]) == (4, 2048) else 1
+        return lead * rng.gauss(1, 0.01) * (0.5 if rng.random() < 0.05 else 1)
+
+    rng = random.Random(0)
+    chosen = [settled(speed, size="1GiB")[0][0].params for _ in range(40)]
+    assert sum((each["streams"], each["prefetch"]) == (4, 2048) for each in chosen) >= 35
+
+
+def test_extra_slices_go_to_the_least_certain_points():
+    rng, scatter = random.Random(0), [0.001] * 6 + [0.05, 0.3]
+    tallies = {index: schedule._Tally() for index in range(len(scatter))}
+    while due := schedule._next_round(tallies, 6):
+        for index in due:
+            tallies[index].note(0, rng.gauss(1, scatter[index]), False)
+    *steady, uneven, wild = (each.taken for each in tallies.values())
+    assert steady == [6] * 6
+    assert 6 < uneven <= wild
+    assert uneven + wild + sum(steady) <= 1.5 * 6 * len(scatter)
