@@ -21,6 +21,7 @@ class Pace:
     warm_max_ns: int = 2**62
     warm_touch: bool = False  # leave out the work between accesses
     warm_memory: bool = False  # in a simulation, first read every line that the kernel claimed
+    unchecked: bool = False  # in a trial, since checking a stream takes longer than running it
 
 
 @dataclass(frozen=True)

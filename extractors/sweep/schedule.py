@@ -28,7 +28,7 @@ from extractors.trace import Row, Series, Trace
 
 ROUND_POINTS = 128  # so that a long sweep finishes points as it goes
 SLICES_A_PASS = 3
-_TRIAL_MS = 4.0
+_TRIAL_MS = 3.0
 _CERTAIN_ENOUGH = 0.02
 _EXTRA_SHARE = 0.5  # of the planned slices, for the points that are least certain
 _MOST_FOR_ONE = 4  # times its planned slices
@@ -131,7 +131,7 @@ class Scheduler:
 
     def _speed(self, harness: Harness, point: Point) -> float:
         pace = pace_for(point, self._manifest.host, min(_TRIAL_MS, self._manifest.slice_ms))
-        answer = harness.run(point, replace(pace, warm_max_ns=0), self._manifest.seed)
+        answer = harness.run(point, replace(pace, warm_max_ns=0, unchecked=True), self._manifest.seed)
         work = answer.work["bytes"] or answer.work["flops"] or answer.work["accesses"] or 1
         return work * answer.iterations * len(answer.workers) / answer.ns
 

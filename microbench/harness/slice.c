@@ -143,7 +143,8 @@ static void measure(int worker, void *context)
     SIMULATOR_STOP();
     counters_close(worker);
     /* The simulated build drops non-temporal stores. The native run has checked the work. */
-    outcome->verified = IS_SIMULATED || slice->kernel->verify(state, done);
+    outcome->verified = IS_SIMULATED || request_int(slice->request, "unchecked") ||
+                        slice->kernel->verify(state, done);
     if (worker == 0)
         slice->iterations = iterations;
     if (slice->kernel->release)
