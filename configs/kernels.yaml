@@ -100,7 +100,24 @@ kernels:
         split: true
       stride: {help: Bytes a node of the chase, type: size, default: 64, least: 64, multiple: 64}
       write_share: {help: Share of streamed lines that are written, type: real, default: 0, most: 1}
-      work: {help: "Instructions for each streamed line, to slow it", type: real, default: 0, most: 2048}
+      work: &stream_work
+        {help: "Instructions for each streamed line, to slow it", type: real, default: 0, most: 2048}
+  crowded:
+    description: The first thread chases in the LLC while the others stream through it
+    behaviour: crowded
+    role: crowded_latency
+    first_thread_only: true
+    warms_by_touch: true
+    dependent: true
+    knobs:
+      size: {help: Working set of the chase, type: size, default: LLC / 4, least: 64}
+      stream_size:
+        help: Total working set of the streams
+        type: size
+        default: min(DRAM * threads, FREE / 4)
+        least: 65536
+        split: true
+      work: *stream_work
   mix:
     description: A blend of accesses, arithmetic, branches and code, which tune fits to one cache
     behaviour: mix

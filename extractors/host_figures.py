@@ -34,7 +34,7 @@ def _quantity(low: float, high: float, unit: str, others: Mapping[str, float] = 
     def parse(given: Any) -> float:
         parts = re.fullmatch(r"\s*\$?([-+.,\d]+(?:e[-+]?\d+)?)\s*(.*?)\s*", str(given).lower())
         if not parts or parts[2] not in factors:
-            raise ValueError(f"expected a number of {unit}, found {quoted(given)}")
+            raise ValueError(f"expected a number{unit and ' of '}{unit}, found {quoted(given)}")
         try:
             value = float(documents.number(parts[1])) * factors[parts[2]]
         except ValueError:
@@ -42,7 +42,7 @@ def _quantity(low: float, high: float, unit: str, others: Mapping[str, float] = 
                 f"{quoted(given)} is not clear as a number. Write it as 1500 or 1.5"
             ) from None
         if not low <= value <= high:
-            raise ValueError(f"{quoted(given)} is not between {low:g} and {high:g} {unit}")
+            raise ValueError(f"{quoted(given)} is not between {low:g} and {high:g} {unit}".strip())
         return value
 
     return BeforeValidator(parse)
@@ -102,6 +102,7 @@ class HostFigures(Result, Written):
     l2_latency_ns: _Latency | None = None
     llc_size: Annotated[int, _cache_size(64 * KIB, 64 * GIB)] | None = None
     llc_latency_ns: _Latency | None = None
+    llc_beside_stream: Annotated[float, _quantity(0.01, 1, "", {"%": 0.01})] | None = None
     dram_latency_ns: _Latency | None = None
     dram_gbps: _Gbps | None = None
     dram_thread_gbps: _Gbps | None = None

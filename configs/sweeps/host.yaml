@@ -19,6 +19,11 @@ sweeps:
     knobs: {threads: CORES}
   - kernel: loaded
     knobs: {threads: CORES, write_share: 0.33, work: [0, 8, 32, 128, 2048]}
+  - kernel: crowded  # beside a stream, and beside one that is all but idle
+    knobs:
+      threads: min(2, CORES)
+      size: {from: L2, to: "min(LLC, FREE / 16)"}
+      work: [0, 2048]
   - kernel: calibrate
     knobs:
-      what: [wide, branches, predictable]
+      what: [instructions, multiplies, wide, branches, predictable]

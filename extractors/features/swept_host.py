@@ -1,6 +1,7 @@
 """A host's figures from a sweep. The sweep named `host` gives them all, and others give some."""
 
 import statistics
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from extractors.features.runs import Run
 from extractors.host import Host
 from extractors.host_figures import HostFigures, rounded, timed_curve
 from extractors.kernels.model import LINE
+from extractors.sources import clock
 
 _PAGE = 4096
 _WIDE_INSTRUCTIONS = 100  # additions in an iteration of calibrate's `wide` loop
@@ -30,9 +32,8 @@ def figures_of(run: Run) -> HostFigures:
     local = [each for each in run.timings if each.point.placement.node == "local"]
     found = _claimed(host) | _of_features(run) | _bandwidth(local, run) | _loaded_latency(local)
     if len(chase := run.hierarchy.chase.usual) > 1:
-        found |= {"latency": timed_curve(chase)} | _tlb(local, run)
-    if ghz := run.manifest.clock_ghz:
-        found |= _core(local, ghz)
+        found |= {"latency": timed_curve(chase)} | _tlb(local, run) | _beside_a_stream(local, run)
+    found |= _core(local, run)
     if not run.manifest.complete:
         found["notes"] = ["The sweep did not finish, so some of its figures rest on few slices."]
     return Document(str(run.path), found).validate(HostFigures)
@@ -54,7 +55,7 @@ def _claimed(host: Host) -> Figures:
 
 
 def _of_features(run: Run) -> Figures:
-    names = ["clock_ghz", "dram_thread_gbps"]
+    names = ["dram_thread_gbps"]
     names += [f"{level}_latency_ns" for level in ("l1", "l2", "l3", "dram")]
     features = run.features
     found = {
@@ -86,14 +87,37 @@ def _loaded_latency(timings: list[Timing]) -> Figures:
     return {"loaded_latency": timed_curve(points)} if len(points) > 1 else {}
 
 
-def _core(timings: list[Timing], ghz: float) -> Figures:
+def _beside_a_stream(timings: list[Timing], run: Run) -> Figures:
+    """A cache that holds half as much misses at one more doubling of the chase's size."""
+    by_work: dict[float, dict[int, float]] = defaultdict(dict)
+    for each in timings:
+        if (each.point.model.role, each.point.threads) == ("crowded_latency", 2):
+            params = each.point.params
+            by_work[float(params["work"])][int(params["size"])] = each.median_ns
+    dram_ns = run.hierarchy.chase.plateaus.get(hierarchy.DRAM)
+    busy, idle = by_work[0], by_work[max(by_work)]
+    sizes = sorted(busy.keys() & idle.keys())
+    if not dram_ns or busy is idle or len(sizes) < 3 or idle[sizes[0]] > dram_ns / 2:
+        return {}
+    hit_ns = idle[sizes[0]]
+    ns = np.array([[curve[size] for size in sizes] for curve in (busy, idle)])
+    more_misses = np.subtract(*np.clip((ns - hit_ns) / (dram_ns - hit_ns), 0, 1))
+    lost = float(more_misses @ np.gradient(np.log(sizes)))
+    return {"llc_beside_stream": rounded(np.clip(np.exp(-lost), 0.01, 1))}
+
+
+def _core(timings: list[Timing], run: Run) -> Figures:
     loops = {
         each.point.params["what"]: each.fast_ns
         for each in timings
         if each.point.model.role == "core_loops" and each.point.threads == 1
     }
-    found = {}
-    if "wide" in loops:
+    # Slices from all through the sweep tell the clock better than the one reading at its start.
+    chains = clock.chains(run.manifest.host)
+    readings = [cycles / loops[name] for name, cycles in chains.items() if name in loops]
+    ghz = max(readings, default=run.manifest.clock_ghz)
+    found = {"clock_ghz": rounded(ghz)} if ghz else {}
+    if ghz and "wide" in loops:
         found["issue_width"] = rounded(_WIDE_INSTRUCTIONS / loops["wide"] / ghz)
     if loops.get("branches", 0) > 2 * loops.get("predictable", np.inf):
         # The two differ only in that half of the first one's branches are mispredicted.

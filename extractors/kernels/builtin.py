@@ -1,6 +1,7 @@
 """What is particular to each built-in kernel, beyond its row in configs/kernels.yaml."""
 
 import math
+from collections.abc import Mapping
 
 from extractors.fingerprint import Params, Value
 from extractors.kernels.model import (
@@ -11,6 +12,7 @@ from extractors.kernels.model import (
     NotModelledError,
     check_room,
     iterations_of,
+    threads_of,
 )
 from extractors.kernels.vectors import Isa
 from extractors.reasons import Reason
@@ -81,6 +83,9 @@ class ChaseModel(KernelModel):
 
 
 class LoadedModel(KernelModel):
+    def arguments(self, params: Params) -> Mapping[str, Value]:
+        return {"kernel": "loaded", "stream_size": params["size"], **params}
+
     def is_slow(self, params: Params) -> bool:
         return bool(params["work"])
 
@@ -92,6 +97,23 @@ class LoadedModel(KernelModel):
     def why_not_simulated(self, params: Params, asked_for: bool) -> Reason | None:
         why = "its traffic depends on its threads' relative speed, which is not simulated"
         return Reason("not_simulated", why)
+
+
+class CrowdedModel(LoadedModel):
+    """The loaded kernel, with a chase of its own size."""
+
+    def arguments(self, params: Params) -> Mapping[str, Value]:
+        split_size = int(params["size"]) * threads_of(params)
+        return super().arguments(params | {"size": split_size, "stride": LINE, "write_share": 0})
+
+    def check(self, params: Params, isa: Isa) -> None:
+        if int(params["size"]) * threads_of(params) > int(params["stream_size"]):
+            raise ValueError("size is above one thread's part of stream_size. Lower it")
+
+    def reuse_distances(
+        self, params: Params, read: Buffer, written: Buffer, held: float
+    ) -> list[float]:
+        raise NotModelledError("what the streams leave in the LLC cannot be estimated")
 
 
 class MixModel(KernelModel):

@@ -21,6 +21,7 @@ Role = Literal[
     "latency_curve",
     "read_curve",
     "loaded_latency",
+    "crowded_latency",
     "peak_flops",
     "core_loops",
     "stride_grid",

@@ -17,6 +17,7 @@ _BEHAVIOURS: dict[str, type[KernelModel]] = {
     "stride": builtin.StrideModel,
     "chase": builtin.ChaseModel,
     "loaded": builtin.LoadedModel,
+    "crowded": builtin.CrowdedModel,
     "mix": builtin.MixModel,
     "arithmetic": builtin.ArithmeticModel,
     "calibrate": builtin.CalibrateModel,

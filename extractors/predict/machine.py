@@ -6,6 +6,7 @@ from statistics import geometric_mean
 
 from extractors.counters.simulation import TLB_ENTRIES
 from extractors.host_figures import KIB, HostFigures
+from extractors.kernels.model import LINE
 from extractors.predict.bandwidth import Dram, dram_of
 from extractors.predict.caches import Caches, caches_of
 from extractors.predict.doubts import IN_CYCLES, Doubt, Part
@@ -17,9 +18,15 @@ _USUAL_BRANCH_CYCLES, _USUAL_TLB_CYCLES = 16, 50
 CYCLE_NS, L2_EXPONENT, LARGE_L1_FACTOR = 0.337, 0.46, 0.8
 TYPICAL_L2_NS, _LARGE_L1 = 4.5, 40 * KIB
 _ERROR_OF_CLOCK = 0.07  # cores of one clock differ by this much
+_USUALLY_KEPT = 0.5
+_UNKNOWN_CROWDING = Doubt(
+    f"a chase is taken to keep {_USUALLY_KEPT:.0%} of its LLC beside a stream. "
+    "The sweep named host measures that.",
+    ("dram_latency",),
+    0.6,
+)
 
 _MEASURED_PARTS: dict[str, tuple[Part, ...]] = {
-    "clock_ghz": IN_CYCLES,
     "l2_latency_ns": ("l2",),
     "llc_latency_ns": ("llc",),
     "dram_latency_ns": ("dram_latency",),
@@ -51,8 +58,16 @@ class Machine:
         """A cycle's worth of work on a usual core. Speed grows as the root of a core's width."""
         return self.cycle_ns * math.sqrt(_USUAL_WIDTH / self.issue_width)
 
+    @property
+    def evicting_gbps(self) -> float:
+        """The part of a neighbour's stream that takes room in the LLC. Real LLCs resist streams."""
+        kept = self.figures.llc_beside_stream or _USUALLY_KEPT
+        return (1 / kept - 1) * LINE / self.caches.latency_ns["llc"]
+
     def doubts(self, is_shared: bool) -> list[Doubt]:
-        every = (self.core_doubt, *self.other_doubts)
+        every = [self.core_doubt, *self.other_doubts]
+        if self.has_neighbour and not self.figures.llc_beside_stream:
+            every.append(_UNKNOWN_CROWDING)
         return [each for each in every if is_shared or not each.only_when_shared]
 
 

@@ -99,11 +99,11 @@ def _llc_for_each(workload: Workload, machine: Machine, running: Floats) -> Floa
 
 
 def _beside_a_stream(workload: Workload, machine: Machine, private: float, shared: float) -> float:
-    """An LRU cache holds what all its users brought in during one span of time (Che, 2002)."""
+    """A cache holds what all its users brought in during one span of time (Che, 2002)."""
     alone = run(workload, replace(machine, has_neighbour=False), 1)
     own_gbps = LINE * np.maximum(workload.misses.at(private + _SIZES), 1e-9) / alone.total_ns
     fill_ns = np.cumsum(np.diff(_SIZES, prepend=0) / own_gbps)
-    needed = _SIZES + machine.own_llc_share * machine.dram.gbps[0] * fill_ns
+    needed = _SIZES + machine.evicting_gbps * fill_ns
     return min(shared, float(np.interp(shared, needed, _SIZES)))
 
 

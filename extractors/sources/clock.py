@@ -16,14 +16,19 @@ _SLICES = 5
 _PACE = Pace(iterations=5_000, min_ns=300_000, warm_min_ns=4_000_000)
 
 
+def chains(host: Host) -> dict[str, int]:
+    """The loops of the calibrate kernel that tell the clock, and their cycles an iteration."""
+    names = _CYCLES_AN_ITERATION if host.arch == "x86_64" else ["instructions"]
+    return {name: _CYCLES_AN_ITERATION[name] for name in names}
+
+
 def measure_ghz(harness_command: list[str], host: Host) -> float:
     """By the faster chain, since a disturbance can only make one read low."""
-    chains = list(_CYCLES_AN_ITERATION) if host.arch == "x86_64" else ["instructions"]
-    point = idle_point(host)
+    point, cycles = idle_point(host), chains(host)
     with Harness(harness_command, [host.cpus[0].id], point.slab_bytes, point.placement) as harness:
 
         def reading(chain: str) -> float:
             answer = harness.run(point.with_params({"what": chain}), _PACE, 0)
-            return _CYCLES_AN_ITERATION[chain] * answer.iterations / answer.ns
+            return cycles[chain] * answer.iterations / answer.ns
 
-        return max(statistics.median(reading(chain) for _ in range(_SLICES)) for chain in chains)
+        return max(statistics.median(reading(chain) for _ in range(_SLICES)) for chain in cycles)

@@ -131,7 +131,9 @@ class Scheduler:
 
     def _speed(self, harness: Harness, point: Point) -> float:
         pace = pace_for(point, self._manifest.host, min(_TRIAL_MS, self._manifest.slice_ms))
-        answer = harness.run(point, replace(pace, warm_max_ns=0, unchecked=True), self._manifest.seed)
+        answer = harness.run(
+            point, replace(pace, warm_max_ns=0, unchecked=True), self._manifest.seed
+        )
         work = answer.work["bytes"] or answer.work["flops"] or answer.work["accesses"] or 1
         return work * answer.iterations * len(answer.workers) / answer.ns
 

@@ -27,7 +27,7 @@ static struct work prepare(void *state, const struct task *task)
         return loaded->chaser->prepare(loaded->chase, task);
     }
     struct mixture_knobs knobs = {
-        .size = task_share(task, "size", 32 << 10),
+        .size = task_share(task, "stream_size", 32 << 10),
         .dram_share = 1,
         .write_share = request_real(task->knobs, "write_share"),
         .work = request_real(task->knobs, "work"),

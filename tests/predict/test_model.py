@@ -142,7 +142,15 @@ def test_a_neighbour_costs_only_a_workload_that_leaves_its_l2():
     small = workload({0.25: 1, 0.5: 0, 1024: 0})
     neighbour = {"neighbour": "stream"}
     assert last(small, host(), what_if=neighbour).speed == pytest.approx(1, abs=1e-3)
-    assert 0.6 < last(SERVICE, host(), what_if=neighbour).speed < 0.9
+    assert 0.6 < last(SERVICE, host(), what_if=neighbour).speed < 0.95
+
+
+def test_a_chase_keeps_the_share_of_the_llc_that_was_measured():
+    """This workload brings in a line for each LLC latency, as the measured chase did."""
+    lines = (200 + 50) / 22
+    chase = workload({0.25: lines, 1024: lines}, {0.25: 0, 1024: 0}, l1d_mpki=lines, dtlb_mpki=0)
+    found = last(chase, host(llc_beside_stream="25%"), what_if={"neighbour": "stream"})
+    assert found.cache_bytes["llc"] == pytest.approx((1 + 31 / 4) * MIB)
 
 
 def test_core_speed_sets_the_ratio_of_work_that_is_all_in_the_core():
