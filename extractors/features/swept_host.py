@@ -13,8 +13,8 @@ from extractors.features.hierarchy import Timing
 from extractors.features.runs import Run
 from extractors.host import Host
 from extractors.host_figures import HostFigures, rounded, timed_curve
+from extractors.kernels.builtin import clock_chains
 from extractors.kernels.model import LINE
-from extractors.sources import clock
 
 _PAGE = 4096
 _WIDE_INSTRUCTIONS = 100  # additions in an iteration of calibrate's `wide` loop
@@ -113,7 +113,7 @@ def _core(timings: list[Timing], run: Run) -> Figures:
         if each.point.model.role == "core_loops" and each.point.threads == 1
     }
     # Slices from all through the sweep tell the clock better than the one reading at its start.
-    chains = clock.chains(run.manifest.host)
+    chains = clock_chains(run.manifest.host.arch)
     readings = [cycles / loops[name] for name, cycles in chains.items() if name in loops]
     ghz = max(readings, default=run.manifest.clock_ghz)
     found = {"clock_ghz": rounded(ghz)} if ghz else {}

@@ -150,3 +150,12 @@ class ArithmeticModel(KernelModel):
 class CalibrateModel(KernelModel):
     def simulated_iterations(self, params: Params, measured_steps: int) -> int:
         return iterations_of(8192 if params["what"] == "code" else _LEAST_STEPS)
+
+
+def clock_chains(arch: str) -> dict[str, int]:
+    """The calibrate kernel's loops that tell the clock, and their cycles an iteration.
+
+    An addition takes one cycle anywhere, but a busy SMT sibling slows a chain of them by a quarter.
+    It hardly slows multiplications, which take three cycles or more on x86, and vary on Arm.
+    """
+    return {"instructions": 98} | ({"multiplies": 1 + 3 * 97} if arch == "x86_64" else {})

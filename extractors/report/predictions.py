@@ -191,7 +191,10 @@ def _scaling(found: Predictions, answered: list[Prediction]) -> Section | None:
     drawn = _few(found, [each for each in answered if each.scaling])
     lines = {each.label: [*each.scaling.throughput.items()] for each in drawn if each.scaling}
     caption = "Total throughput as copies are added. Where a line bends, they slow each other."
-    note = f"Throughput is in copies running alone on {found.predictions[0].host}."
+    note = (
+        f"Throughput is in copies running alone on {found.predictions[0].host}. Unless a host "
+        "says otherwise, each of its CPUs is taken to be a core, and all to share one LLC."
+    )
     table = Table(["Host", ">Copies", ">Throughput", "Why it stops"], rows, note)
     plot = Plot("scaling", caption, partial(plots.scaling, lines))
     return Section("Where scaling stops", [plot, table])

@@ -133,11 +133,17 @@ def test_every_real_membench_file_is_plausible(recordings):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: f"Results for rack 4\n\n{text}",
         lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: text.replace("\n", "\r"),
         str.upper,
     ],
 )
 def test_a_file_as_people_save_it_reads_the_same(tool, save):
     assert read(save(TOOLS[tool])) == read(TOOLS[tool])
+
+
+@pytest.mark.parametrize("text", [LMBENCH, MLC, STREAMS])
+def test_a_whole_last_number_needs_no_newline(text):
+    assert read(text.rstrip()) == read(text)
 
 
 @given(st.sampled_from([*TOOLS.values()]), st.data())

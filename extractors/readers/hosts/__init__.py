@@ -26,7 +26,7 @@ FORMATS: tuple[HostFormat, ...] = (stream, mlc, lmbench, membench)
 
 def read(path: Path) -> HostFigures | None:
     """None if it is no known tool's. One file may hold the output of several."""
-    text, name = files.read_text(path, MAX_BYTES), str(path)
+    text, name = io.StringIO(files.read_text(path, MAX_BYTES), newline=None).read(), str(path)
     found = []
     for tool in (each for each in FORMATS if each.recognises(text)):
         if not (figures := tool.read(Source(name, io.BytesIO(text.encode())))):

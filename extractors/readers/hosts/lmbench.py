@@ -9,6 +9,7 @@ from extractors.readers.source import Source
 
 _HEADING = re.compile(r'^[ \t"]*stride ?= ?\d+', re.I | re.M)
 _POINT = re.compile(r"\s*(\d{1,9}[.,]\d+)[\s;,]+(\d{1,9}[.,]\d+)\s*")
+_THREE_DECIMALS = re.compile(r"[.,]\d{3}$")  # as it prints a latency, so this one was not cut
 _PAST_ANY_LLC = 512 * MIB
 _INSIDE_ANY_L2 = 256 * KIB
 _PREFETCHED = (
@@ -30,7 +31,9 @@ def read(source: Source) -> dict[str, Any]:
     for line in source.lines():
         if _HEADING.match(line):
             walks.append({})
-        elif walks and (found := _POINT.fullmatch(line)) and not source.ends_mid_line:
+        elif walks and (found := _POINT.fullmatch(line)):
+            if source.ends_mid_line and not _THREE_DECIMALS.search(line):
+                break
             mib, ns = map(numbers.decimal, found.groups())
             if mib > 0 and ns > 0:
                 walks[-1][round(mib * MIB)] = ns

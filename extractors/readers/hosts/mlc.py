@@ -15,6 +15,7 @@ _NODE_ROW = re.compile(r"\s*(\d{1,4})((?:\s+[-\d.,]{1,12})+)\s*")
 _ONE_LATENCY = re.compile(rf"Each iteration took .*\(\s*{_NUMBER}\s*ns\)", re.I)
 _PEAK = re.compile(rf"\s*ALL Reads\s*:\s*{_NUMBER}", re.I)
 _LOADED_ROW = re.compile(rf"\s*\d{{5}}\s+{_NUMBER}\s+{_NUMBER}\s*")
+_ENDS_A_BANDWIDTH = re.compile(r"\d{4}[.,]\d$")  # it prints one decimal, so this one was not cut
 _TOO_QUICK = (
     "MLC's latencies are too quick for DRAM, and are not used. Its buffer may fit the cache, "
     "or a prefetcher may have followed it. Run it with -r and a larger -b."
@@ -31,7 +32,7 @@ def read(source: Source) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     in_idle = in_loaded = False
     for line in source.lines():
-        if source.ends_mid_line:
+        if source.ends_mid_line and not _ENDS_A_BANDWIDTH.search(line):
             break
         if section := _SECTION.match(line):
             in_idle, in_loaded = bool(section[1]), bool(section[2])
