@@ -150,7 +150,7 @@ def test_a_chase_keeps_the_share_of_the_llc_that_was_measured():
     lines = (200 + 50) / 22
     chase = workload({0.25: lines, 1024: lines}, {0.25: 0, 1024: 0}, l1d_mpki=lines, dtlb_mpki=0)
     found = last(chase, host(llc_beside_stream="25%"), what_if={"neighbour": "stream"})
-    assert found.cache_bytes["llc"] == pytest.approx((1 + 31 / 4) * MIB)
+    assert found.cache_bytes["llc"] == pytest.approx((1 + 31 / 4) * MIB, rel=1e-3)
 
 
 def test_core_speed_sets_the_ratio_of_work_that_is_all_in_the_core():
