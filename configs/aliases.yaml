@@ -45,6 +45,7 @@ llc_accesses:
   - {formula: l3_lookup_state_all_l3_req_typs, socket_wide: true}
   - {formula: l3_acceses, socket_wide: true}  # as DCPerf spells it
   - {formula: l3_accesses, socket_wide: true}
+  - {formula: l3_cache_accesses, socket_wide: true}
   - {formula: l3_access, vendor: [amd], socket_wide: true}
 other_llc_misses:
   - mem_load_retired_l3_miss
@@ -64,6 +65,7 @@ l2_misses:
   - l2_lines_in_all
   - l2_cache_req_stat_ic_dc_miss_in_l2 + l2_pf_miss_l2_hit_l3 + l2_pf_miss_l2_l3
   - l2_cache_req_stat_ic_dc_miss_in_l2 + l2_pf_miss_l2_hit_l3_l2_hwpf + l2_pf_miss_l2_l3_l2_hwpf
+  - l2_cache_req_stat_ic_dc_miss_in_l2 + l2_pf_miss_l2_hit_l3_all + l2_pf_miss_l2_l3_all
   - l2_ic_requests_g1 + l2_ic_requests_g2 - l2_ic_hits + l2_dc_requests - l2_dc_hits
   - l2_cache_miss_after_l1_miss + l2_pf_hit_in_l3 + l2_pf_miss_in_l3
   - l2d_cache_refill
@@ -76,6 +78,7 @@ l2_misses:
 l1d_misses:
   - l1d_replacement
   - l2_request_g1_all_dc
+  - l2_cache_accesses_from_dc_misses
   - l1_dc_misses
   - ls_any_fills_from_sys_all
   - l1d_cache_refill
@@ -86,6 +89,7 @@ l1d_misses:
 l1i_misses:
   - l2_rqsts_all_code_rd
   - l2_request_g1_cacheable_ic_read
+  - l2_cache_accesses_from_ic_misses
   - l1_ic_misses
   - ic_any_fills_from_sys_all
   - l1i_cache_refill
@@ -130,7 +134,11 @@ dram_bytes:
       + dram_channel_data_controller_4 + dram_channel_data_controller_5
       + dram_channel_data_controller_6 + dram_channel_data_controller_7)
     socket_wide: true
+  - {formula: 64 * dram_channels, socket_wide: true}  # likwid's, added up by its reader
   - {formula: 64 * (hnf_mc_reqs - hnf_mc_retries), socket_wide: true}
+  - {formula: 64 * hnf_mc_reqs, socket_wide: true}  # a request that is retried then counts twice
+  - {formula: 64 * (hns_mc_reqs_local_all - hns_mc_retries_local), socket_wide: true}
+  - {formula: 64 * hns_mc_reqs_local_all, socket_wide: true}
   - dram_read_bytes + dram_write_bytes
   - dram_total_bytes
 dram_read_bytes: [counted_read_bytes, dram_read_bytes, sim_dram_read_bytes, model_dram_read_bytes]
@@ -154,6 +162,8 @@ counted_read_bytes:
   - {formula: 64 * cas_cmd_rd, socket_wide: true}
   - {formula: 64 * data_from_local_dram_channel, socket_wide: true}
   - {formula: 32 * cmem_rd_data, socket_wide: true}
+  - 64 * (local_read_beats + remote_read_beats)
+  - 64 * local_read_beats
   - formula: >-
       64 * (umc_a_read_requests + umc_b_read_requests + umc_c_read_requests + umc_d_read_requests
       + umc_e_read_requests + umc_f_read_requests + umc_g_read_requests + umc_h_read_requests
@@ -182,6 +192,8 @@ counted_write_bytes:
   - {formula: 64 * cas_cmd_wr, socket_wide: true}
   - {formula: 64 * data_to_local_dram_channel, socket_wide: true}
   - {formula: cmem_wr_total_bytes, socket_wide: true}
+  - 64 * (local_write_beats + remote_write_beats)
+  - 64 * local_write_beats
   - formula: >-
       64 * (umc_a_write_requests + umc_b_write_requests + umc_c_write_requests + umc_d_write_requests
       + umc_e_write_requests + umc_f_write_requests + umc_g_write_requests + umc_h_write_requests
@@ -192,9 +204,54 @@ counted_write_bytes:
     socket_wide: true
     assumes: *four_channels
 
+# Zen 4's data fabric, by channel. Remote beats are for the other socket's cores.
+local_read_beats:
+  - formula: >-
+      local_processor_read_data_beats_cs0 + local_processor_read_data_beats_cs1 +
+      local_processor_read_data_beats_cs2 + local_processor_read_data_beats_cs3 +
+      local_processor_read_data_beats_cs4 + local_processor_read_data_beats_cs5 +
+      local_processor_read_data_beats_cs6 + local_processor_read_data_beats_cs7 +
+      local_processor_read_data_beats_cs8 + local_processor_read_data_beats_cs9 +
+      local_processor_read_data_beats_cs10 + local_processor_read_data_beats_cs11
+    socket_wide: true
+local_write_beats:
+  - formula: >-
+      local_processor_write_data_beats_cs0 + local_processor_write_data_beats_cs1 +
+      local_processor_write_data_beats_cs2 + local_processor_write_data_beats_cs3 +
+      local_processor_write_data_beats_cs4 + local_processor_write_data_beats_cs5 +
+      local_processor_write_data_beats_cs6 + local_processor_write_data_beats_cs7 +
+      local_processor_write_data_beats_cs8 + local_processor_write_data_beats_cs9 +
+      local_processor_write_data_beats_cs10 + local_processor_write_data_beats_cs11
+    socket_wide: true
+remote_read_beats:
+  - formula: >-
+      remote_processor_read_data_beats_cs0 + remote_processor_read_data_beats_cs1 +
+      remote_processor_read_data_beats_cs2 + remote_processor_read_data_beats_cs3 +
+      remote_processor_read_data_beats_cs4 + remote_processor_read_data_beats_cs5 +
+      remote_processor_read_data_beats_cs6 + remote_processor_read_data_beats_cs7 +
+      remote_processor_read_data_beats_cs8 + remote_processor_read_data_beats_cs9 +
+      remote_processor_read_data_beats_cs10 + remote_processor_read_data_beats_cs11
+    socket_wide: true
+remote_write_beats:
+  - formula: >-
+      remote_processor_write_data_beats_cs0 + remote_processor_write_data_beats_cs1 +
+      remote_processor_write_data_beats_cs2 + remote_processor_write_data_beats_cs3 +
+      remote_processor_write_data_beats_cs4 + remote_processor_write_data_beats_cs5 +
+      remote_processor_write_data_beats_cs6 + remote_processor_write_data_beats_cs7 +
+      remote_processor_write_data_beats_cs8 + remote_processor_write_data_beats_cs9 +
+      remote_processor_write_data_beats_cs10 + remote_processor_write_data_beats_cs11
+    socket_wide: true
+
 # Intel's four slot events are rounded, so perf divides by their sum, not by `slots`.
-issue_slots: [topdown_retiring + topdown_bad_spec + topdown_fe_bound + topdown_be_bound]
-frontend_slots: [topdown_fe_bound]
-backend_slots: [topdown_be_bound]
-bad_speculation_slots: [topdown_bad_spec]
-retiring_slots: [topdown_retiring]
+# The second of each is for Skylake and earlier, whose events perf has already scaled to slots.
+issue_slots:
+  - topdown_retiring + topdown_bad_spec + topdown_fe_bound + topdown_be_bound
+  - topdown_total_slots
+frontend_slots: [topdown_fe_bound, topdown_fetch_bubbles]
+backend_slots:
+  - topdown_be_bound
+  - topdown_total_slots - topdown_fetch_bubbles - topdown_slots_issued - topdown_recovery_bubbles
+bad_speculation_slots:
+  - topdown_bad_spec
+  - topdown_slots_issued - topdown_slots_retired + topdown_recovery_bubbles
+retiring_slots: [topdown_retiring, topdown_slots_retired]

@@ -20,6 +20,7 @@ events:
   memory_read_bytes:
     - 1e6 * memory_bandwidth_read_mb_sec * seconds
     - 1e9 * read  # PCM gives GB a sample
+    - 1e6 * read_memory_bandwidth_mb_sec * seconds
     - 1e6 * mem_read_mb_s * seconds
     - 1e9 * total_mem_rdbw_gb_s * seconds
     - 1e6 * total_memory_read_bw_mb_s * seconds
@@ -28,6 +29,7 @@ events:
   memory_write_bytes:
     - 1e6 * memory_bandwidth_write_mb_sec * seconds
     - 1e9 * write
+    - 1e6 * write_memory_bandwidth_mb_sec * seconds
     - 1e6 * mem_write_mb_s * seconds
     - 1e9 * total_mem_wrbw_gb_s * seconds
     - 1e6 * total_memory_write_bw_mb_s * seconds
@@ -35,7 +37,10 @@ events:
     - 1e6 * scf_local_memory_write_bandwidth_mbps * seconds
   memory_total_bytes:
     - 1e6 * memory_bandwidth_total_mb_sec * seconds
+    - 1e6 * total_memory_bandwidth_mb_sec * seconds
     - 1e9 * total_mem_bw_gb_s * seconds
+    - 1e9 * dram_bw_use * seconds  # toplev
+    - 1048576 * (mbl + mbr) * seconds  # pqos
   l3_miss: [l3_miss]
   l3_access: [l3_access]
   # GPUs. AMD's are requests from the L2 to the fabric, of 32, 64 or 128 bytes.
@@ -80,9 +85,16 @@ events:
 # and failing that by time.
 ratios:
   ipc:
-    weights: &per_cycle [cycles, cpu_utilization, utilization]
+    weights: &per_cycle [cycles, total_dispatch_slots, cpu_utilization, utilization]
     formulas:
-      [ipc, 1 / cpi, avg_ipc, ipc_sys_user, sm_inst_executed_avg_per_cycle_active, executed_ipc_active]
+      - ipc
+      - 1 / cpi
+      - avg_ipc
+      - ipc_sys_user
+      - insn_per_cycle
+      - instructions_per_cycle
+      - sm_inst_executed_avg_per_cycle_active
+      - executed_ipc_active
   llc_mpki:
     weights: &per_instruction
       [instructions, exec, cpu_utilization / cpi, utilization * ipc_sys_user]
@@ -94,6 +106,9 @@ ratios:
       - llc_mpki
       - l3_cache_mpki
       - l3_miss_pti
+      - l3_cache_misses_pti
+      - ll_cache_read_mpki
+      - l3mpki
   llc_miss_ratio:
     weights: [l3miss / (1 - l3hit), lts_t_sectors_sum, l3_access, instructions]
     formulas:
@@ -101,6 +116,8 @@ ratios:
       - llc_miss_pct / 100
       - l3_cache_miss_rate_pct / 100
       - l3_miss_pct / 100
+      - l3_cache_misses_pti / l3_cache_accesses_pti
+      - ll_cache_read_miss_ratio
       - 1 - lts_t_sector_hit_rate_pct / 100
       - 1 - l2_hit_rate / 100
       - 1 - l2cachehit / 100
@@ -112,6 +129,8 @@ ratios:
       - l2_code_mpki + l2_data_mpki
       - l2_cache_mpki
       - l2_miss_pti
+      - all_l2_cache_misses_pti
+      - l2mpki
   l1d_mpki:
     weights: *per_instruction
     formulas:
@@ -119,6 +138,9 @@ ratios:
       - l1_dcache_mpki_w_prefetches
       - l1_dcache_mpki
       - l2_access_from_dc_miss_pti
+      - all_l1_data_cache_fills_pti
+      - l1d_cache_mpki
+      - l1mpki
   l1i_mpki:
     weights: *per_instruction
     formulas:
@@ -127,16 +149,29 @@ ratios:
       - l1_icache_mpki
       - l2_access_from_ic_miss_pti
       - ic_miss_pti
+      - l1i_cache_mpki
   # Page walks. DCPerf's plain "dTLB MPKI" counts first-level misses, so it is not among them.
   dtlb_mpki:
     weights: *per_instruction
-    formulas: [1000 * dtlb_2nd_level_load_mpi, l2_dtlb_mpki, dtlb_walk_mpki, l2_dtlb_miss_pti]
+    formulas:
+      - 1000 * dtlb_2nd_level_load_mpi
+      - 1000 * dtlb_load_mpi
+      - l2_dtlb_mpki
+      - dtlb_walk_mpki
+      - l2_dtlb_miss_pti
+      - l2_dtlb_misses_and_data_page_walks_pti
   itlb_mpki:
     weights: *per_instruction
-    formulas: [1000 * itlb_2nd_level_mpi, l2_itlb_mpki, itlb_walk_mpki, l2_itlb_miss_pti]
+    formulas:
+      - 1000 * itlb_2nd_level_mpi
+      - 1000 * itlb_mpi
+      - l2_itlb_mpki
+      - itlb_walk_mpki
+      - l2_itlb_miss_pti
+      - l2_itlb_misses_and_instruction_page_walks_pti
   branch_mpki:
     weights: *per_instruction
-    formulas: [branch_mpki, retired_branches_mispredicted_pti]
+    formulas: [branch_mpki, retired_branches_mispredicted_pti, 1000 / ipmispredict]
   dram_utilization:
     formulas:
       - dram_throughput_avg_pct_of_peak_sustained_elapsed / 100
@@ -146,6 +181,8 @@ ratios:
     weights: *per_cycle
     formulas:
       - tma_frontend_bound / 100
+      - tmam_frontend_bound / 100
+      - pipeline_utilization_frontend_bound / 100
       - frontend_bound / 100
       - frontend_bound_pct / 100
       - zen4_frontend_bound_pct / 100
@@ -154,6 +191,8 @@ ratios:
     weights: *per_cycle
     formulas:
       - tma_backend_bound / 100
+      - tmam_backend_bound / 100
+      - pipeline_utilization_backend_bound / 100
       - backend_bound / 100
       - backend_bound_pct / 100
       - zen4_backend_bound_pct / 100
@@ -162,9 +201,17 @@ ratios:
     weights: *per_cycle
     formulas:
       - tma_bad_speculation / 100
+      - tmam_bad_speculation / 100
+      - pipeline_utilization_bad_speculation / 100
       - bad_speculation / 100
       - bad_speculation_pct / 100
       - topdown_bad_speculation_pct / 100
   topdown_retiring:
     weights: *per_cycle
-    formulas: [tma_retiring / 100, retiring / 100, retiring_pct / 100, topdown_retiring_pct / 100]
+    formulas:
+      - tma_retiring / 100
+      - tmam_retiring / 100
+      - pipeline_utilization_retiring / 100
+      - retiring / 100
+      - retiring_pct / 100
+      - topdown_retiring_pct / 100

@@ -30,6 +30,7 @@ from extractors.reasons import Reason
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 24
 MAX_NODES = 1_000_000
+_CHARACTERS_A_NODE = 32  # so that aliases of a long text count for what they expand to
 FORMAT = 1
 _SINGLE = (str, bytes, dict, BaseModel)
 
@@ -263,9 +264,10 @@ class _Builder:
             raise self._refuse(f"the tag {quoted(event.tag)} is not allowed. Write a plain value")
         if isinstance(event, yaml.ScalarEvent):
             empty = not event.style and event.value in ("", "~", "null")
-            self._place(None if empty else event.value, 1)
+            weight = 1 + len(event.value) // _CHARACTERS_A_NODE
+            self._place(None if empty else event.value, weight)
             if event.anchor:
-                self._anchors[event.anchor] = (event.value, 1)
+                self._anchors[event.anchor] = (event.value, weight)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._refuse(f"*{event.anchor} names no finished anchor. Quote the value")

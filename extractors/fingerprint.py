@@ -57,6 +57,7 @@ class Feature(Model):
     scope: str = ""  # "socket" where the count includes every program on the socket
     uncertainty: Number | None = None  # of a host's figure: its 95% interval, as a share each way
     counted: Number | None = None  # share of time on a counter, where multiplexed
+    coverage: Number | None = None  # share of the trace that it rests on, where that is not all
     flag: Literal["assumed", "suspect", ""] = ""
     note: str = ""
     tolerance: Positive | None = None

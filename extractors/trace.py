@@ -43,6 +43,12 @@ def event_key(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
 
 
+@functools.lru_cache(maxsize=8192)
+def _key(event: str, unit: str) -> str:
+    key = event_key(event)
+    return f"{key}_bytes" if unit.lower() in _BYTES and "byte" not in key else key
+
+
 class Series(NamedTuple):
     event: str
     scope: Scope = ()
@@ -53,8 +59,7 @@ class Series(NamedTuple):
     @property
     def key(self) -> str:
         """The name in formulas. A count that is already in bytes is not one of cache lines."""
-        key = event_key(self.event)
-        return f"{key}_bytes" if self.unit.lower() in _BYTES and "byte" not in key else key
+        return _key(self.event, self.unit)
 
     @property
     def scale(self) -> float:
@@ -106,6 +111,10 @@ class Notes:
     meanings: dict[str, str] = field(default_factory=dict)
     # By event key: what had to be assumed of it, which marks the features that use it.
     doubts: dict[str, str] = field(default_factory=dict)
+    # By event key, or `seconds`: why it is likely wrong, which marks them too.
+    suspects: dict[str, str] = field(default_factory=dict)
+    from_rates: set[str] = field(default_factory=set)  # keys that are a rate times `seconds`
+    whole_from_start: set[str] = field(default_factory=set)  # runs that are known to be no excerpt
     warnings: list[str] = field(default_factory=list)
     ceilings: dict[str, float] = field(default_factory=dict)  # the tool's peaks, by host feature
     unread_events: list[str] = field(default_factory=list)  # raw codes that no table explains

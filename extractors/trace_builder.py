@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,11 +18,12 @@ _FLUSH_AT = 200_000
 _WINDOW = np.dtype(
     [("point", np.intp), ("repeat", np.intp), ("start", float), ("duration", float), ("n", np.intp)]
 )
+Windows = np.ndarray[tuple[int, ...], np.dtype[np.void]]
 
 
 @dataclass
 class _Block:
-    windows: np.ndarray[tuple[int, ...], np.dtype[np.void]]
+    windows: Windows
     columns: Indices
     values: Floats
 
@@ -38,8 +40,7 @@ class TraceBuilder:
         self.notes = Notes()
         self._points: dict[str, int] = {}
         self._columns: dict[Series, int] = {}
-        self._shares: list[float] = []
-        self._readings: list[int] = []
+        self._shares, self._readings = array("d"), array("d")
         self._blocks: list[_Block] = []
         self._cost = 0
         self._merged = 1
@@ -72,7 +73,7 @@ class TraceBuilder:
 
     def add(self, series: Series, value: float, counted: float = 1.0) -> None:
         """A series given twice in a window was measured twice, so the readings are averaged."""
-        column = self._column(series)
+        column = self.column(series)
         if math.isfinite(value):
             self._rows.append(len(self._windows) - 1)
             self._cells.append(column)
@@ -95,25 +96,53 @@ class TraceBuilder:
             self.add(Series(f"{feature}_weighted", scope, group=group), value * weight)
             self.add(Series(f"{feature}_weight", scope, group=group), weight)
 
-    def add_block(
-        self, point: str, edges: Floats, series: list[Series], values: Floats, counted: Floats
+    def add_row(self, columns: Sequence[int], values: Sequence[float]) -> None:
+        """As `add`, for many counts that were not multiplexed."""
+        self._rows.extend([len(self._windows) - 1] * len(columns))
+        self._cells.extend(columns)
+        self._values.extend(values)
+
+    def add_table(
+        self,
+        points: Sequence[str],
+        start: Floats,
+        duration: Floats,
+        values: Mapping[Series, Floats],
+        intervals: Indices | int = 1,
     ) -> None:
-        """Consecutive windows at once: `edges` has one more entry than `values` has rows."""
+        """Many windows at once, each series as a column."""
+        if values:
+            self.check_size(len(points), len(values))
+            windows = self.windows(points, start, duration)
+            windows["n"] = intervals
+            columns = np.array([self.column(each) for each in values], np.intp)
+            self.add_block(windows, columns, np.array([*values.values()]).T)
+
+    def windows(self, points: Sequence[str] | str, start: Floats, duration: Floats) -> Windows:
+        found = np.zeros(len(start), _WINDOW)
+        labels = [points] if isinstance(points, str) else points
+        found["point"] = [self._point(each) for each in labels]
+        found["start"], found["duration"], found["n"] = start, duration, 1
+        return found
+
+    def add_block(self, windows: Windows, columns: Indices, values: Floats) -> None:
+        """`values` has a row for each window. Columns that repeat are averaged."""
         self._flush()
-        windows = np.zeros(len(values), _WINDOW)
-        windows["point"], windows["n"] = self._point(point), 1
-        windows["start"], windows["duration"] = edges[:-1], np.diff(edges)
-        columns = [self._column(each) for each in series]
-        readings = np.count_nonzero(~np.isnan(values), axis=0)
-        for column, share, count in zip(columns, counted, readings, strict=True):
-            self._shares[column] += float(share * count)
-            self._readings[column] += int(count)
-        self._keep(_Block(windows, np.array(columns, np.intp), values))
+        if np.bincount(columns).max(initial=0) > 1:
+            rows, at = np.nonzero(~np.isnan(values))
+            columns, values = pivoted(len(windows), rows, columns[at], values[rows, at])
+        if len(windows):
+            self._keep(_Block(windows, columns, values))
+
+    def note_shares(self, column: int, total: float, readings: float) -> None:
+        """The shares of time for which a series was on a counter, summed over some readings."""
+        self._shares[column] += total
+        self._readings[column] += readings
 
     def finish(self) -> Trace:
         self._flush()
         count = sum(len(block.windows) for block in self._blocks)
-        self._check_cells(count * len(self._columns))
+        self.check_size(count, len(self._columns))
         windows = np.concatenate([np.zeros(0, _WINDOW), *(each.windows for each in self._blocks)])
         values = np.empty((count, len(self._columns)), order="F")
         while self._blocks:  # each block is freed once copied
@@ -136,14 +165,14 @@ class TraceBuilder:
             intervals=windows["n"],
             series=list(self._columns),
             values=values,
-            counted=np.array(self._shares) / np.maximum(self._readings, 1),
+            counted=np.where(self._readings, self._shares / np.maximum(self._readings, 1), 1),
             notes=self.notes,
         )
 
     def _point(self, label: str) -> int:
         return self._points.setdefault(label, len(self._points))
 
-    def _column(self, series: Series) -> int:
+    def column(self, series: Series) -> int:
         column = self._columns.setdefault(series, len(self._columns))
         if column == len(self._shares):
             if column == MAX_SERIES:
@@ -155,8 +184,8 @@ class TraceBuilder:
             self._readings.append(0)
         return column
 
-    def _check_cells(self, cells: int) -> None:
-        if cells > MAX_CELLS:
+    def check_size(self, windows: int, series: int = 1) -> None:
+        if windows * series > MAX_CELLS:
             raise InputError(
                 f"{self.name}: windows times series exceeds the limit of {MAX_CELLS:,}. "
                 "Split the file."
@@ -165,26 +194,34 @@ class TraceBuilder:
     def _flush(self) -> None:
         if not self._windows:
             return
-        columns, position = np.unique(np.array(self._cells, np.intp), return_inverse=True)
-        shape = (len(self._windows), len(columns))
-        self._check_cells(shape[0] * shape[1])
-        cell = np.array(self._rows, np.intp) * shape[1] + position
-        with np.errstate(invalid="ignore"):
-            sums = np.bincount(cell, self._values, shape[0] * shape[1])
-            values = sums / np.bincount(cell, minlength=len(sums))
-        block = _Block(np.array(self._windows, _WINDOW), columns, values.reshape(shape))
+        rows, cells = np.array(self._rows, np.intp), np.array(self._cells, np.intp)
+        self.check_size(len(self._windows), int(np.count_nonzero(np.bincount(cells))))
+        columns, values = pivoted(len(self._windows), rows, cells, np.array(self._values))
+        block = _Block(np.array(self._windows, _WINDOW), columns, values)
         self._clear_pending()
         self._keep(block)
 
     def _keep(self, block: _Block) -> None:
         self._blocks.append(_merge(block, self._merged))
         self._cost += self._blocks[-1].cost
-        if self._cost > MERGE_ABOVE and self.notes.has_timeline:
+        while self._cost > MERGE_ABOVE and self.notes.has_timeline:
             before = self._cost
             self._blocks = [_merge(each, 2) for each in self._blocks]
             self._cost = sum(each.cost for each in self._blocks)
             self._merged *= 2 if self._cost < before else 1
-        self._check_cells(self._cost)
+            if self._cost > 0.75 * before:
+                break
+        self.check_size(self._cost)
+
+
+def pivoted(count: int, rows: Indices, columns: Indices, values: Floats) -> tuple[Indices, Floats]:
+    """The columns in use, and a matrix of `count` rows. A cell's values are averaged."""
+    is_used = np.bincount(columns) > 0
+    used, is_known = np.flatnonzero(is_used), np.isfinite(values)
+    cell = (rows * len(used) + (np.cumsum(is_used) - 1)[columns])[is_known]
+    sums = np.bincount(cell, values[is_known], count * len(used))
+    with np.errstate(invalid="ignore"):
+        return used, (sums / np.bincount(cell, minlength=len(sums))).reshape(count, len(used))
 
 
 def _merge(block: _Block, factor: int) -> _Block:

@@ -1,5 +1,6 @@
 """Sizes and durations as people write them."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -23,6 +24,7 @@ class DivisionByZeroError(ValueError):
     pass
 
 
+@functools.lru_cache(maxsize=4096)
 def expression(text: str) -> formulas.Formula:
     """A formula in which numbers may carry size units, as in `min(4*LLC, 1GiB)` or `4xLLC`."""
     text = _TIMES.sub("*", re.sub(r"^\s*(\d+),(\d{1,2})(?=\s*[a-zA-Z])", r"\1.\2", text))
@@ -32,7 +34,7 @@ def expression(text: str) -> formulas.Formula:
 def compute(text: str, names: Mapping[str, object]) -> object:
     """Raises ValueError with a message for the user. Names match in any letter case."""
     formula = expression(text)
-    known = {name.lower(): value for name, value in names.items()}
+    known = {name.lower(): value for name, value in names.items()} if formula.names else {}
     for name in formula.names:
         if name.lower() not in known:
             remedy = choices(name, names) if names else "Write a number, as in 64MiB."

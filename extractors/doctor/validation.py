@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from extractors import caller, catalog
 from extractors.caller import Progress, call
 from extractors.counters import tables, verdicts
-from extractors.features import runs
+from extractors.features import swept_points
 from extractors.features.operands import Columns, UnusableError
 from extractors.jobs.sweep import SweepJob
 from extractors.kernels.config import Block, SweepConfig
@@ -109,8 +109,8 @@ def verdict_on(findings: list[Finding], silent: dict[str, str]) -> verdicts.Verd
 
 
 def findings_in(path: Path) -> list[Finding]:
-    measured = runs.corrected_slices(path, store.read_manifest(path))
-    slices = dict(zip(KERNELS, (each.kept for each in measured), strict=True))
+    measured = swept_points.corrected_slices(path, store.read_manifest(path)).kept.by_point()
+    slices = dict(zip(KERNELS, measured.values(), strict=True))
     found = (_finding(known, slices[known.kernel]) for known in KNOWN)
     return list({tuple(each.events): each for each in found if each}.values())
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from extractors.features.groups import Groups
 from extractors.trace import UNITS, Floats, Series, Trace, event_key
 
 _IDLE_NOISE = 0.1
@@ -46,15 +47,14 @@ def without_idle_traffic(slices: Trace, idle: Trace | None) -> Trace:
     return replace(slices, values=values, notes=replace(slices.notes, meanings=meanings))
 
 
-def across_passes(slices: Trace) -> Trace:
+def across_passes(slices: Trace, points: Groups) -> Trace:
     """Fills in socket-wide events that took turns, from their counts for each iteration."""
     iterations = slices.total("kernel_iterations")
     values = slices.values.copy()
     for column in _enabled_columns(slices):
+        (each,) = points.percentiles(values[:, column] / iterations, [50])
         absent = np.isnan(values[:, column])
-        if not absent.all():
-            each = np.nanmedian(values[:, column] / iterations)
-            values[absent, column] = each * iterations[absent]
+        values[absent, column] = (each[points.owners] * iterations)[absent]
     return replace(slices, values=values)
 
 
@@ -62,8 +62,9 @@ def with_other_passes(slices: Trace, passes: Trace) -> Trace:
     """Scales the counts of a simulator or a GPU profiler to the work of each native slice."""
     accesses = slices.total("kernel_accesses")
     work: Floats = np.where(np.isnan(accesses), slices.total("kernel_iterations"), accesses)
-    values = slices.values.copy()
-    for row, units in zip(passes.values, passes.total(Series(UNITS).key), strict=True):
-        counted = ~np.isnan(row)
-        values[:, counted] = np.outer(work, row[counted] / units)
-    return replace(slices, values=values)
+    for_each_unit = np.full((len(slices.points), len(slices.series)), math.nan)
+    rows, columns = np.nonzero(~np.isnan(passes.values))
+    units = passes.total(Series(UNITS).key)
+    for_each_unit[passes.point[rows], columns] = passes.values[rows, columns] / units[rows]
+    scaled = for_each_unit[slices.point] * work[:, None]
+    return replace(slices, values=np.where(np.isnan(scaled), slices.values, scaled))

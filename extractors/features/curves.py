@@ -23,8 +23,8 @@ def of_trace(trace: Trace) -> dict[str, Curve]:
     totals: dict[str, dict[int, float]] = defaultdict(dict)
     for series, values in zip(trace.series, trace.values.T, strict=True):
         if (
-            not np.isnan(values).all()
-            and series.event.startswith(CURVE)
+            series.event.startswith(CURVE)
+            and not np.isnan(values).all()
             and (name := _NAMES.get(series.event.removeprefix(CURVE)))
         ):
             totals[name][int(dict(series.scope)["size"])] = float(np.nansum(values))

@@ -4,17 +4,24 @@ Only the two ends are modelled. Between them the replacement policy and the neig
 so nothing is estimated there.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from extractors.features.groups import Groups
 from extractors.features.hierarchy import Hierarchy
 from extractors.host import Host
 from extractors.kernels.model import LINE, Buffer, NotModelledError
-from extractors.kernels.points import PAST_THE_LLC, Point
+from extractors.kernels.points import PAST_THE_LLC, Placement, Point
 from extractors.trace import Series, Trace
 from extractors.units import format_size
 
+WORK = (
+    *("kernel_read_footprint", "kernel_write_footprint"),
+    *("kernel_lines_read", "kernel_lines_written", "kernel_lines_streamed"),
+)
 _INSIDE = 0.75
 
 
@@ -26,37 +33,55 @@ class _Caches:
     is_measured: bool
 
 
-def with_model(trace: Trace, point: Point, hierarchy: Hierarchy, host: Host) -> Trace:
-    """Adds the `model_` series to one point's slices. Raises NotModelledError."""
-    caches = _caches(point, hierarchy, host)
-    read, written, streamed = (
-        np.nan_to_num(trace.total(f"kernel_lines_{kind}"))
-        for kind in ("read", "written", "streamed")
-    )
-    buffers = [
-        Buffer(float(np.nan_to_num(trace.total(f"kernel_{kind}_footprint")[0])), float(lines[0]))
-        for kind, lines in (("read", read), ("write", written))
-    ]
-    model, params = point.model, point.params
-    distances = model.reuse_distances(params, buffers[0], buffers[1], _INSIDE * caches.surely_held)
-    is_random = model.is_random(params)
-    read_miss, write_miss = (_miss_share(each, caches, is_random) for each in distances)
-    if streamed[0] and host.arch != "x86_64" and buffers[1].bytes < PAST_THE_LLC * caches.at_most:
-        raise NotModelledError("on Arm a non-temporal store is a hint, and may stay in the caches")
+class Misses(NamedTuple):
+    """For the lines that a point reads, and those that it writes."""
 
+    shares: tuple[float, float]  # that miss the last cache
+    are_past_l2: tuple[bool, bool]
+    basis: str
+
+
+class Estimator:
+    def __init__(self, hierarchy: Hierarchy, host: Host) -> None:
+        self._hierarchy, self._host = hierarchy, host
+        self._known: dict[tuple[Placement, bool], tuple[_Caches, str]] = {}
+
+    def misses(self, point: Point, first_slice: Sequence[float]) -> Misses:
+        """`first_slice` has the totals of WORK. Raises NotModelledError."""
+        read_bytes, written_bytes, read, written, streamed = first_slice
+        model, params = point.model, point.params
+        if (key := (point.placement, model.is_slow(params))) not in self._known:
+            caches = _caches(point, self._hierarchy, self._host)
+            how = "measured" if caches.is_measured else "claimed"
+            self._known[key] = caches, f"{format_size(caches.at_most)} of cache, {how}"
+        caches, basis = self._known[key]
+        buffers = Buffer(read_bytes, read), Buffer(written_bytes, written)
+        of_reads, of_writes = model.reuse_distances(params, *buffers, _INSIDE * caches.surely_held)
+        is_random = model.is_random(params)
+        shares = _miss_share(of_reads, caches, is_random), _miss_share(of_writes, caches, is_random)
+        is_arm = self._host.arch != "x86_64"
+        if streamed and is_arm and written_bytes < PAST_THE_LLC * caches.at_most:
+            raise NotModelledError(
+                "on Arm a non-temporal store is a hint, and may stay in the caches"
+            )
+        return Misses(shares, (of_reads > caches.private, of_writes > caches.private), basis)
+
+
+def with_model(trace: Trace, points: Groups, misses: Sequence[Misses]) -> Trace:
+    """Adds the `model_` series, for points that have one basis, and alike go past L2 or not."""
+    read, written, streamed = (np.nan_to_num(trace.total(key)) for key in WORK[2:])
+    read_miss, write_miss = np.array([each.shares for each in misses])[points.owners].T
+    past_l2 = np.array([each.are_past_l2 for each in misses])[points.owners].T
     # An ordinary store first reads its line.
-    misses = read_miss * read + write_miss * written
+    missed = read_miss * read + write_miss * written
     added = {
-        Series("model_dram_read_bytes"): LINE * misses,
+        Series("model_dram_read_bytes"): LINE * missed,
         Series("model_dram_write_bytes"): LINE * (write_miss * written + streamed),
     }
-    past_l2 = [each > caches.private for each in distances]
-    if any(past_l2):
-        added[Series("model_llc_misses")] = misses
+    if past_l2.any():
+        added[Series("model_llc_misses")] = missed
         added[Series("model_llc_accesses")] = past_l2[0] * read + past_l2[1] * written
-    basis = (
-        f"{format_size(caches.at_most)} of cache, {'measured' if caches.is_measured else 'claimed'}"
-    )
+    basis = misses[0].basis
     meanings = {
         "model_dram_read_bytes": f"[64 B x lines touched that cannot be in {basis}]",
         "model_dram_write_bytes": "[64 B x lines written back or streamed]",

@@ -11,7 +11,7 @@ import numpy as np
 from extractors import catalog, readers
 from extractors.caller import argument
 from extractors.errors import InputError, choices, quoted
-from extractors.features import phases, summary
+from extractors.features import phases, plausibility, summary
 from extractors.features.reduce import reduce
 from extractors.fingerprint import Fingerprint
 from extractors.host import Host
@@ -62,7 +62,7 @@ class Extracted(NamedTuple):
 def load(path: Path, options: Options) -> Extracted:
     """Another tool's file."""
     name = re.sub(r"(\.\w{1,5})??(\.gz|\.zst)?$", "", path.absolute().name, count=1)
-    trace = filtered(readers.read(path, options.cpu), options, path)
+    trace = filtered(plausibility.screened(readers.read(path, options.cpu)), options, path)
     return Extracted(from_trace(trace, "stdin" if name == "-" else name, options), trace)
 
 
@@ -88,9 +88,8 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
     notes = everything.notes
     if notes.points_are == "point":
         return _sweep(everything, name)
-    everything = _trimmed(everything, name, options)
+    everything, reduction = plausibility.reduced(_trimmed(everything, name, options))
     trace = summary.without_detail(everything)
-    reduction = reduce(summary.by_residency(trace))
     whole = summary.describe(trace, reduction, name).with_cores(options.cores)
     whole.counts = summary.totals(trace) if notes.has_counts else {}
     whole.parts = _parts(everything, whole, options)

@@ -1,5 +1,6 @@
 """Chooses the counts that a formula may combine, so that no ratio mixes unlike things."""
 
+import functools
 import math
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,7 +9,11 @@ import numpy as np
 
 from extractors import formulas
 from extractors.catalog import CLOCKS, REQUESTS, SECONDS, Recipe
+from extractors.features.groups import Groups
 from extractors.trace import Floats, Mask, Scope, Trace
+
+_ALWAYS = {*CLOCKS, "duration_time"}
+_MAY_BE_IDLE = {"thread", "cgroup", "core_type"}  # and then are not counted
 
 
 class UnusableError(Exception):
@@ -21,6 +26,7 @@ class Operands:
     complete: Mask  # the windows in which all of them were counted
     definition: str
     counted: float
+    places: Floats | float = 1  # in each window, the share of its CPUs or sockets that are in it
 
 
 class Columns:
@@ -32,10 +38,16 @@ class Columns:
         self.dead: dict[str, list[int]] = defaultdict(list)
         self._has_value = ~np.isnan(trace.values)
         # A series is expected throughout a run once it has a value anywhere in that run.
-        self._in_point = np.zeros((len(trace.points), len(trace.series)), bool)
+        self._in_point = Groups(trace.point, len(trace.points)).any(self._has_value)
+        is_live = np.ravel(self._in_point.any(axis=0)).tolist()
         for column, series in enumerate(trace.series):
-            self._in_point[trace.point[self._has_value[:, column]], column] = True
-            (self.live if self._in_point[:, column].any() else self.dead)[series.key].append(column)
+            (self.live if is_live[column] else self.dead)[series.key].append(column)
+
+    @functools.cached_property
+    def is_active(self) -> Mask:
+        """For each window. In the others the program did not run, and nothing was counted."""
+        counters = [n for key, each in self.live.items() if key not in _ALWAYS for n in each]
+        return np.asarray(self._has_value[:, counters].any(axis=1))
 
     def operands(self, recipe: Recipe) -> Operands:
         chosen = {event: self.live[event] for event in recipe.events}
@@ -43,18 +55,23 @@ class Columns:
         on_core = [event for event in chosen if event not in of_no_core]
         chosen |= self._in_one_group(self._in_one_mode({event: chosen[event] for event in on_core}))
         self._require_every_socket(recipe)
+        self._require_one_time_base(recipe)
 
         # A ratio of a core's own events holds for any subset of cores. A rate needs them all.
         is_ratio = SECONDS not in recipe.formula.names and len(on_core) == len(chosen)
         is_ratio = is_ratio and recipe.source != "estimated"
-        values, used = self._where_all_counted(chosen) if is_ratio else self._everywhere(chosen)
+        places: Floats | float = 1
+        if is_ratio:
+            values, used, places = self._where_all_counted(chosen)
+        else:
+            values, used = {event: self._sum(chosen[event]) for event in chosen}, chosen
         if SECONDS in recipe.formula.names:
             values[SECONDS] = self.trace.duration
         complete = np.asarray(~np.isnan(np.stack(list(values.values()))).any(axis=0))
         if not complete.any():
             raise UnusableError(self._why_incomplete(recipe))
         counted = min(float(self.trace.counted[columns].min()) for columns in used.values())
-        return Operands(values, complete, self._definition(recipe, used), counted)
+        return Operands(values, complete, self._definition(recipe, used), counted, places)
 
     def _in_one_mode(self, chosen: dict[str, list[int]]) -> dict[str, list[int]]:
         """All privilege levels if every event has them, else user mode, else kernel mode."""
@@ -94,39 +111,53 @@ class Columns:
                     where = " ".join(name for _, name in scope)
                     raise UnusableError(f"{series[column].event} was not counted on {where}")
 
-    def _scaled(self, column: int) -> Floats:
-        return self.trace.values[:, column] * self.trace.series[column].scale
+    def _require_one_time_base(self, recipe: Recipe) -> None:
+        """With no elapsed time, a whole run's count cannot be set against one second's."""
+        notes = self.trace.notes
+        kinds = {name in notes.from_rates or name == SECONDS for name in recipe.formula.names}
+        if notes.time_is_nominal and len(kinds) > 1:
+            raise UnusableError("the trace does not give its elapsed time")
 
-    def _everywhere(
-        self, chosen: dict[str, list[int]]
-    ) -> tuple[dict[str, Floats], dict[str, list[int]]]:
-        values = {}
-        for event, columns in chosen.items():
-            total, seen = np.zeros(len(self.trace)), np.zeros(len(self.trace), bool)
-            for column in columns:
-                expected = self._in_point[self.trace.point, column]
-                total += np.where(expected, self._scaled(column), 0)
-                seen |= expected
-            values[event] = np.where(seen, total, math.nan)
-        return values, chosen
+    def _scaled(self, columns: list[int]) -> Floats:
+        values = self.trace.values[:, columns]
+        values *= [self.trace.series[column].scale for column in columns]
+        return values
+
+    def _sum(self, columns: list[int]) -> Floats:
+        expected = self._in_point[:, columns][self.trace.point]
+        total = np.where(expected, self._scaled(columns), 0).sum(axis=1)
+        return np.where(expected.any(axis=1), total, math.nan)
 
     def _where_all_counted(
         self, chosen: dict[str, list[int]]
-    ) -> tuple[dict[str, Floats], dict[str, list[int]]]:
+    ) -> tuple[dict[str, Floats], dict[str, list[int]], Floats]:
         places: dict[Scope, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for event, columns in chosen.items():
             for column in columns:
                 places[self.trace.series[column].scope][event].append(column)
-        values = {event: np.zeros(len(self.trace)) for event in chosen}
-        seen = np.zeros(len(self.trace), bool)
-        used: dict[str, list[int]] = defaultdict(list)
-        for place in (place for place in places.values() if len(place) == len(chosen)):
-            counted = self._has_value[:, [n for columns in place.values() for n in columns]].all(1)
-            seen |= counted
-            for event, columns in place.items():
-                values[event] += np.where(counted, sum(map(self._scaled, columns)), 0)
-                used[event] += columns
-        return {event: np.where(seen, total, math.nan) for event, total in values.items()}, used
+        if not (whole := [place for place in places.values() if len(place) == len(chosen)]):
+            raise UnusableError("its events were never counted together")
+        used = {event: [n for place in whole for n in place[event]] for event in chosen}
+        by_place = {}
+        for event, columns in used.items():
+            by_place[event] = self._scaled(columns)
+            if len(columns) > len(whole):  # in user mode and in kernel mode
+                firsts = np.cumsum([0, *(len(place[event]) for place in whole[:-1])])
+                by_place[event] = np.add.reduceat(by_place[event], firsts, axis=1)
+        lacking = [np.isnan(each) for each in by_place.values()]
+        is_counted = ~np.logical_or.reduce(lacking)
+        counted = is_counted.sum(axis=1)
+        values = {
+            event: np.where(counted, each.sum(axis=1, where=is_counted), math.nan)
+            for event, each in by_place.items()
+        }
+        kinds = {kind for scope in places for kind, _ in scope}
+        if kinds & _MAY_BE_IDLE:
+            expected = (~np.logical_and.reduce(lacking)).sum(axis=1)
+        else:
+            ones = [next(iter(place.values()))[0] for place in places.values()]
+            expected = self._in_point[:, ones].sum(axis=1)[self.trace.point]
+        return values, used, counted / np.maximum(expected, counted).clip(1)
 
     def _why_incomplete(self, recipe: Recipe) -> str:
         if SECONDS in recipe.formula.names and np.isnan(self.trace.duration).all():

@@ -69,5 +69,6 @@ def _pooled(name: str, members: list[Fingerprint], out_of: int, into: Fingerprin
             "source": catalog.weakest(*(each.source for each in features)),
             "definition": "; ".join(definitions[:3]),
             "counted": min((each.counted for each in features if each.counted), default=None),
+            "coverage": min((each.coverage for each in features if each.coverage), default=None),
         }
     )

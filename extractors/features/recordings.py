@@ -7,7 +7,7 @@ import numpy as np
 
 from extractors import catalog
 from extractors.errors import InputError
-from extractors.features import corrections, extraction, summary
+from extractors.features import corrections, extraction, plausibility, summary
 from extractors.features.extraction import Extracted, Options
 from extractors.fingerprint import Curve, Fingerprint
 from extractors.reasons import Reason
@@ -98,4 +98,4 @@ def _read(path: Path, manifest: Manifest, recording: Recording) -> Trace:
         notes.warn(Reason("command_failed", failed))
     if not manifest.complete:
         notes.warn("The recorder was killed. What it had written is here.")
-    return corrections.without_silent(trace, manifest.counters.silent)
+    return plausibility.screened(corrections.without_silent(trace, manifest.counters.silent))

@@ -1,13 +1,16 @@
 """Evaluates every feature on a trace, or says why it cannot be had."""
 
+import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from extractors import catalog
 from extractors.caller import argument
 from extractors.catalog import SECONDS, FeatureSpec, Recipe
-from extractors.features.operands import Columns, Operands, UnusableError
+from extractors.features.groups import Groups
+from extractors.features.operands import Columns, UnusableError
 from extractors.fingerprint import Feature
 from extractors.reasons import Reason
 from extractors.trace import Floats, Mask, Trace
@@ -19,8 +22,13 @@ _PEAK_MARGIN = 1.05
 _BARELY_COUNTED = 0.02
 
 
-class ImpossibleError(UnusableError):
-    pass
+class Impossible(NamedTuple):
+    """Windows in which a feature is beyond what hardware can do."""
+
+    feature: str
+    worst: float
+    windows: Mask
+    operands: dict[str, Floats]
 
 
 @dataclass
@@ -32,101 +40,141 @@ class Reduction:
     divisors: dict[str, float] = field(default_factory=dict)
     # For each feature, its value in every window; NaN where it has none.
     timelines: dict[str, Floats] = field(default_factory=dict)
+    operands: dict[str, dict[str, Floats]] = field(default_factory=dict)  # by feature, then event
+    impossible: list[Impossible] = field(default_factory=list)
 
 
-def reduce(trace: Trace, median: bool = False) -> Reduction:
-    """Features are ratios of sums; with `median`, the median window, which suits repeats."""
-    columns = Columns(trace)
-    notes = trace.notes
+def reduce(trace: Trace) -> Reduction:
+    """Features are ratios of sums."""
+    return _reduce(trace, Groups(np.zeros(len(trace), np.intp), 1), by_median=False)[0]
+
+
+def reduce_repeats(trace: Trace, points: Groups) -> list[Reduction]:
+    """For each of many points that have the same events. Features are of the median window."""
+    return _reduce(trace, points, by_median=True)
+
+
+def _reduce(trace: Trace, groups: Groups, by_median: bool) -> list[Reduction]:
+    columns, notes = Columns(trace), trace.notes
     recipes = catalog.recipes({*columns.live, *_time_in(trace)}, notes.vendor, notes.quantities)
-    result = Reduction()
-    impossible = set()
+    results = [Reduction() for _ in range(groups.count)]
     for name, spec in catalog.features().items():
         if spec.optional and name not in recipes:
             continue
         try:
             if name not in recipes:
                 raise UnusableError(_why_no_recipe(name, spec, columns))
-            _evaluate(name, recipes[name], columns, median, result)
+            with np.errstate(all="ignore"):
+                _Evaluation(name, recipes[name], columns, groups).add_to(results, by_median)
         except UnusableError as error:
-            result.missing[name] = error.args[0]
-            if isinstance(error, ImpossibleError):
-                impossible.add(name)
-                result.warnings.append(f"{name} is left out: {error}.")
-
-    topdown = {name for name, spec in catalog.features().items() if spec.family == "topdown"}
-    if impossible & topdown:
-        for name in result.features.keys() & topdown:
-            del result.features[name], result.timelines[name]
-            result.missing[name] = "the other top-down shares of this recording are impossible"
-    _mark_equal_misses_and_accesses(recipes, result)
-    return result
+            for result in results:
+                result.missing[name] = error.args[0]
+    return results
 
 
 def _time_in(trace: Trace) -> list[str]:
     return [] if trace.notes.time_is_slowed else [SECONDS]
 
 
-def _evaluate(name: str, recipe: Recipe, columns: Columns, median: bool, into: Reduction) -> None:
-    spec = catalog.features()[name]
-    limit = spec.at_most
-    if spec.is_dram_total and columns.trace.notes.peak_dram_gbps:
-        limit = _PEAK_MARGIN * columns.trace.notes.peak_dram_gbps
-    operands = columns.operands(recipe)
-    with np.errstate(all="ignore"):
-        each = np.asarray(recipe.formula.evaluate(operands.values), float)
-    kept = _possible_windows(name, each, operands, limit, into)
-    samples = each[kept & np.isfinite(each)]
+class _Evaluation:
+    """One feature, in every window."""
 
-    with np.errstate(all="ignore"):
-        sums = {event: values[kept].sum() for event, values in operands.values.items()}
-        value = np.median(samples) if median and len(samples) else recipe.formula.evaluate(sums)
-    if not np.isfinite(value):
-        raise UnusableError(f"the divisor is zero in {operands.definition}")
-    if not (-_ROUNDING if spec.kind == "share" else 0) <= value <= limit:
-        raise ImpossibleError(f"{value:.4g} is impossible, being outside 0 to {limit:.4g}")
+    def __init__(self, name: str, recipe: Recipe, columns: Columns, groups: Groups) -> None:
+        self._name, self._recipe, self._columns, self._groups = name, recipe, columns, groups
+        self._spec, self._notes = catalog.features()[name], columns.trace.notes
+        self._limit = self._spec.at_most
+        if self._spec.is_dram_total and self._notes.peak_dram_gbps:
+            self._limit = _PEAK_MARGIN * self._notes.peak_dram_gbps
+        self._operands = columns.operands(recipe)
+        self._each = each = np.asarray(recipe.formula.evaluate(self._operands.values), float)
+        slack = _SHARE_NOISE if self._spec.kind == "share" else 0
+        complete = self._operands.complete
+        self._wrong = (
+            complete & np.isfinite(each) & ((each < -slack) | (each > self._limit + slack))
+        )
+        # Where every window is wrong, the total is refused, with its value.
+        self._wrong &= groups.any(complete & ~self._wrong)[groups.owners]
+        self._kept = complete & ~self._wrong
 
-    feature = Feature(
-        value=float(np.clip(value, 0, 1 if spec.kind == "share" else None)),
-        source=recipe.source,
-        definition=operands.definition,
-        scope="socket" if recipe.socket_wide else "",
-        counted=round(operands.counted, 4) if operands.counted < 0.9995 else None,
-    )
-    if len(samples) > 1:
-        feature.low, feature.median, feature.high = np.percentile(samples, [5, 50, 95]).tolist()
-    doubts = map(columns.trace.notes.doubts.get, recipe.events)
-    if assumed := recipe.assumes or next(filter(None, doubts), ""):
-        feature.flag, feature.note = "assumed", assumed
-    elif operands.counted < _BARELY_COUNTED and not _is_hybrid(columns.trace):
-        feature.flag = "suspect"
-        feature.note = f"an event was counted only {operands.counted:.1%} of the time"
-    into.features[name] = feature
-    if not columns.trace.notes.time_is_nominal:
-        into.divisors[name] = float(recipe.formula.divisor.evaluate(sums))
-    into.timelines[name] = np.where(kept & np.isfinite(each), each, np.nan)
+    def add_to(self, results: list[Reduction], by_median: bool) -> None:
+        name, groups, kept, formula = self._name, self._groups, self._kept, self._recipe.formula
+        samples = np.where(kept & np.isfinite(self._each), self._each, np.nan)
+        spread = groups.percentiles(samples, (5, 50, 95))
+        sums = {
+            event: groups[kept].sum(each[kept]) for event, each in self._operands.values.items()
+        }
+        values = spread[1] if by_median else formula.evaluate(sums)
+        counts = (groups.sum(each).tolist() for each in (~np.isnan(samples), kept, self._wrong))
+        model = self._feature()
+        lowest, highest = (-_ROUNDING, 1.0) if self._spec.kind == "share" else (0, math.inf)
+        rows = zip(results, values.tolist(), spread.T.tolist(), *counts, strict=True)
+        for index, (result, value, (low, median, high), sampled, used, wrong) in enumerate(rows):
+            if wrong:
+                self._note_wrong_windows(result, index, used)
+            if not math.isfinite(value):
+                no_divisor = f"the divisor is zero in {model.definition}"
+                result.missing[name] = (
+                    no_divisor if used else "its events were never counted together"
+                )
+            elif not lowest <= value <= self._limit:
+                why = f"{value:.4g} is impossible, being outside 0 to {self._limit:.4g}"
+                result.missing[name] = why
+                result.warnings.append(f"{name} is left out: {why}.")
+                result.impossible.append(Impossible(name, value, kept, self._operands.values))
+            else:
+                feature = result.features[name] = model.__copy__()
+                vars(feature)["value"] = min(max(value, 0.0), highest)
+                if sampled > 1:
+                    vars(feature).update(low=low, median=median, high=high)
+        if not by_median and (whole := results[0].features.get(name)):
+            whole.coverage = self._coverage()
+            results[0].timelines[name], results[0].operands[name] = samples, self._operands.values
+            if not self._notes.time_is_nominal:
+                results[0].divisors[name] = float(np.sum(formula.divisor.evaluate(sums)))
+
+    def _note_wrong_windows(self, result: Reduction, group: int, used: float) -> None:
+        wrong = self._wrong & (self._groups.owners == group)
+        worst = float(max(self._each[wrong], key=abs))
+        result.impossible.append(Impossible(self._name, worst, wrong, self._operands.values))
+        result.warnings.append(
+            f"{self._name}: left out {wrong.sum()} of {used + wrong.sum():.0f} intervals "
+            f"with impossible values, such as {worst:.4g}."
+        )
+
+    def _feature(self) -> Feature:
+        """With all but its value."""
+        recipe, notes, counted = self._recipe, self._notes, self._operands.counted
+        feature = Feature(
+            value=0,
+            source=recipe.source,
+            definition=self._operands.definition,
+            scope="socket" if recipe.socket_wide else "",
+            counted=round(counted, 4) if counted < 0.9995 else None,
+        )
+        doubts = (recipe.assumes, *map(notes.doubts.get, recipe.events))
+        if suspect := next(filter(None, map(notes.suspects.get, recipe.formula.names)), ""):
+            feature.flag, feature.note = "suspect", suspect
+        elif assumed := next(filter(None, doubts), ""):
+            feature.flag, feature.note = "assumed", assumed
+        elif counted < _BARELY_COUNTED and not _is_hybrid(self._columns.trace):
+            feature.flag = "suspect"
+            feature.note = f"an event was counted only {counted:.1%} of the time"
+        return feature
+
+    def _coverage(self) -> float | None:
+        """By time where the trace gives it. A simulator's passes each have their own windows."""
+        trace = self._columns.trace
+        if self._recipe.source != "counted":
+            return None
+        weights = trace.duration if trace.seconds else trace.intervals
+        whole = (weights * (self._columns.is_active | self._kept)).sum()
+        share = float((weights * self._kept * self._operands.places).sum() / whole)
+        return math.floor(1e4 * share + 1e-6) / 1e4 if share < 1 - 1e-9 else None
 
 
 def _is_hybrid(trace: Trace) -> bool:
     """There, a low share means that the program seldom ran on that kind of core."""
     return any(kind == "core_type" for series in trace.series for kind, _ in series.scope)
-
-
-def _possible_windows(
-    name: str, each: Floats, operands: Operands, limit: float, into: Reduction
-) -> Mask:
-    slack = _SHARE_NOISE if catalog.features()[name].kind == "share" else 0
-    wrong = operands.complete & np.isfinite(each) & ((each < -slack) | (each > limit + slack))
-    kept: Mask = operands.complete & ~wrong
-    if not kept.any():
-        return operands.complete  # the total is then refused, with its value
-    if wrong.any():
-        worst = each[wrong][np.abs(each[wrong]).argmax()]
-        into.warnings.append(
-            f"{name}: left out {wrong.sum()} of {operands.complete.sum()} intervals "
-            f"with impossible values, such as {worst:.4g}."
-        )
-    return kept
 
 
 def _why_no_recipe(name: str, spec: FeatureSpec, columns: Columns) -> str:
@@ -141,18 +189,3 @@ def _why_no_recipe(name: str, spec: FeatureSpec, columns: Columns) -> str:
     spelling = {series.key: series.event for series in trace.series}
     lacking = [event for event in wished[name].events if event not in columns.live]
     return "; ".join(f"{spelling.get(event, event)}: {failed[event]}" for event in lacking)
-
-
-def _mark_equal_misses_and_accesses(recipes: dict[str, Recipe], result: Reduction) -> None:
-    """Real counters never agree to the last count: both names then map to one event."""
-    ratio = result.features.get("llc_miss_ratio")
-    if not ratio or ratio.source != "counted" or ratio.value != 1:
-        return
-    timeline = result.timelines["llc_miss_ratio"]
-    if not (timeline[~np.isnan(timeline)] == 1).all():
-        return
-    pair = set(recipes["llc_miss_ratio"].events)
-    for name, feature in result.features.items():
-        if pair.intersection(recipes[name].events):
-            feature.flag = "suspect"
-            feature.note = "misses equal references, which points to a faulty event on that host"

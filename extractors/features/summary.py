@@ -70,10 +70,16 @@ def _busy_cpus(trace: Trace) -> float | None:
 def totals(trace: Trace) -> dict[str, int | float]:
     """Each event over the whole trace, in its own unit, and once if it was counted twice."""
     ways: dict[str, dict[tuple[str, int], float]] = defaultdict(lambda: defaultdict(float))
-    for series, values in zip(trace.series, trace.values.T, strict=True):
+    is_counted = ~np.isnan(trace.values)
+    each = zip(
+        trace.values.sum(axis=0, where=is_counted).tolist(),
+        np.ravel(is_counted.any(axis=0)),
+        strict=True,
+    )
+    for series, (total, has_count) in zip(trace.series, each, strict=True):
         is_derived = series.key in _DERIVED or series.key.endswith(_DERIVED_ENDINGS)
-        if not (is_derived or series.event.startswith(CURVE)) and not np.isnan(values).all():
-            ways[series.event][series.mode, series.group] += float(np.nansum(values))
+        if has_count and not (is_derived or series.event.startswith(CURVE)):
+            ways[series.event][series.mode, series.group] += total
     found: dict[str, int | float] = {}
     for event, sums in ways.items():
         modes = {mode: total for (mode, _), total in sorted(sums.items(), reverse=True)}

@@ -17,6 +17,7 @@ from extractors.units import format_size
 MAX_POINTS = 10_000
 MAX_COMBINATIONS = 50_000
 MAX_CODES = 200
+_SURELY_TOO_MANY = 4 * MAX_COMBINATIONS  # one knob's range may shrink as another's value grows
 _USABLE_MEMORY = 0.9
 _FIRST = ("cpu_node", "threads")  # cache sizes depend on them
 
@@ -25,9 +26,13 @@ Listed = Mapping[str, list[Range | str]]
 
 def expand(config: SweepConfig, host: Host, isa: str | None = None) -> list[Point]:
     points: dict[tuple[object, ...], Point] = {}
+    seen, tried = set(), 0
     for index, block in enumerate(config.sweeps):
+        if (text := repr(block)) in seen:
+            continue
+        seen.add(text)
         before = len(points)
-        expansion = _Expansion(config, index, host, isa)
+        expansion = _Expansion(config, index, host, isa, tried)
         for kernel in block.kernel:
             for point in expansion.points(config.model(kernel)):
                 points.setdefault((kernel, *point.params.values()), point)
@@ -38,6 +43,7 @@ def expand(config: SweepConfig, host: Host, isa: str | None = None) -> list[Poin
         if block.kernel and len(points) == before and not expansion.accepted:
             raise InputError(f"{config.origin(index, 'where')}: no point meets these constraints.")
         expansion.check_all_were_used()
+        tried = expansion.tried
     if len(codes_for(points.values())) > MAX_CODES:
         raise InputError(
             f"{config.name}: more than the limit of {MAX_CODES} specs and tiles, each of which "
@@ -56,10 +62,13 @@ def _with_distinct_labels(points: list[Point]) -> list[Point]:
 
 
 class _Expansion:
-    def __init__(self, config: SweepConfig, index: int, host: Host, isa: str | None) -> None:
+    def __init__(
+        self, config: SweepConfig, index: int, host: Host, isa: str | None, tried: int
+    ) -> None:
         self._config, self._index, self._host, self._isa = config, index, host, isa
         self._block = config.sweeps[index]
-        self._tried = 0
+        self.tried = tried  # combinations, with those of the blocks before
+        self._known_names: dict[tuple[int, ...], dict[str, int]] = {}
         self._used: set[str] = set()
         self.accepted = 0
 
@@ -93,26 +102,38 @@ class _Expansion:
                 )
 
     def _names(self, cpus: list[int]) -> dict[str, int]:
-        return host_names(self._host, cpus, self._isa)
+        if (key := tuple(cpus)) not in self._known_names:
+            self._known_names[key] = host_names(self._host, cpus, self._isa)
+        return self._known_names[key]
 
     def _combinations(
-        self, model: KernelModel, listed: Listed, chosen: Params, names: dict[str, int]
+        self,
+        model: KernelModel,
+        listed: Listed,
+        chosen: Params,
+        names: dict[str, int],
+        alike: int = 1,
     ) -> Iterator[Params]:
+        """`alike` is the product of the numbers of values so far. It shows a vast grid at once."""
         knobs = model.knobs_given(chosen)
         left = [name for name in (*_FIRST, *knobs) if name in knobs and name not in chosen]
+        if self.tried >= MAX_COMBINATIONS or alike > _SURELY_TOO_MANY:
+            raise InputError(
+                f"{self._config.name}: past the limit of {MAX_COMBINATIONS:,} combinations. "
+                "Give its knobs fewer values."
+            )
         if not left:
-            self._tried += 1
-            if self._tried > MAX_COMBINATIONS:
-                raise InputError(
-                    f"{self._config.name}: past the limit of {MAX_COMBINATIONS:,} combinations."
-                )
+            self.tried += 1
             yield chosen
             return
         name = left[0]
-        for value in self._values(name, knobs[name], listed, names | chosen):
+        values = self._values(name, knobs[name], listed, names | chosen)
+        for value in values:
             if name == "threads":
                 names = self._names(self._cpus(int(value), chosen["cpu_node"]))
-            yield from self._combinations(model, listed, chosen | {name: value}, names)
+            yield from self._combinations(
+                model, listed, chosen | {name: value}, names, alike * len(values)
+            )
 
     def _cpus(self, threads: int, cpu_node: Value) -> list[int]:
         cpus = Placement(threads, "", "", cpu_node).cpus(self._host)

@@ -15,7 +15,7 @@ from extractors.predict import cautions, model, ranges, scaling, what_if
 from extractors.predict.machine import Machine, machines_of
 from extractors.predict.ranges import Case
 from extractors.predict.result import Prediction, Predictions
-from extractors.predict.workload import Workload, workload_of
+from extractors.predict.workload import Demands, workload_of
 
 MAX_COPIES = 4096
 _MOSTLY_GUESSED = 0.75
@@ -56,7 +56,7 @@ def predict(
     return Predictions(workload.fingerprint.name, found, warnings, Curve(points=list(misses)))
 
 
-def _with_its_own_ipc(workload: Workload, machines: list[Machine]) -> Workload:
+def _with_its_own_ipc(workload: Demands, machines: list[Machine]) -> Demands:
     """An IPC tells of the core only beside the stalls of the host on which it was measured."""
     own = workload.fingerprint
     if not (ipc := own.comparable.get("ipc")) or ipc.value <= 0:
@@ -79,7 +79,7 @@ def _with_its_own_ipc(workload: Workload, machines: list[Machine]) -> Workload:
 
 @dataclass(frozen=True)
 class _Question:
-    workload: Workload
+    workload: Demands
     baseline: Case
     copies: int | None
     prices_full_hosts: bool
@@ -144,7 +144,7 @@ class _Question:
             found.work_per_joule = throughput / watts if watts else None
 
 
-def _features(workload: Workload, case: Case) -> dict[str, Feature]:
+def _features(workload: Demands, case: Case) -> dict[str, Feature]:
     machine, outcome = case.machine, case.outcome
     gbps = outcome.traffic[0] / outcome.total_ns[0]
     values = {

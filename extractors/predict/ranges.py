@@ -7,7 +7,7 @@ from functools import cached_property
 from extractors.predict.doubts import IN_CYCLES, PARTS, Doubt, Part
 from extractors.predict.machine import Machine
 from extractors.predict.model import Outcome
-from extractors.predict.workload import Workload
+from extractors.predict.workload import Demands
 
 EIGHTY_PERCENT = 1.2816  # standard deviations
 # These are standard deviations of log ratios. The first two are how far programs' real speeds on
@@ -52,7 +52,7 @@ class Case:
         return math.hypot(in_cycles * _CORE_ERROR, (1 - in_cycles) * _MEMORY_ERROR, *doubts)
 
 
-def error_of(case: Case, baseline: Case, workload: Workload, is_same_host: bool) -> float:
+def error_of(case: Case, baseline: Case, workload: Demands, is_same_host: bool) -> float:
     """An error in a part that both spend the same share on cancels in their ratio."""
     moved = {part: case.shares[part] - baseline.shares[part] for part in PARTS}
     share_error = _SHARE_ERROR if workload.has_curve else 2 * _SHARE_ERROR

@@ -44,7 +44,7 @@ class BySize:
 
 
 @dataclass(frozen=True)
-class Workload:
+class Demands:
     fingerprint: Fingerprint
     misses: BySize
     demand_misses: BySize  # that no prefetcher covers
@@ -59,7 +59,7 @@ class Workload:
     assumptions: tuple[str, ...]
 
 
-def workload_of(fingerprint: Fingerprint) -> Workload:
+def workload_of(fingerprint: Fingerprint) -> Demands:
     features = fingerprint.comparable
     if fingerprint.device != "cpu":
         raise InputError(f"{fingerprint.name} ran on a GPU. Predictions are for CPUs.")
@@ -78,7 +78,7 @@ def workload_of(fingerprint: Fingerprint) -> Workload:
             f"The workload gives no branch_mpki, so {_USUAL_BRANCH_MPKI} is assumed."
         )
     traffic = known.curves.get("dram_bytes_per_ki")
-    return Workload(
+    return Demands(
         fingerprint=fingerprint,
         misses=misses,
         demand_misses=demand,

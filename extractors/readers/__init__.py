@@ -7,19 +7,24 @@ import numpy as np
 
 from extractors.errors import InputError
 from extractors.readers import (
+    arm_topdown,
     gbench,
     likwid,
     models,
     ncu,
+    nearest,
     pcm,
+    pcm_text,
     perfspect,
+    pqos,
     rocprof,
     summaries,
     toplev,
     uprof,
     vendors,
+    vtune,
 )
-from extractors.readers.perf import delimited, jsonl, repairs, text
+from extractors.readers.perf import delimited, jsonl, metric_only, repairs, text
 from extractors.readers.source import MAX_PREAMBLE, Source, opened
 from extractors.trace import Trace
 from extractors.trace_builder import TraceBuilder
@@ -40,15 +45,16 @@ FORMATS: tuple[Format, ...] = (
     likwid,
     uprof,
     pcm,
+    pcm_text,
+    pqos,
     summaries,
     perfspect,
+    arm_topdown,
+    vtune,
     toplev,
     delimited,
+    metric_only,
     text,
-)
-_KNOWN = (
-    "perf stat, PerfSpect, PCM, likwid-perfctr, toplev, uProf, DCPerf's perfutils, Nsight Compute, "
-    "Omniperf, rocprof and Google Benchmark"
 )
 
 
@@ -63,35 +69,37 @@ def recognises(head: str) -> bool:
 
 def read(path: Path | str, cpu: str | None = None) -> Trace:
     with opened(Path(path, rocprof.COUNTERS_FILE) if is_workload(Path(path)) else path) as source:
-        return models.for_cpu(read_source(source), cpu)
+        named = vendors.table_named_in(source.head())
+        return models.for_cpu(read_source(source), cpu, named)
 
 
 def read_source(source: Source) -> Trace:
     builder = TraceBuilder(source.name)
-    named_vendor = vendors.named_in(source.head())
+    head = source.head()
     _format_of(source).read(source, builder)
-    if builder.is_empty:
-        raise InputError(f"{source.name}: holds no counts. Check that the recording finished.")
     trace = builder.finish()
     if np.isnan(trace.values).all() and not trace.notes.unavailable:
-        raise InputError(f"{source.name}: holds no numbers. Check that the recording finished.")
+        advice = nearest.advice(head, trace.notes.tool)
+        raise InputError(f"{source.name}: found no counts. {advice}")
     if trace.notes.tool == "perf stat":
         trace = repairs.repair(trace)
-    trace.notes.vendor = trace.notes.vendor or vendors.shown_by(trace) or named_vendor
-    if warning := source.skipped_warning():
+    trace.notes.vendor = trace.notes.vendor or vendors.shown_by(trace) or vendors.named_in(head)
+    for warning in source.warnings():
         trace.notes.warn(warning)
     return trace
 
 
+def _without_repeats(head: str) -> str:
+    """A long head of one line over and over is then as quick to refuse as that line."""
+    return head if len(head) <= 1 << 16 else "\n".join(dict.fromkeys(head.split("\n")))
+
+
 def _format_of(source: Source) -> Format:
     head = ""
-    for head in source.growing_heads():
+    for head in map(_without_repeats, source.growing_heads()):
         if found := next((each for each in FORMATS if each.recognises(head)), None):
             return found
     if not head.strip():
         raise InputError(f"{source.name}: the file is empty. perf stat needs -o FILE or 2> FILE.")
-    where = f" in its first {MAX_PREAMBLE >> 20} MiB" if len(head) > MAX_PREAMBLE // 2 else ""
-    raise InputError(
-        f"{source.name}: found no counts{where}. perfprint reads {_KNOWN}. "
-        "If a spreadsheet rewrote its numbers or columns, give the tool's own file."
-    )
+    where = f" in its first {MAX_PREAMBLE >> 20} MiB" if source.is_longer_than(MAX_PREAMBLE) else ""
+    raise InputError(f"{source.name}: found no counts{where}. {nearest.advice(head)}")

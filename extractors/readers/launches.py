@@ -1,35 +1,104 @@
 """GPU kernel launches, as every GPU profiler's reader yields them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from extractors.readers import metrics
-from extractors.trace import Series
+from extractors.trace import Floats, Indices, Series
 from extractors.trace_builder import TraceBuilder
+
+SECONDS, INVOCATIONS = "seconds", "invocations"
 
 
 @dataclass
-class Launch:
-    kernel: str
-    seconds: float = math.nan
-    device: str = ""
-    invocations: int = 1  # more in a summary, whose amounts are then totals
-    amounts: dict[str, float] = field(default_factory=dict)
-    rates: dict[str, float] = field(default_factory=dict)
+class Launches:
+    """Each column has a value for each launch, or NaN."""
+
+    kernels: list[str]
+    seconds: Floats
+    invocations: Indices  # more than 1 in a summary, whose amounts are then totals
+    amounts: dict[str, Floats]
+    rates: dict[str, Floats]
+    devices: set[str] = field(default_factory=set)
+
+    def __len__(self) -> int:
+        return len(self.kernels)
+
+    def take(self, indices: Sequence[int]) -> "Launches":
+        at = np.array(indices, np.intp)
+        amounts, rates = (
+            {name: column[at] for name, column in each.items()}
+            for each in (self.amounts, self.rates)
+        )
+        kernels = [self.kernels[index] for index in indices]
+        return Launches(kernels, self.seconds[at], self.invocations[at], amounts, rates)
 
 
-def add_all(launches: Iterable[Launch], builder: TraceBuilder) -> None:
+class Collector:
+    """Takes the values of one or more files, in any order."""
+
+    def __init__(self) -> None:
+        self.devices: set[str] = set()
+        self._kernels: list[str] = []
+        self._launches: dict[Hashable, int] = {}
+        self._names: dict[tuple[str, bool], int] = {(SECONDS, False): 0, (INVOCATIONS, False): 1}
+        self._cells: list[list[Floats]] = []
+
+    def launches(
+        self, owner: object, identities: Iterable[Hashable], kernels: list[str]
+    ) -> Indices:
+        """The index of each row's launch. Identities hold only within their `owner`."""
+        found, known = [], self._launches
+        for identity, kernel in zip(identities, kernels, strict=True):
+            found.append(index := known.setdefault((owner, identity), len(known)))
+            if index == len(self._kernels):
+                self._kernels.append(kernel)
+        return np.array(found, np.intp)
+
+    def name(self, name: str, is_amount: bool = False) -> int:
+        return self._names.setdefault((name, is_amount), len(self._names))
+
+    def add(self, launches: Indices, names: Indices | int, values: Floats) -> None:
+        """They broadcast. An amount that comes again is added, and anything else is averaged."""
+        self._cells.append([each.ravel() for each in np.broadcast_arrays(launches, names, values)])
+
+    def finish(self, builder: TraceBuilder) -> Launches:
+        count = len(self._kernels)
+        builder.check_size(count, len(self._names))
+        launches, names, values = map(np.concatenate, zip([[]] * 3, *self._cells, strict=True))
+        cell, size = (names * count + launches).astype(np.intp), len(self._names) * count
+        readings = np.bincount(cell, minlength=size).reshape(len(self._names), count)
+        sums = np.where(readings, np.bincount(cell, values, size).reshape(readings.shape), math.nan)
+        means = sums / np.maximum(readings, 1)
+        invocations = np.nan_to_num(means[1]).clip(1, 1e15).astype(np.intp)
+        measured = [*enumerate(self._names)][2:]
+        return Launches(
+            self._kernels,
+            np.where(means[0] > 0, means[0] * invocations, math.nan),
+            invocations,
+            {name: sums[n] * invocations for n, (name, is_amount) in measured if is_amount},
+            {name: means[n] for n, (name, is_amount) in measured if not is_amount},
+            self.devices,
+        )
+
+
+def add_all(found: Launches, builder: TraceBuilder) -> None:
     notes = builder.notes
     notes.device, notes.points_are = "gpu", "kernel"
-    for launch in launches:
-        seconds = launch.seconds if launch.seconds > 0 else math.nan
-        builder.begin(launch.kernel, 0, seconds, intervals=launch.invocations)
-        for name, amount in launch.amounts.items():
-            builder.add(Series(name), amount)
-        both = launch.amounts | launch.rates
-        metrics.add(builder, {name: both[name] for name in both if metrics.is_used(name)}, seconds)
-        builder.add(Series("launches"), launch.invocations)
-        if notes.peak_dram_gbps:
-            notes.meanings["peak_dram_bytes"] = f"({notes.peak_dram_gbps:g} GB/s * seconds)"
-            builder.add(Series("peak_dram_bytes"), notes.peak_dram_gbps * 1e9 * seconds)
+    notes.hardware = notes.hardware or ", ".join(sorted(found.devices - {""}))
+    if not found:
+        return
+    both = found.amounts | found.rates
+    used = {name: column for name, column in both.items() if metrics.is_used(name)}
+    columns = {Series(name): column for name, column in found.amounts.items()}
+    columns |= metrics.series_of(used, found.seconds, notes)
+    columns[Series("launches")] = found.invocations.astype(float)
+    if notes.peak_dram_gbps:
+        notes.meanings["peak_dram_bytes"] = f"({notes.peak_dram_gbps:g} GB/s * seconds)"
+        columns[Series("peak_dram_bytes")] = notes.peak_dram_gbps * 1e9 * found.seconds
+    builder.add_table(
+        found.kernels, np.zeros(len(found)), found.seconds, columns, found.invocations
+    )

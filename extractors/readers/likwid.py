@@ -5,61 +5,95 @@ import re
 
 from extractors import catalog
 from extractors.readers import numbers, table
-from extractors.readers.source import Source
+from extractors.readers.source import Source, first_line
 from extractors.trace import Scope, Series, event_key
 from extractors.trace_builder import TraceBuilder
 
-_HEADER = re.compile(r"^[|\s\"]*Event[\s\"]*([|,;\t])[\s\"]*Counter[\s\"]*\1", re.M | re.I)
+_HEADER = re.compile(r"[| \t\"]*Event[ \"]*([|,;\t])[ \"]*Counter[ \"]*\1", re.I)
 _TITLE = re.compile(r"(?:TABLE\W+)?(?:Region:? (?P<region>.+?)\W+)?Group:? ?\d*(?P<rest>.*)", re.I)
 _THREAD = re.compile(r"(?:core|hwthread) (\d+)", re.I)
 _RUNTIMES = ("rdtsc_runtime_s", "runtime_rdtsc_s")
+_CPU = re.compile(r"\"?CPU (name|type|clock):[\s,;\"]*(.*?)[\s,;\"]*$", re.I)
+_COUNTER = re.compile(r"[A-Za-z]\w*(?:\d|FIX|CLK)(?::.*)?", re.I)
+_CHANNEL = re.compile(r"DRAM_CHANNEL_(\d+)", re.I)
+# Ice Lake and later give each as a share of TOPDOWN_SLOTS. These are perf's names for the counts.
+_SHARES = {
+    "retiring": "topdown-retiring",
+    "bad_speculation": "topdown-bad-spec",
+    "frontend_bound": "topdown-fe-bound",
+    "backend_bound": "topdown-be-bound",
+}
+
+
+def _header(head: str) -> re.Match[str] | None:
+    return first_line(head, ("counter",), _HEADER)
 
 
 def recognises(head: str) -> bool:
-    return bool(_HEADER.search(head))
+    return bool(_header(head))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
-    header = next(filter(None, map(_HEADER.search, source.growing_heads())))
-    reader = _LikwidReader(builder, header[1])
+    header = next(filter(None, map(_header, source.growing_heads())))
+    reader = _LikwidReader(source, builder, header[1])
     builder.notes.tool = "likwid-perfctr"
     for line in source.lines():
-        if not reader.take(line.strip()):
+        if not line.startswith("+-") and not reader.take(line.strip()):
             source.skip(line)
+    reader.finish()
 
 
 class _LikwidReader:
-    def __init__(self, builder: TraceBuilder, delimiter: str) -> None:
-        self._builder, self._notes, self._delimiter = builder, builder.notes, delimiter
+    def __init__(self, source: Source, builder: TraceBuilder, delimiter: str) -> None:
+        self._source, self._builder, self._notes = source, builder, builder.notes
+        self._delimiter = delimiter
         self._runs = 0
         self._region = self._run_time = ""
-        self._cpus: list[str] = []  # of the event table being read
-        self._has_window = False
+        self._cpus: tuple[str, ...] = ()  # of the event table being read. "" is a STAT table's sum
+        self._has_window = self._has_threads = False
         self._groups: set[str] = set()
+        self._columns: dict[tuple[str, str, tuple[str, ...]], list[int]] = {}
+        self._slots: list[float] = []
+        self._channels: dict[str, list[float]] = {}  # of this table
+        self._all_channels: set[str] = set()
 
     def take(self, line: str) -> bool:
-        row = table.cells(line.strip("|"), self._delimiter)
+        row = table.cells(line.strip("|"), self._delimiter, 2)
         keys = table.keys(row[:2])
-        if name := re.match(r"\"?CPU (name|type|clock):[\s,;\"]*(.*?)[\s,;\"]*$", line, re.I):
+        first = keys[0].removesuffix("_stat") if keys else ""
+        if self._cpus and len(row) == 3 and _COUNTER.fullmatch(row[1]):
+            return self._take_event(row[0].removesuffix(" STAT"), row[1], row[2])
+        if name := _CPU.match(line):
             self._notes.hardware = name[2] if name[1] == "name" else self._notes.hardware
         elif (title := _TITLE.match(line.replace('"', ""))) and "thread" not in line.lower():
-            self._cpus = []
+            self._end_table()
             if not re.search(r"\b(Metric|STAT)\b", title["rest"], re.I):
                 self._start_group(title["region"] or "", title["rest"])
         elif keys == ["event", "counter"]:
-            self._start_events(row[2:])
-        elif keys and keys[0] in _RUNTIMES:
-            self._take_run_time(row[1:])
-        elif keys and keys[0] in ("metric", "region_info", "struct"):
-            self._cpus = []
-        elif self._cpus and len(row) >= 2 + len(self._cpus) and re.fullmatch(r"\w+", row[1]):
-            self._take_event(row[0], row[1], row[2:])
+            self._start_events(self._cells(line)[2:])
+        elif first in _RUNTIMES:
+            cells = self._cells(line)
+            self._take_run_time(cells[3:4] if keys[0] != first else cells[1:])  # STAT's maximum
+        elif first in ("metric", "region_info", "struct"):
+            self._end_table()
         else:
             return len(row) > 1 or not line.strip("+-")
         return True
 
+    def finish(self) -> None:
+        self._end_table()
+        if 0 < len(self._all_channels) < self._channels_a_socket():
+            self._notes.doubts["dram_channels"] = (
+                f"likwid counted {len(self._all_channels)} of the socket's "
+                f"{self._channels_a_socket()} DRAM channels, and the others are taken to be as busy"
+            )
+
+    def _cells(self, line: str) -> list[str]:
+        return table.cells(line.strip("|"), self._delimiter)
+
     def _start_group(self, region: str, group: str) -> None:
-        self._region, self._run_time, self._has_window = region, "", False
+        self._region, self._run_time = region, ""
+        self._has_window = self._has_threads = False
         if region:
             self._notes.points_are = "region"
         elif group in self._groups or not self._runs:  # groups take turns within one run
@@ -67,41 +101,83 @@ class _LikwidReader:
         self._groups.add(group)
 
     def _start_events(self, columns: list[str]) -> None:
-        """A STAT table has Sum, Min and Max here, and repeats what was just read."""
-        self._cpus = [f"CPU{found[1]}" for found in map(_THREAD.fullmatch, columns) if found]
+        """A STAT table is read only where the threads' own table was left out."""
+        self._end_table()
+        cpus = tuple(f"CPU{found[1]}" for found in map(_THREAD.fullmatch, columns) if found)
+        is_alone = not self._has_threads and table.keys(columns[:1]) == ["sum"]
+        self._cpus, self._slots = cpus or ("",) * is_alone, []
         if self._cpus:
             if self._has_window or not (self._region or self._runs):
                 self._start_group(self._region, next(iter(self._groups), ""))
-            seconds = self._number(self._run_time)
+            seconds = _number(self._run_time)
             self._builder.begin(self._region or f"run{self._runs}", 0, seconds or math.nan)
             self._has_window = True
+        self._has_threads = bool(cpus)
+
+    def _end_table(self) -> None:
+        """A group has counters for only some of a socket's channels, which are interleaved."""
+        if channels := self._channels:
+            factor = max(1, self._channels_a_socket() / len(channels))
+            totals = [factor * sum(each) for each in zip(*channels.values(), strict=True)]
+            self._builder.add_row(self._columns_of("DRAM_CHANNELS", "DF"), totals)
+            self._notes.meanings["dram_channels"] = f"({factor:g} * sum of DRAM_CHANNEL_n)"
+            self._all_channels.update(channels)
+        self._cpus, self._channels = (), {}
+
+    def _channels_a_socket(self) -> int:
+        name = self._notes.hardware
+        is_first_epyc = re.search(r"EPYC 7\d\d1", name)  # each of its dies has two
+        return 2 if is_first_epyc or ("Ryzen" in name and "Threadripper" not in name) else 8
 
     def _take_run_time(self, cells: list[str]) -> None:
         """Threads run side by side, so the longest is the elapsed time. It may be given twice."""
-        times = [cell for cell in cells if self._number(cell) > 0]
-        longest = max(times, key=self._number, default="")
+        longest = max((cell for cell in set(cells) if _number(cell) > 0), key=_number, default="")
         self._run_time = max(self._run_time, longest, key=_significant_digits)
         if self._has_window and self._run_time:
-            self._builder.set_duration(self._number(self._run_time))
+            self._builder.set_duration(_number(self._run_time))
 
-    def _take_event(self, event: str, counter: str, cells: list[str]) -> None:
+    def _take_event(self, event: str, counter: str, rest: str) -> bool:
+        texts = table.cells(rest, self._delimiter) if '"' in rest else rest.split(self._delimiter)
+        is_share = counter.upper().startswith("TMA") and event.lower() in _SHARES
+        texts = texts[3:4] if is_share and self._cpus == ("",) else texts[: len(self._cpus)]
+        if len(texts) < len(self._cpus):
+            return False
+        try:
+            values = [*map(float, texts)]
+        except ValueError:
+            values = [*map(_number, texts)]
+        if self._source.ends_mid_line and rest.endswith(texts[-1]):
+            self._source.doubt_last_number(texts[-1])
         name, _, options = event.partition(":")
         name = name if options.upper() in ("", "KERNEL") else event
-        box = re.sub(r"C\d+$", "", counter)
-        is_shared = event_key(name) in catalog.known_events(socket_wide=True)
-        values = [self._number(cell) for cell in cells]
         if all(map(math.isnan, values)):
             self._notes.unavailable.setdefault(event_key(name), "not measured")
-        if event_key(name) == "data_from_local_dram_channel":
+        if name.upper() == "DATA_FROM_LOCAL_DRAM_CHANNEL":
             self._notes.warn(
                 "On Zen 2 this group counts some of the DRAM channels, not the socket."
             )
-        for cpu, value in zip(self._cpus, values, strict=False):
-            scope: Scope = (("cpu", cpu), ("unit", box)) if is_shared else (("cpu", cpu),)
-            self._builder.add(Series(name, scope), value)
+        elif name.upper() == "TOPDOWN_SLOTS":
+            self._slots = values
+        elif is_share:
+            name, slots = _SHARES[event.lower()], self._slots or [1.0] * len(values)
+            values = [share * each for share, each in zip(values, slots, strict=True)]
+        elif channel := _CHANNEL.fullmatch(name):
+            self._channels[channel[1]] = values
+        self._builder.add_row(self._columns_of(name, counter), values)
+        return True
 
-    def _number(self, text: str) -> float:
-        return numbers.cell(text, decimal_comma="," in text)
+    def _columns_of(self, name: str, counter: str) -> list[int]:
+        if (key := (name, counter, self._cpus)) not in self._columns:
+            is_shared = event_key(name) in catalog.known_events(socket_wide=True)
+            unit: Scope = (("unit", re.sub(r"C\d+$", "", counter)),) if is_shared else ()
+            scopes = ((("cpu", cpu), *unit) if cpu else unit for cpu in self._cpus)
+            self._columns[key] = [self._builder.column(Series(name, each)) for each in scopes]
+        return self._columns[key]
+
+
+def _number(text: str) -> float:
+    """Several commas can only group digits."""
+    return numbers.cell(text, decimal_comma=text.count(",") == 1 or text.count(".") > 1)
 
 
 def _significant_digits(text: str) -> int:

@@ -1,4 +1,4 @@
-"""Rows of a tool's own metrics, turned into amounts and weighted ratios by metrics.yaml."""
+"""Columns of a tool's own metrics, turned into amounts and weighted ratios by metrics.yaml."""
 
 import functools
 import math
@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from extractors import documents, formulas
 from extractors.formulas import Formula
 from extractors.paths import CONFIGS
-from extractors.trace import Scope, Series, event_key
-from extractors.trace_builder import TraceBuilder
+from extractors.trace import Floats, Notes, Scope, Series, event_key
 
 
 class _Ratio(documents.Model):
@@ -29,6 +30,7 @@ class _Step(NamedTuple):
     meaning: str
     is_ratio: bool
     weight: Formula | None = None
+    is_from_a_rate: bool = False
 
 
 @functools.cache
@@ -66,7 +68,8 @@ def _steps(titles: tuple[str, ...]) -> list[_Step]:
     for name, texts in _metrics().events.items():
         if formula := _first(texts, known):
             known[name] = formula.substitute(known)
-            steps.append(_Step(name, formula, str(known[name]), is_ratio=False))
+            is_from_a_rate = "seconds" in known[name].names
+            steps.append(_Step(name, formula, str(known[name]), False, None, is_from_a_rate))
     for name, ratio in _metrics().ratios.items():
         if formula := _first(ratio.formulas, known):
             meaning = str(formula.substitute(known))
@@ -74,32 +77,34 @@ def _steps(titles: tuple[str, ...]) -> list[_Step]:
     return steps
 
 
-def add(
-    builder: TraceBuilder,
-    row: Mapping[str, float],
-    seconds: float,
-    scope: Scope = (),
-    group: int = 0,
-) -> None:
-    """`row` is by column title, with NaN for a cell that holds no number."""
-    values = {key(title): value for title, value in row.items()} | {"seconds": seconds}
-    for step in _steps(tuple(row)):
+def series_of(
+    columns: Mapping[str, Floats], seconds: Floats, notes: Notes, scope: Scope = (), group: int = 0
+) -> dict[Series, Floats]:
+    """`columns` are by title, with a value for each window, or NaN where it holds no number."""
+    values = {key(title): column for title, column in columns.items()} | {"seconds": seconds}
+    found = {}
+    for step in _steps(tuple(columns)):
         value = _evaluate(step.formula, values)
         if not step.is_ratio:
-            values[step.name] = value
+            values[step.name] = found[Series(step.name, scope, group=group)] = value
             is_sum = len(step.formula.names) > 1 or not step.meaning.startswith("[")
-            builder.notes.meanings[step.name] = f"({step.meaning})" if is_sum else step.meaning
-            builder.add(Series(step.name, scope, group=group), value)
-            continue
-        weight = _evaluate(step.weight, values) if step.weight else seconds if seconds > 0 else 1.0
-        if not step.weight and scope and not group:
-            builder.notes.warn("The trace gives no weights for its scopes, so they count equally.")
-        builder.add_ratio(step.name, value, weight, step.meaning, scope, group)
+            notes.meanings[step.name] = f"({step.meaning})" if is_sum else step.meaning
+            if step.is_from_a_rate:
+                notes.from_rates.add(step.name)
+        elif not np.isnan(value).all():
+            weight = (
+                _evaluate(step.weight, values) if step.weight else np.nan_to_num(seconds, nan=1)
+            )
+            if not step.weight and scope and not group:
+                notes.warn("The trace gives no weights for its scopes, so they count equally.")
+            notes.meanings[f"{step.name}_weighted"] = step.meaning
+            weighted = found[Series(f"{step.name}_weighted", scope, group=group)] = value * weight
+            own_weight = np.where(np.isnan(weighted), math.nan, weight)
+            found[Series(f"{step.name}_weight", scope, group=group)] = own_weight
+    return found
 
 
-def _evaluate(formula: Formula, values: Mapping[str, float]) -> float:
-    try:
-        value = float(formula.evaluate(values))
-    except ArithmeticError:
-        return math.nan
-    return value if math.isfinite(value) else math.nan
+def _evaluate(formula: Formula, values: Mapping[str, Floats]) -> Floats:
+    with np.errstate(all="ignore"):
+        value = formula.evaluate(values)
+    return np.where(np.isfinite(value), value, math.nan)

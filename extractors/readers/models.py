@@ -11,9 +11,13 @@ _RAW = re.compile(r"r(0x)?[\da-fA-F]+$|.*(event|config)=")
 _CODED = re.compile(f"{_RAW.pattern}|{portable.MARKER}")
 
 
-def for_cpu(trace: Trace, cpu: str | None) -> Trace:
-    """`cpu` is a vendor or an event table. A perf line that perfprint wrote names its own."""
-    if not cpu and not any(_CODED.match(each.event) for each in trace.series):
+def for_cpu(trace: Trace, cpu: str | None, named: str | None = None) -> Trace:
+    """`cpu` is a vendor or an event table, and `named` the table of a CPU that the file names.
+
+    A perf line that perfprint wrote names its own.
+    """
+    named = named if trace.notes.has_counts else None
+    if not (cpu or named or any(map(_CODED.match, {each.event for each in trace.series}))):
         return trace  # reading the tables takes longer than reading most traces
     markers = [each.event for each in trace.series if each.event.startswith(portable.MARKER)]
     marked = markers[0].removeprefix(portable.MARKER) if markers else None
@@ -22,7 +26,7 @@ def for_cpu(trace: Trace, cpu: str | None) -> Trace:
     if marked and marked not in tables.all_tables():
         trace.notes.warn(f"It was recorded with the event table {marked}, which is not here.")
         marked = None
-    if not (name := marked or cpu or _evident_table(trace)):
+    if not (name := marked or cpu or named or _evident_table(trace)):
         return _with_raw_codes_noted(trace)
     table, notes = tables.named(name), trace.notes
     if notes.vendor and table.vendor and notes.vendor != table.vendor and not marked:
@@ -58,6 +62,8 @@ def _with_raw_codes_noted(trace: Trace) -> Trace:
 
 
 def _named(series: Series, table: EventTable) -> Series:
+    if not _RAW.match(series.event):
+        return series
     core_type = dict(series.scope).get("core_type", "")
     is_hybrid = core_type.startswith("cpu_")
     if not (name := portable.name_of_raw(table, series.event, core_type if is_hybrid else "")):

@@ -1,16 +1,28 @@
-"""Nsight Compute's CSV: the details and raw pages, and the per-kernel summary."""
+"""Nsight Compute: its default text, and in CSV the details and raw pages and the summary."""
 
+import functools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 
+import numpy as np
+
+from extractors.errors import InputError
 from extractors.readers import launches, metrics, numbers, table
-from extractors.readers.launches import Launch
-from extractors.readers.source import Source
-from extractors.readers.table import Sheet
+from extractors.readers.launches import INVOCATIONS, SECONDS, Collector
+from extractors.readers.source import Source, first_line
+from extractors.trace import Floats, Indices
 from extractors.trace_builder import TraceBuilder
 
-_CLUE = "Kernel Name"
+_CLUES = ("kernel name",)
+_PLACES = ("id", "process_id", "kernel_name", "block_size", "grid_size", "device")
+# In text: a kernel's name and grid, or in older versions its name and a date.
+_LAUNCH = re.compile(
+    r" *(?P<kernel>\S.*?)(?: \([\d, ]+\)x\([\d, ]+\)|, \d{4}-\w+-\d+ [\d:]+)?, "
+    r"(?:Context \d+, Stream \d+|Block Size|Device \d+, CC)(?:.*Invocations (?P<calls>\d+))?"
+)
+_TEXT_TITLES = re.compile(r"\s*(?:Metric Name\s+Metric Unit|Section: \w)")
+_LONGEST_LINE = 10_000
 _DURATIONS = ("gpu_time_duration_sum", "gpu_time_duration_avg", "duration")
 _TIMES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
 _SIZES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
@@ -21,84 +33,133 @@ def _is_header(keys: list[str]) -> bool:
 
 
 def recognises(head: str) -> bool:
-    return bool(table.sniff(head, _CLUE, _is_header))
+    return bool(table.sniff(head, _CLUES, _is_header) or _is_text(head))
+
+
+def _is_text(head: str) -> bool:
+    if first_line(head, ("metric name",), _TEXT_TITLES):
+        return True
+    has_launch = first_line(head, (", stream ",), _LAUNCH)
+    return bool(has_launch and first_line(head, ("section: ",), _TEXT_TITLES))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
     builder.notes.tool = "Nsight Compute"
-    found = launches_in(source)
-    builder.notes.hardware = ", ".join(sorted({launch.device for launch in found} - {""}))
-    launches.add_all(found, builder)
+    collect(source, found := Collector())
+    launches.add_all(found.finish(builder), builder)
 
 
-def launches_in(source: Source) -> list[Launch]:
-    return list(_launches(Sheet(source, _CLUE, _is_header)))
-
-
-def _launches(found: Sheet) -> Iterator[Launch]:
-    launch, identity = None, None
-    units: list[str] = []
-    for row in found.rows(least=4):
-        named = dict(zip(table.keys(found.header), row, strict=False))
-        is_raw = "metric_name" not in named
-        if is_raw and not named["kernel_name"]:
-            units = row
-            continue
-        if not (named.get("id") or named.get("process_id") or "0").isdigit():
-            found.skip(row)
-            continue
-        places = ("id", "process_id", "kernel_name", "block_size", "grid_size", "device")
-        if (own := [id(found.header), *map(named.get, places)]) != identity:
-            yield from [launch] if launch else ()
-            invocations = _number(named.get("invocations", "1"))
-            launch = Launch(
-                named["kernel_name"], invocations=int(invocations) if invocations > 1 else 1
-            )
-            identity = own
-        assert launch
-        if is_raw:
-            if not units:
-                raise found.source.error(
-                    "the row of units under the header is missing. Export again"
-                )
-            launch.device = named.get("device_attribute_display_name", "")
-            measured = zip(found.header, units, row, strict=False)
-        else:
-            value = named.get("metric_value") or named.get("average", "")
-            measured = zip(
-                [named["metric_name"]], [named.get("metric_unit", "")], [value], strict=True
-            )
-        for name, unit, text in measured:
-            _take(launch, name, unit, text, found)
-    yield from [launch] if launch else ()
-
-
-def _take(launch: Launch, name: str, unit: str, text: str, found: Sheet) -> None:
-    key = metrics.key(name)
-    if key == "memory_throughput" and "/" in unit:  # elsewhere this label is a percentage
-        name, key = f"{name} per second", "memory_throughput_per_second"
-    is_amount = name.endswith(".sum")
-    if not text or not (is_amount or key in _DURATIONS or metrics.is_used(name)):
+def collect(source: Source, into: Collector) -> None:
+    heads = (head for head in source.growing_heads() if recognises(head))
+    if not table.sniff(next(heads), _CLUES, _is_header):
+        _collect_text(source, into)
         return
-    value = _number(text) * _scale(unit)
-    if key in _DURATIONS:
-        if not re.fullmatch(r"[num]?s(econd)?", unit, re.I):
-            raise found.source.error(f'a duration is in "{unit}". Export with --print-units base')
-        launch.seconds = value * launch.invocations
-    elif is_amount:
-        launch.amounts[name] = value * launch.invocations
-    else:
-        launch.rates[name] = value
+    units: list[str] = []
+    for rows in table.rows(source, _CLUES, _is_header, least=4):
+        header = rows.header
+        is_raw = header.column("metric_name") is None
+        if is_raw and (is_units := np.array(rows.listed(header.column("kernel_name"))) == "").any():
+            units, rows = rows.only(is_units).first(), rows.only(~is_units)
+        if (ids := header.column("id", "process_id")) is not None:
+            rows.keep(~np.isnan(rows.numbers([ids])[:, 0]))
+        if not rows:
+            continue
+        places = {name: rows.listed(header.column(name)) for name in _PLACES}
+        indices = into.launches(header, zip(*places.values(), strict=True), places["kernel_name"])
+        if (calls := header.column("invocations")) is not None:
+            into.add(indices, into.name(INVOCATIONS), rows.numbers([calls], grouped=True)[:, 0])
+        if not is_raw:
+            _collect_details(rows, indices, into, source)
+        elif units:
+            _collect_raw(rows, units, indices, into, source)
+        else:
+            raise rows.error("the row of units under the header is missing. Export again")
 
 
-def _number(text: str) -> float:
-    """ncu groups digits by its locale, and prints no decimals or two."""
-    try:
-        return numbers.grouped(text)
-    except ValueError:
-        return numbers.cell(text)
+def _collect_raw(
+    rows: table.Rows, units: list[str], indices: Indices, into: Collector, source: Source
+) -> None:
+    into.devices.update(rows.texts(rows.header.column("device_attribute_display_name"))[1])
+    titled = list(zip(rows.header.titles, units, strict=False))
+    names, scales = _meanings(titled, into, source)
+    wanted = np.flatnonzero(names >= 0)
+    values = rows.numbers(wanted.tolist(), grouped=True) * scales[wanted]
+    into.add(indices[:, None], names[wanted], values)
 
 
+def _collect_details(rows: table.Rows, indices: Indices, into: Collector, source: Source) -> None:
+    header = rows.header
+    titles = (rows.listed(header.column(name)) for name in ("metric_name", "metric_unit"))
+    if (column := header.column("metric_value", "average")) is not None:
+        values = rows.numbers([column], grouped=True)[:, 0]
+        _collect_values(indices, list(zip(*titles, strict=True)), values, into, source)
+
+
+def _collect_text(source: Source, into: Collector) -> None:
+    """A table's row is a name, perhaps a unit, and a value; in a summary, three values."""
+    kernels, calls, indices, titles, values = ["kernel"], [1], [], [], []
+    for line in source.lines():
+        if not line[-1:].isdigit():
+            line = line.rstrip()
+        if (", Stream " in line or " Invocations " in line) and len(line) < _LONGEST_LINE:
+            if launch := _LAUNCH.match(line):
+                kernels.append(launch["kernel"])
+                calls.append(int(launch["calls"] or 1))
+        elif line[-1:].isdigit():
+            name, _, rest = line.lstrip().partition("  ")
+            if not rest:  # the longest name in a table has one space after it
+                name, _, rest = name.partition(" ")
+            if _is_wanted(name) and (cells := rest.split()):
+                is_cut = source.ends_mid_line and source.doubt_last_number(cells[-1])
+                indices.append(len(kernels) - 1)
+                titles.append((name, "" if cells[0][0].isdigit() else cells[0]))
+                values.append(math.nan if is_cut else numbers.in_any_locale(cells[-1]))
+    rows = into.launches(source, indices, [kernels[index] for index in indices])
+    into.add(rows, into.name(INVOCATIONS), np.array(calls, float)[indices])
+    _collect_values(rows, titles, np.array(values), into, source)
+
+
+def _collect_values(
+    indices: Indices, titles: list[tuple[str, str]], values: Floats, into: Collector, source: Source
+) -> None:
+    """One that several sections show is taken once."""
+    known: dict[tuple[str, str], int] = {}
+    codes = np.array([known.setdefault(each, len(known)) for each in titles], np.intp)
+    names, scales = _meanings([*known], into, source)
+    names, scales = names[codes], scales[codes]
+    wanted = np.flatnonzero((names >= 0) & ~np.isnan(values))
+    wanted = wanted[np.unique(indices[wanted] << 32 | names[wanted], return_index=True)[1]]
+    into.add(indices[wanted], names[wanted], values[wanted] * scales[wanted])
+
+
+@functools.lru_cache(maxsize=8192)
+def _is_wanted(name: str) -> bool:
+    key = metrics.key(name)
+    return (
+        name.endswith(".sum") or key in (*_DURATIONS, "memory_throughput") or metrics.is_used(key)
+    )
+
+
+def _meanings(
+    titles: Sequence[tuple[str, str]], into: Collector, source: Source
+) -> tuple[Indices, Floats]:
+    """For each name and unit, its number in the collector or -1, and a factor to base units."""
+    names = []
+    for name, unit in titles:
+        key = metrics.key(name)
+        if key in _DURATIONS:
+            if not re.fullmatch(r"[num]?s(econd)?", unit, re.I):
+                cause = f'a duration is in "{unit}". Export with --print-units base'
+                raise InputError(f"{source.name}: {cause}.")
+            names.append(into.name(SECONDS))
+        elif key == "memory_throughput":  # without a slash in its unit, it is a percentage
+            names.append(into.name(f"{name} per second") if "/" in unit else -1)
+        else:
+            names.append(into.name(name, name.endswith(".sum")) if _is_wanted(name) else -1)
+    return np.array(names, np.intp), np.array([_scale(unit) for _, unit in titles])
+
+
+@functools.lru_cache(maxsize=256)
 def _scale(unit: str) -> float:
     """To bytes and seconds. Units change with magnitude, and the prefixes are decimal."""
     above, _, below = unit.lower().partition("/")

@@ -26,9 +26,17 @@ def grouped(text: str) -> float:
     return float(re.sub(r"\D", "", whole) + "." + fraction)
 
 
+def in_any_locale(text: str) -> float:
+    """As `grouped` where that reads it, and else as `cell`."""
+    try:
+        return grouped(text)
+    except ValueError:
+        return cell(text)
+
+
 def decimal(text: str) -> float:
     """A number with no grouping, and a decimal point or comma."""
-    return float(re.sub("[,\u066b]", ".", text))
+    return float(text.replace(",", ".").replace("\u066b", "."))
 
 
 def cell(text: str, decimal_comma: bool = False) -> float:

@@ -1,14 +1,15 @@
 """Intel PerfSpect's time series of metrics."""
 
-import math
+import numpy as np
 
-from extractors.readers import metrics, table
-from extractors.readers.samples import Samples
+from extractors.readers import metrics, table, timeline
+from extractors.readers.samples import Samples, ScopedRows
 from extractors.readers.source import Source
-from extractors.readers.table import Sheet
+from extractors.trace import Floats, Scope
 from extractors.trace_builder import TraceBuilder
 
-_CLUE = r"\b(?:metric_)?(?:CPI|IPC)\b|memory bandwidth|TMA_"
+_CLUES = ("cpi", "ipc", "memory bandwidth", "tma_", "tmam_", "pipeline utilization")
+_TIMES = ("ts", "timestamp", "time")
 _SCOPES = (
     ("skt", "socket", "S"),
     ("cpu", "cpu", "CPU"),
@@ -18,26 +19,40 @@ _SCOPES = (
 
 
 def _is_header(keys: list[str]) -> bool:
-    return keys[:1] in (["ts"], ["time"], ["timestamp"]) and any(map(metrics.is_used, keys))
+    return any(name in keys for name in _TIMES) and any(map(metrics.is_used, keys))
 
 
 def recognises(head: str) -> bool:
-    return bool(table.sniff(head, _CLUE, _is_header))
+    return bool(table.sniff(head, _CLUES, _is_header))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
     builder.notes.tool, builder.notes.has_counts = "PerfSpect", False
-    found, samples = Sheet(source, _CLUE, _is_header), Samples()
-    for row in found.rows():
-        if math.isnan(stamp := found.number(row[0])):
-            found.skip(row)
-            continue
-        named = dict(zip(table.keys(found.header), row, strict=False))
-        scope = tuple(
-            (kind, prefix + named[key]) for key, kind, prefix in _SCOPES if named.get(key)
-        )
-        titled = zip(found.header, row, strict=False)
-        samples.add(
-            stamp, {t: found.number(cell) for t, cell in titled if metrics.is_used(t)}, scope
-        )
+    scoped = ScopedRows(samples := Samples())
+    for rows in table.rows(source, _CLUES, _is_header):
+        stamps = _stamps(rows)
+        rows.keep(is_timed := ~np.isnan(stamps))
+        used = {title: n for n, title in enumerate(rows.header.titles) if metrics.is_used(title)}
+        scoped.add(stamps[is_timed], _scopes(rows), [*used], rows.numbers([*used.values()]))
     samples.into(builder)
+
+
+def _stamps(rows: table.Rows) -> Floats:
+    """Seconds, or a clock where a spreadsheet has made them one."""
+    column = rows.header.column(*_TIMES) or 0
+    if np.isnan(stamps := rows.numbers([column])[:, 0]).all():
+        return np.array([timeline.stamp(text) for text in rows.listed(column)])
+    return stamps
+
+
+def _scopes(rows: table.Rows) -> list[Scope]:
+    names = list(zip(*(rows.listed(rows.header.column(key)) for key, *_ in _SCOPES), strict=True))
+    scopes = {
+        own: tuple(
+            (kind, prefix + name.removesuffix(".0"))
+            for name, (_, kind, prefix) in zip(own, _SCOPES, strict=True)
+            if name
+        )
+        for own in set(names)
+    }
+    return [scopes[own] for own in names]

@@ -2,24 +2,27 @@
 
 import math
 import re
-from collections import defaultdict
 from pathlib import Path
+
+import numpy as np
 
 from extractors.errors import InputError
 from extractors.readers import launches, numbers, table
-from extractors.readers.launches import Launch
+from extractors.readers.launches import SECONDS, Collector
 from extractors.readers.source import Source, opened
-from extractors.readers.table import Sheet
-from extractors.trace import Notes
+from extractors.trace import Indices, Notes
 from extractors.trace_builder import TraceBuilder
 
 COUNTERS_FILE = "pmc_perf.csv"
-_CLUE = r"Kernel_?Name"
+_CLUES = ("kernel_name", "kernelname")
 _COUNTER = re.compile(
     r"((?:SQ|SQC|TC[ACP]|T[AD]|GRBM|SPI|CP[CF]|GL2C)_\w+?|FETCH_SIZE|WRITE_SIZE|L2CacheHit)(\[\d+\])?",
     re.I,
 )
 _PERCENTAGES = ("l2cachehit",)
+_OWNERS = ("process_id", "pid", "agent_id", "gpu_id")
+_TIMES = (("start_timestamp", "beginns"), ("end_timestamp", "endns"))
+_WHOLE = re.compile(r"(\d{1,20})(?:\.0*)?")
 
 
 def _is_header(keys: list[str]) -> bool:
@@ -27,7 +30,7 @@ def _is_header(keys: list[str]) -> bool:
 
 
 def recognises(head: str) -> bool:
-    return bool(table.sniff(head, _CLUE, _is_header))
+    return bool(table.sniff(head, _CLUES, _is_header))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
@@ -35,60 +38,52 @@ def read(source: Source, builder: TraceBuilder) -> None:
     if source.path and source.path.name == COUNTERS_FILE:
         _read_device(source.path.with_name("sysinfo.csv"), builder.notes)
         _read_ceilings(source.path.with_name("roofline.csv"), builder.notes)
-    launches.add_all(launches_in(source), builder)
+    collect(source, found := Collector())
+    launches.add_all(found.finish(builder), builder)
 
 
-def launches_in(source: Source) -> list[Launch]:
-    found = Sheet(source, _CLUE, _is_header)
-    by_id: dict[tuple[object, ...], Launch] = {}
-    header: list[str] | None = None
-    for row in found.rows():
-        if header is not found.header:
-            header, columns = found.header, _Columns(found)
-        if not row[columns.dispatch].isdigit():
-            found.skip(row)
-            continue
-        identity = (id(header), row[columns.dispatch], *(row[n] for n in columns.owners))
-        launch = by_id.setdefault(identity, Launch(row[columns.kernel]))
-        if columns.times:
-            launch.seconds = _elapsed(*(row[column] for column in columns.times))
-        # A counter comes once for each channel or die that has it.
-        for name, text in columns.counters(row):
-            into = launch.rates if name.lower() in _PERCENTAGES else launch.amounts
-            into[name] = into.get(name, 0) + found.number(text)
-    return list(by_id.values())
+def collect(source: Source, into: Collector) -> None:
+    """A counter comes once for each channel or die that has it."""
+    for rows in table.rows(source, _CLUES, _is_header):
+        header = rows.header
+        ids = rows.numbers([header.column("dispatch_id", "index") or 0])[:, 0]
+        rows.keep(is_launch := ~np.isnan(ids))
+        owners = [rows.listed(n) for n in map(header.column, _OWNERS) if n]
+        kernels = rows.listed(header.column("kernel_name", "kernelname"))
+        indices = into.launches(header, zip(ids[is_launch].tolist(), *owners, strict=True), kernels)
+
+        firsts = np.unique(indices, return_index=True)[1]
+        times = (rows.only(firsts).listed(header.column(*names)) for names in _TIMES)
+        into.add(indices[firsts], into.name(SECONDS), np.array([*map(_elapsed, *times)]))
+        name, value = header.column("counter_name"), header.column("counter_value")
+        if name is not None and value is not None:
+            codes, titles = rows.texts(name)
+            into.add(indices, _numbered(titles, into)[codes], rows.numbers([value])[:, 0])
+        else:
+            counters = _counters(header.titles)
+            names = _numbered([*counters.values()], into)
+            into.add(indices[:, None], names, rows.numbers([*counters]))
+
+
+def _numbered(names: list[str], into: Collector) -> Indices:
+    return np.array([into.name(each, each.lower() not in _PERCENTAGES) for each in names], np.intp)
+
+
+def _counters(titles: list[str]) -> dict[int, str]:
+    """By column. Channels add up to a counter's sum, unless that has a column of its own."""
+    found, totals = {}, set(titles)
+    for column, counter in enumerate(map(_COUNTER.fullmatch, titles)):
+        if counter and not counter[2]:
+            found[titles.index(counter[0])] = counter[0]
+        elif counter and (name := f"{counter[1]}_sum") not in totals:
+            found[column] = name
+    return found
 
 
 def _elapsed(start: str, end: str) -> float:
     """In integers: a float cannot hold a time stamp to the nanosecond."""
-    whole = [re.fullmatch(r"(\d{1,20})(?:\.0*)?", text) for text in (start, end)]
+    whole = _WHOLE.fullmatch(start), _WHOLE.fullmatch(end)
     return (int(whole[1][1]) - int(whole[0][1])) / 1e9 if whole[0] and whole[1] else math.nan
-
-
-class _Columns:
-    def __init__(self, found: Sheet) -> None:
-        self.dispatch = found.column("dispatch_id", "index") or 0
-        self.kernel = found.column("kernel_name", "kernelname") or 0
-        self.owners = [
-            n for n in map(found.column, ("process_id", "pid", "agent_id", "gpu_id")) if n
-        ]
-        times = [found.column("start_timestamp", "beginns"), found.column("end_timestamp", "endns")]
-        self.times = [column for column in times if column is not None] if None not in times else []
-        self._name, self._value = found.column("counter_name"), found.column("counter_value")
-
-        totals, channels = {}, defaultdict(list)
-        for column, title in enumerate(found.header):
-            if counter := _COUNTER.fullmatch(title):
-                if counter[2]:
-                    channels[f"{counter[1]}_sum"].append(column)
-                else:
-                    totals[title] = [column]
-        self._wide = dict(channels) | totals
-
-    def counters(self, row: list[str]) -> list[tuple[str, str]]:
-        if self._name is not None and self._value is not None:
-            return [(row[self._name], row[self._value])]
-        return [(name, row[column]) for name, columns in self._wide.items() for column in columns]
 
 
 def _first_row(path: Path) -> dict[str, str]:

@@ -1,39 +1,117 @@
-"""A time series of metric rows, whose lengths are known only once all are read."""
+"""A tool's own metrics by sample and scope. Samples' lengths are known only once all are read."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from extractors.readers import metrics, table
-from extractors.trace import Scope
+import numpy as np
+
+from extractors.readers import metrics, timeline
+from extractors.trace import Floats, Indices, Scope, Series
 from extractors.trace_builder import TraceBuilder
 
+Place = tuple[Scope, int]  # with its group
+WHOLE: Place = ((), 0)
 
-@dataclass
+
 class Samples:
-    stamps: list[float] = field(default_factory=list)
-    _rows: list[dict[tuple[Scope, int], dict[str, float]]] = field(default_factory=list)
+    """Filled a column at a time, or with `begin` and `put` a value at a time."""
 
-    def begin(self, stamp: float) -> None:
+    def __init__(self) -> None:
+        self.stamps: list[float] = []
+        self._columns: dict[tuple[Place, str], list[tuple[Indices, Floats]]] = defaultdict(list)
+        self._singles: dict[tuple[Place, str], dict[int, float]] = defaultdict(dict)
+
+    def __len__(self) -> int:
+        return len(self.stamps)
+
+    def begin(self, stamp: float = math.nan) -> None:
         self.stamps.append(stamp)
-        self._rows.append({})
 
-    def put(self, row: Mapping[str, float], scope: Scope = (), group: int = 0) -> None:
-        self._rows[-1][scope, group] = dict(row)
+    def has(self, title: str, place: Place = WHOLE) -> bool:
+        """Whether the last sample does."""
+        return len(self.stamps) - 1 in self._singles.get((place, title), ())
 
-    def add(self, stamp: float, row: Mapping[str, float], scope: Scope) -> None:
-        """Rows that follow one another with one stamp, for different scopes, are one sample."""
-        if not self.stamps or stamp != self.stamps[-1] or (scope, 0) in self._rows[-1]:
-            self.begin(stamp)
-        self.put(row, scope)
+    def put(self, title: str, value: float, place: Place = WHOLE) -> None:
+        """A title that the last sample already has begins another."""
+        own = self._singles[place, title]
+        if not self.stamps or len(self.stamps) - 1 in own:
+            self.begin()
+        own[len(self.stamps) - 1] = value
 
-    def into(self, builder: TraceBuilder, has_rates: bool = True) -> None:
-        """Rates need no clock: without one, each sample stands for a nominal second."""
+    def extend(self, stamps: Floats) -> Indices:
+        """Begins a sample for each, and gives their indices."""
+        self.stamps += stamps.tolist()
+        return np.arange(len(self.stamps) - len(stamps), len(self.stamps))
+
+    def put_columns(
+        self, indices: Indices, titles: Sequence[tuple[Place, str]], values: Floats
+    ) -> None:
+        for title, column in zip(titles, values.T, strict=True):
+            self._columns[title].append((indices, column))
+
+    def into(self, builder: TraceBuilder, seconds: Floats | float | None = None) -> None:
+        """`seconds` is each sample's length, where the tool states it. Else the stamps tell."""
+        if not self.stamps:
+            return
+        if seconds is None:
+            order, run, start, lengths = timeline.of(np.array(self.stamps), builder.notes)
+        else:
+            order, lengths = np.arange(len(self)), np.broadcast_to(seconds, len(self)).copy()
+            run, start = 0 * order, np.cumsum(lengths) - lengths
         builder.notes.has_timeline = True
-        for index, (run, start, seconds) in enumerate(table.intervals(self.stamps)):
-            if math.isnan(seconds):
-                start, seconds = index, 1.0 if has_rates else math.nan
-                builder.notes.time_is_nominal = True
-            builder.begin(run, start, seconds)
-            for (scope, group), row in self._rows[index].items():
-                metrics.add(builder, row, seconds, scope, group)
+        if not (lengths > 0).all():
+            builder.notes.time_is_nominal = True
+            start, lengths = np.arange(len(self), dtype=float), np.ones(len(self))
+        self.as_windows(builder, order, run, start, lengths)
+
+    def as_runs(self, builder: TraceBuilder, seconds: Floats | None = None) -> None:
+        """Each sample is a report of a whole run."""
+        order = np.arange(len(self))
+        if seconds is None or not (seconds > 0).all():
+            builder.notes.time_is_nominal, seconds = True, np.ones(len(self))
+        self.as_windows(builder, order, order, np.zeros(len(self)), seconds)
+
+    def as_windows(
+        self, builder: TraceBuilder, order: Indices, run: Indices, start: Floats, seconds: Floats
+    ) -> None:
+        found: dict[Series, Floats] = {}
+        for (scope, group), columns in self._by_place(builder).items():
+            in_order = {title: column[order] for title, column in columns.items()}
+            found |= metrics.series_of(in_order, seconds, builder.notes, scope, group)
+        builder.add_table([f"run{each + 1}" for each in run.tolist()], start, seconds, found)
+
+    def _by_place(self, builder: TraceBuilder) -> Mapping[Place, Mapping[str, Floats]]:
+        for key, own in self._singles.items():
+            self._columns[key].append((np.array([*own], np.intp), np.array([*own.values()])))
+        builder.check_size(len(self), len(self._columns))
+        found: dict[Place, dict[str, Floats]] = defaultdict(dict)
+        for place, title in list(self._columns):
+            column = found[place][title] = np.full(len(self), math.nan)
+            for indices, values in self._columns.pop((place, title)):
+                column[indices] = values
+        return found
+
+
+class ScopedRows:
+    """For tables with a row for each scope: rows that share a stamp are one sample."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._samples = samples
+        self._seen: set[Scope] = set()
+
+    def add(
+        self, stamps: Floats, scopes: Sequence[Scope], titles: Sequence[str], values: Floats
+    ) -> None:
+        samples, seen = self._samples, self._seen
+        indices, rows = [], defaultdict(list)
+        for row, (stamp, scope) in enumerate(zip(stamps.tolist(), scopes, strict=True)):
+            if scope in seen or not samples.stamps or abs(stamp - samples.stamps[-1]) > 0:
+                samples.begin(stamp)
+                seen.clear()
+            seen.add(scope)
+            indices.append(len(samples.stamps) - 1)
+            rows[scope].append(row)
+        sample_of = np.array(indices, np.intp)
+        for scope, own in rows.items():
+            samples.put_columns(sample_of[own], [((scope, 0), t) for t in titles], values[own])

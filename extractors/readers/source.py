@@ -1,12 +1,15 @@
 """A trace file as a stream of lines, whatever its compression, encoding and line ends."""
 
 import codecs
+import functools
 import gzip
 import io
+import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +20,8 @@ MAX_LINE = 8 << 20
 MAX_PREAMBLE = 8 << 20
 MAX_WHOLE = 256 << 20  # for formats that cannot be streamed
 MAX_EXPANSION = 500
-_EXPANSION_GRACE = 32 << 20
+_EXPANSION_GRACE = 8 << 20
+_MOST_CANDIDATES, _LONGEST_SIGN = 500, 2000
 _FIRST_BLOCK, _BLOCK = 64 << 10, 2 << 20
 
 _RECORD_INSTEAD = (
@@ -59,11 +63,19 @@ class Source:
         self._ahead = b""
         self._skipped = 0
         self._first_skipped = ""
+        self._cut = ""
 
     def head(self, size: int = _FIRST_BLOCK) -> str:
-        while len(self._ahead) < size and (more := next(self._stream, b"")):
-            self._ahead += more
+        self.is_longer_than(size - 1)
         return decode(self._ahead[:size])
+
+    def is_longer_than(self, size: int) -> bool:
+        pieces, held = [self._ahead], len(self._ahead)
+        while held <= size and (more := next(self._stream, b"")):
+            pieces.append(more)
+            held += len(more)
+        self._ahead = b"".join(pieces)
+        return held > size
 
     def growing_heads(self) -> Iterator[str]:
         """A program may print a great deal before the first count."""
@@ -99,6 +111,12 @@ class Source:
         for block in self.blocks():
             yield from self.lines_of(block)
 
+    def passages(self) -> Iterator[str]:
+        """Many whole lines at a time, for a pattern to search."""
+        for block in self.blocks():
+            yield decode(block)
+            self.line += block.count(b"\n")
+
     def text(self) -> str:
         whole = self.head(MAX_WHOLE + 1)
         if len(self._ahead) > MAX_WHOLE:
@@ -108,16 +126,26 @@ class Source:
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.name}:{self.line}: {cause}.")
 
-    def skip(self, line: str) -> None:
-        if line.strip():
+    def skip(self, text: str, line: int | None = None) -> None:
+        if text.strip():
             self._skipped += 1
-            self._first_skipped = self._first_skipped or f"{self.line}: {quoted(line.strip(), 40)}"
+            where = f"{line or self.line}: {quoted(text.strip(), 40)}"
+            self._first_skipped = self._first_skipped or where
 
-    def skipped_warning(self) -> str:
-        if not self._skipped:
-            return ""
+    def doubt_last_number(self, text: str, usual: str = "") -> bool:
+        """For one that the file ends in, with no newline. True if it is shorter than `usual`."""
+        is_short = len(text.strip()) < len(usual.strip())
+        outcome = "It is left out." if is_short else "It is used, since it looks whole."
+        self._cut = (
+            f"The file ends with no newline, so its last number, {quoted(text.strip())}, "
+            f"may be cut short. {outcome}"
+        )
+        return is_short
+
+    def warnings(self) -> list[str]:
         lines = "1 line that holds" if self._skipped == 1 else f"{self._skipped:,} lines that hold"
-        return f"Skipped {lines} no counts, from line {self._first_skipped}."
+        skipped = self._skipped and f"Skipped {lines} no counts, from line {self._first_skipped}."
+        return [each for each in (skipped, self._cut) if each]
 
     def _expanded(self, stream: IO[bytes]) -> Iterator[bytes]:
         try:
@@ -173,6 +201,31 @@ def _decompressor(magic: bytes, packed: _Counted) -> Callable[[int], bytes] | No
 
         return pyarrow.CompressedInputStream(packed, "zstd").read  # type: ignore[no-any-return]
     return None
+
+
+def lines_with(text: str, words: Sequence[str]) -> Iterator[int]:
+    """Where each line that holds one of these words starts. The words are in lower case.
+
+    Patterns are tried only on such lines: searching for a word is a hundred times as quick.
+    """
+    lowered = _lowered(text)
+    ahead = {word: lowered.find(word) for word in words}
+    while ahead := {word: at for word, at in ahead.items() if at >= 0}:
+        first = min(ahead.values())
+        yield lowered.rfind("\n", 0, first) + 1
+        past = lowered.find("\n", first) % (len(text) + 1)
+        ahead = {word: at if at > past else lowered.find(word, past) for word, at in ahead.items()}
+
+
+def first_line(head: str, words: Sequence[str], pattern: re.Pattern[str]) -> re.Match[str] | None:
+    """The pattern's first match at the start of a line that holds one of the words."""
+    starts = islice(lines_with(head, words), _MOST_CANDIDATES)
+    return next(filter(None, (pattern.match(head[n : n + _LONGEST_SIGN]) for n in starts)), None)
+
+
+@functools.lru_cache(maxsize=1)  # every format asks about the same head
+def _lowered(text: str) -> str:
+    return text.encode("ascii", "replace").lower().decode()  # of the same length
 
 
 def decode(data: bytes) -> str:

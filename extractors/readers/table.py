@@ -1,20 +1,25 @@
 """Delimited tables as tools write them and as spreadsheets save them again."""
 
 import csv
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice, pairwise
-from statistics import median
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
+from extractors.errors import InputError
 from extractors.readers import numbers
-from extractors.readers.source import Source
-from extractors.trace import event_key
+from extractors.readers.columns import Grid
+from extractors.readers.source import Source, lines_with
+from extractors.trace import Floats, Indices, Mask, event_key
 
 IsHeader = Callable[[list[str]], bool]
 
 _DELIMITERS = ",;\t"
-_GAP = 5  # times the usual interval: the recorder was then stopped and started again
+_SNIFFED_CELLS = 4000
 
 
 class Dialect(NamedTuple):
@@ -22,89 +27,160 @@ class Dialect(NamedTuple):
     decimal_comma: bool
 
 
-def cells(line: str, delimiter: str) -> list[str]:
+def cells(line: str, delimiter: str, splits: int = -1) -> list[str]:
+    """After so many `splits`, the rest of the line is left as it is."""
     if '"' not in line:
-        return [cell.strip() for cell in line.split(delimiter)]
+        return [cell.strip() for cell in line.split(delimiter, splits)]
     try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
+        row = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
     except csv.Error:
         return []
+    if 0 <= splits < len(row):
+        return [*row[:splits], delimiter.join(f'"{cell}"' for cell in row[splits:])]
+    return row
 
 
 def keys(row: Sequence[str]) -> list[str]:
     return [event_key(cell) for cell in row]
 
 
-def sniff(head: str, clue: str, is_header: IsHeader) -> Dialect | None:
-    """Finds a header anywhere in the head. `clue` is a word in it; `is_header` is given keys."""
-    for found in islice(re.finditer(clue, head, re.I), 50):
-        start = head.rfind("\n", 0, found.start()) + 1
-        line, _, rest = head[start : start + (4 << 20)].partition("\n")
+def sniff(head: str, clues: Sequence[str], is_header: IsHeader) -> Dialect | None:
+    """Finds a header anywhere in the head. It holds one of the clues; `is_header` is given keys."""
+    for start in islice(lines_with(head, clues), 50):
+        end = head.find("\n", start) % (len(head) + 1)
+        line, rest = head[start:end], head[end : end + (1 << 16)]
         for delimiter in _DELIMITERS:
             if delimiter in line and is_header(keys(cells(line, delimiter))):
-                return Dialect(delimiter, _has_decimal_commas(rest[: 1 << 16], delimiter))
+                return Dialect(delimiter, _has_decimal_commas(rest, delimiter))
     return None
 
 
 def _has_decimal_commas(text: str, delimiter: str) -> bool:
-    found = [cell for line in text.split("\n") for cell in cells(line, delimiter)]
-    commas = sum(bool(re.fullmatch(r"-?[\d.]*\d,\d+(E.\d+)?%?", cell, re.I)) for cell in found)
-    return commas > sum(
-        bool(re.fullmatch(r"-?[\d,]*\d\.\d+(E.\d+)?%?", cell, re.I)) for cell in found
+    every = (cell for line in text.split("\n") for cell in cells(line, delimiter))
+    found = list(islice((cell for cell in every if "," in cell or "." in cell), _SNIFFED_CELLS))
+    # In 1,234 the comma may group digits, so it tells only where the delimiter rules that out.
+    decimals = r"(?:\d{1,2}|\d{4,})" if delimiter == "," else r"\d+"
+    with_comma = re.compile(rf"-?[\d.]*\d,{decimals}(E.\d+)?%?", re.I)
+    with_point = re.compile(r"-?[\d,]*\d\.\d+(E.\d+)?%?", re.I)
+    thousands = (re.compile(rf"\d{{1,3}}(?:{mark}\d{{3}}){{2,}}") for mark in (r"\.", ","))
+    commas, points = (
+        sum(bool(decimal.fullmatch(cell) or grouped.fullmatch(cell)) for cell in found)
+        for decimal, grouped in zip((with_comma, with_point), thousands, strict=True)
     )
+    return commas > points
 
 
-class Sheet:
-    def __init__(self, source: Source, clue: str, is_header: IsHeader) -> None:
-        self.source, self._is_header = source, is_header
-        dialects = (sniff(head, clue, is_header) for head in source.growing_heads())
-        self.dialect = next(filter(None, dialects))
-        self.header: list[str] = []
-        self.above: list[str] = []  # the row before the header
-
-    def all_rows(self) -> Iterator[list[str]]:
-        for line in self.source.lines():
-            if self.source.ends_mid_line and line.count('"') % 2:
-                self.source.skip(line)
-            elif line.strip(self.dialect.delimiter + " "):
-                yield cells(line, self.dialect.delimiter)
-
-    def rows(self, least: int | None = None) -> Iterator[list[str]]:
-        """Those under a header, padded to its width. Shorter ones are cut off or not the tool's."""
-        before: list[str] = []
-        for row in self.all_rows():
-            if any(cell[:1].isalpha() for cell in row[:2]) and self._is_header(keys(row)):
-                self.header, self.above = row, before
-            elif self.header and self._fits(row, least):
-                yield row + [""] * (len(self.header) - len(row))
-            elif self.header:
-                self.skip(row)
-            before = row
-
-    def _fits(self, row: list[str], least: int | None) -> bool:
-        width = len(self.header) - (not self.header[-1])
-        return len(row) >= (least or width) and not any(row[len(self.header) :])
-
-    def skip(self, row: list[str]) -> None:
-        self.source.skip(self.dialect.delimiter.join(row))
+class Header:
+    def __init__(self, titles: list[str], above: list[str]) -> None:
+        self.titles, self.keys = titles, keys(titles)
+        self.above = above  # the row before it
 
     def column(self, *names: str) -> int | None:
-        known = keys(self.header)
-        return next((known.index(name) for name in names if name in known), None)
-
-    def number(self, text: str) -> float:
-        return numbers.cell(text, self.dialect.decimal_comma)
+        return next((self.keys.index(name) for name in names if name in self.keys), None)
 
 
-def intervals(stamps: Sequence[float]) -> list[tuple[str, float, float]]:
-    """A run, start and length for each sample, from the times at which they ended."""
-    steps = [after - before for before, after in pairwise(stamps)]
-    usual = median([step for step in steps if step > 0] or [float("nan")])
-    found, run, clock = [], 1, 0.0
-    for step in [usual, *steps][: len(stamps)]:
-        if step < 0 or step > _GAP * usual:
-            run, clock = run + 1, 0.0
-        length = step if 0 < step <= _GAP * usual else usual
-        found.append((f"run{run}", clock, length))
-        clock += length
-    return found
+@dataclass
+class Rows:
+    """Consecutive rows under one header, read a column at a time."""
+
+    header: Header
+    _source: Source
+    _dialect: Dialect
+    _grid: Grid
+    _lines: Indices
+    _lines_before: int
+    _line_above: str  # the last line of the block before
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def texts(self, column: int | None) -> tuple[Indices, list[str]]:
+        """A code for each row, and the texts by code. An absent column is all empty."""
+        if column is None:
+            return np.zeros(len(self), np.intp), [""]
+        codes, texts = self._grid.texts(self._grid.cells(self._lines, column))
+        return codes, [text.replace('""', '"') for text in texts]
+
+    def listed(self, column: int | None) -> list[str]:
+        codes, texts = self.texts(column)
+        return [texts[code] for code in codes.tolist()]
+
+    def numbers(self, columns: Sequence[int], grouped: bool = False) -> Floats:
+        """A row for each row, with NaN where a cell holds no number."""
+        comma = self._dialect.decimal_comma
+        found = self._grid.numbers(
+            self._grid.cells(self._lines, np.array(columns, np.intp)),
+            None if grouped else "," if comma else ".",
+            numbers.in_any_locale if grouped else lambda text: numbers.cell(text, comma),
+        )
+        if len(self) and self._source.ends_mid_line:
+            last = int(self._grid.widths[-1]) - 1
+            if last in columns and self._is_cut(last):
+                found[-1, columns.index(last)] = math.nan
+        return found
+
+    def _is_cut(self, column: int) -> bool:
+        line, delimiter = self._grid.line(-1), self._dialect.delimiter
+        if line.endswith(('"', delimiter)):
+            return False
+        above = cells(self._line_above, delimiter)[column:][:1]
+        return self._source.doubt_last_number(line.rpartition(delimiter)[2], *above)
+
+    def skip(self, which: Mask) -> None:
+        """Reports them as holding no counts."""
+        for line in self._lines[which].tolist():
+            self._source.skip(self._grid.line(line), self._lines_before + line + 1)
+
+    def keep(self, wanted: Mask) -> None:
+        self.skip(~wanted)
+        self._lines = self._lines[wanted]
+
+    def first(self) -> list[str]:
+        return cells(self._grid.line(int(self._lines[0])), self._dialect.delimiter)
+
+    def only(self, wanted: Mask | Indices) -> "Rows":
+        return replace(self, _lines=self._lines[wanted])
+
+    def error(self, cause: str) -> InputError:
+        line = self._lines_before + int(self._lines[0]) + 1
+        return InputError(f"{self._source.name}:{line}: {cause}.")
+
+
+def rows(
+    source: Source, clues: Sequence[str], is_header: IsHeader, least: int | None = None
+) -> Iterator[Rows]:
+    """All rows under a header. Those narrower than it, or than `least`, are not the tool's."""
+    dialect = next(filter(None, (sniff(head, clues, is_header) for head in source.growing_heads())))
+    header: Header | None = None
+    before = ""
+    for data in source.blocks():
+        grid = Grid(data, dialect.delimiter)
+        is_row = grid.lines.ends - grid.lines.starts >= grid.widths  # more than its delimiters
+        filled = np.flatnonzero(is_row)
+        headers = {0: header}
+        for line in np.flatnonzero(is_row & (grid.widths > 1) & ~grid.has_a_number()).tolist():
+            if is_header(keys(titles := cells(grid.line(line), dialect.delimiter))):
+                place = int(np.searchsorted(filled, line))
+                above = grid.line(int(filled[place - 1])) if place else before
+                headers[line + 1] = Header(titles, cells(above, dialect.delimiter))
+        for (first, header), past in zip(
+            headers.items(), [*headers, len(grid) + 1][1:], strict=True
+        ):
+            lines = first + np.flatnonzero(is_row[first : past - 1])
+            if header and len(lines):
+                found = Rows(header, source, dialect, grid, lines, source.line, before)
+                found.keep(_fit(grid, lines, header, least))
+                if len(found):
+                    yield found
+        source.line += len(grid)
+        before = grid.line(int(filled[-1])) if len(filled) else before
+
+
+def _fit(grid: Grid, lines: Indices, header: Header, least: int | None) -> Mask:
+    width = len(header.titles)
+    named = max((n + 1 for n, title in enumerate(header.titles) if title), default=0)
+    beyond = grid.lines.ends[lines] - grid.cells(lines, width).starts
+    has_more = beyond > np.maximum(0, grid.widths[lines] - width)
+    return np.asarray(
+        (grid.widths[lines] >= (least or named)) & ~has_more & ~grid.has_open_quote[lines]
+    )

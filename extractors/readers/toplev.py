@@ -1,30 +1,38 @@
-"""toplev's level 1, as text or CSV, with or without intervals and CPUs."""
+"""toplev's level 1 and its Info rows, as text or CSV, with or without intervals and CPUs."""
 
+import functools
 import math
 import re
 from collections import Counter
 
-from extractors.readers import metrics, numbers
-from extractors.readers.source import Source
+import numpy as np
+
+from extractors.readers import numbers
+from extractors.readers.samples import Samples
+from extractors.readers.source import Source, first_line
 from extractors.trace import Scope
 from extractors.trace_builder import TraceBuilder
 
+_LEVEL_1 = ("frontend_bound", "backend_bound", "bad_speculation", "retiring")
+_INFO = ("ipc", "l1mpki", "l2mpki", "l3mpki", "ipmispredict", "dram_bw_use")
 _NUMBER = r"-?\d{1,9}(?:\.\d+|,\d+(?=[;\s]|$))?"
-_NODE = re.compile(
-    r"(?P<before>.{0,80}?)(?<![\w.])(?P<node>Frontend_Bound|Backend_Bound|Bad_Speculation|Retiring)"
-    rf":?[\s,;|]+(?:(?P<first>{_NUMBER})[\s,;|]*%|%[ _]?Slots[\s,;|]+(?P<last>{_NUMBER}))",
-    re.I,
+_GAP = r"[ \t,;|\"]"
+_ROW = (
+    rf"(?<![\w.])(?P<node>{'|'.join(_LEVEL_1 + _INFO)}):?{_GAP}+(?:(?P<first>{_NUMBER}){_GAP}*"
+    rf"(?:%|Metric|GB/sec|$)|(?:%[ _]?Slots|Metric|GB/sec){_GAP}+(?P<last>{_NUMBER}))"
 )
+_NODE = re.compile(_ROW, re.I | re.M)
+_SIGN = re.compile(rf"(?=.*(?:_Bound|_Spec|Slots|Info)).{{0,80}}?{_ROW}", re.I | re.M)
+_STAMP = re.compile(r"[ \"]*(\d{1,9}[.,]\d+)")
 _PLACE = re.compile(
-    r"\b(?:(?P<cpu>CPU\d+)|(?P<core>(?:S\d+-)?(?:D\d+-)?C\d+)|(?P<socket>S\d+)|(?P<core_type>core|atom))\b"
+    r"\b(?:(?P<cpu>CPU\d+|(?:S\d+-)?(?:D\d+-)?C\d+-T\d+)|(?P<core>(?:S\d+-)?(?:D\d+-)?C\d+)"
+    r"|(?P<socket>S\d+)|(?P<core_type>core|atom))\b"
 )
-
-Windows = list[tuple[float, dict[Scope, dict[str, float]]]]
+_OWN_LINE = re.compile(r"^#|%|\bArea\b|^\s|Info|Metric")  # deeper levels, and their descriptions
 
 
 def recognises(head: str) -> bool:
-    lines = re.findall(r"^.{0,80}(?:_Bound|_Speculation|Retiring).*Slots.*", head, re.M | re.I)
-    return any(_NODE.match(line.replace('"', "")) for line in lines[:200])
+    return bool(first_line(head, (*_LEVEL_1, "info."), _SIGN))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
@@ -32,44 +40,46 @@ def read(source: Source, builder: TraceBuilder) -> None:
     notes.tool, notes.vendor, notes.has_counts = "toplev", "intel", False
     if cpu := re.search(r"^# \S+ on (.+?)(?: \[.*)?$", source.head(), re.M):
         notes.hardware = cpu[1]
-    run, clock = 1, 0.0
-    shown: Counter[str] = Counter()
-    for index, (end, places) in enumerate(_windows(source)):
-        if index and not end > clock:
-            run, clock = run + 1, 0.0
-        builder.begin(f"run{run}", clock, end - clock)
-        for scope, nodes in places.items():
-            metrics.add(builder, nodes, end - clock, scope)
-            shown.update(map(str.lower, nodes))
-        notes.has_timeline, clock = end > 0, end
+    samples, shown = _samples(source)
+    ends = np.array(samples.stamps)
+    is_first = np.append(True, ~(np.diff(ends) > 0))
+    start = np.where(is_first, 0, np.roll(ends, 1))
+    notes.has_timeline = bool((ends > 0).any())
+    if notes.has_timeline:
+        samples.as_windows(
+            builder, np.arange(len(ends)), is_first.cumsum() - 1, start, ends - start
+        )
+    elif samples:
+        samples.as_runs(builder)
     for node in (node for node, count in shown.items() if count < max(shown.values())):
         notes.doubts[f"topdown_{node.removesuffix('_bound')}_weighted"] = (
             "toplev hid it wherever it was small, so the mean is too high. Record with toplev -v"
         )
 
 
-def _windows(source: Source) -> Windows:
-    windows: Windows = []
+def _samples(source: Source) -> tuple[Samples, Counter[str]]:
+    """And how often each node of level 1 was shown."""
+    samples, nodes, last_stamp = Samples(), [], ""
     for line in source.lines():
-        if not (found := _NODE.match(line.replace('"', ""))):
-            if not re.search(r"^#|%|\bArea\b|^\s", line):  # deeper levels, and their descriptions
+        if "Bound." in line or not (found := _NODE.search(line, 0, 200)):
+            if "%" not in line and not _OWN_LINE.search(line):
                 source.skip(line)
             continue
-        stamp = re.match(r"\s*(\d{1,9}[.,]\d+)", found["before"])
-        end = numbers.decimal(stamp[1]) if stamp else math.nan
-        scope = tuple(
-            (kind, name)
-            for place in _PLACE.finditer(found["before"])
-            for kind, name in place.groupdict().items()
-            if name
-        )
-        if (
-            not windows
-            or (stamp and end != windows[-1][0])
-            or found["node"] in windows[-1][1].get(scope, ())
-        ):
-            windows.append((end, {}))
-        windows[-1][1].setdefault(scope, {})[found["node"]] = numbers.decimal(
-            found["first"] or found["last"]
-        )
-    return windows
+        stamp = _STAMP.match(line, 0, found.start())
+        node, scope = found["node"], _scope(line[stamp.end() if stamp else 0 : found.start()])
+        if node.lower() == "dram_bw_use" and dict(scope).keys() - {"socket"}:
+            continue  # each core repeats its socket's
+        if (stamp and stamp[1] != last_stamp) or samples.has(node, (scope, 0)):
+            last_stamp = stamp[1] if stamp else ""
+            samples.begin(numbers.decimal(last_stamp) if stamp else math.nan)
+        if source.ends_mid_line and found.end("last") == len(line):
+            source.doubt_last_number(found["last"])
+        samples.put(node, numbers.decimal(found["first"] or found["last"]), (scope, 0))
+        nodes.append(node)
+    return samples, Counter(node for node in map(str.lower, nodes) if node in _LEVEL_1)
+
+
+@functools.lru_cache(maxsize=8192)
+def _scope(text: str) -> Scope:
+    places = (place.groupdict() for place in _PLACE.finditer(text))
+    return tuple((kind, name) for place in places for kind, name in place.items() if name)

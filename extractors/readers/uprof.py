@@ -2,20 +2,21 @@
 
 import math
 import re
-from collections import defaultdict
+from collections.abc import Sequence
 
-from extractors.readers import metrics, table
-from extractors.readers.samples import Samples
-from extractors.readers.source import Source
-from extractors.readers.table import Sheet
+import numpy as np
+
+from extractors.readers import metrics, numbers, table
+from extractors.readers.samples import Place, Samples
+from extractors.readers.source import Source, first_line
 from extractors.trace import DETAIL, Scope
 from extractors.trace_builder import TraceBuilder
 
-_SIGN = re.compile(r"AMDuProfPcm|^\"?(?:CORE|L3|DF) METRICS", re.M | re.I)
-_CLUE = r"\bMetric\b|\(pti\)|\bIPC\b|Total Mem|L3 Miss|Retired Instr"
+_SIGN = re.compile(r".*AMDuProfPcm|\"?(?:CORE|L3|DF) METRICS", re.I)
+_PROCESSOR = re.compile(r'"?Processor Name[^,;\t]*[,;\t]"?([^,;\t"\n]*)', re.I)
+_INTERVAL = re.compile(r'"?Sampl\w+ interval[^,;\t]*[,;\t]"?([\d.]+)', re.I)
+_CLUES = ("metric", "(pti)", "ipc", "total mem", "l3 miss", "retired instr", "_bound", "retiring")
 _KINDS = {"package": "socket", "ccd": "die", "ccx": "cache", "core": "cpu"}  # widest first
-
-Places = dict[Scope, dict[str, float]]
 
 
 def _is_header(keys: list[str]) -> bool:
@@ -23,42 +24,52 @@ def _is_header(keys: list[str]) -> bool:
 
 
 def recognises(head: str) -> bool:
-    return bool(_SIGN.search(head) and table.sniff(head, _CLUE, _is_header))
+    is_signed = first_line(head, ("amduprofpcm", " metrics"), _SIGN)
+    return bool(is_signed and table.sniff(head, _CLUES, _is_header))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
-    notes = builder.notes
+    notes, head = builder.notes, source.head()
     notes.tool, notes.vendor, notes.has_counts = "AMD uProf", "amd", False
-    found, samples = Sheet(source, _CLUE, _is_header), Samples()
-    totals: Places = defaultdict(dict)
-    owners: list[str] = []
-    titles: list[str] = []
-    interval = math.nan
-    for row in found.all_rows():
-        first = metrics.key(row[0]) if row else ""
-        if first == "processor_name" and row[1:]:
-            notes.hardware = row[1]
-        elif first.startswith(("sample_interval", "sampling_interval")) and row[1:]:
-            interval = found.number(row[1]) / 1e3
-        elif any(_scope(cell) is not None for cell in row):
-            owners, titles = row, []
-        elif row and _is_header(table.keys(row)):
-            titles = row
-        elif titles and len(row) >= len(titles) - 1 and any(cell[:1].isdigit() for cell in row):
-            samples.begin(len(samples.stamps) * interval)
-            for (scope, group), values in _grouped(_by_owner(owners, titles, row, found)).items():
-                samples.put(values, scope, group)
-        elif owners and row and metrics.is_used(row[0]):
-            for owner, cell in zip(owners[1:], row[1:], strict=False):
-                if (place := _scope(owner)) is not None:
-                    totals[place][row[0]] = found.number(cell)
-    if samples.stamps:
-        samples.into(builder)
+    if name := first_line(head, ("processor name",), _PROCESSOR):
+        notes.hardware = name[1].strip()
+    samples, totals = Samples(), dict[tuple[Scope, str], float]()
+    for rows in table.rows(source, _CLUES, _is_header, least=1):
+        if rows.header.keys[0] == "metric":
+            totals |= _totals(rows)
+        else:
+            _add_series(rows, samples)
+    if samples:
+        interval = first_line(head, (" interval",), _INTERVAL)
+        samples.into(builder, numbers.cell(interval[1]) / 1e3 if interval else math.nan)
         return
-    notes.time_is_nominal = True
-    builder.begin("run1", 0, 1)
-    for (scope, group), values in _grouped(totals).items():
-        metrics.add(builder, values, 1, scope, group)
+    for (place, title), value in zip(_grouped([*totals]), totals.values(), strict=True):
+        samples.put(title, value, place)
+    samples.as_runs(builder)
+
+
+def _totals(rows: table.Rows) -> dict[tuple[Scope, str], float]:
+    owners = {n: own for n, t in enumerate(rows.header.titles) if (own := _scope(t)) is not None}
+    return {
+        (scope, title): value
+        for title, row in zip(rows.listed(0), rows.numbers([*owners]).tolist(), strict=True)
+        if metrics.is_used(title)
+        for scope, value in zip(owners.values(), row, strict=True)
+    }
+
+
+def _add_series(rows: table.Rows, into: Samples) -> None:
+    """The row above the titles names a scope over the first of its columns."""
+    scope: Scope = ()
+    columns, owners = {}, rows.header.above
+    for column, title in enumerate(rows.header.titles):
+        named = _scope(owners[column]) if column < len(owners) else None
+        scope = scope if named is None else named
+        if metrics.is_used(title):
+            columns[scope, title] = column
+    values = rows.numbers([*columns.values()])
+    values = values[~np.isnan(values).all(axis=1)]
+    into.put_columns(into.extend(np.full(len(values), math.nan)), _grouped([*columns]), values)
 
 
 def _scope(owner: str) -> Scope | None:
@@ -68,30 +79,11 @@ def _scope(owner: str) -> Scope | None:
     return () if re.fullmatch(r"system(?: \(aggregated\))?", owner, re.I) else None
 
 
-def _by_owner(owners: list[str], titles: list[str], row: list[str], found: Sheet) -> Places:
-    places: Places = defaultdict(dict)
-    scope: Scope = ()
-    for column, (title, cell) in enumerate(zip(titles, row, strict=False)):
-        named = _scope(owners[column]) if column < len(owners) else None
-        scope = scope if named is None else named
-        if metrics.is_used(title):
-            places[scope][title] = found.number(cell)
-    return places
-
-
-def _grouped(places: Places) -> dict[tuple[Scope, int], dict[str, float]]:
+def _grouped(titles: Sequence[tuple[Scope, str]]) -> list[tuple[Place, str]]:
     """Each metric counts once, at the widest scope that has it. The rest is detail."""
 
-    def width(scope: Scope) -> int:
+    def rank(scope: Scope) -> int:
         return list(_KINDS.values()).index(scope[0][0]) if scope else -1
 
-    found: dict[tuple[Scope, int], dict[str, float]] = {}
-    for scope, values in places.items():
-        wider = {
-            title for other in places if width(other) < width(scope) for title in places[other]
-        }
-        if own := {title: value for title, value in values.items() if title not in wider}:
-            found[scope, 0] = own
-        if wider & values.keys():
-            found[scope, DETAIL] = {title: values[title] for title in values if title in wider}
-    return found
+    widest = {title: rank(scope) for scope, title in sorted(titles, key=lambda t: -rank(t[0]))}
+    return [((scope, DETAIL * (rank(scope) > widest[title])), title) for scope, title in titles]

@@ -96,7 +96,7 @@ class ProfilerSource(CounterSource):
                 f"{profiler.name} reported {len(launches)} launches, not {2 * len(wanted)}"
             )
 
-        trace = vendor_tools.as_trace(launches[1::2])
+        trace = vendor_tools.as_trace(launches.take(range(1, len(launches), 2)))
         self.plan.meanings = trace.notes.meanings
         units = (Row(Series(UNITS), each.iterations * each.work["accesses"]) for each in answers)
         return {index: [*trace.rows(n), next(units)] for n, index in enumerate(wanted)}

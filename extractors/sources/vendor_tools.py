@@ -9,7 +9,7 @@ from extractors.caller import argument
 from extractors.errors import HostError, InputError
 from extractors.harness.gpu import find_tool
 from extractors.readers import launches, ncu, rocprof
-from extractors.readers.launches import Launch
+from extractors.readers.launches import Collector, Launches
 from extractors.readers.source import opened
 from extractors.reasons import Reason
 from extractors.trace import Trace
@@ -89,7 +89,7 @@ class Profiler:
                 found.append([self.program, *where])
         return found
 
-    def launches(self, folder: Path, kernels: str) -> list[Launch]:
+    def launches(self, folder: Path, kernels: str) -> Launches:
         """Joined over the passes, by order. Raises HostError if they cannot be."""
         passes = []
         for number in range(len(rocprof_passes(self.architecture))):
@@ -98,30 +98,31 @@ class Profiler:
                 *folder.glob(f"pass{number}/**/*counter_collection.csv"),
             ]
             if written:
-                found = [each for path in sorted(written) for each in self._read(path)]
-                passes.append([each for each in found if re.search(kernels, each.kernel)])
+                found = self._read(sorted(written))
+                wanted = [n for n, name in enumerate(found.kernels) if re.search(kernels, name)]
+                passes.append(found.take(wanted))
         if not passes or not passes[0]:
             raise HostError(f"{self.name} saw no {'matching ' if kernels else ''}kernel launch")
         for later in passes[1:]:
-            if [each.kernel for each in later] != [each.kernel for each in passes[0]]:
+            if later.kernels != passes[0].kernels:
                 raise HostError(
                     f"the program launched other kernels in each of {self.name}'s passes"
                 )
-            for launch, more in zip(passes[0], later, strict=True):
-                launch.amounts |= more.amounts
+            passes[0].amounts |= later.amounts
         return passes[0]
 
-    def _read(self, path: Path) -> list[Launch]:
-        reader = ncu if self.name == "ncu" else rocprof
+    def _read(self, paths: list[Path]) -> Launches:
+        reader, found = ncu if self.name == "ncu" else rocprof, Collector()
         try:
-            with opened(path) as source:
-                if any(map(reader.recognises, source.growing_heads())):
-                    return list(reader.launches_in(source))
-                if cause := self.trouble(source.head()):
-                    raise HostError(cause)
+            for path in paths:
+                with opened(path) as source:
+                    if any(map(reader.recognises, source.growing_heads())):
+                        reader.collect(source, found)
+                    elif cause := self.trouble(source.head()):
+                        raise HostError(cause)
+            return found.finish(TraceBuilder(f"{self.name}'s output"))
         except InputError as error:
             raise HostError(f"{self.name} wrote what cannot be read: {error}") from None
-        return []
 
     def trouble(self, said: str) -> str:
         if "ERR_NVGPUCTRPERM" in said:
@@ -142,7 +143,7 @@ def find(api: str, architectures: Sequence[str]) -> Profiler | Reason:
     return Reason("no_profiler", *absent[api])
 
 
-def as_trace(found: list[Launch]) -> Trace:
+def as_trace(found: Launches) -> Trace:
     builder = TraceBuilder("the profiler's output")
     launches.add_all(found, builder)
     return builder.finish()

@@ -9,15 +9,20 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
+import numpy as np
+
 from extractors import files
 from extractors.errors import InputError, quoted
-from extractors.trace import Notes, Row, Series, Trace
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.columns import Grid
+from extractors.trace import Floats, Indices, Mask, Notes, Row, Series, Trace
+from extractors.trace_builder import TraceBuilder, pivoted
 
 COLUMNS = "point,repeat,start,duration,scope,event,value,unit,counted,scaled,mode,group"
 # Every window ends with this row, so one that a crash cut short can be told from a whole one.
 _LAST_EVENT = "duration_time"
 _TAIL_BYTES = 16 << 20
+_BLOCK = 2 << 20
+_COLUMN = {name: index for index, name in enumerate(COLUMNS.split(","))}
 
 
 class TraceWriter:
@@ -90,41 +95,97 @@ def read(path: Path, notes: Notes) -> Trace:
     builder = TraceBuilder(str(path))
     builder.notes = notes
     try:
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            _read_rows(csv.reader(line for line in file if line.endswith("\n")), builder)
+        with path.open("rb") as file:
+            header = file.readline(2 * len(COLUMNS)).decode("utf-8-sig", "replace")
+            if header.endswith("\n") and header.strip() != COLUMNS:
+                raise _damaged(builder, 1, header.strip())
+            line, held = 2, b""
+            while block := file.read(_BLOCK):
+                # What follows the last whole window waits for the next block, or was cut short.
+                held += block
+                end = _end_of_last_window(held)
+                if end or len(held) > _TAIL_BYTES:
+                    grid = Grid(held[: end or held.rfind(b"\n") + 1].replace(b"\r\n", b"\n"), ",")
+                    _read_rows(grid, line, builder)
+                    line, held = line + len(grid), held[end or len(held) :]
+            if held := held[: held.rfind(b"\n") + 1]:
+                _read_rows(Grid(held, ","), line, builder)
     except OSError as error:
         raise files.unreadable(path, error) from None
-    except csv.Error as error:
-        raise InputError(f"{path}: damaged: {error}. Restore the file from a copy.") from None
     return builder.finish()
 
 
-def _read_rows(rows: Iterable[list[str]], builder: TraceBuilder) -> None:
-    known: dict[tuple[str, ...], Series] = {}
-    pending: list[Row] = []
-    for number, row in enumerate(rows, start=1):
+def _end_of_last_window(data: bytes) -> int:
+    last = data.rfind(f",{_LAST_EVENT},".encode(), 0, data.rfind(b"\n") + 1)
+    return data.find(b"\n", last) + 1 if last >= 0 else 0
+
+
+def _read_rows(grid: Grid, first_line: int, builder: TraceBuilder) -> None:
+    def require(is_sound: Mask, lines: Indices) -> None:
+        if not is_sound.all():
+            line = int(lines[is_sound.argmin()])
+            raise _damaged(builder, first_line + line, grid.line(line))
+
+    def numbers(lines: Indices, *names: str) -> Floats:
+        columns = np.array([_COLUMN[name] for name in names])
+        found = grid.numbers(grid.cells(lines, columns), ".", _number)
+        require(np.ravel(~np.isinf(found).any(axis=1)), lines)
+        return found.T
+
+    lines = np.arange(len(grid))
+    require(grid.widths == len(_COLUMN), lines)
+    codes, series = _series(grid, lines)
+    require(np.array([each is not None for each in series], bool)[codes], lines)
+    is_last = np.isin(
+        codes, [n for n, each in enumerate(series) if each and each.event == _LAST_EVENT]
+    )
+    lasts = lines[is_last]
+    point, repeat, start, duration = numbers(lasts, "point", "repeat", "start", "duration")
+    require((point % 1 == 0) & (repeat % 1 == 0) & (abs(repeat) < 2**31) & ~np.isnan(start), lasts)
+    windows = builder.windows([str(int(each)) for each in point.tolist()], start, duration)
+    windows["repeat"] = repeat
+
+    values, shares, scaled = numbers(lines, "value", "counted", "scaled")
+    require((shares > 0) | ((shares == 0) & (scaled == 1)), lines)
+    rows = lines[~is_last & (lines < lasts.max(initial=0))]
+    values = (values / np.where(scaled == 1, 1, shares))[rows]
+    used = dict.fromkeys(codes[rows].tolist())
+    columns = np.zeros(len(series), np.intp)
+    columns[[*used]] = [builder.column(series[code] or Series("")) for code in used]
+    columns, is_counted = columns[codes[rows]], ~np.isnan(values)
+    sums, readings = (np.bincount(columns, each * is_counted) for each in (shares[rows], 1.0))
+    for column in np.flatnonzero(readings).tolist():
+        builder.note_shares(column, sums[column], readings[column])
+    builder.add_block(windows, *pivoted(len(lasts), np.cumsum(is_last)[rows], columns, values))
+
+
+def _series(grid: Grid, lines: Indices) -> tuple[Indices, list[Series | None]]:
+    """A code for each line, and by code its series. None is a damaged one."""
+    spans = (("scope", "event"), ("unit", "unit"), ("mode", "group"))
+    parts = [grid.texts(grid.cells(lines, _COLUMN[a], _COLUMN[b])) for a, b in spans]
+    joined = np.ravel_multi_index(
+        [codes for codes, _ in parts], [len(each) or 1 for _, each in parts]
+    )
+    _, firsts, codes = np.unique(joined, return_index=True, return_inverse=True)
+    found: list[Series | None] = []
+    for line in firsts.tolist():
         try:
-            if number == 1:
-                if ",".join(row) != COLUMNS:
-                    raise ValueError
-                continue
-            point, repeat, start, duration, scope, event, text, unit, share, scaled, mode, group = (
-                row
-            )
-            value, counted = float(text or "nan"), float(share)
-            if event != _LAST_EVENT:
-                if (key := (scope, event, unit, mode, group)) not in known:
-                    known[key] = Series(event, tuple(parse_qsl(scope)), unit, mode, int(group))
-                pending.append(
-                    Row(known[key], value if scaled == "1" else value / counted, counted)
-                )
-                continue
-            builder.begin(str(int(point)), float(start), float(duration or "nan"), int(repeat))
-        except (ValueError, ZeroDivisionError):
-            raise InputError(
-                f"{builder.name}:{number}: damaged row {quoted(','.join(row))}. "
-                "Restore the file from a copy."
-            ) from None
-        for each in pending:
-            builder.add(*each)
-        pending.clear()
+            row = next(csv.reader([",".join(texts[own[line]] for own, texts in parts)]))
+            scope, event, unit, mode, group = row
+            found.append(Series(event, tuple(parse_qsl(scope)), unit, mode, int(group)))
+        except (ValueError, csv.Error):
+            found.append(None)
+    return codes, found
+
+
+def _number(text: str) -> float:
+    """Infinite if it is damaged."""
+    try:
+        return float(text or "nan")
+    except ValueError:
+        return math.inf
+
+
+def _damaged(builder: TraceBuilder, line: int, text: str) -> InputError:
+    remedy = "Restore the file from a copy."
+    return InputError(f"{builder.name}:{line}: damaged row {quoted(text)}. {remedy}")

@@ -11,7 +11,7 @@ import numpy as np
 from extractors import cgroups
 from extractors.files import system_text
 from extractors.host import ROOT
-from extractors.trace import Floats, Mask, Trace
+from extractors.trace import Floats, Trace
 
 OFF_CPU_LIMIT = 0.03
 STEAL_LIMIT = 0.05
@@ -63,11 +63,9 @@ def causes(
 def causes_in(trace: Trace) -> list[str]:
     """For each slice of a stored trace."""
     keys = ("off_cpu_time", "preemptions", "steal_time", "throttled_periods")
-    return [causes(*row) for row in zip(*map(trace.total, keys), trace.duration, strict=True)]
-
-
-def clean(trace: Trace) -> Mask:
-    return np.array([not cause for cause in causes_in(trace)], bool)
+    return [
+        causes(*row) for row in np.column_stack([*map(trace.total, keys), trace.duration]).tolist()
+    ]
 
 
 def spread(speeds: Floats | list[float]) -> float:
@@ -78,6 +76,6 @@ def spread(speeds: Floats | list[float]) -> float:
     return float((high - low) / middle)
 
 
-def uncertainty(speeds: Floats | list[float]) -> float:
+def uncertainty_of(spread: float, slices: float) -> float:
     """Half of the median's 95% interval, as a share of it (McGill, Tukey and Larsen, 1978)."""
-    return 1.57 * spread(speeds) / math.sqrt(len(speeds)) if len(speeds) > 2 else math.inf
+    return 1.57 * spread / math.sqrt(slices) if slices > 2 else math.inf

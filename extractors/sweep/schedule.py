@@ -64,7 +64,7 @@ def _next_round(tallies: dict[int, _Tally], planned: int) -> list[int]:
     spent = sum(max(0, len(tally.speeds) - planned) for tally in tallies.values())
     left = max(0, int(_EXTRA_SHARE * planned * len(tallies)) - spent)
     doubts = {
-        index: disturbance.uncertainty(tally.speeds)
+        index: disturbance.uncertainty_of(disturbance.spread(tally.speeds), len(tally.speeds))
         for index, tally in tallies.items()
         if len(tally.speeds) >= max(3, planned) and tally.taken < _MOST_FOR_ONE * planned
     }

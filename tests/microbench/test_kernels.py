@@ -64,7 +64,7 @@ def every_variant():
     yield point("mix", dram_share=1)
     yield from (point("fma", precision=each) for each in ("fp32", "fp64"))
     yield point("loaded", write_share=0.5)
-    yield point("crowded", size="8KiB", stream_size="256KiB")
+    yield point("crowded", size=8 << 10, stream_size=256 << 10)
     loops = ("instructions", "multiplies", "wide", "branches", "predictable", "code")
     yield from (point("calibrate", what=what) for what in loops)
 

@@ -5,6 +5,7 @@ With a buffer of S bytes, a cache of C bytes misses (1 - C/S) ** 0.75 of the loa
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from extractors.host_figures import FASTEST_DRAM_NS, KIB, MIB, rounded, timed_cu
 from extractors.readers import table
 from extractors.readers.source import Source
 
-_CLUE = "size_kb"
+_CLUES = ("size_kb",)
 _COLUMNS = ("size_kb", "operation", "bandwidth_mb_s", "latency_ns", "threads")
 _MISS_EXPONENT = 0.75
 _MEDIAN_REUSE = 1 - 0.5 ** (1 / _MISS_EXPONENT)  # the C/S at which half of the loads miss
@@ -30,21 +31,14 @@ def _is_header(keys: list[str]) -> bool:
 
 
 def recognises(text: str) -> bool:
-    return table.sniff(text, _CLUE, _is_header) is not None
+    return table.sniff(text, _CLUES, _is_header) is not None
 
 
 def read(source: Source) -> dict[str, Any]:
-    sheet = table.Sheet(source, _CLUE, _is_header)
     latency: dict[float, float] = {}
     reads: dict[float, dict[int, float]] = {}  # GB/s by each thread's size, then by threads
-    for row in sheet.rows():
-        cells = dict(zip(table.keys(sheet.header), row, strict=False))
-        operation = cells["operation"].lower()
-        wanted = ("size_kb", "threads", "latency_ns" if operation == "latency" else _COLUMNS[2])
-        kib, threads, value = numbers = [sheet.number(cells[name]) for name in wanted]
-        if not all(0 < each < 1e12 for each in numbers):
-            sheet.skip(row)
-        elif operation == "latency":
+    for operation, kib, threads, value in _measurements(source):
+        if operation == "latency":
             latency[kib * KIB] = value
         elif operation == "read":
             reads.setdefault(kib * KIB, {})[math.ceil(threads)] = value * MIB / 1e9
@@ -54,9 +48,20 @@ def read(source: Source) -> dict[str, Any]:
         figures["cpus"] = max(max(by_threads) for by_threads in reads.values())
     if reads and latency.get(max(reads), 0) >= FASTEST_DRAM_NS:
         figures["bandwidth"] = timed_curve(reads[max(reads)])
-    if figures and (skipped := source.skipped_warning()):
-        figures["notes"] = [skipped]
-    return figures
+    return figures and figures | {"notes": source.warnings()}
+
+
+def _measurements(source: Source) -> Iterator[tuple[str, float, float, float]]:
+    """The operation, KiB for each thread, threads, and ns or MiB/s."""
+    for rows in table.rows(source, _CLUES, _is_header):
+        operations = np.char.lower(rows.listed(rows.header.column("operation")))
+        columns = [rows.header.keys.index(name) for name in _COLUMNS if name != "operation"]
+        kib, mib_s, ns, threads = rows.numbers(columns).T
+        found = np.c_[kib, threads, np.where(operations == "latency", ns, mib_s)]
+        is_sound = ((found > 0) & (found < 1e12)).all(axis=1)
+        rows.skip(~is_sound)
+        for operation, row in zip(operations[is_sound], found[is_sound].tolist(), strict=True):
+            yield operation, *row
 
 
 def _miss_share(cache: float, buffer: float) -> float:

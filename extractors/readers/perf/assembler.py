@@ -3,18 +3,30 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from extractors.readers.perf import counts
 from extractors.readers.perf.counts import CLOCKS, Count, Share
 from extractors.readers.source import Source
-from extractors.trace import RESIDENCY, Floats, Scope, Series
+from extractors.trace import RESIDENCY, Floats, Indices, Scope, Series
 from extractors.trace_builder import TraceBuilder
 
 MAX_WINDOW_LINES = 1_000_000
+_REPEATS_CHECKED_EVERY, _MOST_REPEATS = 20_000, 1000
 _DISAGREE = 1.25
 _PRECISE_UTILIZATION = 0.2  # perf prints three decimals
+
+
+class Layout(NamedTuple):
+    """The lines of every interval in a regular stretch."""
+
+    columns: Indices  # of the trace
+    clocks: dict[int, float]  # by line, the factor to nanoseconds
+    events: frozenset[str]
+    cgroups: frozenset[str]
+    is_hybrid: bool
 
 
 class Assembler:
@@ -27,14 +39,19 @@ class Assembler:
         self.elapsed = self.cpu_seconds = math.nan
         self.core_type = ""  # of the top-down lines that follow
         self._runs = 0
-        self._in_run = False
+        self._in_run = self._saw_start = False
         self._clock = 0.0  # the end of the last finished interval
         self._window: list[Count] = []
         self._shares: list[tuple[Share, Scope]] = []
 
+    def start_run(self) -> None:
+        """At perf's own mark, which shows that nothing before it is cut off."""
+        self.end_run()
+        self._saw_start = True
+
     def end_run(self) -> None:
         self._close_window()
-        self._in_run, self._clock = False, 0.0
+        self._in_run, self._saw_start, self._clock = False, False, 0.0
         self.elapsed = self.cpu_seconds = math.nan
         self.events.clear()
         self.cgroups.clear()
@@ -55,6 +72,12 @@ class Assembler:
         self.has_places = bool(count.place) if count.event else self.has_places
         if len(self._window) > MAX_WINDOW_LINES:
             raise self._source.error(f"more than {MAX_WINDOW_LINES:,} counts with no time stamp")
+        if not len(self._window) % _REPEATS_CHECKED_EVERY:
+            distinct = {(each.event, each.place, str(each.value)) for each in self._window}
+            if _MOST_REPEATS * len(distinct) < len(self._window):
+                raise self._source.error(
+                    "the same few lines come over and over, as in no real trace"
+                )
 
     def add_share(self, share: Share, place: str | None = None) -> None:
         """It belongs where the last count did, unless its own line names a place."""
@@ -63,27 +86,41 @@ class Assembler:
         core_type = (("core_type", self.core_type),) if self.core_type else ()
         self._shares.append((share, scope + core_type))
 
-    def add_intervals(
-        self, ends: Floats, samples: Sequence[Count], values: Floats, shares: Floats
-    ) -> bool:
-        """Whole intervals at once, with one sample line a column. False if they need `add`."""
-        if not self.is_timed or (self._window and ends[0] <= (self._window[0].time or 0)):
+    def layout_of(self, samples: Sequence[Count]) -> Layout:
+        series = [counts.series_of(sample) for sample in samples]
+        columns, clocks = [self._builder.column(each) for each in series], {}
+        for index, (sample, each) in enumerate(zip(samples, series, strict=True)):
+            if each.key in CLOCKS and sample.absence != "not supported":
+                clocks[index] = counts.to_nanoseconds(sample)
+            elif sample.absence:
+                self.notes.unavailable.setdefault(each.key, sample.absence)
+            else:
+                self._builder.note_shares(columns[index], sample.share, 1)
+        return Layout(
+            np.array(columns, np.intp),
+            clocks,
+            frozenset(each.event for each in samples),
+            frozenset(each.cgroup for each in samples),
+            any(kind == "core_type" for each in series for kind, _ in each.scope),
+        )
+
+    def add_intervals(self, layout: Layout, ends: Floats, values: Floats) -> bool:
+        """Whole intervals at once, with a column for each line. False if they need `add`."""
+        last = self._window[0].time if self._window else self._clock
+        if last is None or not (np.diff(ends, prepend=last) > 0).all():
+            return False
+        if layout.is_hybrid and self.notes.covers != "system":
             return False
         self._close_window()
-        series = [counts.series_of(sample) for sample in samples]
-        is_hybrid = any("core_type" in dict(each.scope) for each in series)
-        if (
-            ends[0] <= self._clock
-            or len(set(series)) < len(series)
-            or not self.events.issuperset(sample.event for sample in samples)
-            or (is_hybrid and self.notes.covers != "system")
-        ):
-            return False
-        for column, (sample, each) in enumerate(zip(samples, series, strict=True)):
-            if each.key in CLOCKS:
-                values[:, column] = np.nan_to_num(values[:, column]) * counts.to_nanoseconds(sample)
-        self._builder.add_block(self._run(), np.append(self._clock, ends), series, values, shares)
+        if clocks := [*layout.clocks]:
+            values[:, clocks] = np.nan_to_num(values[:, clocks]) * [*layout.clocks.values()]
+        starts = np.append(self._clock, ends[:-1])
+        self.notes.has_timeline = True
+        windows = self._builder.windows(self._run(), starts, ends - starts)
+        self._builder.add_block(windows, layout.columns, values)
         self._clock = float(ends[-1])
+        self.events |= layout.events
+        self.cgroups |= layout.cgroups
         return True
 
     def _run(self) -> str:
@@ -97,6 +134,8 @@ class Assembler:
             self.notes.has_timeline = True
             window = [count for count in window if count.event]
             self._emit(window, self._clock, end - self._clock)
+            if not self._clock and (self._saw_start or _was_enabled_for(window, end)):
+                self.notes.whole_from_start.add(self._run())
             self._clock = end
             self.events.update(count.event for count in window)
             self.cgroups.update(count.cgroup for count in window)
@@ -154,6 +193,14 @@ class Assembler:
             elif total:
                 found |= {scope: share / total for scope, share in shares.items()}
         return found
+
+
+def _was_enabled_for(window: list[Count], seconds: float) -> bool:
+    """An event's time is that of the interval on each CPU or PMU that counted it."""
+    stated = (each.value for each in window if each.event == "duration_time")
+    enabled = [*stated, *(each.running_ns / each.share for each in window[:64] if each.share)]
+    units = np.array(enabled) / (1e9 * seconds or math.nan)
+    return bool(((units > 0.9) & (abs(units - units.round()) < 0.005 * np.sqrt(units))).any())
 
 
 def _unlike_cpu_counts(kinds: dict[Scope, list[Count]]) -> bool:

@@ -1,90 +1,152 @@
-"""Reads long `perf stat -x -I` files a few megabytes at a time, with no Python work a line.
+"""Reads long `perf stat -I` output, in any layout, with no Python work for each line.
 
-Only times, values and shares are parsed here. Each distinct label goes through the ordinary
-grammar once, and any block that is not plainly regular is handed back to be read line by line.
+perf prints the same lines in every interval, with other numbers. One interval is parsed in the
+ordinary way, and becomes a pattern. Intervals whose text fits it give their numbers in bulk, and
+all others are read line by line.
 """
 
+import functools
+import math
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from extractors.readers.perf.assembler import Assembler
-from extractors.readers.perf.counts import AGGREGATE, Count
-from extractors.readers.perf.grammar import Grammar
-from extractors.readers.source import MAX_LINE, Source, decode
+from extractors.readers import numbers
+from extractors.readers.columns import WIDEST, Block, Cells
+from extractors.readers.perf import counts
+from extractors.readers.perf.assembler import Assembler, Layout
+from extractors.readers.perf.counts import Count
+from extractors.readers.source import MAX_LINE, Source
 from extractors.trace import Floats, Indices, Mask
 
+_BULK_FROM = 128 << 10
 _THREADS = 2
-_OPENING = 32 << 10
-_MOST_EVENT_TERMS = 12
+_STAMP = re.compile(rb'(?:\{ ?"interval" ?: ?)?( *\d+[.,]\d+)')
+_METRIC_VALUE = re.compile(r"(?<=#)|-?\d+[.,]\d|$")
+_TOPDOWN_COUNTS = {"topdown_retiring", "topdown_total_slots"}
+_FIELD = 24  # bytes of a right-aligned count, with room to spare
+# Only lines that are read one by one give their share of time on a counter.
+_SAMPLED_LINES_A_BLOCK = 50
+_UNREADABLE = -1.0
 
 
-class _IrregularError(Exception):
-    pass
+class Lines(NamedTuple):
+    """How one of perf's layouts is read."""
+
+    take: Callable[[str], None]
+    parse: Callable[[str], Count | None]  # which must have no effect
+    is_metric: Callable[[str], bool]
+    point: str | None  # None where counts are right-aligned and grouped, as for people
 
 
 class _Intervals(NamedTuple):
-    ends: Floats
-    samples: list[Count]
+    """A block's lines, in stretches that share a time stamp."""
+
+    block: Block
+    edges: Indices  # the first line of each, and the end
+    fits: Mask
+    ends: Floats  # of those that fit
     values: Floats
-    shares: Floats
-    lines: int
 
 
-def read(
-    grammar: Grammar,
-    source: Source,
-    into: Assembler,
-    line_by_line: Callable[[bytes], None],
-) -> None:
-    separator = grammar.separator.encode()
-    if grammar.is_old or len(separator) > 1 or (grammar.decimal_comma and separator == b","):
-        for block in source.blocks():
-            line_by_line(block)
+def read(source: Source, into: Assembler, lines: Lines) -> None:
+    if not source.is_longer_than(_BULK_FROM):
+        for line in source.lines():
+            lines.take(line)
         return
-
-    def settle(block: bytes, parsing: "Future[_Intervals | None]") -> None:
-        found = parsing.result()
-        if found and into.add_intervals(*found[:4]):
-            source.line += found.lines
-        else:
-            line_by_line(block)
-
     # Once glibc has freed a block this large it keeps smaller ones for reuse. Otherwise every
     # temporary array is mapped and faulted in afresh, which takes a quarter of the time.
     np.empty(30 << 20, np.uint8)
-    pending: deque[tuple[bytes, Future[_Intervals | None]]] = deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for block in _whole_intervals(source.blocks(), separator):
-            pending.append((block, pool.submit(_try_to_parse, block, grammar)))
-            if len(pending) > _THREADS:
-                settle(*pending.popleft())
-        while pending:
-            settle(*pending.popleft())
+    _Reader(source, into, lines).read()
 
 
-def _whole_intervals(blocks: Iterator[bytes], separator: bytes) -> Iterator[bytes]:
+class _Reader:
+    def __init__(self, source: Source, into: Assembler, lines: Lines) -> None:
+        self._source, self._into, self._lines = source, into, lines
+        self._pattern: _Pattern | None = None
+        self._lines_to_sample = 0
+
+    def read(self) -> None:
+        pending: deque[tuple[_Pattern, Future[_Intervals]]] = deque()
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for data in _whole_intervals(self._source.blocks()):
+                if not (pattern := self._pattern or self._learn(data)):
+                    while pending:
+                        self._settle(*pending.popleft())
+                    self._line_by_line(data)
+                    continue
+                pending.append((pattern, pool.submit(pattern.apply, data)))
+                if len(pending) > _THREADS:
+                    self._settle(*pending.popleft())
+            while pending:
+                self._settle(*pending.popleft())
+
+    def _learn(self, data: bytes) -> "_Pattern | None":
+        """From the block's last interval, which is the least likely to have a heading."""
+        if start := _last_interval(data):
+            texts = [line for line in data[start:].decode("latin-1").split("\n") if line.strip()]
+            parsed = [self._lines.parse(line) for line in texts]
+            if self._is_regular(texts, parsed):
+                self._pattern = _Pattern(texts, parsed, self._lines.point, self._into)
+        return self._pattern
+
+    def _is_regular(self, texts: list[str], parsed: list[Count | None]) -> bool:
+        keys = {counts.series_of(each).key for each in parsed if each and each.event}
+        for text, count in zip(texts, parsed, strict=True):
+            if count:
+                if count.time is None or not 0 < count.span[2] < WIDEST or not text.isascii():
+                    return False
+            elif not (_STAMP.match(text.encode()) and self._lines.is_metric(text)):
+                return False
+        # Top-down shares are among the metrics, which are not read in bulk.
+        needs_metrics = not keys & _TOPDOWN_COUNTS and counts.shows_topdown("\n".join(texts))
+        return bool(keys and _STAMP.match(texts[0].encode())) and not needs_metrics
+
+    def _settle(self, pattern: "_Pattern", applying: "Future[_Intervals]") -> None:
+        block, edges, fits, ends, values = applying.result()
+        rows: Indices = np.cumsum(fits) - fits
+        if not fits.any() and pattern is self._pattern:
+            self._pattern = None
+        self._lines_to_sample += _SAMPLED_LINES_A_BLOCK
+        if len(fits) > 2 and self._lines_to_sample >= pattern.length:
+            fits[len(fits) // 2], self._lines_to_sample = False, 0
+        offsets = np.append(block.lines.starts, len(block.data))
+        for first, past in pairwise([0, *np.flatnonzero(np.diff(fits)) + 1, len(fits)]):
+            own = slice(rows[first], rows[first] + past - first)
+            if fits[first] and self._into.add_intervals(pattern.layout, ends[own], values[own]):
+                self._source.line += int(edges[past] - edges[first])
+            else:
+                self._line_by_line(block.data[offsets[edges[first]] : offsets[edges[past]]])
+
+    def _line_by_line(self, data: bytes) -> None:
+        for line in self._source.lines_of(data):
+            self._lines.take(line)
+
+
+def _last_interval(data: bytes) -> int:
+    """Where the lines with the last time stamp start. Zero if that is not in the block."""
+    if not (stamp := _STAMP.match(data, data.rfind(b"\n", 0, -1) + 1)):
+        return 0
+    opening, reach = b"\n" + data[stamp.start() : stamp.end() + 1], 1 << 12
+    while (found := data.find(opening, max(0, len(data) - reach))) < len(data) - reach + 2 * WIDEST:
+        if reach > len(data):
+            break
+        reach *= 4
+    return 0 if data.startswith(opening[1:]) else found + 1
+
+
+def _whole_intervals(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Moves each block's last interval, which may be unfinished, into the next."""
     held = b""
-    first = next(blocks, b"")
-    # A small first piece: it is read line by line, which teaches the assembler the events.
-    opening = first.find(b"\n", _OPENING) + 1
-    for block in chain([first[:opening], first[opening:]], blocks):
-        last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
-        stamp = last_line[: last_line.find(separator, len(last_line) - len(last_line.lstrip())) + 1]
-        cut = len(block)
-        while (
-            cut and stamp and block.startswith(stamp, start := block.rfind(b"\n", 0, cut - 1) + 1)
-        ):
-            cut = start
-        if cut or len(held) > MAX_LINE:
+    for block in blocks:
+        cut = _last_interval(block)
+        if cut or len(held) > MAX_LINE or not _STAMP.match(block):
+            cut = cut or len(block)
             yield held + memoryview(block)[:cut]
             held = b""
         held += block[cut:]
@@ -92,138 +154,115 @@ def _whole_intervals(blocks: Iterator[bytes], separator: bytes) -> Iterator[byte
         yield held
 
 
-def _try_to_parse(block: bytes, grammar: Grammar) -> _Intervals | None:
-    try:
-        return _parse(_Fields(block, grammar), grammar)
-    except (_IrregularError, pa.ArrowException):
-        return None
+class _Expected:
+    """A piece of text for each line of an interval."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.lengths = np.array([len(each) for each in texts])
+        self._width = max(1, math.ceil(self.lengths.max() / 8)) * 8
+        padded = "".join(each.ljust(self._width, "\0") for each in texts).encode("latin-1")
+        self._words = np.frombuffer(padded, np.uint64)
+        is_used = np.arange(self._width) < self.lengths[:, None]
+        self._masks = (is_used * np.uint8(255)).ravel().view(np.uint64)
+
+    def is_at(self, block: Block, starts: Indices) -> Mask:
+        """For each interval, which is a row of `starts`."""
+        words = block.windows(starts, self._width).view(np.uint64).reshape(len(starts), -1)
+        words ^= self._words
+        words &= self._masks
+        return np.asarray(words.max(axis=1) == 0)
 
 
-class _Fields:
-    """Where every field of every line ends, and Arrow views of them that copy nothing.
+class _Pattern:
+    """A line is a stamp, a text that names its place, a count, and a text that names its event."""
 
-    A column is an array with one position a line: that of the separator or newline after it.
-    """
+    def __init__(
+        self, texts: list[str], parsed: list[Count | None], point: str | None, into: Assembler
+    ) -> None:
+        stamp = _STAMP.match(texts[0].encode())
+        assert stamp
+        self.length, self._point = len(texts), point
+        self._stamp_start, self._stamp_end = stamp.span(1)
+        self._stamp_point, self._after_stamp = (
+            "," if b"," in stamp[1] else ".",
+            texts[0][stamp.end()],
+        )
+        places, events, widths, self._samples, counted = [], [], [], [], []
+        for index, (text, count) in enumerate(zip(texts, parsed, strict=True)):
+            if not (count and count.event):
+                value = _METRIC_VALUE.search(text, stamp.end())
+                places.append(text[stamp.end() : value and value.start()][: WIDEST // 2])
+                continue
+            start, end, label_end = count.span
+            if point is None:
+                start = max(len(text[:start].rstrip()) + 1, min(start, end - _FIELD))
+            places.append(text[stamp.end() : start])
+            events.append(f"{text}\n"[end : label_end + 1])
+            widths.append(end - start)
+            counted.append(index)
+            self._samples.append(count)
+        self._places, self._events = _Expected(places), _Expected(events)
+        self._widths, self._after_count = np.array(widths), ord(events[0][0])
+        self._counted = slice(None) if len(counted) == len(texts) else np.array(counted)
+        self._into = into
 
-    def __init__(self, block: bytes, grammar: Grammar) -> None:
-        self.block = block
-        self._bytes = np.frombuffer(block, np.uint8)
-        self._numbers = block.replace(b",", b".") if grammar.decimal_comma else block
-        is_mark = self._bytes == ord("\n")
-        self.ends = np.flatnonzero(is_mark)
-        is_mark |= self._bytes == ord(grammar.separator)
-        self._marks = np.flatnonzero(is_mark)
-        self.lines = len(self.ends)
-        self.before = np.append(-1, self.ends[:-1])
-        width = len(self._marks) // self.lines
-        if np.array_equal(self._marks[width - 1 :: width], self.ends):
-            self._first = np.arange(0, len(self._marks), width)
-        else:
-            self._first = np.searchsorted(self._marks, self.before + 1)
+    @functools.cached_property
+    def layout(self) -> Layout:
+        return self._into.layout_of(self._samples)
 
-    def keep(self, lines: Mask) -> None:
-        if not lines.all():
-            self._first, self.before, self.ends = (
-                each[lines] for each in (self._first, self.before, self.ends)
+    def apply(self, data: bytes) -> _Intervals:
+        block = Block(data)
+        starts, ends = block.lines
+        is_titles = (block.bytes[starts] == ord("#")) & (block.bytes[starts + 2] == ord(" "))
+        lines = np.flatnonzero((ends > starts) & ~is_titles)
+        starts = starts[lines]
+        firsts = self._new_stamps(block, starts)
+        fits = np.diff(firsts, append=len(starts)) == self.length
+        edges = np.concatenate([[0], lines[firsts[1:]], [len(block)]])
+        if not fits.any():
+            return _Intervals(
+                block, edges, np.zeros(len(edges) - 1, bool), np.empty(0), np.empty(0)
             )
+        is_right, stamps, values = self._read(
+            block, starts[firsts[fits, None] + np.arange(self.length)]
+        )
+        fits[fits] = is_right
+        return _Intervals(block, edges, fits, stamps[is_right], values[is_right])
 
-    def line(self, index: int) -> str:
-        return decode(self.block[self.before[index] + 1 : self.ends[index]])
+    def _new_stamps(self, block: Block, starts: Indices) -> Indices:
+        width = min(16, self._stamp_end)
+        words = block.windows(starts + (self._stamp_end - 16), 16)
+        words[:, : 16 - width] = 0
+        high, low = words.view(np.uint64).T
+        return np.flatnonzero(
+            np.append(len(starts), (high[1:] != high[:-1]) | (low[1:] != low[:-1]))
+        )
 
-    def column(self, field: int | Indices) -> Indices:
-        found = self._marks.take(self._first + field, mode="clip")
-        if not len(found) or (found > self.ends).any():
-            raise _IrregularError
-        return found
+    def _read(self, block: Block, starts: Indices) -> tuple[Mask, Floats, Floats]:
+        """`starts` has a row of lines for each interval."""
+        first = starts[:, 0]
+        after = block.find(ord(self._after_stamp), first + self._stamp_end - 2)
+        stamps = block.numbers(
+            Cells(first + self._stamp_start, after), self._stamp_point, _unreadable
+        )
+        places = starts + (after - first)[:, None]
+        counts_at = (places + self._places.lengths)[:, self._counted]
+        if self._point is None:
+            events = counts_at + self._widths
+        else:
+            events = block.find(self._after_count, counts_at)
+        values = block.numbers(Cells(counts_at, events), self._point, self._odd_count)
+        is_right = self._places.is_at(block, places) & self._events.is_at(block, events)
+        return is_right & (stamps > 0) & ~(values < 0).any(axis=1), stamps, values
 
-    def next_byte(self, column: Indices) -> np.ndarray[Any, np.dtype[np.uint8]]:
-        return self._bytes.take(column + 1, mode="clip")
-
-    def _between(self, left: Indices, right: Indices, wanted: Mask | bool = True) -> Any:
-        """The fields alternate with the text between them, which is marked as null."""
-        offsets, valid = np.empty(2 * len(left), np.int32), np.zeros(2 * len(left), bool)
-        offsets[::2], offsets[1::2], valid[::2] = left + 1, right, wanted
-        buffers = (np.packbits(valid, bitorder="little"), offsets, self._numbers)
-        return pa.Array.from_buffers(pa.string(), len(offsets) - 1, [*map(pa.py_buffer, buffers)])
-
-    def numbers(self, left: Indices, right: Indices, wanted: Mask) -> Floats:
-        """Zero where not wanted."""
-        parsed = pc.cast(self._between(left, right, wanted), pa.float64())
-        return _checked(np.where(wanted, _floats(parsed)[::2], 0))
-
-    def codes(self, left: Indices, right: Indices) -> tuple[Indices, Any]:
-        """A number for each line's text, in order of first use, and the texts."""
-        encoded = pc.dictionary_encode(self._between(left, right))
-        indices = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(encoded))
-        return indices[::2].astype(np.intp), encoded.dictionary
-
-    def repeated_numbers(self, left: Indices, right: Indices) -> tuple[Indices, Floats]:
-        """As `codes`, which is quicker than parsing where the same few numbers recur."""
-        codes, texts = self.codes(left, right)
-        return codes, _checked(_floats(pc.cast(pc.ascii_ltrim_whitespace(texts), pa.float64())))
-
-
-def _parse(fields: _Fields, grammar: Grammar) -> _Intervals:
-    opening = (grammar.count(fields.line(index)) for index in range(min(fields.lines, 9)))
-    model = next(filter(None, opening), None)
-    # Top-down shares are in the metric fields, which are not read here.
-    if not model or model.time is None or (b"%" in fields.block and b"_bound" in fields.block):
-        raise _IrregularError
-    has_cpus = bool(re.fullmatch(AGGREGATE, model.place))
-    value = 1 + bool(model.place) + has_cpus
-    # Lines that carry only a metric have no value; an aggregate of no CPUs has none to give.
-    fields.keep(fields.next_byte(fields.column(value - 1)) != ord(grammar.separator))
-    if has_cpus:
-        fields.keep(fields.next_byte(fields.column(1)) != ord("0"))
-
-    last_of_label = np.full(len(fields.ends), value + 2 + grammar.has_cgroup)
-    for _ in range(_MOST_EVENT_TERMS):  # an event such as cpu/event=1,umask=2/ spans fields
-        after_label = fields.column(last_of_label)
-        if not (spans := fields.next_byte(after_label) - ord("0") > 9).any():
-            break
-        last_of_label += spans
-    after_time, before_value, after_value = map(fields.column, (0, value - 1, value))
-
-    row, ends = fields.repeated_numbers(fields.before, after_time)
-    label, labels = fields.codes(after_value, after_label)
-    if model.place:
-        label += len(labels) * fields.codes(after_time, fields.column(1))[0]
-    used = np.bincount(label) > 0
-    column, width = (np.cumsum(used) - 1)[label], int(used.sum())
-    code, shares = fields.repeated_numbers(*(fields.column(last_of_label + n) for n in (1, 2)))
-    in_order = (np.diff(row) >= 0).all() and (np.diff(ends) > 0).all()
-    # A share past 100 means that a field was taken for its neighbour.
-    if not in_order or len(ends) * width > 8 * len(row) or shares.max() > 101:
-        raise _IrregularError
-
-    is_counted = fields.next_byte(before_value) != ord("<")
-    samples = _samples(fields, column, is_counted, grammar)
-    cell, cells = row * width + column, len(ends) * width
-    sums = np.bincount(cell, fields.numbers(before_value, after_value, is_counted), cells)
-    with np.errstate(invalid="ignore"):
-        values = sums / np.bincount(cell, is_counted, cells)
-    readings = np.bincount(column, is_counted, width).clip(1)
-    mean_shares = np.bincount(column, shares[code] * is_counted, width) / readings / 100
-    return _Intervals(ends, samples, values.reshape(-1, width), mean_shares, fields.lines)
+    def _odd_count(self, text: str) -> float:
+        if re.fullmatch(counts.ABSENT, text):
+            return math.nan
+        try:
+            return numbers.grouped(text) if self._point is None else _UNREADABLE
+        except ValueError:
+            return _UNREADABLE
 
 
-def _samples(fields: _Fields, column: Indices, is_counted: Mask, grammar: Grammar) -> list[Count]:
-    """One line of each column, with a count in it if any has one."""
-    line_of = np.zeros(column.max() + 1, np.intp)
-    line_of[column] = np.arange(len(column))
-    line_of[column[is_counted]] = np.flatnonzero(is_counted)
-    samples = [count for index in line_of.tolist() if (count := grammar.count(fields.line(index)))]
-    if len(samples) < len(line_of):
-        raise _IrregularError
-    return samples
-
-
-def _checked(numbers: Floats) -> Floats:
-    if not 0 <= numbers.min() <= numbers.max() < np.inf:
-        raise _IrregularError
-    return numbers
-
-
-def _floats(array: Any) -> Floats:
-    """`to_numpy` would import pandas, which takes as long as parsing 100 MB."""
-    return np.frombuffer(array.buffers()[1], float, len(array))
+def _unreadable(text: str) -> float:
+    return _UNREADABLE

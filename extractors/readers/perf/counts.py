@@ -30,10 +30,13 @@ _EVENT = re.compile(
     r"|(?P<name>.+?)(?::|(?= |$)))"
     rf"(?P<outer>{_MODIFIERS})?(?: \[(?P<merged>[\w.-]+)\])?"
 )
+# "% frontend cycles idle" is a share of cycles, not of slots, and must not match.
 _TOPDOWN = re.compile(
-    r"(?:%|percent of slots)\s+"
-    r"(?:tma_)?(frontend|backend|bad_speculation|retiring)(?:_bound)?(?!\S)"
+    r"(?:%(?: ?(?:of )?(?:slots|ops))?|percent of slots)\s*(?:tma_)?"
+    r"(?:(frontend|backend)[_ ]bound|(bad)[_ ]speculation|(retiring))(?!\S)"
 )
+_APPLE_CORES = re.compile(r"apple_\w+_pmu")
+_MESH_NODE = re.compile(r"(\w+)((?:,(?:by)?nodeid=\w+)+)")
 _ALWAYS_KNOWN = {*CLOCKS, "duration_time", "page_faults", "context_switches", "cpu_migrations"}
 
 
@@ -48,6 +51,7 @@ class Count(NamedTuple):
     absence: str = ""  # "not counted" or "not supported"
     running_ns: float = math.nan
     cpus_utilized: float = math.nan
+    span: tuple[int, int, int] = (0, 0, 0)  # its value's start and end, and its label's end
 
 
 class Share(NamedTuple):
@@ -61,9 +65,14 @@ def topdown(value: str, label: str) -> Share | None:
     if not (found := _TOPDOWN.match(label.strip())):
         return None
     try:
-        return Share(f"topdown_{found[1]}", numbers.decimal(value) / 100)
+        name = "bad_speculation" if found[2] else found[1] or found[3]
+        return Share(f"topdown_{name}", numbers.decimal(value) / 100)
     except ValueError:
         return None
+
+
+def shows_topdown(line: str) -> bool:
+    return bool(_TOPDOWN.search(line))
 
 
 @functools.lru_cache(maxsize=8192)
@@ -73,6 +82,7 @@ def is_known(event: str) -> bool:
     return key in _ALWAYS_KNOWN or key in known or f"{key}_bytes" in known
 
 
+@functools.lru_cache(maxsize=8192)
 def scope(place: str, cgroup: str = "") -> Scope:
     kinds = (kind for kind, pattern in _PLACES.items() if re.fullmatch(pattern, place))
     named = ((next(kinds, "thread"), place), ("cgroup", cgroup))
@@ -81,12 +91,20 @@ def scope(place: str, cgroup: str = "") -> Scope:
 
 @functools.lru_cache(maxsize=1 << 17)
 def series(event: str, unit: str, place: str, cgroup: str) -> Series:
-    where = scope(place, cgroup)
+    name, own, _, mode, _ = _unplaced(event, unit)
+    return Series(name, scope(place, cgroup) + own, unit, mode)
+
+
+@functools.lru_cache(maxsize=8192)
+def _unplaced(event: str, unit: str) -> Series:
+    where: Scope = ()
     if not (found := _EVENT.fullmatch(event)):
         return Series(event, where, unit)
     name, pmu = found["term"] or found["name"], found["pmu"] or found["merged"] or "cpu"
-    if sysfs.CORE_NAMES.fullmatch(pmu):
+    if sysfs.CORE_NAMES.fullmatch(pmu) or _APPLE_CORES.fullmatch(pmu):
         where += (("core_type", pmu),) if pmu != "cpu" else ()
+    elif (node := _MESH_NODE.fullmatch(name)) and _counts_memory(node[1]):
+        name, where = node[1], (("unit", pmu), ("mesh_node", node[2]))
     elif found["merged"] or _counts_memory(name):
         where += (("unit", pmu),) if re.search(r"_\d+$", pmu) else ()
     else:

@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import islice
 
-from extractors.readers.perf import counts
+from extractors.readers.perf import bulk, counts
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.grammar import LONGEST_LINE, Grammar
 from extractors.readers.perf.torn import Mender
 from extractors.readers.source import Source
 from extractors.trace_builder import TraceBuilder
 
-_BULK_FROM = 2 << 20  # below this, importing Arrow costs more than it saves
 _UP_TO_EVENT = r"(?:\d|ed>)(?P<sep>[^\w\n<>]{1,3})(?:[A-Za-z]{1,7})?(?P=sep)"
 _MODERN = re.compile(
     rf"{_UP_TO_EVENT}[A-Za-z][^\n]{{0,300}}?(?P=sep)\d[\d.E+]*(?P=sep)\d{{1,3}}"
@@ -23,9 +23,34 @@ _MODERN = re.compile(
 _OLD = re.compile(r"(?:\d|ed>)(?P<sep>[,;|\t:])(?:\w*(?P=sep))?(?P<event>[A-Za-z][\w.:-]+)$", re.M)
 
 
+# A spreadsheet's thousands. A count or a running time with two marks cannot be a decimal.
+_MARKS = ",.' \u2019\u00a0\u202f"
+_THOUSANDS = re.compile(
+    rf'"\d{{1,3}}([{_MARKS}])\d{{3}}(?:\1\d{{3}})+"|[;\t|]\d{{1,3}}([{_MARKS}])\d{{3}}(?:\2\d{{3}})+[;\t|]'
+)
+
+
+def _plain(head: str) -> Callable[[str], str]:
+    """What undoes a spreadsheet's quotes and grouping, in text that is like this head."""
+    if not (found := _THOUSANDS.search(head, 0, 1 << 16)):
+        return lambda text: text.replace('"', "")
+    mark = found[1] or found[2]
+    edge = '"' if found[1] else found[0][0]
+    grouped = re.compile(rf"(?:^|(?<=[{edge}]))\d{{1,3}}(?:[{mark}]\d{{3}})+(?!\d)", re.M)
+    # Where a point groups digits, it took perf's time stamp for a large number.
+    stamp = re.compile(r'^([ "]*\d{1,3}(?:\.\d{3})*?)((?:\.\d{3}){3})(?="?[;\t|]"?[\d<SCN])', re.M)
+
+    def undo(text: str) -> str:
+        if mark == ".":
+            text = stamp.sub(lambda m: f"{m[1].replace('.', '')},{m[2].replace('.', '')}", text)
+        return grouped.sub(lambda number: number[0].replace(mark, ""), text).replace('"', "")
+
+    return undo
+
+
 @lru_cache(maxsize=1)  # recognising a file and reading it ask about the same head
 def _grammar(head: str) -> Grammar | None:
-    head = head.replace('"', "")
+    head = _plain(head)(head)
     for pattern in (_MODERN, _OLD):
         found = list(islice(pattern.finditer(head), 200))
         for separator, _ in Counter(each["sep"] for each in found).most_common(3):
@@ -50,21 +75,20 @@ def recognises(head: str) -> bool:
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
-    grammar = next(filter(None, map(_grammar, source.growing_heads())))
+    head = next(filter(_grammar, source.growing_heads()))
+    grammar, plain = _grammar(head), _plain(head)
+    assert grammar
     into = Assembler(source, builder)
     mender = Mender(source, into, grammar.count, grammar.separator)
 
-    def line_by_line(block: bytes) -> None:
-        for line in source.lines_of(block):
-            _take(line.replace('"', ""), grammar, into, mender)
+    def is_metric(line: str) -> bool:
+        return grammar.place_of_metric_line(line) is not None
 
-    if len(source.head(_BULK_FROM)) > _BULK_FROM // 2:
-        from extractors.readers.perf import bulk
+    def take(line: str) -> None:
+        _take(plain(line), grammar, into, mender)
 
-        bulk.read(grammar, source, into, line_by_line)
-    else:
-        for block in source.blocks():
-            line_by_line(block)
+    point = "," if grammar.decimal_comma else "."
+    bulk.read(source, into, bulk.Lines(take, grammar.count, is_metric, point))
     mender.finish()
 
 
@@ -77,7 +101,7 @@ def _take(line: str, grammar: Grammar, into: Assembler, mender: Mender) -> None:
         if "E+" in line:
             into.notes.warn("A spreadsheet has rounded some counts, as in 1.23E+11.")
     elif line.startswith("#"):
-        return into.end_run() if line.startswith("# started on") else None
+        return into.start_run() if line.startswith("# started on") else None
     elif mender.is_waiting or (place := grammar.place_of_metric_line(line)) is None:
         return mender.take(line)
     if "opdown" in line or "%" in line or "percent" in line:

@@ -35,7 +35,8 @@ class Grammar:
         event = rf"(?=[A-Za-z_]){name}+?(?:/[^/\s]*/{name}*?)?(?: \[[\w.-]+\])?"
         unit = rf"(?:(?P<unit>[A-Za-z%']{{0,7}}){sep}){'?' if is_old else ''}"
         cgroup = rf"{sep}(?P<cgroup>{other}*)" if has_cgroup else "(?P<cgroup>)"
-        running = rf"\d+|\d{point}\d+E\+\d\d"
+        zeros = "" if point == "," else rf"(?:{point}0+)?"  # as pandas saves a count
+        running = rf"\d+{zeros}|\d{point}\d+E\+\d\d"
         timing = rf"{sep}(?P<running>{running}){sep}(?P<share>\d{{1,3}}(?:{point}\d\d?)?)"
         self._count = re.compile(
             rf"{prefix}(?P<value>{real}|{ABSENT}){sep}{unit}(?P<event>{event}){cgroup}"
@@ -65,6 +66,7 @@ class Grammar:
             absence=absence,
             running_ns=numbers.decimal(found["running"] or "nan"),
             cpus_utilized=numbers.decimal(metric[0]) if metric else math.nan,
+            span=(*found.span("value"), found.end("cgroup")),
         )
 
     def metric(self, line: str) -> tuple[str, str] | None:

@@ -6,34 +6,37 @@ import re
 from typing import Any
 
 from extractors.readers import numbers
-from extractors.readers.perf import counts
+from extractors.readers.perf import bulk, counts
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.counts import Count
 from extractors.readers.perf.torn import Mender
-from extractors.readers.source import Source
+from extractors.readers.source import Source, first_line
 from extractors.trace_builder import TraceBuilder
 
 _PLACES = ("cpu", "core", "cluster", "cache", "die", "socket", "node", "thread")
 _START = re.compile(
     r'\{\s*"(?:interval|counter-value|metric|event|cgroup|' + "|".join(_PLACES) + ")"
 )
+_SIGN = re.compile(r'.*"counter-value" ?: ?.*"event" ?:')
+_SPANS = re.compile(r'"counter-value" ?: ?"([^"]*)".*"(?:event|cgroup)" ?: ?"[^"]*"')
 
 
 def recognises(head: str) -> bool:
-    return bool(re.search(r'"counter-value" ?: ?.*"event" ?:', head))
+    return bool(first_line(head, ('"counter-value"',), _SIGN))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
     into = Assembler(source, builder)
     mender = Mender(source, into, lambda line: _count(_fields(line)), ", ")
-    for line in source.lines():
+
+    def take(line: str) -> None:
         fields = _fields(line)
         if count := _count(fields):
             mender.give_up()
             into.add(count)
             into.core_type = dict(counts.series_of(count).scope).get("core_type", "")
         elif line.startswith("# started on"):
-            into.end_run()
+            into.start_run()
         elif not fields and _START.search(line):
             mender.tear(line)
         elif not fields or "counter-value" in fields:
@@ -42,7 +45,14 @@ def read(source: Source, builder: TraceBuilder) -> None:
             into.core_type = core_type[0]
         if share := counts.topdown(fields.get("metric-value", ""), fields.get("metric-unit", "")):
             into.add_share(share, _place(fields) or None)
+
+    bulk.read(source, into, bulk.Lines(take, _located, lambda line: '"metric' in line, "."))
     mender.finish()
+
+
+def _located(line: str) -> Count | None:
+    count, found = _count(_fields(line)), _SPANS.search(line)
+    return count._replace(span=(*found.span(1), found.end())) if count and found else count
 
 
 def _fields(line: str) -> dict[str, str]:

@@ -1,36 +1,45 @@
 """What only the whole of a perf recording shows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from extractors.caller import argument
-from extractors.trace import Series, Trace
+from extractors.errors import abridged
+from extractors.trace import DETAIL, Series, Trace
 
 _CPU_SCOPES = {"socket", "die", "core", "cluster", "cache", "node", "cpu"}
 _WHOLE_CPUS = 0.005
 
 
 def repair(trace: Trace) -> Trace:
-    return _with_busy_time(_without_headless_interval(trace))
+    return _with_busy_time(_with_parts_as_detail(trace))
 
 
-def _without_headless_interval(trace: Trace) -> Trace:
-    """In a file cut at the top, the first stamp is far from zero, and its length is unknown."""
-    keep = np.ones(len(trace), bool)
-    each = trace.duration / trace.intervals
-    stated = trace.total("duration_time")
-    for first in np.flatnonzero(np.diff(trace.point, prepend=-1)):
-        following = each[first + 1 : first + 4][
-            trace.point[first + 1 : first + 4] == trace.point[first]
-        ]
-        if len(following) < 2 or stated[first] > 0.9 * trace.duration[first]:
-            continue
-        if each[first] > 1.9 * following.max() and each[first] - following.max() > 0.09:
-            keep[first] = False
-            trace.notes.warn(
-                f"The first time stamp is at {trace.duration[first]:.4g} s, but intervals last "
-                f"{following.max():.3g} s. The start seems cut off, so that interval is left out."
-            )
-    return trace if keep.all() else trace.windows(keep)
+def _with_parts_as_detail(trace: Trace) -> Trace:
+    """A child cgroup is already inside its parent, and a mesh's node inside the mesh."""
+    if not any(kind in ("cgroup", "mesh_node") for each in trace.series for kind, _ in each.scope):
+        return trace
+
+    def where(series: Series) -> tuple[Series, tuple[str, ...]]:
+        scope = dict(series.scope)
+        path = [*scope.pop("cgroup", "").split("/"), scope.pop("mesh_node", "")]
+        return series._replace(scope=tuple(scope.items())), tuple(filter(None, path))
+
+    counted = np.ravel(~np.isnan(trace.values).all(axis=0))
+    known = {where(each) for each, is_live in zip(trace.series, counted, strict=True) if is_live}
+    series, inside = [], []
+    for each in trace.series:
+        rest, path = where(each)
+        is_part = any((rest, path[:depth]) in known for depth in range(len(path)))
+        series.append(each._replace(group=DETAIL) if is_part else each)
+        inside += [dict(each.scope).get("cgroup", "")] * is_part
+    if cgroups := abridged(dict.fromkeys(filter(None, inside)), 3):
+        trace.notes.warn(
+            f"A cgroup that lies inside another is not added to it: {cgroups}. "
+            f"To see each, pass {argument('by', 'cgroup')}."
+        )
+    return replace(trace, series=series)
 
 
 def _with_busy_time(trace: Trace) -> Trace:
@@ -55,7 +64,6 @@ def _with_busy_time(trace: Trace) -> Trace:
             )
     notes.meanings["busy_time"] = trace.series[clocks[0]].event
     added = {
-        Series("busy_time", trace.series[n].scope, trace.series[n].unit): trace.values[:, n]
-        for n in clocks
+        trace.series[n]._replace(event="busy_time", mode=""): trace.values[:, n] for n in clocks
     }
     return trace.with_series(added)

@@ -4,7 +4,7 @@ import math
 import re
 
 from extractors.readers import numbers
-from extractors.readers.perf import counts
+from extractors.readers.perf import bulk, counts
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.counts import ABSENT, AGGREGATE, Count
 from extractors.readers.perf.torn import Mender
@@ -26,15 +26,17 @@ _COMMENT = re.compile(r"#\s*(-?\d+[.,]\d+)\s*(.*)")
 _CGROUP = re.compile(r"\s+([^\s#(\[]\S*)\s*(?:$|[#(\[])")
 _PROSE = re.compile(r"\S* [^\s#(\[]+ [^\s#(\[]")  # where perf would pad, or name one cgroup
 _SHARE = re.compile(r"[(\[]\s*(?:scaled from )?(\d+[.,]\d+)%[)\]]\s*$")
-_HEADING = re.compile(r"Performance counter stats for (.*)")
-_SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)?\s+seconds (time elapsed|user|sys)")
+_EVENT_NAME = re.compile(r"\w+(?:[_./-]\w+)+\S*")  # as no word of a program's is
+HEADING = re.compile(r"Performance counter stats for (.*)")
+SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)?\s+seconds (time elapsed|user|sys)")
 
 
 def recognises(head: str) -> bool:
-    if _HEADING.search(head) or re.search(r"^# +time .*counts +(unit +)?events", head, re.M):
+    if HEADING.search(head) or re.search(r"^# +time .*counts +(unit +)?events", head, re.M):
         return True
     lines = (line for line in head.split("\n", 2000)[:2000] if len(line) < _LONGEST_LINE)
-    return any(found and counts.is_known(found["event"]) for found in map(_COUNT.match, lines))
+    counted = filter(None, map(_COUNT.match, lines))
+    return any(counts.is_known(each["event"]) or counts.shows_topdown(each[0]) for each in counted)
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
@@ -46,26 +48,31 @@ class _TextReader:
         self._source, self._into = source, Assembler(source, builder)
         self._mender = Mender(source, self._into, self._parse, " ")
         # Outside perf's own block, "100 cycles" is the program talking.
-        self._has_headings = bool(_HEADING.search(source.head(1 << 20)))
+        self._has_headings = bool(HEADING.search(source.head(1 << 20)))
         self._in_block = self._finished = False
 
     def read(self) -> None:
-        for line in self._source.lines():
-            line = re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line
-            if not line.strip() or self._frame(line):
-                continue
-            count = self._parse(line)
-            if count and (count.time is not None or not self._mender.is_waiting):
-                self._mender.give_up()
-                self._count(count, line)
-            elif not self._metric(line):
-                self._mender.take(line)
+        lines = bulk.Lines(self._take, self._parse, lambda line: bool(_METRIC.match(line)), None)
+        bulk.read(self._source, self._into, lines)
         self._mender.finish()
+        if self._in_block and self._into.has_places and not self._into.notes.has_timeline:
+            self._into.notes.warn("It ends before the elapsed time, so some counts may be cut off.")
+
+    def _take(self, line: str) -> None:
+        line = re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line
+        if not line.strip() or self._frame(line):
+            return
+        count = self._parse(line)
+        if count and (count.time is not None or not self._mender.is_waiting):
+            self._mender.give_up()
+            self._count(count, line)
+        elif not self._metric(line):
+            self._mender.take(line)
 
     def _frame(self, line: str) -> bool:
         """The lines around the counts."""
         into = self._into
-        if heading := _HEADING.search(line):
+        if heading := HEADING.search(line):
             self._mender.give_up()
             if not into.is_timed:  # after intervals, it opens their --summary
                 into.end_run()
@@ -73,8 +80,8 @@ class _TextReader:
             is_system = re.match(r"'(system wide|CPU\(s\) )", heading[1])
             into.notes.covers = "system" if is_system else "process"
         elif line.startswith("# started on"):
-            into.end_run()
-        elif seconds := _SECONDS.match(line):
+            into.start_run()
+        elif seconds := SECONDS.match(line):
             value = numbers.decimal(seconds[1])
             if seconds[2] == "time elapsed":
                 into.elapsed, self._in_block, self._finished = value, False, True
@@ -99,7 +106,8 @@ class _TextReader:
             cgroup = cgroup if into.cgroups != {""} else ""
         elif not counts.is_known(event):
             is_padded = len(found["gap"]) > 1 or found["unit"] or "#" in rest
-            if not is_padded or not (found["time"] or self._in_block):
+            is_pasted = _EVENT_NAME.fullmatch(event) and not self._has_headings
+            if not is_padded or not (found["time"] or self._in_block or is_pasted):
                 return None
         absence = found["value"].strip("<>") if found["value"][0] == "<" else ""
         try:
@@ -116,6 +124,7 @@ class _TextReader:
             unit="msec" if found["milliseconds"] else found["unit"] or "",
             share=numbers.decimal(share[1]) / 100 if share else 1.0,
             absence=absence,
+            span=(*found.span("value"), found.start("rest") + (named.end(1) if named else 0)),
         )
 
     def _count(self, count: Count, line: str) -> None:

@@ -1,0 +1,226 @@
+"""The one check between any tool's trace and its features.
+
+What cannot be true is taken out of the trace, with a warning, so that no feature uses it.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from extractors import catalog
+from extractors.catalog import SECONDS
+from extractors.errors import abridged, plural
+from extractors.features import summary
+from extractors.features.reduce import Impossible, Reduction, reduce
+from extractors.trace import Floats, Indices, Mask, Trace
+
+_WRAPPED = 2.0**62  # a 64-bit counter that went below zero
+_WRAPPED_NARROW, _TIMES_USUAL = 2.0**47, 1000  # most hardware counters have 48 bits
+_TOO_LONG = 1.9  # times the usual interval
+_SLACK_SECONDS = 0.09  # by which a busy host can delay perf
+_SURELY_FIRST = 2.0  # seconds: a stamp below it is taken to end a run's first interval
+_OUT_OF_LINE = 3  # times an event's median
+_BUSY = 1e9  # instructions or cycles, in which every cache and predictor misses at least once
+_NEVER_ZERO = ("ipc", "l1d_mpki", "l2_mpki", "llc_mpki", "branch_mpki")
+_DRAM_IS_NEVER_IDLE = ("dram_read_gbps", "dram_gbps", "dram_bytes_per_ki")
+_EQUAL = 1e-4
+_MOST_TOPDOWN = 1.25  # multiplexed shares do not add up exactly
+_ROUNDS = 4
+
+
+def screened(trace: Trace) -> Trace:
+    """Without the counts and intervals that are wrong on their face."""
+    trace = _without_wrapped_counts(trace)
+    is_from_zero = trace.notes.tool in ("perf stat", "toplev") and trace.notes.has_timeline
+    return _without_overlong_intervals(trace) if is_from_zero else trace
+
+
+def reduced(trace: Trace) -> tuple[Trace, Reduction]:
+    """Without the events that give impossible features, and the features of what is left."""
+    for _ in range(_ROUNDS):
+        found = reduce(summary.by_residency(summary.without_detail(trace)))
+        checked = _without_impossible(trace, found)
+        if checked is trace:
+            checked = _with_equal_pair_marked(_without_stuck_events(trace, found), found)
+        if checked is trace:
+            break
+        trace = checked
+    found.warnings += _about_coverage(found)
+    return trace, found
+
+
+def _without_wrapped_counts(trace: Trace) -> Trace:
+    values = trace.values
+    peaks = np.fmax.reduce(values, axis=0, initial=0)
+    for column in np.flatnonzero(peaks >= _WRAPPED_NARROW).tolist():
+        own, series = values[:, column], trace.series[column]
+        usual = np.median(own[own > 0]) if trace.notes.has_timeline else math.inf
+        least = min(_WRAPPED, max(_WRAPPED_NARROW, _TIMES_USUAL * usual))
+        if (is_wrapped := own >= least).any() and series.key not in trace.notes.meanings:
+            why = f"the counter seems to have wrapped around, and reads {peaks[column]:.4g}"
+            trace = _voided(trace, [series.key], is_wrapped, why)
+    return trace
+
+
+def _without_overlong_intervals(trace: Trace) -> Trace:
+    """An interval is as long as its stamp is past the last one, unless lines were cut out."""
+    notes, keep = trace.notes, np.ones(len(trace), bool)
+    each = trace.duration / trace.intervals
+    firsts = np.flatnonzero(np.diff(trace.point, prepend=-1))
+    for own in np.split(np.arange(len(trace)), firsts[1:]):
+        is_whole = trace.points[trace.point[own[0]]] in notes.whole_from_start
+        if len(own) == 1:
+            if not is_whole and trace.intervals[own[0]] == 1 and each[own[0]] > _SURELY_FIRST:
+                notes.suspects[SECONDS] = (
+                    f"its one time stamp, {each[own[0]]:.4g} s, may be of an excerpt, and then is "
+                    "not the interval's length. Give at least two intervals"
+                )
+            continue
+        usual = float(np.median(each[own[1:-1] if len(own) > 3 else own[1:]]))
+        usual = each[own[1:]].max() if len(own) == 3 and each[own[0]] > each[own[1]] else usual
+        is_long = each[own] > max(_TOO_LONG * usual, usual + _SLACK_SECONDS)
+        for window in own[is_long].tolist():
+            is_first = window == own[0]
+            is_cut = is_first and not is_whole and len(own) > 2
+            keep[window] = not (is_cut or _lacks_counts(trace, window, own, each[window] / usual))
+            if is_first and not keep[window]:
+                notes.warn(
+                    f"The first time stamp is at {trace.duration[window]:.4g} s, but intervals "
+                    f"last {usual:.3g} s. The start seems cut off, so that one is left out."
+                )
+    if gaps := int((~keep).sum() - (~keep[firsts]).sum()):
+        notes.warn(
+            f"Lines seem to be missing before {plural(gaps, 'interval')}, so each is left out."
+        )
+    return trace if keep.all() else trace.windows(keep)
+
+
+def _lacks_counts(trace: Trace, window: int, run: Indices, times_longer: float) -> bool:
+    """Whether it holds about one usual interval's counts, rather than its own length's."""
+    beside = [each for each in (window - 1, window + 1) if run[0] <= each <= run[-1]]
+    per_interval = trace.values[[window, *beside]] / trace.intervals[[window, *beside], None]
+    with np.errstate(all="ignore"):
+        ratios = per_interval[0] / np.fmin.reduce(per_interval[1:], axis=0)
+    ratios = ratios[np.isfinite(ratios)]
+    return bool(len(ratios) and np.median(ratios) < times_longer**0.6)
+
+
+def _without_impossible(trace: Trace, found: Reduction) -> Trace:
+    """The feature with the fewest events shows best which is at fault. Others may clear with it."""
+    topdown = [name for name, spec in catalog.features().items() if spec.family == "topdown"]
+    faults = list(found.impossible)
+    shares = [found.features[name].value for name in topdown if name in found.features]
+    if sum(shares) > _MOST_TOPDOWN:
+        faults.append(
+            Impossible("the sum of the top-down shares", sum(shares), trace.point >= 0, {})
+        )
+    blamed: set[str] = set()
+    for fault in sorted(faults, key=lambda each: len(each.operands.keys() - {SECONDS})):
+        if blamed.isdisjoint(fault.operands):
+            events = _at_fault(fault)
+            if fault.feature in topdown or not fault.operands:
+                events = _only_for(topdown, found) or events
+            why = f"{fault.feature} would be {fault.worst:.4g}, which is impossible"
+            trace = _voided(trace, events, fault.windows, why)
+            blamed.update(events)
+    return trace
+
+
+def _at_fault(fault: Impossible) -> list[str]:
+    """The event that is far from its usual value in those windows, or else all of them."""
+    events = {event: values for event, values in fault.operands.items() if event != SECONDS}
+    distances = {event: _distance(values, fault.windows) for event, values in events.items()}
+    furthest = max(distances, key=distances.__getitem__, default="")
+    if distances.get(furthest, 0) > math.log(_OUT_OF_LINE):
+        return [furthest]
+    return [event for event in events if not event.endswith("_weight")]
+
+
+def _distance(values: Floats, windows: Mask) -> float:
+    others = values[~windows & (values > 0)]
+    own = np.abs(values[windows]).clip(1e-300)
+    return float(np.median(np.abs(np.log(own / np.median(others))))) if len(others) else 0
+
+
+def _only_for(features: list[str], found: Reduction) -> list[str]:
+    """The events that these features use, and no others do."""
+    operands = found.operands | {each.feature: each.operands for each in found.impossible}
+    own = {event for name in features for event in operands.get(name, ())}
+    others = {event for name in operands.keys() - {*features} for event in operands[name]}
+    cycles = catalog.Resolver(own, "", {}).quantity("cycles")
+    return sorted(own - others - {*(cycles.events if cycles else ())})
+
+
+def _without_stuck_events(trace: Trace, found: Reduction) -> Trace:
+    """Hypervisors, and drivers that do not know a CPU, give zero for what they cannot count."""
+    zero = [
+        name
+        for name in (*_NEVER_ZERO, *_DRAM_IS_NEVER_IDLE, "dram_write_gbps")
+        if (each := found.features.get(name)) and each.source == "counted" and each.value == 0
+    ]
+    if not zero or trace.notes.device != "cpu":
+        return trace
+    resolver = catalog.Resolver({each.key for each in trace.series}, trace.notes.vendor, {})
+    recipes = filter(None, map(resolver.quantity, ("instructions", "cycles")))
+    is_busy = any(np.nansum(trace.total(each.events[0])) >= _BUSY for each in recipes)
+    stuck = []
+    for name in zero:
+        events = [event for event, each in found.operands[name].items() if not np.nansum(each)]
+        is_rounded = any(event in trace.notes.meanings for event in events)
+        if name == "dram_write_gbps":
+            stuck += events * (is_busy and not is_rounded)
+        elif is_busy or (name in _DRAM_IS_NEVER_IDLE and not is_rounded):
+            stuck += events
+    if not stuck:
+        return trace
+    why = "the count is zero throughout on a busy host, so the counter is not working"
+    return _voided(trace, dict.fromkeys(stuck), trace.point >= 0, why)
+
+
+def _with_equal_pair_marked(trace: Trace, found: Reduction) -> Trace:
+    """Real misses never keep pace with references so closely: both names then map to one event."""
+    ratio, ratios = found.features.get("llc_miss_ratio"), found.timelines.get("llc_miss_ratio")
+    if not ratio or ratios is None or ratio.source != "counted" or ratio.flag == "suspect":
+        return trace
+    pair = found.operands["llc_miss_ratio"]
+    if np.nanmedian(abs(ratios - 1)) > _EQUAL or any(key.endswith("_weighted") for key in pair):
+        return trace
+    why = "misses equal references, which points to a faulty event on that host"
+    trace.notes.suspects |= dict.fromkeys(pair, why)
+    trace.notes.warn(f"Features from {_names(trace, pair)} are marked suspect: {why}.")
+    return replace(trace)
+
+
+def _voided(trace: Trace, keys: Iterable[str], windows: Mask, why: str) -> Trace:
+    wanted = {*keys}
+    columns = [n for n, series in enumerate(trace.series) if series.key in wanted]
+    values = trace.values.copy(order="F")
+    values[np.ix_(windows, np.array(columns, np.intp))] = math.nan
+    if np.isnan(values[:, columns]).all():
+        trace.notes.unavailable |= dict.fromkeys(wanted, why)
+        where = ""
+    else:
+        where = f" in {windows.sum():,} of {len(trace):,} intervals"
+    trace.notes.warn(f"Left out {_names(trace, wanted)}{where}: {why}.")
+    return replace(trace, values=values)
+
+
+def _names(trace: Trace, keys: Iterable[str]) -> str:
+    wanted = {*keys}
+    events = (each.event for each in trace.series if each.key in wanted)
+    shown = (each.removesuffix("_weighted") for each in events if not each.endswith("_weight"))
+    return abridged(dict.fromkeys(shown), 4)
+
+
+def _about_coverage(found: Reduction) -> list[str]:
+    by_share = defaultdict(list)
+    for name, feature in found.features.items():
+        if feature.coverage is not None:
+            by_share[math.floor(1000 * feature.coverage) / 10].append(name)
+    return [
+        f"{abridged(names, 4)}: only {percent:g}% of the trace has all the counts for this."
+        for percent, names in by_share.items()
+    ]
