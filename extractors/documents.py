@@ -43,6 +43,12 @@ for _kind in (yaml.representer.SafeRepresenter, yaml.representer.Representer):
     _kind.add_representer(Reason, lambda dumper, reason: dumper.represent_str(str(reason)))
 
 
+class Stored(BaseModel):
+    """One that perfprint writes itself. Its validator is built only when it is first needed."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 

@@ -7,9 +7,8 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from extractors import cgroups
+from extractors.documents import Stored
 from extractors.errors import HostError
 from extractors.files import system_text
 from extractors.units import parse_number
@@ -20,7 +19,7 @@ _VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd", "HygonGenuine": "hyg
 _ASSUMED_CACHES = ((1, 32 << 10, 8), (2, 1 << 20, 16), (3, 64 << 20, 16))
 
 
-class Processor(BaseModel):
+class Processor(Stored):
     """On Arm, `family` is the MIDR implementer, `model` the part, and `stepping` is 0xrp."""
 
     name: str = ""
@@ -30,14 +29,14 @@ class Processor(BaseModel):
     stepping: int = 0
 
 
-class Cpu(BaseModel):
+class Cpu(Stored):
     id: int
     core: int  # the lowest CPU that shares it
     socket: int
     node: int
 
 
-class Cache(BaseModel):
+class Cache(Stored):
     level: int
     holds_data: bool
     bytes: int
@@ -46,7 +45,7 @@ class Cache(BaseModel):
     cpus: list[int]
 
 
-class Device(BaseModel):
+class Device(Stored):
     api: str  # cuda, hip or opencl
     index: int
     name: str
@@ -57,7 +56,7 @@ class Device(BaseModel):
     free_bytes: int
 
 
-class Host(BaseModel):
+class Host(Stored):
     """In a run on a device, the processor, caches and memory are the device's."""
 
     hostname: str

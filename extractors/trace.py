@@ -184,7 +184,7 @@ class Trace:
     def total(self, key: str) -> Floats:
         """For each window, one event summed over its scopes; NaN where none counted it."""
         columns = [n for n, series in enumerate(self.series) if series.key == key]
-        values = self.values[:, columns] * [self.series[n].scale for n in columns]
+        values = self.values.T[columns].T * [self.series[n].scale for n in columns]
         return np.where(np.isnan(values).all(axis=1), math.nan, np.nansum(values, axis=1))
 
     @property

@@ -120,4 +120,5 @@ def test_json_keys(command):
     needs("cc", "valgrind")
     if command.startswith("graph"):
         needs_module("jaxlib")
-    assert set(RELEASED["keys"][command]) <= printed_keys(command)
+    # Which references cannot be compared depends on the host's vectors.
+    assert set(RELEASED["keys"][command]) - {".not_comparable.*"} <= printed_keys(command)

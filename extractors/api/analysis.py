@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from extractors import inputs
 from extractors.caller import argument
@@ -16,8 +17,9 @@ from extractors.inputs import Input, Loadables
 from extractors.jobs import extract as extraction
 from extractors.jobs.extract import Reduce, Reduced
 from extractors.match.ranking import Comparison, blend, rank
-from extractors.report import behaviour, compose
-from extractors.report.document import Report
+
+if TYPE_CHECKING:
+    from extractors.report.document import Report
 
 
 def load(name: Loadables) -> list[Fingerprint]:
@@ -97,8 +99,10 @@ def build_report(
     scope: str = "",
     per: str = "second",
     threshold: float = 0.05,
-) -> Report:
+) -> "Report":
     """The first run is the subject, and the baseline for any others."""
+    from extractors.report import behaviour, compose  # which extracting and matching do without
+
     if per not in behaviour.PER:
         raise InputError(f"{argument('per')} {quoted(per)}: {choices(per, behaviour.PER)}")
     if not (found := inputs.load_all(runs, Options(kernel=kernel, scope=scope))):

@@ -49,7 +49,7 @@ def extract(
     from extractors.api.analysis import reduce_all
     from extractors.features.extraction import Options
     from extractors.fingerprint import value_rows
-    from extractors.report import fingerprints, fleets, terminal
+    from extractors.report import terminal
 
     if each and output and output.suffix.lower() == ".csv":
         output, csv = None, output
@@ -69,6 +69,8 @@ def extract(
             head = {"format": documents.FORMAT, "fingerprints": listed}
             common.print_json(head | {"unreadable": reduced.unreadable})
         else:
+            from extractors.report import fingerprints
+
             fingerprints.show_side_by_side("Traces", members)
         terminal.warn(f"{member.name}: {text}" for member in members for text in member.warnings)
         return
@@ -83,6 +85,8 @@ def extract(
     if as_json:
         common.print_json(whole.to_dict())
     else:
+        from extractors.report import fingerprints, fleets
+
         fingerprints.show_fingerprint(whole)
         if len(hosts.groups) > 1:
             fingerprints.show_side_by_side("Groups", hosts.pooled_groups())

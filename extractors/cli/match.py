@@ -63,7 +63,7 @@ def match(
         raise InputError(f"{', '.join(subject)} and {name} share no feature: {why}.")
     passes, best = comparison.passes, comparison.best()
     comparison.matches = comparison.matches[:top]
-    common.write_csv(csv, comparison.rows(), force)
+    common.write_csv(csv, comparison.rows() if csv else [], force)
 
     wanted = [each.reference for each in best]
     if as_json:

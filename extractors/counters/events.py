@@ -1,9 +1,10 @@
 """An event as perf_event_open takes it."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict
 
 from extractors.counters import sysfs
 from extractors.counters.sysfs import EncodingError, Pmu
+from extractors.documents import Stored
 from extractors.trace import event_key
 
 TYPE_HARDWARE, TYPE_SOFTWARE, TYPE_CACHE = 0, 1, 3
@@ -23,7 +24,7 @@ GENERIC = {
 }
 
 
-class Event(BaseModel):
+class Event(Stored):
     model_config = ConfigDict(frozen=True)
 
     name: str

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, cast
 
-from pydantic import BaseModel
-
 from extractors import catalog
 from extractors.caller import call
 from extractors.counters import access, events
@@ -14,7 +12,7 @@ from extractors.counters.events import Event, Group
 from extractors.counters.simulation import Simulation
 from extractors.counters.sysfs import EncodingError, NoSuchPmuError, Pmu
 from extractors.counters.tables import EventTable
-from extractors.documents import Sentence
+from extractors.documents import Sentence, Stored
 from extractors.fingerprint import CounterSummary
 from extractors.reasons import Reason, has_code
 from extractors.trace import Notes, Series, event_key
@@ -28,7 +26,7 @@ Mode = Literal["pmu", "simulate", "none"]
 Siblings = Literal["idle", "counted", "unknown"]
 
 
-class CounterPlan(BaseModel):
+class CounterPlan(Stored):
     """Stored with a run, so that its trace can be reduced on any machine."""
 
     source: str = "none"  # the CounterSource that made it

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
-
+from extractors.documents import Stored
 from extractors.units import format_size
 
 Simulator = Literal["builtin", "callgrind"]
@@ -12,7 +11,7 @@ LINE, PAGE, TLB_ENTRIES = 64, 4096, 1536
 SMALLEST_LLC, LARGEST_LLC = 64 << 10, 2000 << 20  # Valgrind keeps sizes in an int
 
 
-class CacheShape(BaseModel, frozen=True):
+class CacheShape(Stored, frozen=True):
     bytes: int
     ways: int
     line: int = LINE
@@ -21,7 +20,7 @@ class CacheShape(BaseModel, frozen=True):
         return f"{format_size(self.bytes)} {self.ways}-way"
 
 
-class Geometry(BaseModel, frozen=True):
+class Geometry(Stored, frozen=True):
     l1i: CacheShape
     l1d: CacheShape
     l2: CacheShape
@@ -31,7 +30,7 @@ class Geometry(BaseModel, frozen=True):
         return f"L1I {self.l1i}, L1D {self.l1d}, L2 {self.l2}, LLC {self.llc}"
 
 
-class Simulation(BaseModel):
+class Simulation(Stored):
     """Stored with a run."""
 
     simulator: Simulator | None = None  # a run that does not say was made with callgrind

@@ -3,14 +3,15 @@
 import hashlib
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from extractors import files, paths
 from extractors.counters.tables import EventTable
+from extractors.documents import Stored
 from extractors.host import Host
 
 
-class Verdict(BaseModel):
+class Verdict(Stored):
     passed: bool  # every event that is still in use met its known answer
     failed: dict[str, str] = {}  # by event key, why it is not used
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from extractors.features.groups import Groups
+from extractors.features.groups import WindowGroups
 from extractors.trace import UNITS, Floats, Series, Trace, event_key
 
 _IDLE_NOISE = 0.1
@@ -47,7 +47,7 @@ def without_idle_traffic(slices: Trace, idle: Trace | None) -> Trace:
     return replace(slices, values=values, notes=replace(slices.notes, meanings=meanings))
 
 
-def across_passes(slices: Trace, points: Groups) -> Trace:
+def across_passes(slices: Trace, points: WindowGroups) -> Trace:
     """Fills in socket-wide events that took turns, from their counts for each iteration."""
     iterations = slices.total("kernel_iterations")
     values = slices.values.copy()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extractors.features.groups import Groups
+from extractors.features.groups import WindowGroups
 from extractors.features.hierarchy import Hierarchy
 from extractors.host import Host
 from extractors.kernels.model import LINE, Buffer, NotModelledError
@@ -67,7 +67,7 @@ class Estimator:
         return Misses(shares, (of_reads > caches.private, of_writes > caches.private), basis)
 
 
-def with_model(trace: Trace, points: Groups, misses: Sequence[Misses]) -> Trace:
+def with_model(trace: Trace, points: WindowGroups, misses: Sequence[Misses]) -> Trace:
     """Adds the `model_` series, for points that have one basis, and alike go past L2 or not."""
     read, written, streamed = (np.nan_to_num(trace.total(key)) for key in WORK[2:])
     read_miss, write_miss = np.array([each.shares for each in misses])[points.owners].T

@@ -7,16 +7,15 @@ import numpy as np
 from extractors.trace import Floats, Indices, Mask
 
 
-class Groups:
+class WindowGroups:
     def __init__(self, owners: Indices, count: int) -> None:
         self.owners, self.count = owners, count  # for each window, its group
 
-    def __getitem__(self, which: Mask) -> "Groups":
-        return Groups(self.owners[which], self.count)
-
     def sum(self, values: Floats | Mask) -> Floats:
         if self.count == 1:
-            return np.array([values.sum()], float)
+            return np.array(
+                [np.count_nonzero(values) if values.dtype == bool else values.sum()], float
+            )
         return np.bincount(self.owners, values, self.count).astype(float)
 
     def any(self, marks: Mask) -> Mask:
@@ -36,11 +35,15 @@ class Groups:
 
     def percentiles(self, values: Floats, percents: Sequence[float]) -> Floats:
         """A row for each percent, as numpy interpolates them. What is not finite is left out."""
-        owners, values = self.owners[is_known := np.isfinite(values)], values[is_known]
+        owners = self.owners
+        if not (is_known := np.isfinite(values)).all():
+            owners, values = owners[is_known], values[is_known]
         if not len(values):
             return np.full((len(percents), self.count), np.nan)
         ordered = np.sort(values) if self.count == 1 else values[np.lexsort((values, owners))]
-        sizes = np.bincount(owners, minlength=self.count)
+        sizes = (
+            np.bincount(owners, minlength=self.count) if self.count > 1 else np.array([len(values)])
+        )
         ranks = np.array(percents)[:, None] / 100 * (sizes - 1)
         below, firsts = np.floor(ranks).astype(np.intp), np.cumsum(sizes) - sizes
         low = ordered.take(firsts + below, mode="clip")

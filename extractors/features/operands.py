@@ -9,7 +9,7 @@ import numpy as np
 
 from extractors import formulas
 from extractors.catalog import CLOCKS, REQUESTS, SECONDS, Recipe
-from extractors.features.groups import Groups
+from extractors.features.groups import WindowGroups
 from extractors.trace import Floats, Mask, Scope, Trace
 
 _ALWAYS = {*CLOCKS, "duration_time"}
@@ -38,7 +38,7 @@ class Columns:
         self.dead: dict[str, list[int]] = defaultdict(list)
         self._has_value = ~np.isnan(trace.values)
         # A series is expected throughout a run once it has a value anywhere in that run.
-        self._in_point = Groups(trace.point, len(trace.points)).any(self._has_value)
+        self._in_point = WindowGroups(trace.point, len(trace.points)).any(self._has_value)
         is_live = np.ravel(self._in_point.any(axis=0)).tolist()
         for column, series in enumerate(trace.series):
             (self.live if is_live[column] else self.dead)[series.key].append(column)
@@ -47,7 +47,7 @@ class Columns:
     def is_active(self) -> Mask:
         """For each window. In the others the program did not run, and nothing was counted."""
         counters = [n for key, each in self.live.items() if key not in _ALWAYS for n in each]
-        return np.asarray(self._has_value[:, counters].any(axis=1))
+        return np.asarray(self._has_value.T[counters].any(axis=0))
 
     def operands(self, recipe: Recipe) -> Operands:
         chosen = {event: self.live[event] for event in recipe.events}
@@ -67,7 +67,7 @@ class Columns:
             values, used = {event: self._sum(chosen[event]) for event in chosen}, chosen
         if SECONDS in recipe.formula.names:
             values[SECONDS] = self.trace.duration
-        complete = np.asarray(~np.isnan(np.stack(list(values.values()))).any(axis=0))
+        complete = np.asarray(~np.isnan(sum(values.values())))
         if not complete.any():
             raise UnusableError(self._why_incomplete(recipe))
         counted = min(float(self.trace.counted[columns].min()) for columns in used.values())
@@ -119,18 +119,21 @@ class Columns:
             raise UnusableError("the trace does not give its elapsed time")
 
     def _scaled(self, columns: list[int]) -> Floats:
-        values = self.trace.values[:, columns]
+        """In column order, in which summing a few columns is many times as quick."""
+        values = self.trace.values.T[columns].T
         values *= [self.trace.series[column].scale for column in columns]
         return values
 
     def _sum(self, columns: list[int]) -> Floats:
-        expected = self._in_point[:, columns][self.trace.point]
+        if (in_point := self._in_point[:, columns]).all():
+            return np.asarray(self._scaled(columns).sum(axis=1))
+        expected = in_point[self.trace.point]
         total = np.where(expected, self._scaled(columns), 0).sum(axis=1)
         return np.where(expected.any(axis=1), total, math.nan)
 
     def _where_all_counted(
         self, chosen: dict[str, list[int]]
-    ) -> tuple[dict[str, Floats], dict[str, list[int]], Floats]:
+    ) -> tuple[dict[str, Floats], dict[str, list[int]], Floats | float]:
         places: dict[Scope, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for event, columns in chosen.items():
             for column in columns:
@@ -145,10 +148,12 @@ class Columns:
                 firsts = np.cumsum([0, *(len(place[event]) for place in whole[:-1])])
                 by_place[event] = np.add.reduceat(by_place[event], firsts, axis=1)
         lacking = [np.isnan(each) for each in by_place.values()]
+        if not any(each.any() for each in lacking) and len(whole) == len(places):
+            return {event: each.sum(axis=1) for event, each in by_place.items()}, used, 1
         is_counted = ~np.logical_or.reduce(lacking)
         counted = is_counted.sum(axis=1)
         values = {
-            event: np.where(counted, each.sum(axis=1, where=is_counted), math.nan)
+            event: np.where(counted, np.where(is_counted, each, 0).sum(axis=1), math.nan)
             for event, each in by_place.items()
         }
         kinds = {kind for scope in places for kind, _ in scope}

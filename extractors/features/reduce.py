@@ -1,6 +1,7 @@
 """Evaluates every feature on a trace, or says why it cannot be had."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from extractors import catalog
 from extractors.caller import argument
 from extractors.catalog import SECONDS, FeatureSpec, Recipe
-from extractors.features.groups import Groups
+from extractors.features.groups import WindowGroups
 from extractors.features.operands import Columns, UnusableError
 from extractors.fingerprint import Feature
 from extractors.reasons import Reason
@@ -46,15 +47,15 @@ class Reduction:
 
 def reduce(trace: Trace) -> Reduction:
     """Features are ratios of sums."""
-    return _reduce(trace, Groups(np.zeros(len(trace), np.intp), 1), by_median=False)[0]
+    return _reduce(trace, WindowGroups(np.zeros(len(trace), np.intp), 1), by_median=False)[0]
 
 
-def reduce_repeats(trace: Trace, points: Groups) -> list[Reduction]:
+def reduce_repeats(trace: Trace, points: WindowGroups) -> list[Reduction]:
     """For each of many points that have the same events. Features are of the median window."""
     return _reduce(trace, points, by_median=True)
 
 
-def _reduce(trace: Trace, groups: Groups, by_median: bool) -> list[Reduction]:
+def _reduce(trace: Trace, groups: WindowGroups, by_median: bool) -> list[Reduction]:
     columns, notes = Columns(trace), trace.notes
     recipes = catalog.recipes({*columns.live, *_time_in(trace)}, notes.vendor, notes.quantities)
     results = [Reduction() for _ in range(groups.count)]
@@ -79,7 +80,7 @@ def _time_in(trace: Trace) -> list[str]:
 class _Evaluation:
     """One feature, in every window."""
 
-    def __init__(self, name: str, recipe: Recipe, columns: Columns, groups: Groups) -> None:
+    def __init__(self, name: str, recipe: Recipe, columns: Columns, groups: WindowGroups) -> None:
         self._name, self._recipe, self._columns, self._groups = name, recipe, columns, groups
         self._spec, self._notes = catalog.features()[name], columns.trace.notes
         self._limit = self._spec.at_most
@@ -101,7 +102,8 @@ class _Evaluation:
         samples = np.where(kept & np.isfinite(self._each), self._each, np.nan)
         spread = groups.percentiles(samples, (5, 50, 95))
         sums = {
-            event: groups[kept].sum(each[kept]) for event, each in self._operands.values.items()
+            event: groups.sum(np.where(kept, each, 0))
+            for event, each in self._operands.values.items()
         }
         values = spread[1] if by_median else formula.evaluate(sums)
         counts = (groups.sum(each).tolist() for each in (~np.isnan(samples), kept, self._wrong))
@@ -167,6 +169,8 @@ class _Evaluation:
         if self._recipe.source != "counted":
             return None
         weights = trace.duration if trace.seconds else trace.intervals
+        if self._kept.all() and np.min(self._operands.places) == 1:
+            return None
         whole = (weights * (self._columns.is_active | self._kept)).sum()
         share = float((weights * self._kept * self._operands.places).sum() / whole)
         return math.floor(1e4 * share + 1e-6) / 1e4 if share < 1 - 1e-9 else None
@@ -185,7 +189,13 @@ def _why_no_recipe(name: str, spec: FeatureSpec, columns: Columns) -> str:
     )
     if name not in wished:
         return Reason("no_events", f"needs {spec.needs.format(cores=argument('cores'))}")
-    failed |= {key: "not in the trace" for key in columns.dead if not notes.has_counts}
+    failed |= {
+        key: "not in the trace"
+        for key in columns.dead.keys() - notes.unavailable.keys()
+        if not notes.has_counts
+    }
     spelling = {series.key: series.event for series in trace.series}
     lacking = [event for event in wished[name].events if event not in columns.live]
-    return "; ".join(f"{spelling.get(event, event)}: {failed[event]}" for event in lacking)
+    named = (re.sub("_weight(ed)?$", "", spelling.get(event, event)) for event in lacking)
+    causes = (f"{each}: {failed[event]}" for each, event in zip(named, lacking, strict=True))
+    return "; ".join(dict.fromkeys(causes))

@@ -12,7 +12,7 @@ from extractors.caller import argument
 from extractors.errors import InputError
 from extractors.features import corrections, curves, estimate
 from extractors.features.estimate import Misses
-from extractors.features.groups import Groups
+from extractors.features.groups import WindowGroups
 from extractors.features.hierarchy import Hierarchy, Timing
 from extractors.features.reduce import Reduction, reduce_repeats
 from extractors.fingerprint import Fingerprint
@@ -33,8 +33,8 @@ class Slices(NamedTuple):
     simulated: set[int]
 
     @property
-    def points(self) -> Groups:
-        return Groups(self.kept.point, len(self.kept.points))
+    def points(self) -> WindowGroups:
+        return WindowGroups(self.kept.point, len(self.kept.points))
 
 
 def corrected_slices(path: Path, manifest: Manifest) -> Slices:
@@ -59,9 +59,9 @@ def corrected_slices(path: Path, manifest: Manifest) -> Slices:
         )
     # A point with no clean slice keeps them all: it is flagged, not dropped.
     is_clean = np.array([not cause for cause in every], bool)
-    kept = taken.windows(is_clean | ~Groups(taken.point, count).any(is_clean)[taken.point])
+    kept = taken.windows(is_clean | ~WindowGroups(taken.point, count).any(is_clean)[taken.point])
     kept = corrections.without_idle_traffic(kept, trace.windows(is_idle) if is_idle.any() else None)
-    kept = corrections.across_passes(kept, Groups(kept.point, count))
+    kept = corrections.across_passes(kept, WindowGroups(kept.point, count))
     if len(passes := trace.windows(~is_native & ~is_idle)):
         kept = corrections.with_other_passes(kept, passes)
     return Slices(kept, dict(sorted(causes.items())), set(passes.point.tolist()))
@@ -150,7 +150,7 @@ def _reductions(
     found: list[tuple[int, Reduction]] = []
     for (_, modelled, is_timed), members in alike.items():
         own = kept.windows(np.isin(kept.point, members))
-        groups = Groups(np.searchsorted(members, own.point), len(members))
+        groups = WindowGroups(np.searchsorted(members, own.point), len(members))
         if modelled:
             misses = [each for index in members if isinstance(each := models[index], Misses)]
             own = estimate.with_model(own, groups, misses)

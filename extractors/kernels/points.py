@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from extractors.documents import Stored
 from extractors.fingerprint import DeviceKind, Params, Value
 from extractors.host import Host
 from extractors.kernels import vectors
@@ -32,7 +33,7 @@ class Placement(NamedTuple):
 ON_DEVICE = Placement(1, "device", "local", "any")
 
 
-class Point(BaseModel):
+class Point(Stored):
     kernel: str
     params: Params
     label: str = ""

@@ -1,8 +1,7 @@
 """How far one value is from its target, in tolerances."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from extractors import catalog
 from extractors.fingerprint import Feature
@@ -13,8 +12,7 @@ WIDEST_TOLERANCES = 100
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(NamedTuple):
     value: float
     target: float  # of a range, the nearest value in it
     tolerances: float
@@ -60,19 +58,13 @@ def gap(name: str, subject: Feature, reference: Feature) -> Gap:
     spec, tolerance = catalog.features()[name], tolerance_of(name, reference)
     low, high = reference.target
     # Two ranges are as near as their nearest values.
-    value = min(max(min(max(subject.value, low), high), subject.target[0]), subject.target[1])
+    own_low, own_high = subject.target
+    value = min(max(min(max(subject.value, low), high), own_low), own_high)
     target = min(max(value, low), high)
-    tolerances = min(spec.gap(value, target, tolerance), widest(name, reference))
+    if (tolerances := spec.gap(value, target, tolerance)) > WIDEST_TOLERANCES:
+        tolerances = min(tolerances, widest(name, reference))
     within = spec.is_within(value, target, tolerance)
-    return Gap(
-        value,
-        target,
-        tolerances,
-        within,
-        tolerance,
-        subject,
-        reference,
-    )
+    return Gap(value, target, tolerances, within, tolerance, subject, reference)
 
 
 def combined(gaps: list[tuple[float, float]]) -> float:

@@ -93,9 +93,14 @@ def why_missing(subject: Fingerprint, name: str) -> str:
     return subject.missing.get(name, "not in the subject")
 
 
+def _unmarked(fingerprint: Fingerprint, name: str) -> Feature | None:
+    found = fingerprint.features.get(name)
+    return found if found and not found.flag else None
+
+
 def counts_demand_misses(fingerprint: Fingerprint) -> bool:
     """Whether its llc_mpki comes from hardware counters, which mostly leave prefetches out."""
-    misses = fingerprint.comparable.get("llc_mpki")
+    misses = _unmarked(fingerprint, "llc_mpki")
     if not misses or "llc_demand_mpki" in fingerprint.features:
         return False
     if misses.source != "published" or fingerprint.citation:
@@ -107,7 +112,7 @@ def counts_demand_misses(fingerprint: Fingerprint) -> bool:
 
 
 def _with_demand_misses(simulated: Fingerprint, other: Fingerprint) -> bool:
-    return "llc_demand_mpki" in simulated.comparable and counts_demand_misses(other)
+    return bool(_unmarked(simulated, "llc_demand_mpki")) and counts_demand_misses(other)
 
 
 def _as_counters_see_them(features: dict[str, Feature]) -> dict[str, Feature]:
@@ -126,26 +131,26 @@ def as_compared(subject: Fingerprint, reference: Fingerprint) -> dict[str, Featu
 
 def stood_in_for(wanted: Collection[str], had: Collection[str]) -> list[str]:
     """The DRAM totals, if traffic for each CPU or instruction can be compared in their place."""
-    specs = {name: catalog.features()[name] for name in wanted}
-    if not any(spec.is_size_free_traffic and name in had for name, spec in specs.items()):
-        return []
-    return [name for name, spec in specs.items() if spec.is_dram_total]
+    specs = catalog.features()
+    totals = [name for name in wanted if specs[name].is_dram_total]
+    has_stand_in = totals and any(
+        specs[name].is_size_free_traffic for name in wanted if name in had
+    )
+    return totals if has_stand_in else []
 
 
 def compare_pair(
     subject: Fingerprint, reference: Fingerprint, only: Collection[str] = ()
 ) -> Match | None:
     """None where they share no feature."""
-    wanted, had = targets(reference, only), as_compared(subject, reference)
+    wanted, had = reference.comparable, as_compared(subject, reference)
     if _with_demand_misses(reference, subject):
-        wanted = {
-            name: each
-            for name, each in _as_counters_see_them(reference.comparable).items()
-            if not only or name in only
-        }
-    set_aside = [] if only else stood_in_for(wanted, had)
-    set_aside = set_aside if sizes_differ(subject, reference) else []
-    wanted = {name: each for name, each in wanted.items() if name not in set_aside}
+        wanted = _as_counters_see_them(wanted)
+    if only:
+        wanted = {name: each for name, each in wanted.items() if name in only}
+    set_aside = stood_in_for(wanted, had) if not only and sizes_differ(subject, reference) else []
+    if set_aside:
+        wanted = {name: each for name, each in wanted.items() if name not in set_aside}
     gaps = {
         name: distance.gap(name, had[name], each) for name, each in wanted.items() if name in had
     }

@@ -30,7 +30,7 @@ class Cells(NamedTuple):
         return Cells(self.starts[which], self.ends[which])
 
 
-class Block:
+class TextBlock:
     """Whole lines, each ended by a newline."""
 
     def __init__(self, data: bytes) -> None:
@@ -106,7 +106,7 @@ class Block:
         return values / _POWERS[decimals], is_plain
 
 
-class Grid(Block):
+class Grid(TextBlock):
     """A block whose lines are split at a delimiter, except inside quotes."""
 
     def __init__(self, data: bytes, delimiter: str) -> None:

@@ -21,8 +21,8 @@ _EVENTS = {
     "|topdown_(?:slots|retiring|fe|be|bad)|slots$|cycle_activity|offcore_|idq_|cas_count",
     "amd": "amd_|umc_|l2_cache_req_stat|l2_request_g|l3_lookup_state|ls_[a-z]|ex_ret_|de_[a-z]"
     "|l3_acceses|local_processor_|bp_l1|dram_channel_data|retired_instructions|cpu_clocks_unhalted",
-    "arm": "armv[89]_|apple_|arm_|hisi_|nvidia_|l[123][di]_cache|ll_cache|br_mis_pred|stall_(?:slot|front"
-    "|back)|inst_spec|op_retired|[di]tlb_walk$|bus_access|cmem_",
+    "arm": "armv[89]_|apple_|arm_|hisi_|nvidia_|l[123][di]_cache|ll_cache|br_mis_pred"
+    "|stall_(?:slot|front|back)|inst_spec|op_retired|[di]tlb_walk$|bus_access|cmem_",
 }
 # Event tables, by what likwid, lscpu, PCM and uProf call their CPUs. The first that fits is meant.
 _TABLES = {

@@ -2,26 +2,30 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-
-from rich import box
-from rich.console import Console
-from rich.table import Table as Grid
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from extractors import caller
 from extractors.display import printable
 from extractors.report.blocks import Section, Table
+
+if TYPE_CHECKING:  # rich is slow to import, and JSON output does without it
+    from rich.console import Console
+    from rich.text import Text
 
 _COLOURS = dict.fromkeys(("within", "ok", "passes", "better"), "green") | dict.fromkeys(
     ("too high", "too low", "out", "no", "fails", "worse"), "red"
 )
 
 
-def plain(text: object, style: str = "") -> Text:
+def plain(text: object, style: str = "") -> "Text":
+    from rich.text import Text
+
     return Text(printable(text), style)
 
 
-def console(stderr: bool = False) -> Console:
+def console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
     file = sys.stderr if stderr else sys.stdout
     return Console(file=file, markup=False, highlight=False, emoji=False)
 
@@ -48,6 +52,9 @@ def heading(text: object) -> None:
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A column whose title starts with `>` is aligned right, and never wrapped. Nor are names."""
+    from rich import box
+    from rich.table import Table as Grid
+
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in columns:
         if title.startswith(">"):

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 from typing_extensions import TypedDict
 
 from extractors import documents, files
 from extractors.caller import call
 from extractors.counters.simulation import Geometry, Simulator
 from extractors.display import Result
-from extractors.documents import FormatNumber
+from extractors.documents import FormatNumber, Stored
 from extractors.errors import InputError
 from extractors.fingerprint import Curve, Feature, Fingerprint, Params
 from extractors.host import Host
@@ -27,7 +27,7 @@ Step = Literal["search", "duplicate", "baseline", "finalist", "final"]
 Outcome = Literal["converged", "unreachable", "out of budget", "not converged", "maximized"]
 
 
-class Evaluation(BaseModel):
+class Evaluation(Stored):
     number: int = 0
     stage: Step = "search"
     params: Params
@@ -62,7 +62,7 @@ class CurveError(TypedDict):
     worst: float
 
 
-class Baseline(BaseModel):
+class Baseline(Stored):
     """Where a search for a maximum began, as measured beside its winner."""
 
     params: Params
@@ -71,7 +71,7 @@ class Baseline(BaseModel):
     beaten: bool
 
 
-class Fit(Result, BaseModel):
+class Fit(Result, Stored):
     format: FormatNumber = documents.FORMAT
     params: Params
     converged: bool

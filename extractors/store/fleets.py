@@ -4,21 +4,21 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import Field, JsonValue
 
 from extractors import documents, files
-from extractors.documents import FormatNumber
+from extractors.documents import FormatNumber, Stored
 from extractors.errors import InputError
 from extractors.store import folder, upgrades
 
 
-class Entry(BaseModel):
+class Entry(Stored):
     hostname: str
     folder: str = Field(pattern=r"^[A-Za-z0-9][\w.-]*$")
     error: str = ""  # empty once its run is stored
 
 
-class Roster(BaseModel):
+class Roster(Stored):
     format: FormatNumber = documents.FORMAT
     kind: Literal["sweep", "record"]
     job: dict[str, JsonValue] = {}  # the job of that kind checks it, when the fleet is resumed

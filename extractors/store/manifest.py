@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import (
-    BaseModel,
     Field,
     ValidationInfo,
     field_validator,
@@ -15,7 +14,7 @@ from typing_extensions import TypedDict
 
 from extractors import caller, documents
 from extractors.counters.plan import CounterPlan
-from extractors.documents import FormatNumber
+from extractors.documents import FormatNumber, Stored
 from extractors.errors import quoted
 from extractors.fingerprint import Fingerprint, Params, Value
 from extractors.host import Host
@@ -32,7 +31,7 @@ SHORTEST_TIMED_SECONDS = 0.05  # the kernel tells user from system time only at 
 Ending = Literal["", "ended", "time", "interrupted"]
 
 
-class Build(BaseModel):
+class Build(Stored):
     compiler: str
     flags: list[str]
     isa: str
@@ -44,7 +43,7 @@ class Build(BaseModel):
         return [str(self.binary), *self.arguments]
 
 
-class NativeRun(BaseModel):
+class NativeRun(Stored):
     """A simulated command, run again at its real speed."""
 
     seconds: float
@@ -52,7 +51,7 @@ class NativeRun(BaseModel):
     system_seconds: float
 
 
-class Recording(BaseModel):
+class Recording(Stored):
     target: str
     whole_host: bool
     interval_s: float
@@ -114,7 +113,7 @@ def _now() -> str:
     return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
 
 
-class Manifest(BaseModel):
+class Manifest(Stored):
     format: FormatNumber = documents.FORMAT
     kind: RunKind = "sweep"
     name: str

@@ -44,7 +44,7 @@ def test_perfspect_sockets_add_their_traffic(extract_text):
 def test_a_corrupt_first_interval_is_left_out_and_told(extract_text):
     found = extract_text(PERFSPECT.replace("0.001,1000", "0.001,18446744073709"))
     assert found.features["dram_gbps"].value == pytest.approx(2.5)
-    assert "dram_gbps: left out 1 of 3 intervals" in found.warnings[0]
+    assert "in 1 of 3 intervals: dram_gbps would be 1.845e+10" in found.warnings[0]
 
 
 def test_summaries(extract_text):
@@ -189,7 +189,7 @@ def test_impossible_top_down_is_refused_whole(extract_text):
         "".join(f"C0,{name},{value},% Slots,,\n" for name, value in shares.items())
     )
     assert found.features == {}
-    assert "90 is impossible" in found.missing["topdown_bad_speculation"]
+    assert "which is impossible" in found.missing["topdown_bad_speculation"]
 
 
 def test_uprof(extract_text):

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from extractors.readers import numbers
-from extractors.readers.columns import WIDEST, Block, Cells
+from extractors.readers.columns import WIDEST, Cells, TextBlock
 from extractors.readers.perf import counts
 from extractors.readers.perf.assembler import Assembler, Layout
 from extractors.readers.perf.counts import Count
@@ -47,7 +47,7 @@ class Lines(NamedTuple):
 class _Intervals(NamedTuple):
     """A block's lines, in stretches that share a time stamp."""
 
-    block: Block
+    block: TextBlock
     edges: Indices  # the first line of each, and the end
     fits: Mask
     ends: Floats  # of those that fit
@@ -165,7 +165,7 @@ class _Expected:
         is_used = np.arange(self._width) < self.lengths[:, None]
         self._masks = (is_used * np.uint8(255)).ravel().view(np.uint64)
 
-    def is_at(self, block: Block, starts: Indices) -> Mask:
+    def is_at(self, block: TextBlock, starts: Indices) -> Mask:
         """For each interval, which is a row of `starts`."""
         words = block.windows(starts, self._width).view(np.uint64).reshape(len(starts), -1)
         words ^= self._words
@@ -211,7 +211,7 @@ class _Pattern:
         return self._into.layout_of(self._samples)
 
     def apply(self, data: bytes) -> _Intervals:
-        block = Block(data)
+        block = TextBlock(data)
         starts, ends = block.lines
         is_titles = (block.bytes[starts] == ord("#")) & (block.bytes[starts + 2] == ord(" "))
         lines = np.flatnonzero((ends > starts) & ~is_titles)
@@ -229,7 +229,7 @@ class _Pattern:
         fits[fits] = is_right
         return _Intervals(block, edges, fits, stamps[is_right], values[is_right])
 
-    def _new_stamps(self, block: Block, starts: Indices) -> Indices:
+    def _new_stamps(self, block: TextBlock, starts: Indices) -> Indices:
         width = min(16, self._stamp_end)
         words = block.windows(starts + (self._stamp_end - 16), 16)
         words[:, : 16 - width] = 0
@@ -238,7 +238,7 @@ class _Pattern:
             np.append(len(starts), (high[1:] != high[:-1]) | (low[1:] != low[:-1]))
         )
 
-    def _read(self, block: Block, starts: Indices) -> tuple[Mask, Floats, Floats]:
+    def _read(self, block: TextBlock, starts: Indices) -> tuple[Mask, Floats, Floats]:
         """`starts` has a row of lines for each interval."""
         first = starts[:, 0]
         after = block.find(ord(self._after_stamp), first + self._stamp_end - 2)
