@@ -24,7 +24,7 @@ from extractors.trace import Trace
 
 MAX_FILES = 100_000
 MAX_HOSTS = 10_000
-_FEATURES_KEY = re.compile(r"""^(?:\s*\{(?:.*?[\s,])?|\s*)["']?features["']?\s*:""", re.I | re.M)
+_FEATURES_KEY = re.compile(r"""^[ \t]*(?:\{(?:.*?[\s,])?)?["']?features["']?\s*:""", re.I | re.M)
 
 Kind = Literal["sweep", "record", "tune", "fleet", "folder", "fingerprint", "trace"]
 

@@ -20,7 +20,7 @@ from extractors.kernels.values import MAX_KNOBS, Domain, Entries, Name, Range
 
 MAX_FILES, MAX_BYTES = 64, 1 << 20
 _RESERVED = re.compile(r"kernel|seed|iterations|min_ns|warm_\w+")  # keys of the harness's requests
-_INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"\n\0]+)"', re.M)
+_INCLUDE = re.compile(r'^[ \t]*#\s*include\s*"([^"\n\0]+)"', re.M)
 _SET_UP_BYTES_A_SECOND = 50e6
 
 Limit = Annotated[float, BeforeValidator(lambda given: units.parse_number(str(given)))]

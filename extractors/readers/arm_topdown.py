@@ -22,7 +22,7 @@ def recognises(head: str) -> bool:
 def read(source: Source, builder: TraceBuilder) -> None:
     notes, samples = builder.notes, Samples()
     notes.tool, notes.vendor, notes.has_counts = "Arm topdown-tool", "arm", False
-    if name := re.search(r"^\s*CPU (.{1,40}) metrics", source.head(), re.M):
+    if name := re.search(r"^[ \t]*CPU (.{1,40}) metrics", source.head(), re.M):
         notes.hardware = name[1]
     # A metric is in several groups of one report, so only a new first stage begins a run.
     for passage in source.passages():

@@ -18,6 +18,8 @@ _LONGEST_NUMBER = 32
 _NEWLINE, _QUOTE = ord("\n"), ord('"')
 _GROUP_MARKS = b",.'"
 _POWERS = 10.0 ** np.arange(_LONGEST_NUMBER + 1)
+_WORTH_HASHING, _LONGEST_HASHED = 500, 63
+_HASH_FACTORS = np.cumprod(np.full(8, 0x9E3779B97F4A7C15, np.uint64))
 
 Bytes = NDArray[np.uint8]
 
@@ -61,7 +63,23 @@ class TextBlock:
         return np.asarray(starts + _highest(found & -found).reshape(starts.shape) - 1)
 
     def texts(self, cells: Cells) -> tuple[Indices, list[str]]:
-        """A code for each cell, and by code the texts, in order of first use."""
+        """A code for each cell, and by code the texts."""
+        lengths = cells.ends - cells.starts
+        if len(lengths) < _WORTH_HASHING or lengths.max() > _LONGEST_HASHED:
+            return self._each_text(cells)
+        width = 8 * (int(lengths.max()) // 8 + 1)
+        text = self.windows(cells.ends - width, width) * _last_bytes(width).take(lengths, axis=0)
+        words = text.view(np.uint64)
+        hashes = (words ^ words >> 29) @ _HASH_FACTORS[: width // 8]
+        _, codes = np.unique(hashes, return_inverse=True)
+        examples = np.empty(codes.max() + 1, np.intp)
+        examples[codes] = np.arange(len(codes))
+        if not np.array_equal(words[examples][codes], words):
+            return self._each_text(cells)
+        of_examples, texts = self._each_text(cells.take(examples))
+        return of_examples[codes], texts
+
+    def _each_text(self, cells: Cells) -> tuple[Indices, list[str]]:
         known: dict[bytes, int] = {}
         data, spans = self.data, zip(cells.starts.tolist(), cells.ends.tolist(), strict=True)
         codes = [known.setdefault(data[start:end], len(known)) for start, end in spans]

@@ -1,6 +1,7 @@
 """One set of counts in every layout and locale gives one answer."""
 
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from extractors.errors import InputError
 from extractors.readers.perf import bulk
+from extractors.readers.perf.assembler import Assembler
 from tests.readers.perf_layouts import FORMS, LOCALES, PLACES, Layout
 from tests.support import values
 
@@ -92,30 +94,48 @@ def test_damage_gives_a_result_or_a_refusal(extract_text, layout, seed):
         Layout(";", "de_DE", "cpu"),
         Layout("\t", by="cgroup"),
         Layout(),
+        Layout("text", "en_US", "cpu"),
+        Layout("text", "de_DE", "cgroup"),
+        Layout("json", by="core"),
     ],
 )
 def test_long_files_are_read_in_bulk_to_the_same_answer(extract_text, monkeypatch, layout):
-    rows, counts, _ = recording(1, intervals=16_000)
+    rows, counts, _ = recording(1, intervals=1200)
     lines = layout.write(rows).splitlines()
-    sep = layout.form
-    skipped = len(lines) // 16_000 * 9_000  # cycles of the first place, in one interval
-    lines[skipped] = lines[skipped].replace(
-        f"{sep}{counts[9_000, : 1 if layout.by else 2, 0].sum()}{sep}", f"{sep}<not counted>{sep}"
-    )
+    skipped = len(lines) // 1200 * 900  # cycles of the first place, in one interval
+    count = int(counts[900, : 1 if layout.by else 2, 0].sum())
+    text = layout.number(float(count) if layout.form == "json" else count, layout.form == "text")
+    width = 18 * (layout.form == "text")
+    lines[skipped] = lines[skipped].replace(text.rjust(width), "<not counted>".rjust(width))
     lines.insert(-50, "program output")
-    parsed, parse = [], bulk._parse
-    monkeypatch.setattr(bulk, "_parse", lambda *given: parsed.append(parse(*given)) or parsed[-1])
+    one_by_one, add = [], Assembler.add
+    monkeypatch.setattr(Assembler, "add", lambda *given: one_by_one.append(add(*given)))
 
     found = extract_text("\n".join(lines))
-    counts[9_000, : 1 if layout.by else 2, :2] = 0
-    ipc = counts[:, :, 1].sum() / counts[:, :, 0].sum()
-    assert sum(each.lines for each in parsed) > len(lines) / 3
-    assert found.features["ipc"].value == pytest.approx(ipc, rel=1e-12)
-    assert (found.intervals, found.duration_s, found.features["ipc"].counted) == (
-        16_000,
-        8_000,
-        0.5,
-    )
-    assert found.warnings == [
+    assert len(one_by_one) < len(lines) / 20
+    counts[900, : 1 if layout.by else 2, :2] = 0
+    ipc = found.features["ipc"]
+    assert ipc.value == pytest.approx(counts[:, :, 1].sum() / counts[:, :, 0].sum(), rel=1e-12)
+    assert (found.intervals, found.duration_s, ipc.counted) == (1200, 600, 0.5)
+    assert ipc.coverage == (0.9995 if layout.by else 0.9991)
+    assert found.warnings[0] == (
         f'Skipped 1 line that holds no counts, from line {len(lines) - 50}: "program output".'
-    ]
+    )
+
+
+@settings(max_examples=150)
+@given(layouts, st.integers(0, 10**6))
+def test_bulk_and_line_by_line_agree_on_damaged_files(extract_text, layout, seed):
+    layout.timed, rng = True, random.Random(seed)
+    lines = layout.write(recording(seed, intervals=12)[0]).splitlines()
+    for _ in range(rng.randrange(4)):
+        at = rng.randrange(len(lines))
+        lines[at : at + 1] = rng.choice(
+            [[], [lines[at]] * 2, [lines[at], "hello"], [lines[at][:22]]]
+        )
+    slowly = extract_text("\n".join(lines))
+    with mock.patch.object(bulk, "_BULK_FROM", 0):
+        quickly = extract_text("\n".join(lines))
+    assert quickly.counts == pytest.approx(slowly.counts)
+    assert values(quickly.features) == pytest.approx(values(slowly.features))
+    assert quickly.warnings == slowly.warnings

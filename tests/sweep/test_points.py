@@ -117,3 +117,10 @@ def test_the_numa_sweep_is_the_whole_matrix():
     found = expansion.expand(config.load("numa"), host)
     cells = {(each.kernel, each.params["cpu_node"], each.params["node"]) for each in found}
     assert cells == {(kernel, a, b) for kernel in ("chase", "read") for a in (0, 1) for b in (0, 1)}
+
+
+def test_a_vast_grid_is_refused_before_its_points_are_made(monkeypatch):
+    monkeypatch.setattr(expansion, "Point", None)
+    wanted = config.load(None, "stride", {"size": "1MiB..2MiB:+1024", "stride": "8..8000:+8"})
+    with pytest.raises(InputError, match="limit of 50,000 combinations"):
+        expansion.expand(wanted, model_host())

@@ -8,7 +8,7 @@ from extractors.host_figures import FASTEST_DRAM_NS, rounded, timed_curve
 from extractors.readers import numbers
 from extractors.readers.source import Source
 
-_CLUE = re.compile(r"Memory Latency Checker|^\s*Measuring (idle|Loaded) latencies", re.I | re.M)
+_CLUE = re.compile(r"Memory Latency Checker|^[ \t]*Measuring (idle|Loaded) latencies", re.I | re.M)
 _NUMBER = r"(\d{1,9}(?:[.,]\d+)?)"
 _SECTION = re.compile(r"\s*(?:Measuring (idle latencies)?|(Inject\s+Latency))", re.I)
 _NODE_ROW = re.compile(r"\s*(\d{1,4})((?:\s+[-\d.,]{1,12})+)\s*")

@@ -7,7 +7,7 @@ from extractors.host_figures import timed_curve
 from extractors.readers import numbers
 from extractors.readers.source import Source
 
-_CLUE = re.compile(r"STREAM version|^\s*Function\s+(Best )?Rate", re.I | re.M)
+_CLUE = re.compile(r"STREAM version|^[ \t]*Function\s+(Best )?Rate", re.I | re.M)
 _START = re.compile(r"\s*(STREAM version|Array size)", re.I)
 _THREADS = re.compile(r"\s*Number of Threads (?:counted|requested) *= *([1-9]\d{0,3})\b", re.I)
 _MEMORY = re.compile(r"\s*Total memory required *= *(\d{1,12})", re.I)
