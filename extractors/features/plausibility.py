@@ -21,6 +21,7 @@ _WRAPPED = 2.0**62  # a 64-bit counter that went below zero
 _WRAPPED_NARROW, _TIMES_USUAL = 2.0**47, 1000  # most hardware counters have 48 bits
 _TOO_LONG = 1.9  # times the usual interval
 _SLACK_SECONDS = 0.09  # by which a busy host can delay perf
+_MOST_GAPS = 1000
 _SURELY_FIRST = 2.0  # seconds: a stamp below it is taken to end a run's first interval
 _OUT_OF_LINE = 3  # times an event's median
 _BUSY = 1e9  # instructions or cycles, in which every cache and predictor misses at least once
@@ -79,12 +80,13 @@ def _without_overlong_intervals(trace: Trace) -> Trace:
                     "not the interval's length. Give at least two intervals"
                 )
             continue
-        usual = float(np.median(each[own[1:-1] if len(own) > 3 else own[1:]]))
-        usual = each[own[1:]].max() if len(own) == 3 and each[own[0]] > each[own[1]] else usual
+        lengths = np.sort(each[own[:-1] if len(own) > 2 else own])  # the last is often short
+        usual = float(lengths[(len(lengths) - 1) // 4])
         is_long = each[own] > max(_TOO_LONG * usual, usual + _SLACK_SECONDS)
-        for window in own[is_long].tolist():
+        for window in own[is_long][:_MOST_GAPS].tolist():
             is_first = window == own[0]
             is_cut = is_first and not is_whole and len(own) > 2
+            is_cut = is_cut and each[window] > _TOO_LONG * each[own[1:4]].max()
             keep[window] = not (is_cut or _lacks_counts(trace, window, own, each[window] / usual))
             if is_first and not keep[window]:
                 notes.warn(

@@ -19,7 +19,7 @@ _NUMBER = r"-?\d{1,9}(?:\.\d+|,\d+(?=[;\s]|$))?"
 _GAP = r"[ \t,;|\"]"
 _ROW = (
     rf"(?<![\w.])(?P<node>{'|'.join(_LEVEL_1 + _INFO)}):?{_GAP}+(?:(?P<first>{_NUMBER}){_GAP}*"
-    rf"(?:%|Metric|GB/sec|$)|(?:%[ _]?Slots|Metric|GB/sec){_GAP}+(?P<last>{_NUMBER}))"
+    rf"(?:%|\w*Metric|GB/sec|$)|(?:%[ _]?Slots|\w*Metric|GB/sec){_GAP}+(?P<last>{_NUMBER}))"
 )
 _NODE = re.compile(_ROW, re.I | re.M)
 _SIGN = re.compile(rf"(?=.*(?:_Bound|_Spec|Slots|Info)).{{0,80}}?{_ROW}", re.I | re.M)

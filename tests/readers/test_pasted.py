@@ -26,7 +26,8 @@ TOPDOWN_FORMS = {
         "S0-C1   2    30.0%    10.0%    30.0%    30.0%",
     ),
     "perf 6.x --topdown -I": (
-        "#    time %  tma_retiring % tma_bad_speculation %  tma_frontend_bound %  tma_backend_bound\n"
+        "#    time %  tma_retiring % tma_bad_speculation "
+        "%  tma_frontend_bound %  tma_backend_bound\n"
         + "".join(f"  {n}.000000000   40.0   10.0   20.0   30.0\n" for n in (1, 2))
     ),
     "--topdown -x": (
@@ -134,7 +135,8 @@ def test_pcm_memory_text_leaves_out_persistent_memory(extract_text):
         "TIME 2026-01-01 10:00:00\n CORE  IPC  MISSES  LLC[KB]  MBL[MB/s]  MBR[MB/s]\n"
         "  0-3  0.50  200k  64.0  900.0  100.0\n",
         "Time,Core,IPC,LLC Misses,LLC[KB],MBL[MB/s],MBR[MB/s]\n"
-        '2026-01-01 10:00:00,"0",0.00,0,0.0,0.0,0.0\n2026-01-01 10:00:01,"0",0.50,9,6.0,900.0,100.0\n',
+        '2026-01-01 10:00:00,"0",0.00,0,0.0,0.0,0.0\n'
+        '2026-01-01 10:00:01,"0",0.50,9,6.0,900.0,100.0\n',
     ],
 )
 def test_pqos_traffic_is_only_assumed_to_be_drams(extract_text, content):

@@ -27,7 +27,7 @@ from extractors.trace import Floats, Indices, Mask
 _BULK_FROM = 128 << 10
 _THREADS = 2
 _STAMP = re.compile(rb'(?:\{ ?"interval" ?: ?)?( *\d+[.,]\d+)')
-_METRIC_VALUE = re.compile(r"(?<=#)|-?\d+[.,]\d|$")
+_METRIC_VALUE = re.compile(r"(?<=#)|-?\d+\.\d")
 _TOPDOWN_COUNTS = {"topdown_retiring", "topdown_total_slots"}
 _FIELD = 24  # bytes of a right-aligned count, with room to spare
 # Only lines that are read one by one give their share of time on a counter.
@@ -191,7 +191,7 @@ class _Pattern:
         for index, (text, count) in enumerate(zip(texts, parsed, strict=True)):
             if not (count and count.event):
                 value = _METRIC_VALUE.search(text, stamp.end())
-                places.append(text[stamp.end() : value and value.start()][: WIDEST // 2])
+                places.append(f"{text}\n"[stamp.end() : value and value.start()][:WIDEST])
                 continue
             start, end, label_end = count.span
             if point is None:
