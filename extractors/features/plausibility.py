@@ -21,6 +21,7 @@ _WRAPPED = 2.0**62  # a 64-bit counter that went below zero
 _WRAPPED_NARROW, _TIMES_USUAL = 2.0**47, 1000  # most hardware counters have 48 bits
 _TOO_LONG = 1.9  # times the usual interval
 _SLACK_SECONDS = 0.09  # by which a busy host can delay perf
+_SHORTEST = 1e-6  # seconds
 _MOST_GAPS = 1000
 _SURELY_FIRST = 2.0  # seconds: a stamp below it is taken to end a run's first interval
 _OUT_OF_LINE = 3  # times an event's median
@@ -81,7 +82,7 @@ def _without_overlong_intervals(trace: Trace) -> Trace:
                 )
             continue
         lengths = np.sort(each[own[:-1] if len(own) > 2 else own])  # the last is often short
-        usual = float(lengths[(len(lengths) - 1) // 4])
+        usual = max(float(lengths[(len(lengths) - 1) // 4]), _SHORTEST)
         is_long = each[own] > max(_TOO_LONG * usual, usual + _SLACK_SECONDS)
         for window in own[is_long][:_MOST_GAPS].tolist():
             is_first = window == own[0]

@@ -24,6 +24,7 @@ _EXPANSION_GRACE = 8 << 20
 _MOST_CANDIDATES, _LONGEST_SIGN = 500, 2000
 _FIRST_BLOCK, _BLOCK = 64 << 10, 2 << 20
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mHJ]")
 _RECORD_INSTEAD = (
     "perf.data holds samples, not counts. Record with `perfprint record`, or with "
     "`perf stat -x ';' -I 1000 -o FILE`"
@@ -229,12 +230,13 @@ def _lowered(text: str) -> str:
 
 
 def decode(data: bytes) -> str:
-    """A Latin-1 locale's no-break space, which groups digits, survives; other strays do not."""
+    """Without a terminal's colours, and with plain spaces for no-break ones, Latin-1's too."""
     try:
-        return data.decode()
+        text = data.decode()
     except UnicodeDecodeError:
-        text = data.decode(errors="surrogateescape").replace("\udca0", "\xa0")
-        return text.encode(errors="replace").decode()
+        text = data.decode(errors="surrogateescape").replace("\udca0", " ")
+        text = text.encode(errors="replace").decode()
+    return (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\xa0", " ")
 
 
 @contextmanager

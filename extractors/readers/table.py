@@ -19,6 +19,8 @@ from extractors.trace import Floats, Indices, Mask, event_key
 IsHeader = Callable[[list[str]], bool]
 
 _DELIMITERS = ",;\t"
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}((?:\1\d{3})*)")
+_DECIMAL = re.compile(r"-?\d+(?:[.,]\d{3})*([.,])\d+(?:E.\d+)?%?", re.I)
 _SNIFFED_CELLS = 4000
 
 
@@ -56,18 +58,18 @@ def sniff(head: str, clues: Sequence[str], is_header: IsHeader) -> Dialect | Non
 
 
 def _has_decimal_commas(text: str, delimiter: str) -> bool:
+    """1.234 and 1,234 could each be either, so they decide only where nothing else does."""
     every = (cell for line in text.split("\n") for cell in cells(line, delimiter))
-    found = list(islice((cell for cell in every if "," in cell or "." in cell), _SNIFFED_CELLS))
-    # In 1,234 the comma may group digits, so it tells only where the delimiter rules that out.
-    decimals = r"(?:\d{1,2}|\d{4,})" if delimiter == "," else r"\d+"
-    with_comma = re.compile(rf"-?[\d.]*\d,{decimals}(E.\d+)?%?", re.I)
-    with_point = re.compile(r"-?[\d,]*\d\.\d+(E.\d+)?%?", re.I)
-    thousands = (re.compile(rf"\d{{1,3}}(?:{mark}\d{{3}}){{2,}}") for mark in (r"\.", ","))
-    commas, points = (
-        sum(bool(decimal.fullmatch(cell) or grouped.fullmatch(cell)) for cell in found)
-        for decimal, grouped in zip((with_comma, with_point), thousands, strict=True)
-    )
-    return commas > points
+    votes = dict.fromkeys([",", ".", ",?", ".?"], 0)
+    for cell in islice((cell for cell in every if "," in cell or "." in cell), _SNIFFED_CELLS):
+        if thousands := _THOUSANDS.fullmatch(cell):
+            votes["," if thousands[1] == "." else "."] += bool(thousands[2])
+            votes[f"{thousands[1]}?"] += not thousands[2]
+        elif decimal := _DECIMAL.fullmatch(cell):
+            votes[decimal[1]] += 1
+    if votes[","] or votes["."]:
+        return votes[","] > votes["."]
+    return delimiter != "," and votes[",?"] > votes[".?"]
 
 
 class Header:

@@ -16,7 +16,7 @@ _ROWS_LOST = 1.9  # times the usual interval
 _LATEST_SECOND = 1e11  # since 1970. A later one is in milliseconds, or finer
 _HOUR, _DAY = 3600, 86400
 _CLOCK = re.compile(
-    r"(?:(?P<date>\d{1,4}[-./]\d\d?[-./]\d{1,4})[ T]+)?"
+    r"(?:(?P<date>[^:]{1,40})[ T])?"
     r"(?P<first>\d\d?):(?P<second>\d\d(?:[.,]\d+)?)(?::(?P<third>\d\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[AP]M)?(?:Z|[+-]\d\d:?\d\d)?",
     re.I,

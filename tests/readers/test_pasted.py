@@ -84,7 +84,14 @@ TOPDOWN_FORMS = {
 
 
 @pytest.mark.parametrize("form", TOPDOWN_FORMS)
-@pytest.mark.parametrize("saved", [str, lambda text: "Web tier\r\n" + text.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        str,
+        lambda text: "Web tier\r\n" + text.replace("\n", "\r\n"),
+        lambda text: f"\x1b[1m{text}".replace(" ", "\xa0"),
+    ],
+)
 def test_top_down_in_every_form(extract_text, form, saved):
     assert values(extract_text(saved(TOPDOWN_FORMS[form])).features) == pytest.approx(TOPDOWN)
 
@@ -268,6 +275,12 @@ def test_perfspect_with_moved_columns_and_epoch_milliseconds(extract_text):
     found = extract_text(f"Total Memory Bandwidth (MB/sec),IPC,TS\n{rows}")
     assert values(found.features) == pytest.approx({"ipc": 0.8, "dram_gbps": 1.5005})
     assert found.duration_s == 15
+
+
+def test_points_group_digits_where_other_cells_have_decimal_commas(extract_text):
+    rows = "".join(f"{n};0,8;120.000;90.000\n" for n in (5, 10))
+    titles = "TS;IPC;Total Memory Bandwidth (MB/sec);Read Memory Bandwidth (MB/sec)\n"
+    assert extract_text(titles + rows).features["dram_gbps"].value == 120
 
 
 def test_a_file_cut_inside_its_last_number(extract_text):

@@ -59,7 +59,6 @@ class _TextReader:
             self._into.notes.warn("It ends before the elapsed time, so some counts may be cut off.")
 
     def _take(self, line: str) -> None:
-        line = re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line
         if not line.strip() or self._frame(line):
             return
         count = self._parse(line)
