@@ -10,9 +10,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, RootModel, model_validator
+from pydantic import Field, model_validator
 
 from extractors import documents, formulas
+from extractors.documents import ModelType
 from extractors.formulas import Formula
 from extractors.paths import CONFIGS
 
@@ -134,10 +135,14 @@ class Recipe:
         return "timed" if timed else "counted"
 
 
+def _shipped(name: str, model: type[ModelType]) -> dict[str, ModelType]:
+    rows = documents.read(CONFIGS / f"{name}.yaml").data
+    return {key: model.model_validate(row) for key, row in rows.items()}
+
+
 @functools.cache
 def features() -> dict[str, FeatureSpec]:
-    model = RootModel[dict[str, FeatureSpec]]
-    return documents.read(CONFIGS / "features.yaml").validate(model).root
+    return _shipped("features", FeatureSpec)
 
 
 def expected_features() -> list[str]:
@@ -153,9 +158,7 @@ def countable_features() -> list[str]:
 
 @functools.cache
 def host_measures() -> dict[str, Measure]:
-    return (
-        documents.read(CONFIGS / "host_features.yaml").validate(RootModel[dict[str, Measure]]).root
-    )
+    return _shipped("host_features", Measure)
 
 
 def of_host(name: str) -> Measure | None:
@@ -165,8 +168,8 @@ def of_host(name: str) -> Measure | None:
 
 @functools.cache
 def _aliases() -> dict[str, list[Alternative]]:
-    model = RootModel[dict[str, list[Alternative]]]
-    return documents.read(CONFIGS / "aliases.yaml").validate(model).root
+    rows = documents.read(CONFIGS / "aliases.yaml").data
+    return {name: [*map(Alternative.model_validate, ways)] for name, ways in rows.items()}
 
 
 @functools.cache
@@ -218,7 +221,7 @@ class Resolver:
             else:
                 assumptions = [alternative.assumes, *(part.assumes for part in parts.values())]
                 recipe = Recipe(
-                    formula.substitute({name: part.formula for name, part in parts.items()}),
+                    _composed(formula, tuple(part.formula for part in parts.values())),
                     frozenset().union(*(part.socket_wide for part in parts.values())),
                     next(filter(None, assumptions), ""),
                 )
@@ -226,6 +229,11 @@ class Resolver:
                     return replace(recipe, socket_wide=frozenset(recipe.events))
                 return recipe
         return None
+
+
+@functools.lru_cache(maxsize=4096)  # a sweep's kinds of point share most of their recipes
+def _composed(formula: Formula, parts: tuple[Formula, ...]) -> Formula:
+    return formula.substitute(dict(zip(formula.names, parts, strict=True)))
 
 
 def recipes(

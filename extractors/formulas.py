@@ -66,6 +66,7 @@ class Formula:
         return re.sub(r"\b1(0{6,})\.0\b", lambda m: f"1e{len(m[1])}", ast.unparse(self.tree))
 
 
+@functools.lru_cache(maxsize=8192)
 def variable(name: str) -> Formula:
     """The name need not be an identifier, which lets a formula print perf's event names."""
     return Formula(ast.Name(name, ast.Load()))

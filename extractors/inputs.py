@@ -16,7 +16,6 @@ from extractors.features.runs import Run, load_run
 from extractors.fingerprint import Fingerprint, from_document
 from extractors.host import Host
 from extractors.host_figures import HostFigures
-from extractors.readers import hosts as host_readers
 from extractors.store import folder
 from extractors.store.fits import Fit, load_fit
 from extractors.store.fleets import is_fleet
@@ -169,8 +168,10 @@ def _is_fingerprint(path: Path) -> bool:
     except OSError as error:
         raise files.unreadable(path, error) from None
     head = start.decode(files.encoding_of(start), errors="replace")
+    from extractors.readers import formats
+
     # A recorded program may print such a line too.
-    return bool(_FEATURES_KEY.search(head)) and (head[0] == "{" or not readers.recognises(head))
+    return bool(_FEATURES_KEY.search(head)) and (head[0] == "{" or not formats.recognises(head))
 
 
 def _exists(path: Path) -> bool:
@@ -302,6 +303,8 @@ def _hosts_in(source: HostSource) -> Sequence[Path | Run | HostFigures]:
 
 
 def _host_of(source: Path | Run | HostFigures) -> HostFigures:
+    from extractors.readers import hosts as host_readers
+
     if isinstance(source, HostFigures):
         return source.model_copy(update={"name": source.name or "unnamed host"})
     if isinstance(source, Run) or source.is_dir():

@@ -141,9 +141,19 @@ class Trace:
     def __len__(self) -> int:
         return len(self.point)
 
+    @functools.cached_property
+    def by_key(self) -> dict[str, list[int]]:
+        """The columns of each event."""
+        found: dict[str, list[int]] = {}
+        for column, series in enumerate(self.series):
+            found.setdefault(series.key, []).append(column)
+        return found
+
     def windows(self, which: Mask | Indices | slice) -> "Trace":
         columns = ("point", "repeat", "start", "duration", "intervals", "values")
-        return replace(self, **{name: getattr(self, name)[which] for name in columns})
+        part = replace(self, **{name: getattr(self, name)[which] for name in columns})
+        vars(part)["by_key"] = self.by_key  # thousands of parts may share thousands of series
+        return part
 
     def columns(self, which: list[int]) -> "Trace":
         series = [self.series[column] for column in which]
@@ -183,7 +193,7 @@ class Trace:
 
     def total(self, key: str) -> Floats:
         """For each window, one event summed over its scopes; NaN where none counted it."""
-        columns = [n for n, series in enumerate(self.series) if series.key == key]
+        columns = self.by_key.get(key, [])
         values = self.values.T[columns].T * [self.series[n].scale for n in columns]
         return np.where(np.isnan(values).all(axis=1), math.nan, np.nansum(values, axis=1))
 

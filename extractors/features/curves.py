@@ -20,6 +20,8 @@ _NAMES = {
 
 
 def of_trace(trace: Trace) -> dict[str, Curve]:
+    if "sim_instructions" not in trace.by_key:
+        return {}
     totals: dict[str, dict[int, float]] = defaultdict(dict)
     for series, values in zip(trace.series, trace.values.T, strict=True):
         if (

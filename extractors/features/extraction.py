@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extractors import catalog, readers
+from extractors import catalog
 from extractors.caller import argument
 from extractors.errors import InputError, choices, quoted
 from extractors.features import phases, plausibility, summary
@@ -61,8 +61,10 @@ class Extracted(NamedTuple):
 
 def load(path: Path, options: Options) -> Extracted:
     """Another tool's file."""
+    from extractors.readers import formats
+
     name = re.sub(r"(\.\w{1,5})??(\.gz|\.zst)?$", "", path.absolute().name, count=1)
-    trace = filtered(plausibility.screened(readers.read(path, options.cpu)), options, path)
+    trace = filtered(plausibility.screened(formats.read(path, options.cpu)), options, path)
     return Extracted(from_trace(trace, "stdin" if name == "-" else name, options), trace)
 
 

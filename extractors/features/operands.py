@@ -29,6 +29,11 @@ class Operands:
     places: Floats | float = 1  # in each window, the share of its CPUs or sockets that are in it
 
 
+@functools.lru_cache(maxsize=1024)
+def _spelt(formula: formulas.Formula, names: tuple[tuple[str, str], ...]) -> str:
+    return str(formula.substitute({event: formulas.variable(name) for event, name in names}))
+
+
 class Columns:
     """A trace's series, indexed by event key."""
 
@@ -40,8 +45,12 @@ class Columns:
         # A series is expected throughout a run once it has a value anywhere in that run.
         self._in_point = WindowGroups(trace.point, len(trace.points)).any(self._has_value)
         is_live = np.ravel(self._in_point.any(axis=0)).tolist()
-        for column, series in enumerate(trace.series):
-            (self.live if is_live[column] else self.dead)[series.key].append(column)
+        for key, columns in trace.by_key.items():
+            live = [column for column in columns if is_live[column]]
+            if live:
+                self.live[key] = live
+            if len(live) < len(columns):
+                self.dead[key] = [column for column in columns if not is_live[column]]
 
     @functools.cached_property
     def is_active(self) -> Mask:
@@ -179,8 +188,8 @@ class Columns:
                 modes = {series[n].mode for n in columns}
                 suffix = f":{modes.pop()}" if modes in ({"u"}, {"k"}) else ""
                 name = meanings.get(event, series[columns[0]].event + suffix)
-                names[event] = formulas.variable(name)
-            text = str(recipe.formula.substitute(names))
+                names[event] = name
+            text = _spelt(recipe.formula, tuple(names.items()))
         types = self._core_types([n for columns in used.values() for n in columns])
         if types and types < self._core_types([n for each in self.live.values() for n in each]):
             return f"{text}, on {' and '.join(sorted(types))} only"

@@ -50,7 +50,7 @@ def without_detail(trace: Trace) -> Trace:
 
 def by_residency(trace: Trace) -> Trace:
     """Undoes perf's scaling of each kind of core's counts up to the whole of a process's time."""
-    shares = {each.scope: n for n, each in enumerate(trace.series) if each.key == RESIDENCY}
+    shares = {trace.series[column].scope: column for column in trace.by_key.get(RESIDENCY, ())}
     if not shares:
         return trace
     values = trace.values.copy()

@@ -1,6 +1,8 @@
 """How far one value is from its target, in tolerances."""
 
 import math
+from collections.abc import Iterable, Sequence
+from operator import mul
 from typing import Any, NamedTuple
 
 from extractors import catalog
@@ -55,20 +57,29 @@ def widest(name: str, reference: Feature) -> float:
 
 
 def gap(name: str, subject: Feature, reference: Feature) -> Gap:
+    return gaps(name, [subject], reference)[0]
+
+
+def gaps(name: str, subjects: Iterable[Feature], reference: Feature) -> list[Gap]:
     spec, tolerance = catalog.features()[name], tolerance_of(name, reference)
-    low, high = reference.target
-    # Two ranges are as near as their nearest values.
-    own_low, own_high = subject.target
-    value = min(max(min(max(subject.value, low), high), own_low), own_high)
-    target = min(max(value, low), high)
-    if (tolerances := spec.gap(value, target, tolerance)) > WIDEST_TOLERANCES:
-        tolerances = min(tolerances, widest(name, reference))
-    within = spec.is_within(value, target, tolerance)
-    return Gap(value, target, tolerances, within, tolerance, subject, reference)
+    (low, high), most, found = reference.target, widest(name, reference), []
+    for subject in subjects:
+        value = subject.value
+        if subject.median is None and subject.low is not None:
+            # Two ranges are as near as their nearest values.
+            value = min(max(min(max(value, low), high), subject.target[0]), subject.target[1])
+        target = low if value < low else high if value > high else value
+        tolerances = min(spec.gap(value, target, tolerance), most)
+        within = spec.is_within(value, target, tolerance)
+        found.append(Gap(value, target, tolerances, within, tolerance, subject, reference))
+    return found
 
 
-def combined(gaps: list[tuple[float, float]]) -> float:
-    """The root mean square of (gap, weight) pairs."""
-    heaviest = max(weight for _, weight in gaps)
-    squares = sum(gap**2 * (weight / heaviest) for gap, weight in gaps)
-    return math.sqrt(squares / sum(weight / heaviest for _, weight in gaps))
+def combined(tolerances: Sequence[float], weights: Sequence[float]) -> float:
+    """The weighted root mean square. Weights are relative to the heaviest, so none overflows."""
+    return math.sqrt(sum(map(mul, map(mul, tolerances, tolerances), weights)) / sum(weights))
+
+
+def relative(weights: Sequence[float]) -> list[float]:
+    heaviest = max(weights)
+    return [each / heaviest for each in weights]

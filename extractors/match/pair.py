@@ -1,6 +1,6 @@
 """One subject against one reference."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -143,6 +143,19 @@ def compare_pair(
     subject: Fingerprint, reference: Fingerprint, only: Collection[str] = ()
 ) -> Match | None:
     """None where they share no feature."""
+    return next(iter(compare_alike([subject], reference, only)), None)
+
+
+def likeness(subject: Fingerprint) -> Hashable:
+    """Subjects that have the same are compared with any reference on the same features."""
+    return frozenset(subject.comparable), counts_demand_misses(subject), subject.cores
+
+
+def compare_alike(
+    subjects: Sequence[Fingerprint], reference: Fingerprint, only: Collection[str] = ()
+) -> list[Match]:
+    """One for each subject, or none where they share no feature with the reference."""
+    subject = subjects[0]
     wanted, had = reference.comparable, as_compared(subject, reference)
     if _with_demand_misses(reference, subject):
         wanted = _as_counters_see_them(wanted)
@@ -151,24 +164,35 @@ def compare_pair(
     set_aside = stood_in_for(wanted, had) if not only and sizes_differ(subject, reference) else []
     if set_aside:
         wanted = {name: each for name, each in wanted.items() if name not in set_aside}
-    gaps = {
-        name: distance.gap(name, had[name], each) for name, each in wanted.items() if name in had
-    }
-    if not gaps:
-        return None
-    shared = [(gap.tolerances, gap.reference.weight) for gap in gaps.values()]
-    lacking = {name: each for name, each in wanted.items() if name not in had}
-    penalties = [(distance.widest(name, each), each.weight) for name, each in lacking.items()]
-    return Match(
-        subject=subject,
-        reference=reference,
-        distance=distance.combined(shared + penalties),
-        shared_distance=distance.combined(shared),
-        coverage=len(gaps) / len(wanted),
-        features=dict(sorted(gaps.items(), key=lambda item: -item[1].tolerances)),
-        missing={name: why_missing(subject, name) for name in lacking},
-        set_aside=set_aside,
+    if not (shared := [name for name in wanted if name in had]):
+        return []
+    lacking = [name for name in wanted if name not in had]
+    penalties = tuple(distance.widest(name, wanted[name]) for name in lacking)
+    weights = distance.relative([wanted[name].weight for name in shared + lacking])
+    shared_weights = distance.relative([wanted[name].weight for name in shared])
+    own = {name: name for name in shared}
+    if _with_demand_misses(subject, reference):
+        own["llc_mpki"] = "llc_demand_mpki"
+    columns = (
+        distance.gaps(name, (each.features[own[name]] for each in subjects), wanted[name])
+        for name in shared
     )
+    found = []
+    for subject, gaps in zip(subjects, zip(*columns, strict=True), strict=True):
+        tolerances = tuple(gap.tolerances for gap in gaps)
+        largest_first = sorted(range(len(gaps)), key=tolerances.__getitem__, reverse=True)
+        match = Match(
+            subject=subject,
+            reference=reference,
+            distance=distance.combined(tolerances + penalties, weights),
+            shared_distance=distance.combined(tolerances, shared_weights),
+            coverage=len(shared) / len(wanted),
+            features={shared[index]: gaps[index] for index in largest_first},
+            missing={name: why_missing(subject, name) for name in lacking},
+            set_aside=list(set_aside),
+        )
+        found.append(match)
+    return found
 
 
 def sizes_differ(subject: Fingerprint, reference: Fingerprint) -> bool:

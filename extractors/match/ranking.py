@@ -1,6 +1,7 @@
 """Every subject against every reference, best first."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from extractors.errors import InputError, abridged
 from extractors.fingerprint import Fingerprint
 from extractors.match import mix
 from extractors.match.mix import Mix
-from extractors.match.pair import Match, compare_pair, targets, why_missing
+from extractors.match.pair import Match, compare_alike, likeness, targets, why_missing
 
 MAX_PAIRS = 1_000_000
 
@@ -64,9 +65,13 @@ def rank(
         raise InputError(f"More than the limit of {MAX_PAIRS:,} pairs. Match fewer at a time.")
     matches: list[Match] = []
     not_comparable = {}
+    alike = defaultdict(list)
+    for each in subjects:
+        alike[likeness(each)].append(each)
+    place = {id(each): index for index, each in enumerate(subjects)}
     for reference in references:
-        found = [match for each in subjects if (match := compare_pair(each, reference, only))]
-        matches += found
+        found = [match for each in alike.values() for match in compare_alike(each, reference, only)]
+        matches += sorted(found, key=lambda match: place[id(match.subject)])
         if not found:
             not_comparable[reference.name] = _why_not(subjects, reference, only)
 

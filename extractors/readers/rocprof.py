@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from extractors.errors import InputError
-from extractors.readers import launches, numbers, table
+from extractors.readers import COUNTERS_FILE, launches, numbers, table
 from extractors.readers.launches import SECONDS, Collector
 from extractors.readers.source import Source, opened
 from extractors.trace import Indices, Notes
 from extractors.trace_builder import TraceBuilder
 
-COUNTERS_FILE = "pmc_perf.csv"
 _CLUES = ("kernel_name", "kernelname")
 _COUNTER = re.compile(
     r"((?:SQ|SQC|TC[ACP]|T[AD]|GRBM|SPI|CP[CF]|GL2C)_\w+?|FETCH_SIZE|WRITE_SIZE|L2CacheHit)(\[\d+\])?",
