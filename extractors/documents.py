@@ -213,15 +213,21 @@ def parse(text: str, name: str) -> Document:
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(
-            f"{name}:{line}: not valid YAML: {error.problem}. "
-            "Check the brackets and quotes, and indent with spaces."
-        ) from None
+        remedy = _yaml_remedy(text.split("\n")[max(0, line - 2) : line])
+        raise InputError(f"{name}:{line}: not valid YAML: {error.problem}. {remedy}") from None
     except yaml.YAMLError:
         raise InputError(f"{name}: holds characters that are not text. Save it as UTF-8.") from None
     if builder.document.data is None:
         raise InputError(f"{name}: the file is empty.")
     return builder.document
+
+
+def _yaml_remedy(lines: list[str]) -> str:
+    """These look like plain spaces in an editor."""
+    for character, name in (("\t", "a tab"), ("\xa0", "a no-break space")):
+        if any(character in line for line in lines):
+            return f"There is {name} on this line or the one before. Type plain spaces instead."
+    return "Check the brackets and quotes, and indent with spaces."
 
 
 def dump(data: object) -> str:

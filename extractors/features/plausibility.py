@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from statistics import median_low
 
 import numpy as np
 
@@ -21,7 +22,6 @@ _WRAPPED = 2.0**62  # a 64-bit counter that went below zero
 _WRAPPED_NARROW, _TIMES_USUAL = 2.0**47, 1000  # most hardware counters have 48 bits
 _TOO_LONG = 1.9  # times the usual interval
 _SLACK_SECONDS = 0.09  # by which a busy host can delay perf
-_SHORTEST = 1e-6  # seconds
 _MOST_GAPS = 1000
 _SURELY_FIRST = 2.0  # seconds: a stamp below it is taken to end a run's first interval
 _OUT_OF_LINE = 3  # times an event's median
@@ -69,46 +69,58 @@ def _without_wrapped_counts(trace: Trace) -> Trace:
 
 def _without_overlong_intervals(trace: Trace) -> Trace:
     """An interval is as long as its stamp is past the last one, unless lines were cut out."""
-    notes, keep = trace.notes, np.ones(len(trace), bool)
-    each = trace.duration / trace.intervals
     firsts = np.flatnonzero(np.diff(trace.point, prepend=-1))
-    for own in np.split(np.arange(len(trace)), firsts[1:]):
-        is_whole = trace.points[trace.point[own[0]]] in notes.whole_from_start
-        if len(own) == 1:
-            if not is_whole and trace.intervals[own[0]] == 1 and each[own[0]] > _SURELY_FIRST:
-                notes.suspects[SECONDS] = (
-                    f"its one time stamp, {each[own[0]]:.4g} s, may be of an excerpt, and then is "
-                    "not the interval's length. Give at least two intervals"
-                )
-            continue
-        lengths = np.sort(each[own[:-1] if len(own) > 2 else own])  # the last is often short
-        usual = max(float(lengths[(len(lengths) - 1) // 4]), _SHORTEST)
-        is_long = each[own] > max(_TOO_LONG * usual, usual + _SLACK_SECONDS)
-        for window in own[is_long][:_MOST_GAPS].tolist():
-            is_first = window == own[0]
-            is_cut = is_first and not is_whole and len(own) > 2
-            is_cut = is_cut and each[window] > _TOO_LONG * each[own[1:4]].max()
-            keep[window] = not (is_cut or _lacks_counts(trace, window, own, each[window] / usual))
-            if is_first and not keep[window]:
-                notes.warn(
-                    f"The first time stamp is at {trace.duration[window]:.4g} s, but intervals "
-                    f"last {usual:.3g} s. The start seems cut off, so that one is left out."
-                )
-    if gaps := int((~keep).sum() - (~keep[firsts]).sum()):
-        notes.warn(
-            f"Lines seem to be missing before {plural(gaps, 'interval')}, so each is left out."
-        )
-    return trace if keep.all() else trace.windows(keep)
+    lengths, cut, gaps = trace.duration / trace.intervals, [], []
+    for run in np.split(np.arange(len(trace)), firsts[1:]):
+        if trace.points[trace.point[run[0]]] not in trace.notes.whole_from_start:
+            cut += [run[0]] * _starts_cut_off(trace, run, lengths)
+        usual = np.sort(lengths[run[:-1]])[(len(run) - 2) // 4] if len(run) > 1 else math.inf
+        later = run[1:][_is_too_long(lengths[run[1:]], usual)][:_MOST_GAPS]
+        gaps += [each for each in later if _lacks_counts(trace, each, run, lengths[each], usual)]
+    if gaps:
+        where = plural(len(gaps), "interval")
+        trace.notes.warn(f"Lines seem to be missing before {where}, so each is left out.")
+    return trace.windows(np.delete(np.arange(len(trace)), cut + gaps)) if cut + gaps else trace
 
 
-def _lacks_counts(trace: Trace, window: int, run: Indices, times_longer: float) -> bool:
+def _is_too_long(seconds: Floats, usual: float) -> Mask:
+    return seconds > max(_TOO_LONG * usual, usual + _SLACK_SECONDS)
+
+
+def _starts_cut_off(trace: Trace, run: Indices, lengths: Floats) -> bool:
+    """In an excerpt, the first stamp is far from zero, and that interval's length is unknown."""
+    first = float(lengths[run[0]])
+    if len(run) == 1:
+        if trace.intervals[run[0]] == 1 and first > _SURELY_FIRST:
+            trace.notes.suspects[SECONDS] = (
+                f"its one time stamp, {first:.4g} s, may be of an excerpt, and then is not the "
+                "interval's length. Give at least two intervals"
+            )
+        return False
+    following = median_low(lengths[run[1 : max(2, min(4, len(run) - 1))]].tolist())
+    if not _is_too_long(lengths[run[:1]], following)[0]:
+        return False
+    # A run's last interval is often short, so one that follows shows less than two do.
+    if len(run) == 2 and (
+        first < _SURELY_FIRST or not _lacks_counts(trace, run[0], run, first, following)
+    ):
+        return False
+    trace.notes.warn(
+        f"The first time stamp is at {trace.duration[run[0]]:.4g} s, but intervals last "
+        f"{following:.3g} s. The start seems cut off, so that interval is left out."
+    )
+    return True
+
+
+def _lacks_counts(trace: Trace, window: int, run: Indices, seconds: float, usual: float) -> bool:
     """Whether it holds about one usual interval's counts, rather than its own length's."""
     beside = [each for each in (window - 1, window + 1) if run[0] <= each <= run[-1]]
     per_interval = trace.values[[window, *beside]] / trace.intervals[[window, *beside], None]
     with np.errstate(all="ignore"):
         ratios = per_interval[0] / np.fmin.reduce(per_interval[1:], axis=0)
     ratios = ratios[np.isfinite(ratios)]
-    return bool(len(ratios) and np.median(ratios) < times_longer**0.6)
+    # A little past halfway between the two, on a scale of ratios.
+    return bool(len(ratios) and np.median(ratios) * usual**0.6 < seconds**0.6)
 
 
 def _without_impossible(trace: Trace, found: Reduction) -> Trace:

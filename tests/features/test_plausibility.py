@@ -98,6 +98,11 @@ def test_an_interval_that_perf_ended_late_is_kept(extract_text):
     assert (found.duration_s, found.warnings) == (7, [])
 
 
+def test_a_quiet_first_interval_before_a_short_last_one_is_kept(extract_text):
+    found = extract_text(csv((1, USUAL), (1.25, USUAL)))
+    assert (found.duration_s, found.warnings) == (1.25, [])
+
+
 def test_one_late_stamp_gives_a_rate_only_where_it_is_known_to_be_the_first(extract_text):
     assert extract_text(csv((61, USUAL))).features["dram_gbps"].flag == "suspect"
     assert extract_text(f"# started on Mon\n\n{csv((61, USUAL))}").features["dram_gbps"].flag == ""

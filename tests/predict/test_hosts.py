@@ -206,6 +206,7 @@ def test_a_data_sheet_is_typed_with_units():
         ("h.yaml", "dram_gbps: 1,200", "not clear as a number"),
         ("h.yaml", "l2_latency_ns: 90\nllc_latency_ns: 20", "l2_latency_ns is above llc_latency"),
         ("h.yaml", "latency: [[1, 2], [64, 90]]", "Give each a unit"),
+        ("h.yaml", "cores:\xa04\nwatts: 9", "There is a no-break space"),
         ("h.txt", "hello", "this does not describe a host"),
         ("h.txt", "STREAM version 5\n", "it ends before the first result"),
     ],
