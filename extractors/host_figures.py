@@ -79,7 +79,18 @@ _Curve = Annotated[Curve, AfterValidator(_positive)]
 class HostFigures(Result, Written):
     """Every figure is optional. docs/hosts.md explains them."""
 
-    synonyms = {"l1d_size": "l1_size", "l3_size": "llc_size", "l3_latency_ns": "llc_latency_ns"}
+    synonyms = {
+        "l1d_size": "l1_size",
+        "l3_size": "llc_size",
+        "l3_latency_ns": "llc_latency_ns",
+        # As a what-if names them.
+        "l2": "l2_size",
+        "l3": "llc_size",
+        "llc": "llc_size",
+        "clock": "clock_ghz",
+        "dram_latency": "dram_latency_ns",
+        "dram_bandwidth": "dram_gbps",
+    }
 
     format: FormatNumber = documents.FORMAT
     name: str = ""

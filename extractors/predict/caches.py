@@ -33,12 +33,11 @@ def caches_of(figures: HostFigures, doubts: list[Doubt]) -> Caches:
     known = plateaus | {level: value for level, value in given.items() if value}
     latency_ns = _in_order(known)
     if guessed := [level for level in LEVELS[1:] if level not in known]:
-        names = " or ".join(level.upper() for level in guessed)
-        values = " and ".join(f"{format_number(latency_ns[level])} ns" for level in guessed)
+        values = (f"{format_number(latency_ns[each])} ns for {each.upper()}" for each in guessed)
         is_short = len(ns) and "dram" in guessed
-        cause = "its latency curve stops short of DRAM" if is_short else "it gives no such figure"
+        cause = "its latency curve stops short of DRAM" if is_short else "it does not say"
         parts = tuple(_PART_OF[level] for level in guessed)
-        sentence = f"{names} latency is taken to be {values}, since {cause}."
+        sentence = f"latency is taken to be {', '.join(values)}, since {cause}."
         doubts.append(Doubt(sentence, parts, _GUESSED, is_guess=True))
 
     on_curve, capacities = _in_order(known | plateaus), {}

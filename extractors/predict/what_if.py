@@ -11,15 +11,8 @@ from extractors.errors import InputError, choices, nearest, quoted
 from extractors.host_figures import HostFigures
 from extractors.predict.machine import Machine
 
-# For each key that takes a factor or a value, the host file's figure that reads the value.
-_FIGURES = {
-    "llc": "llc_size",
-    "l2": "l2_size",
-    "dram_latency": "dram_latency_ns",
-    "dram_bandwidth": "dram_gbps",
-    "clock": "clock_ghz",
-    "cores": "cores",
-}
+# These take a factor, or a value as a host file would give it.
+_FIGURES = ("llc", "l2", "dram_latency", "dram_bandwidth", "clock", "cores")
 _WORDS = {"pages": ("huge", "small"), "neighbour": ("stream",)}
 _SYNONYMS = {"l3": "llc", "neighbor": "neighbour"}
 KEYS = (*_FIGURES, *_WORDS)
@@ -104,6 +97,5 @@ def _factor(key: str, value: str, present: float) -> float:
 
 
 def _value(key: str, value: str) -> float:
-    figure = _FIGURES[key]
-    figures = Document(argument("what_if"), {figure: value}).validate(HostFigures)
-    return float(getattr(figures, figure))
+    figures = Document(argument("what_if"), {key: value}).validate(HostFigures)
+    return float(getattr(figures, HostFigures.synonyms.get(key, key)))

@@ -50,6 +50,9 @@ def summary(found: Predictions) -> list[str]:
         )
     for each in (each for each in others if each.speed and each.changes):
         said.append(f"On {each.label}, {found.workload} is estimated to run {_at(each, against)}.")
+        if "cores" in each.changes and each.scaling and baseline.scaling:
+            gain = max(each.scaling.throughput.values()) / max(baseline.scaling.throughput.values())
+            said.append(f"Filled with copies, it does {gain:.2f} times the work.")
         if each.copies > 1 or "cores" in each.changes:
             said += filter(None, [_scaling_sentence(each)])
     if baseline.time_shares and not said:
@@ -159,14 +162,14 @@ def _time_shares(answered: list[Prediction]) -> Section | None:
 
 def _costs(found: Predictions, unit: str, attribute: str) -> Section | None:
     priced = [(work, each) for each in found.predictions if (work := getattr(each, attribute))]
-    if not priced:
+    if len(priced) < 2:
         return None
     first, reference = priced[0]
     rows = [
         [each.host, str(each.priced_copies), _number(work / first)]
         for work, each in sorted(priced, key=lambda pair: -pair[0])
     ]
-    note = f"The throughput of that many copies for each {unit}, over {reference.host}'s."
+    note = f"The throughput of that many copies for each {unit}, over that of {reference.host}."
     return Section(f"Work for each {unit}", [Table(["Host", ">Copies", ">Work"], rows, note)])
 
 

@@ -39,6 +39,11 @@ def test_the_answer_comes_first(predict):
     assert "Scaling stops at 16 copies" in " ".join(predict("--copies", 16).out.split())
 
 
+def test_more_cores_are_judged_by_a_full_hosts_work(predict):
+    Path("service.yaml").write_text("features: {llc_mpki: 0, l1d_mpki: 1}")
+    assert "it does 2.00 times the work" in " ".join(predict("--what-if", "cores=2x").out.split())
+
+
 def test_the_page_has_its_four_plots_and_names_stay_text(predict):
     assert predict("-o", "page.html", "--csv", "speeds.csv").status == 0
     page = Path("page.html").read_text()

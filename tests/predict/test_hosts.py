@@ -201,7 +201,7 @@ def test_a_data_sheet_is_typed_with_units():
     ("name", "text", "message"),
     [
         ("h.yaml", "cores: 4\nllc_size: 32", 'h.yaml:2: llc_size: "32" is not between'),
-        ("h.yaml", "clock: 3", 'Did you mean "clock_ghz"?'),
+        ("h.yaml", "clock_hz: 3", 'Did you mean "clock_ghz"?'),
         ("h.yaml", "clock_ghz: .nan", "expected a number of GHz"),
         ("h.yaml", "dram_gbps: 1,200", "not clear as a number"),
         ("h.yaml", "l2_latency_ns: 90\nllc_latency_ns: 20", "l2_latency_ns is above llc_latency"),
