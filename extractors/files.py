@@ -54,7 +54,9 @@ def replace(path: Path, content: str | bytes) -> None:
     """A reader, or a crash, sees the old file or the new one, never half of either."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        draft.unlink(missing_ok=True)  # a link of that name must not be followed
+        with draft.open("xb") as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
         draft.replace(path)
     except OSError as error:
         if draft.exists():

@@ -152,6 +152,12 @@ def _walk(parent: Path) -> Iterator[Path]:
             yield from _walk(entry)
 
 
+def check_is_stored(path: Path) -> None:
+    """For what was found in a folder, and not named: nobody may ever write to a pipe there."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path}: a pipe or a device, not a file. To read it, name it.")
+
+
 def _is_plain_folder(path: Path) -> bool:
     kinds = (folder.is_run, is_fleet, readers.is_workload, folder.has_lost_its_manifest)
     return path.is_dir() and not any(is_kind(path) for is_kind in kinds)
@@ -250,6 +256,7 @@ def _of_folder(parent: Path, options: Options) -> Input:
     members, unreadable = [], {}
     for path in paths_in(parent):
         try:
+            check_is_stored(path)
             members.append(member := load(path, options))
         except InputError as error:
             unreadable[str(path)] = str(error)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from extractors import inputs
+from extractors import caller, inputs
 from extractors.caller import argument
 from extractors.errors import InputError, choices, quoted
 from extractors.features import builtin
@@ -83,6 +83,9 @@ def compare(
     """Ranks every pair, or with `mix` blends the subjects. `against` defaults to the built-ins."""
     only, options = feature_names(features), Options(cores, cpu, steady=steady)
     ours, theirs = inputs.load_all(subject, options), references(against, options)
+    for run in (each.run for each in (*ours, *theirs) if each.run):
+        if unfinished := run.unfinished:
+            caller.current().warn(f"{run.path}: {unfinished}")
     sides = [inputs.workloads_of(ours), inputs.workloads_of(theirs)]
     subjects, wanted = map(each_phase, sides) if phases else sides
     found = (blend if mix else rank)(subjects, wanted, only)

@@ -51,6 +51,11 @@ class Run(Result):
             )
         return found
 
+    @property
+    def unfinished(self) -> str:
+        """Why some of its points or slices are lacking, if any are."""
+        return _why_unfinished(self.manifest, len(self.points), self.path)
+
     def to_dict(self) -> dict[str, Any]:
         manifest = self.manifest
         return {
@@ -119,15 +124,19 @@ def _add_utilization(points: list[Fingerprint], manifest: Manifest, levels: Hier
             )
 
 
-def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list[str]:
-    found = list(manifest.warnings)
+def _why_unfinished(manifest: Manifest, begun: int, path: Path) -> str:
     if manifest.failure:
-        found.append(f"Only {len(points)} of {len(manifest.points)} points ran. {manifest.failure}")
-    elif not manifest.complete:
-        found.append(
-            f"The run was interrupted, with {len(points)} of {len(manifest.points)} points begun. "
-            f"Continue it: {call('run_sweep', resume=True, output=str(path))}"
-        )
+        return f"Only {begun} of {len(manifest.points)} points ran. {manifest.failure}"
+    if manifest.complete:
+        return ""
+    return (
+        f"The run was interrupted, with {begun} of {len(manifest.points)} points begun. "
+        f"Continue it: {call('run_sweep', resume=True, output=str(path))}"
+    )
+
+
+def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list[str]:
+    found = [*manifest.warnings, *filter(None, [_why_unfinished(manifest, len(points), path)])]
     if manifest.host.caches_assumed:
         found.append("The system gives no cache sizes, so the claimed ones are assumed.")
     if (device := manifest.host.device) and device.kind == "cpu":

@@ -118,6 +118,8 @@ def _reduce(
     results: list[Fingerprint | str] = []
     for path in paths:
         try:
+            if path.absolute() not in named:
+                inputs.check_is_stored(path)
             # A fingerprint that lies among traces is often their own pool, saved there earlier.
             if path.absolute() not in named and inputs.kind_of(path) not in ("trace", "record"):
                 raise InputError(f"{path}: only traces and recordings are pooled from a folder.")

@@ -162,6 +162,8 @@ class SweepJob(Job[Run], Settings):
         source = choose.of_plan(manifest.counters, manifest.host)
         progress(Stage("Compiling"), 0, 1)
         if resumes:
+            for own in manifest.user_kernels.values():
+                note(own.announcement(path))
             _build_again(manifest, path)
         else:
             manifest.build = manifest.build or build.build(self.isa, codes_for(manifest.points))
@@ -176,8 +178,10 @@ class SweepJob(Job[Run], Settings):
                     manifest.failure = str(error)
                 with suppress(HostError) if manifest.failure else nullcontext():
                     source.count_points(run, progress)
-                manifest.complete = not manifest.failure
-                run.save_manifest()
+                if manifest.failure:
+                    run.save_manifest()
+                else:
+                    run.finish()
         except KeyboardInterrupt:
             with suppress(PerfprintError):
                 _reduce_and_save(path)

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from extractors import documents, files, units
 from extractors.documents import Seconds, Texts, Written
-from extractors.errors import InputError, quoted
+from extractors.errors import InputError, abridged, quoted
 from extractors.fingerprint import Params, Value
 from extractors.kernels import registry
 from extractors.kernels.knobs import Knob
@@ -47,6 +47,11 @@ class UserKernel(KernelModel):
     values: dict[str, Domain]  # what is swept or searched, where no other values are given
     where: list[str]
     origins: dict[str, str]  # where each knob, and `where`, was written
+
+    def announcement(self, stored_in: Path | None) -> str:
+        """For before it runs from a folder, which may be someone else's."""
+        names = abridged(self.files)
+        return f"Compiling and running the C code that is stored in {stored_in}: {names}."
 
     def code(self, params: Params) -> Code:
         digest = hashlib.sha256(repr((self.name, self.files)).encode()).hexdigest()[:16]

@@ -52,8 +52,7 @@ def record(
             recording.requests = requests
         elif requests:
             manifest.warnings.append("It was cut short, so there are no figures per request.")
-        manifest.complete = True
-        run.save_manifest()
+        run.finish()
     return recording
 
 

@@ -16,9 +16,9 @@ from extractors.fingerprint import Curve, Feature, Fingerprint, Params
 from extractors.host import Host
 from extractors.kernels.user import UserKernel
 from extractors.store import folder
+from extractors.store.folder import LOG
 from extractors.units import format_size
 
-LOG = "evaluations.jsonl"
 _LOG_LIMIT = 256 << 20
 SIMULATED_CAVEAT = "A simulated fit says nothing of IPC or timing."
 

@@ -1,9 +1,11 @@
 """A run folder: manifest.json, trace.csv and features.json."""
 
 import datetime
+import itertools
 import json
 import os
 import re
+import stat
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +22,7 @@ from extractors.trace import Trace
 MANIFEST, TRACE, FEATURES = "manifest.json", "trace.csv", "features.json"
 ROSTER = "fleet.json"  # of a folder of hosts' runs
 KERNELS = "kernels"  # copies of the user's own, for people to read
+LOG, EVALUATIONS = "evaluations.jsonl", "evaluations"  # of a search
 IDLE = -1  # in a sweep's trace, the point of the idle slices
 _JSON_LIMIT = 64 << 20
 
@@ -41,6 +44,21 @@ def check_unused(path: Path, resumable: bool = True) -> None:
     if any((path / name).exists() for name in (MANIFEST, TRACE, FEATURES, ROSTER)):
         or_resume = f", or continue that run with {argument('resume', True)}" if resumable else ""
         raise InputError(f"{path} already holds a run. Choose another folder{or_resume}.")
+
+
+def check_self_contained(path: Path) -> None:
+    """A link in a folder from someone else could lead a write, or a removal, to any file."""
+    written = [path / name for name in (TRACE, LOG, EVALUATIONS, KERNELS)]
+    inside = (path / EVALUATIONS).glob("*"), (path / KERNELS).rglob("*")
+    for entry in itertools.chain(written, *inside):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            found = entry.lstat()
+            is_shared = found.st_nlink > 1 and entry in written
+            if not (stat.S_ISDIR(found.st_mode) or (stat.S_ISREG(found.st_mode) and not is_shared)):
+                raise InputError(
+                    f"{entry} is a link or a special file, and writing there could change "
+                    "something outside the run folder. Replace it with a plain copy."
+                )
 
 
 def read_manifest(path: Path, kind: RunKind | None = None) -> Manifest:
@@ -74,7 +92,13 @@ def has_lost_its_manifest(path: Path) -> bool:
 
 
 def read_trace(path: Path, manifest: Manifest) -> Trace:
-    return tracefile.read(path / TRACE, manifest.counters.notes())
+    trace = tracefile.read(path / TRACE, manifest.counters.notes())
+    if manifest.complete and len(trace) < manifest.windows:
+        raise InputError(
+            f"{path / TRACE}: damaged: it is cut short, at {len(trace):,} of its "
+            f"{manifest.windows:,} windows. Restore it from a copy."
+        )
+    return trace
 
 
 class RunWriter:
@@ -98,6 +122,7 @@ class RunWriter:
                 pass  # some network file systems lock no folders
             if not resume:
                 check_unused(path)
+            check_self_contained(path)
             self._copy_user_kernels()
             self.save_manifest()
             self.trace = tracefile.TraceWriter(path / TRACE)
@@ -115,6 +140,14 @@ class RunWriter:
     def save_manifest(self) -> None:
         text = self.manifest.model_dump_json(indent=1, by_alias=True)
         files.replace(self.path / MANIFEST, text + "\n")
+
+    def finish(self) -> None:
+        """The count lets a reader tell a whole trace from one that was cut in copying."""
+        self.manifest.complete, self.manifest.windows = (
+            True,
+            tracefile.windows_in(self.path / TRACE),
+        )
+        self.save_manifest()
 
     def close(self) -> None:
         self.trace.close()

@@ -120,6 +120,7 @@ class Manifest(Stored):
     perfprint: str = __version__
     created: str = Field(default_factory=_now)
     complete: bool = False
+    windows: int = 0  # in the trace, once it is complete
     command: list[str] = Field(default_factory=lambda: list(caller.current().command_line))
     seed: int = 0
     host: Host

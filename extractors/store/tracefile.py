@@ -20,6 +20,7 @@ from extractors.trace_builder import TraceBuilder, pivoted
 COLUMNS = "point,repeat,start,duration,scope,event,value,unit,counted,scaled,mode,group"
 # Every window ends with this row, so one that a crash cut short can be told from a whole one.
 _LAST_EVENT = "duration_time"
+_LAST_MARK = f",{_LAST_EVENT},".encode()
 _TAIL_BYTES = 16 << 20
 _BLOCK = 2 << 20
 _COLUMN = {name: index for index, name in enumerate(COLUMNS.split(","))}
@@ -41,7 +42,7 @@ class TraceWriter:
         offset = max(0, os.fstat(self._descriptor).st_size - _TAIL_BYTES)
         tail = os.pread(self._descriptor, _TAIL_BYTES, offset)
         tail = tail[: tail.rfind(b"\n") + 1]
-        last = tail.rfind(f",{_LAST_EVENT},".encode())
+        last = tail.rfind(_LAST_MARK)
         return offset + tail.find(b"\n", max(last, 0)) + 1
 
     def append(
@@ -91,6 +92,11 @@ def is_ours(path: Path) -> bool:
     return False
 
 
+def windows_in(path: Path) -> int:
+    with path.open("rb") as file:
+        return sum(_LAST_MARK in line for line in file)
+
+
 def read(path: Path, notes: Notes) -> Trace:
     builder = TraceBuilder(str(path))
     builder.notes = notes
@@ -116,7 +122,7 @@ def read(path: Path, notes: Notes) -> Trace:
 
 
 def _end_of_last_window(data: bytes) -> int:
-    last = data.rfind(f",{_LAST_EVENT},".encode(), 0, data.rfind(b"\n") + 1)
+    last = data.rfind(_LAST_MARK, 0, data.rfind(b"\n") + 1)
     return data.find(b"\n", last) + 1 if last >= 0 else 0
 
 

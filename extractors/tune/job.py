@@ -1,12 +1,13 @@
 """A search as it is asked for, or as its folder remembers it."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from extractors import host as hosts
 from extractors import inputs
-from extractors.caller import Progress, argument, call, silent
+from extractors.caller import Progress, argument, call, note, silent
 from extractors.errors import InputError
 from extractors.features.extraction import Options
 from extractors.fingerprint import Fingerprint, feature_names
@@ -72,11 +73,22 @@ class TuneJob(Job[Fit], Problem):
             raise InputError(
                 f"{path} was begun on {manifest.host.processor.name}. Resume it there."
             )
+        _announce_stored_code(stored, path)
         budget = {"evaluations": self.evaluations or stored.evaluations, "max_time": self.max_time}
         return TuneJob.checked(**dict(stored) | budget, resume=True)
 
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Fit:
         return Tuner(self).run(output, progress, self.resume)
+
+
+def _announce_stored_code(stored: Problem, path: Path) -> None:
+    """The folder may be someone else's, so nothing in it runs unseen."""
+    space = stored.space
+    if space and space.user_kernel:
+        note(space.user_kernel.announcement(path))
+    for kind, words in (("build", space.build if space else []), ("command", stored.command)):
+        if words:
+            note(f"Running the {kind} that is stored in {path}: {shlex.join(words)}")
 
 
 def _one_target(given: Loadable, options: Options) -> Fingerprint:

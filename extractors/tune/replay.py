@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from extractors import files, paths
+from extractors.caller import note
 from extractors.errors import InputError
 from extractors.jobs.sweep import SweepJob
 from extractors.kernels import regions
@@ -34,6 +35,8 @@ def job_for(fit: Fit, seconds: float, knobs: Mapping[str, object], **settings: A
         raise InputError(
             f"This is a fit of your own command. Run that with: {describe(fit.params)}"
         )
+    if fit.user_kernel:
+        note(fit.user_kernel.announcement(fit.path))
     if settings.get("llc_size") is None and fit.is_simulated:
         settings["llc_size"] = fit.llc_bytes
     settings["simulator"] = settings.get("simulator") or fit.simulator

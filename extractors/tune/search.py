@@ -16,6 +16,7 @@ from extractors.errors import HostError
 from extractors.fingerprint import Params, Value
 from extractors.reasons import Reason
 from extractors.store.fits import Baseline, Evaluation, Step, describe, read_log, save_log
+from extractors.store.folder import EVALUATIONS
 from extractors.tune.goal import Goal
 from extractors.tune.subjects import Subject
 from extractors.tune.surrogate import Proposals
@@ -118,7 +119,7 @@ class Search:
         if heed_clock and started > self._deadline and self.history:
             return results
         first = len(self.history) + 1
-        folders = [self.folder / "evaluations" / f"{first + n:03}" for n in range(len(batch))]
+        folders = [self.folder / EVALUATIONS / f"{first + n:03}" for n in range(len(batch))]
         for folder in folders:  # what an interruption left unfinished
             shutil.rmtree(folder, ignore_errors=True)
         self._report(stages[0])

@@ -152,8 +152,7 @@ class Tuner:
                     f"Interrupted. Continue with: {call('tune_to', resume=True, output=str(path))}"
                 )
                 raise
-            manifest.complete = True
-            writer.save_manifest()
+            writer.finish()
         return load_fit(path)
 
     def _outcome(self, finder: Search, final: Evaluation) -> tuple[Outcome, list[str]]:
