@@ -10,16 +10,16 @@ KINDS = ("production", "benchmark")
 
 
 @functools.cache
-def _shipped() -> dict[str, Fingerprint]:
+def _document(kind: str) -> documents.Document:
+    return documents.read(CONFIGS / "fingerprints" / f"{kind}.yaml")
+
+
+def builtin_fingerprints() -> dict[str, Fingerprint]:
+    """By name, production services first. Each call makes them anew, for its caller to keep."""
     found = {}
     for kind in KINDS:
-        document = documents.read(CONFIGS / "fingerprints" / f"{kind}.yaml")
+        document = _document(kind)
         for entry in document.data:
             described = documents.Document(document.name, entry | {"kind": kind})
             found[entry["name"]] = from_document(described, entry["name"])
     return found
-
-
-def builtin_fingerprints() -> dict[str, Fingerprint]:
-    """By name, production services first."""
-    return {name: each.model_copy(deep=True) for name, each in _shipped().items()}

@@ -130,7 +130,8 @@ class Columns:
     def _scaled(self, columns: list[int]) -> Floats:
         """In column order, in which summing a few columns is many times as quick."""
         values = self.trace.values.T[columns].T
-        values *= [self.trace.series[column].scale for column in columns]
+        if any(self.trace.series[column].unit for column in columns):
+            values *= [self.trace.series[column].scale for column in columns]
         return values
 
     def _sum(self, columns: list[int]) -> Floats:

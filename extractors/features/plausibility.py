@@ -25,8 +25,11 @@ _SLACK_SECONDS = 0.09  # by which a busy host can delay perf
 _MOST_GAPS = 1000
 _SURELY_FIRST = 2.0  # seconds: a stamp below it is taken to end a run's first interval
 _OUT_OF_LINE = 3  # times an event's median
-_BUSY = 1e9  # instructions or cycles, in which every cache and predictor misses at least once
+_BUSY = 1e8  # instructions or cycles, in which every cache and predictor misses at least once
+_MANY_ACCESSES = 1e7  # to a cache, of which one at least would miss
 _NEVER_ZERO = ("ipc", "l1d_mpki", "l2_mpki", "llc_mpki", "branch_mpki")
+# Features whose events count what reaches a cache, the nearest first.
+_REACHED_BY = {"llc_mpki": ("llc_miss_ratio", "l2_mpki", "l1d_mpki"), "l2_mpki": ("l1d_mpki",)}
 _DRAM_IS_NEVER_IDLE = ("dram_read_gbps", "dram_gbps", "dram_bytes_per_ki")
 _EQUAL = 1e-4
 _MOST_TOPDOWN = 1.25  # multiplexed shares do not add up exactly
@@ -187,12 +190,23 @@ def _without_stuck_events(trace: Trace, found: Reduction) -> Trace:
         is_rounded = any(event in trace.notes.meanings for event in events)
         if name == "dram_write_gbps":
             stuck += events * (is_busy and not is_rounded)
+        elif name in _REACHED_BY and _is_seldom_reached(name, found):
+            continue
         elif is_busy or (name in _DRAM_IS_NEVER_IDLE and not is_rounded):
             stuck += events
     if not stuck:
         return trace
     why = "the count is zero throughout on a busy host, so the counter is not working"
     return _voided(trace, dict.fromkeys(stuck), trace.point >= 0, why)
+
+
+def _is_seldom_reached(name: str, found: Reduction) -> bool:
+    """A loop that lives in an inner cache may truly never miss an outer one."""
+    for cause in (each for each in _REACHED_BY[name] if each in found.operands):
+        own = found.operands[cause].keys() - found.operands[name].keys()
+        if accesses := sum(np.nansum(found.operands[cause][event]) for event in own):
+            return bool(accesses < _MANY_ACCESSES)
+    return False
 
 
 def _with_equal_pair_marked(trace: Trace, found: Reduction) -> Trace:

@@ -58,13 +58,18 @@ def reduce_repeats(trace: Trace, points: WindowGroups) -> list[Reduction]:
 def _reduce(trace: Trace, groups: WindowGroups, by_median: bool) -> list[Reduction]:
     columns, notes = Columns(trace), trace.notes
     recipes = catalog.recipes({*columns.live, *_time_in(trace)}, notes.vendor, notes.quantities)
+    failed = dict.fromkeys(columns.dead, "not counted" if notes.has_counts else "not in the trace")
+    failed |= notes.unavailable
+    wished = catalog.recipes(
+        {*columns.live, *failed, *_time_in(trace)}, notes.vendor, notes.quantities
+    )
     results = [Reduction() for _ in range(groups.count)]
     for name, spec in catalog.features().items():
         if spec.optional and name not in recipes:
             continue
         try:
             if name not in recipes:
-                raise UnusableError(_why_no_recipe(name, spec, columns))
+                raise UnusableError(_why_no_recipe(spec, wished.get(name), failed, columns))
             with np.errstate(all="ignore"):
                 _Evaluation(name, recipes[name], columns, groups).add_to(results, by_median)
         except UnusableError as error:
@@ -181,21 +186,15 @@ def _is_hybrid(trace: Trace) -> bool:
     return any(kind == "core_type" for series in trace.series for kind, _ in series.scope)
 
 
-def _why_no_recipe(name: str, spec: FeatureSpec, columns: Columns) -> str:
-    trace, notes = columns.trace, columns.trace.notes
-    failed = dict.fromkeys(columns.dead, "not counted") | notes.unavailable
-    wished = catalog.recipes(
-        {*columns.live, *failed, *_time_in(trace)}, notes.vendor, notes.quantities
-    )
-    if name not in wished:
+def _why_no_recipe(
+    spec: FeatureSpec, wished: Recipe | None, failed: dict[str, str], columns: Columns
+) -> str:
+    """`wished` is the recipe that it would have if the failed events had been counted."""
+    if not wished:
         return Reason("no_events", f"needs {spec.needs.format(cores=argument('cores'))}")
-    failed |= {
-        key: "not in the trace"
-        for key in columns.dead.keys() - notes.unavailable.keys()
-        if not notes.has_counts
-    }
-    spelling = {series.key: series.event for series in trace.series}
-    lacking = [event for event in wished[name].events if event not in columns.live]
+    trace = columns.trace
+    spelling = {key: trace.series[each[-1]].event for key, each in trace.by_key.items()}
+    lacking = [event for event in wished.events if event not in columns.live]
     named = (re.sub("_weight(ed)?$", "", spelling.get(event, event)) for event in lacking)
     causes = (f"{each}: {failed[event]}" for each, event in zip(named, lacking, strict=True))
     return "; ".join(dict.fromkeys(causes))

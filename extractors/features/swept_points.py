@@ -55,8 +55,8 @@ def corrected_slices(path: Path, manifest: Manifest) -> Slices:
     fewest = min(map(len, causes.values()), default=0)
     if not is_whole or (manifest.complete and (len(causes) < count or fewest < manifest.repeats)):
         raise InputError(
-            f"{path / store.TRACE}: damaged: it does not hold all the slices of the points in "
-            f"{store.MANIFEST}. Restore the folder from a copy."
+            f"{path / store.TRACE}: damaged: it does not hold the points of {store.MANIFEST}, "
+            "or not all their slices. Restore the folder from a copy."
         )
     # A point with no clean slice keeps them all: it is flagged, not dropped.
     is_clean = np.array([not cause for cause in every], bool)

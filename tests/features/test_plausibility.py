@@ -72,6 +72,12 @@ def test_no_misses_in_a_moments_work_is_believed(extract_text):
     assert (values(found.features), found.warnings) == ({"llc_mpki": 0}, [])
 
 
+@pytest.mark.parametrize("cause", ["LLC-loads", "L1-dcache-load-misses"])
+def test_no_misses_in_a_cache_that_is_seldom_reached_is_believed(extract_text, cause):
+    counts = {"instructions": 50 * G, cause: 40_000, "LLC-load-misses": 0}
+    assert extract_text(csv((1, counts))).features["llc_mpki"].value == 0
+
+
 def test_misses_a_few_counts_from_references_are_suspect_but_a_stream_is_not(extract_text):
     for misses, flag in ((G // 50 + 17, "suspect"), (G // 51, "")):
         found = extract_text(csv(*((n, USUAL | {"LLC-load-misses": misses}) for n in (1, 2))))
