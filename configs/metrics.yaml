@@ -177,6 +177,7 @@ ratios:
       - dram_throughput_avg_pct_of_peak_sustained_elapsed / 100
       - gpu_dram_throughput_avg_pct_of_peak_sustained_elapsed / 100
       - dram_throughput / 100
+      - sol_dram / 100  # in older versions of Nsight Compute
   topdown_frontend:
     weights: *per_cycle
     formulas:
