@@ -153,7 +153,7 @@ def _walk(parent: Path) -> Iterator[Path]:
 
 
 def check_is_stored(path: Path) -> None:
-    """For what was found in a folder, and not named: nobody may ever write to a pipe there."""
+    """Refuses a pipe or device that was found in a folder: reading it could wait for ever."""
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path}: a pipe or a device, not a file. To read it, name it.")
 
@@ -174,10 +174,13 @@ def _is_fingerprint(path: Path) -> bool:
     except OSError as error:
         raise files.unreadable(path, error) from None
     head = start.decode(files.encoding_of(start), errors="replace")
+    if not _FEATURES_KEY.search(head):
+        return False
+    if head.startswith("{"):
+        return True
     from extractors.readers import formats
 
-    # A recorded program may print such a line too.
-    return bool(_FEATURES_KEY.search(head)) and (head[0] == "{" or not formats.recognises(head))
+    return not formats.recognises(head)  # a recorded program may print such a line too
 
 
 def _exists(path: Path) -> bool:

@@ -21,7 +21,7 @@ _LONGEST_WARM_UP, _LONGEST_COOL_DOWN = 1 / 3, 0.1  # of the busy time
 
 def activity(trace: Trace, timelines: dict[str, Floats]) -> Floats | None:
     """How much work goes on in each interval, by the best measure that the trace has."""
-    resolver = catalog.Resolver({each.key for each in trace.series}, trace.notes.vendor, {})
+    resolver = catalog.Resolver(set(trace.by_key), trace.notes.vendor, {})
     for recipe in filter(None, map(resolver.quantity, ("instructions", "cycles", "busy_seconds"))):
         if not np.isnan(amounts := trace.total(recipe.events[0])).all():
             with np.errstate(all="ignore"):  # a task that did not run is <not counted>

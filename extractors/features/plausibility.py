@@ -103,7 +103,7 @@ def _starts_cut_off(trace: Trace, run: Indices, lengths: Floats) -> bool:
     following = median_low(lengths[run[1 : max(2, min(4, len(run) - 1))]].tolist())
     if not _is_too_long(lengths[run[:1]], following)[0]:
         return False
-    # A run's last interval is often short, so one that follows shows less than two do.
+    # A run's last interval is often short. With only that one to compare with, ask for more proof.
     if len(run) == 2 and (
         first < _SURELY_FIRST or not _lacks_counts(trace, run[0], run, first, following)
     ):
@@ -181,7 +181,7 @@ def _without_stuck_events(trace: Trace, found: Reduction) -> Trace:
     ]
     if not zero or trace.notes.device != "cpu":
         return trace
-    resolver = catalog.Resolver({each.key for each in trace.series}, trace.notes.vendor, {})
+    resolver = catalog.Resolver(set(trace.by_key), trace.notes.vendor, {})
     recipes = filter(None, map(resolver.quantity, ("instructions", "cycles")))
     is_busy = any(np.nansum(trace.total(each.events[0])) >= _BUSY for each in recipes)
     stuck = []
@@ -225,7 +225,7 @@ def _with_equal_pair_marked(trace: Trace, found: Reduction) -> Trace:
 
 def _voided(trace: Trace, keys: Iterable[str], windows: Mask, why: str) -> Trace:
     wanted = {*keys}
-    columns = [n for n, series in enumerate(trace.series) if series.key in wanted]
+    columns = [column for key in wanted for column in trace.by_key.get(key, [])]
     values = trace.values.copy(order="F")
     values[np.ix_(windows, np.array(columns, np.intp))] = math.nan
     if np.isnan(values[:, columns]).all():

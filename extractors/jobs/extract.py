@@ -120,9 +120,11 @@ def _reduce(
         try:
             if path.absolute() not in named:
                 inputs.check_is_stored(path)
-            # A fingerprint that lies among traces is often their own pool, saved there earlier.
-            if path.absolute() not in named and inputs.kind_of(path) not in ("trace", "record"):
-                raise InputError(f"{path}: only traces and recordings are pooled from a folder.")
+                # A fingerprint that lies among traces is often their own pool, saved there earlier.
+                if inputs.kind_of(path) not in ("trace", "record"):
+                    raise InputError(
+                        f"{path}: only traces and recordings are pooled from a folder."
+                    )
             found = _whole(path, options)
         except InputError as error:
             results.append(str(error))

@@ -143,10 +143,8 @@ class RunWriter:
 
     def finish(self) -> None:
         """The count lets a reader tell a whole trace from one that was cut in copying."""
-        self.manifest.complete, self.manifest.windows = (
-            True,
-            tracefile.windows_in(self.path / TRACE),
-        )
+        self.manifest.windows = tracefile.windows_in(self.path / TRACE)
+        self.manifest.complete = True
         self.save_manifest()
 
     def close(self) -> None:

@@ -104,7 +104,7 @@ def _of_table(line: str, header: str, separator: str) -> _Row | None:
     stamp = float(cells.pop(0)) if cells and _STAMP.fullmatch(cells[0]) else math.nan
     place = _PLACE.fullmatch(cells[0]) if cells else None
     del cells[: (2 if place[1] else 1) if place else 0]  # an aggregate comes with its CPUs
-    cgroup = cells.pop(0) if cells and cells[0][:1].isalpha() | (cells[0][:1] == "/") else ""
+    cgroup = cells.pop(0) if cells and (cells[0][:1].isalpha() or cells[0][:1] == "/") else ""
     if not cells or not all(_NUMBER.fullmatch(each) or each.isdigit() for each in cells if each):
         return None
     if (len(cells) >= len(titles)) if separator else (len(cells) == len(titles)):
