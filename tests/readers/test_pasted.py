@@ -3,6 +3,7 @@
 import pytest
 
 from extractors.errors import InputError
+from extractors.readers import formats
 from tests.readers.test_formats import perf_rows
 from tests.readers.test_perf_quirks import BASIC, csv, text
 from tests.support import values
@@ -305,3 +306,16 @@ def test_a_file_cut_inside_its_last_number(extract_text):
 def test_an_unknown_form_is_told_the_nearest(extract_text, content, advice):
     with pytest.raises(InputError, match=advice):
         extract_text(content)
+
+
+@pytest.mark.parametrize(("field", "place"), [("cluster", "S0-D0-CLS"), ("cache", "S0-D0-L3-ID")])
+def test_json_metrics_of_two_places_are_one_interval(tmp_path, field, place):
+    rows = (
+        f'{{"interval" : {end}.000000000, "{field}" : "{place}{n}", "insn per cycle" : "1.50"}}\n'
+        for end in (1, 2)
+        for n in (0, 1)
+    )
+    (path := tmp_path / "metrics.json").write_text("".join(rows))
+    trace = formats.read(path)
+    assert trace.duration.tolist() == [1, 1]
+    assert {each.scope[0][1] for each in trace.series} == {f"{place}0", f"{place}1"}

@@ -44,7 +44,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
         if core_type := re.search(r"cpu_\w+", fields.get("metricgroup", "")):
             into.core_type = core_type[0]
         if share := counts.topdown(fields.get("metric-value", ""), fields.get("metric-unit", "")):
-            into.add_share(share, _place(fields) or None)
+            into.add_share(share, place_of(fields) or None)
 
     bulk.read(source, into, bulk.Lines(take, _located, lambda line: '"metric' in line, "."))
     mender.finish()
@@ -68,7 +68,7 @@ def _fields(line: str) -> dict[str, str]:
     return {key: str(value) for key, value in fields.items() if value is not None}
 
 
-def _place(fields: dict[str, str]) -> str:
+def place_of(fields: dict[str, str]) -> str:
     place = next((fields[key] for key in _PLACES if key in fields), "")
     return f"CPU{place}" if place.isdigit() else place
 
@@ -83,7 +83,7 @@ def _count(fields: dict[str, str]) -> Count | None:
             event=fields["event"] if fields.get("aggregate-number") != "0" else "",
             value=math.nan if absence else numbers.decimal(fields["counter-value"]),
             time=numbers.decimal(fields["interval"]) if "interval" in fields else None,
-            place=_place(fields),
+            place=place_of(fields),
             cgroup=fields.get("cgroup", ""),
             unit=fields.get("unit", ""),
             share=numbers.decimal(fields.get("pcnt-running", "100")) / 100,

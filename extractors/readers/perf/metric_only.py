@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from extractors.readers import metrics, numbers
-from extractors.readers.perf import counts
+from extractors.readers.perf import counts, jsonl
 from extractors.readers.perf.counts import AGGREGATE
 from extractors.readers.samples import Samples
 from extractors.readers.source import Source, first_line
@@ -31,7 +31,6 @@ _OF_PLACE = {"#", "time", "cpu", "cpus", "core", "die", "socket", "node", "cgrou
 _PLACE = re.compile(rf"({AGGREGATE})|CPU\d+")
 _STAMP = re.compile(r"\d+\.\d{9}")
 _NUMBER = re.compile(r"-?\d+[.,]\d+%?|\d+%")
-_JSON_PLACES = ("cpu", "core", "die", "socket", "node", "thread")
 
 
 class _Row(NamedTuple):
@@ -121,7 +120,4 @@ def _of_json(line: str) -> _Row | None:
         stamp = float(fields.get("interval", "nan"))
     except (ValueError, RecursionError):
         return None
-    place = next((fields[key] for key in _JSON_PLACES if key in fields), "")
-    return _Row(
-        stamp, f"CPU{place}" if place.isdigit() else place, fields.get("cgroup", ""), fields
-    )
+    return _Row(stamp, jsonl.place_of(fields), fields.get("cgroup", ""), fields)
