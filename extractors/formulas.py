@@ -4,6 +4,7 @@ import ast
 import functools
 import operator
 import re
+import threading
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from extractors.errors import quoted
 
 MAX_LENGTH = 1000
 MAX_NODES = 400
+# In Python 3.11.7, ast.parse fails now and then in two threads at once (CPython gh-106905).
+_ONE_PARSER = threading.Lock()
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -78,7 +81,7 @@ def parse(text: str) -> Formula:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"a formula may have at most {MAX_LENGTH} characters")
     try:
-        with warnings.catch_warnings():
+        with _ONE_PARSER, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
