@@ -29,6 +29,8 @@ cycles:
   - cycles_not_in_halt
   - unhalted_cycles
 busy_seconds: [busy_time]
+package_joules: [{formula: energy_pkg, socket_wide: true}]
+dram_joules: [{formula: energy_ram, socket_wide: true}]
 
 # Demand loads only.
 llc_load_misses: [llc_load_misses, ll_cache_miss_rd]
@@ -51,6 +53,7 @@ other_llc_misses:
   - mem_load_retired_l3_miss
   - mem_load_uops_retired_l3_miss
   - ls_any_fills_from_sys_dram_io_all
+  - ls_refills_from_sys_dram_io
   - sim_llc_misses
 # The kernel maps cache-misses to the LLC on Intel, the L2 on AMD and the L1D on Arm.
 generic_llc_misses:

@@ -10,6 +10,7 @@
 #   tolerance  the gap that counts as one: a ratio less one for rates, a difference for shares
 #   at_most    no hardware exceeds it; a value past it is reported as impossible
 #   optional   it has no meaning for most workloads, which do not list it as missing
+#   of_host    it describes the host under the workload, so it enters no match and no fit
 #   derived_from  it can be had wherever that other feature can
 #   needs      what to tell a user who lacks the feature; {cores} stands for that argument
 
@@ -302,3 +303,32 @@ topdown_retiring:
   description: Issue slots that did useful work
   direction: higher
   formulas: [retiring_slots / issue_slots]
+
+package_watts: &watts
+  description: Power of the processor packages, from RAPL
+  family: power
+  scale: per_second
+  unit: W
+  floor: 1
+  at_most: 20000
+  optional: true
+  of_host: true
+  needs: RAPL, on bare metal, and the right to count the whole host
+  formulas: [package_joules / seconds]
+dram_watts:
+  <<: *watts
+  description: Power of the DRAM, from RAPL
+  formulas: [dram_joules / seconds]
+frequency_ghz:
+  description: The clock at which busy CPUs ran
+  family: power
+  scale: per_busy_second
+  unit: GHz
+  floor: 0.1
+  at_most: 7
+  optional: true
+  of_host: true
+  needs: the APERF and MPERF registers, or cycles and CPU time
+  formulas:
+    - msr_aperf / msr_mperf * msr_tsc / task_clock / 1e9
+    - cycles / busy_seconds / 1e9

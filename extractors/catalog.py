@@ -97,6 +97,7 @@ class FeatureSpec(Measure):
     scale: Scale = "other"
     at_most: float
     optional: bool = False
+    of_host: bool = False
     derived_from: str = ""
     needs: str
     formulas: list[Alternative] = []
@@ -143,6 +144,11 @@ def _shipped(name: str, model: type[ModelType]) -> dict[str, ModelType]:
 @functools.cache
 def features() -> dict[str, FeatureSpec]:
     return _shipped("features", FeatureSpec)
+
+
+@functools.cache
+def features_of_host() -> frozenset[str]:
+    return frozenset(name for name, spec in features().items() if spec.of_host)
 
 
 def expected_features() -> list[str]:

@@ -241,7 +241,8 @@ class Fingerprint(Result, _Provenance):
     @property
     def comparable(self) -> dict[str, Feature]:
         """The features that may enter a match."""
-        return {name: feature for name, feature in self.features.items() if not feature.flag}
+        left_out = catalog.features_of_host()
+        return {n: each for n, each in self.features.items() if not (each.flag or n in left_out)}
 
     @property
     def simulated_by(self) -> Literal["builtin", "callgrind"] | None:

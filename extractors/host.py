@@ -14,7 +14,7 @@ from extractors.files import system_text
 from extractors.units import parse_number
 
 ROOT = Path("/")
-_VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd", "HygonGenuine": "hygon"}
+VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd", "HygonGenuine": "hygon"}
 # For kernels that list no caches. Sizes near the top of the market keep "beyond the LLC" true.
 _ASSUMED_CACHES = ((1, 32 << 10, 8), (2, 1 << 20, 16), (3, 64 << 20, 16))
 
@@ -125,7 +125,7 @@ def detect(root: Path = ROOT, allowed: Iterable[int] | None = None) -> Host:
         hostname=platform.node(),
         arch="aarch64" if "CPU part" in info else platform.machine(),
         kernel=platform.release(),
-        processor=_processor(info),
+        processor=processor_of(info),
         virtual="hypervisor" in info.get("flags", "").split(),
         smt=system_text(root / "sys/devices/system/cpu/smt/active") == "1",
         cpus=_cores_first(root, ids),
@@ -145,7 +145,7 @@ def _integer(text: str | None) -> int:
     return int(text, 0) if text and re.fullmatch(r"-?(0|[1-9]\d*|0x[\da-f]+)", text) else 0
 
 
-def _processor(info: dict[str, str]) -> Processor:
+def processor_of(info: dict[str, str]) -> Processor:
     if "CPU part" in info:
         return Processor(
             name=f"Arm core {info.get('CPU implementer')}/{info['CPU part']}",
@@ -156,7 +156,7 @@ def _processor(info: dict[str, str]) -> Processor:
         )
     return Processor(
         name=info.get("model name", "unknown CPU"),
-        vendor=_VENDORS.get(info.get("vendor_id", ""), "other"),
+        vendor=VENDORS.get(info.get("vendor_id", ""), "other"),
         family=_integer(info.get("cpu family")),
         model=_integer(info.get("model")),
         stepping=_integer(info.get("stepping")),

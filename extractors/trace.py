@@ -118,6 +118,9 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     ceilings: dict[str, float] = field(default_factory=dict)  # the tool's peaks, by host feature
     unread_events: list[str] = field(default_factory=list)  # raw codes that no table explains
+    stated: dict[str, list[str]] = field(default_factory=dict)  # by the printed script, of its host
+    caches: dict[Literal["l1i", "l1d", "l2", "llc"], float] = field(default_factory=dict)
+    never_zero: set[str] = field(default_factory=set)  # keys that read zero only if they are dead
     benchmarks: dict[str, Benchmark] = field(default_factory=dict)  # where points are a sweep's
 
     def warn(self, message: str) -> None:

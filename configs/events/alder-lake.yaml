@@ -27,8 +27,13 @@ events:
     - cpu_atom/event=0x85,umask=0x0e/
   slots: cpu_core/slots/
   int_misc.uop_dropping: ~
+  topdown.slots_p: ~
+  topdown.backend_bound_slots: ~
+  uops_retired.slots: ~
+  idq_uops_not_delivered.core: ~
   cas_count_read: ~
   cas_count_write: ~
   data_read: uncore_imc_free_running/data_read/
   data_write: uncore_imc_free_running/data_write/
-quantities: {frontend_slots: ~, backend_slots: ~, bad_speculation_slots: ~}
+quantities:
+  {issue_slots: ~, frontend_slots: ~, backend_slots: ~, retiring_slots: ~, bad_speculation_slots: ~}

@@ -1,3 +1,3 @@
 description: NVIDIA Grace, for --cpu. On the host itself neoverse-v2 finds the same PMUs
 inherits: neoverse-v2
-optional_pmus: [arm_cmn]
+events: {hnf_*: ~, hns_*: ~}

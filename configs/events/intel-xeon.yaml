@@ -13,6 +13,4 @@ events:
   dtlb_load_misses.walk_completed: event=0x08,umask=0x0e
   itlb_misses.walk_completed: event=0x85,umask=0x0e
   br_misp_retired.all_branches: event=0xc5
-  # The kernel's aliases, since the codes differ by generation. It scales them to MiB.
-  cas_count_read: uncore_imc/cas_count_read/
-  cas_count_write: uncore_imc/cas_count_write/
+  cas_count_*_sch*: ~

@@ -3,7 +3,6 @@ inherits: arm
 aliases: [n1, graviton2, altra]
 match: [{family: 0x41, models: 0xd0c}]
 events:
-  l2d_cache_refill: event=0x17
   # Reads only, and of the system-level cache only if firmware has set CPUECTLR.EXTLLC.
   ll_cache_rd: event=0x36
   ll_cache_miss_rd: event=0x37

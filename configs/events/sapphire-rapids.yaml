@@ -9,5 +9,7 @@ events:
   int_misc.uop_dropping: event=0xad,umask=0x10
   int_misc.clears_count: ~
 quantities:
-  backend_slots: topdown_be_bound
-  bad_speculation_slots: topdown_bad_spec + int_misc_uop_dropping
+  backend_slots: [topdown_be_bound, topdown_backend_bound_slots]
+  bad_speculation_slots:
+    - topdown_bad_spec + int_misc_uop_dropping
+    - max(0, topdown_slots_p - frontend_slots - backend_slots - retiring_slots)

@@ -9,6 +9,8 @@ events:
   int_misc.recovery_cycles: event=0x0d,umask=0x01
   int_misc.recovery_cycles_any: event=0x0d,umask=0x01,any=1
   cpu_clk_unhalted.thread_any: event=0x3c,any=1
+  slots: ~
+  topdown-*: ~
 quantities:
   issue_slots: 4 * cycles
   recovery_slots: 4 * int_misc_recovery_cycles

@@ -113,12 +113,21 @@ def run_doctor(
     counters: str = "auto",
     llc_size: int | str | None = None,
     simulator: str | None = None,
+    output: str | Path | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Diagnosis:
-    """How this host can get each feature. `validate` holds each counter to a known answer."""
+    """How this host can get each feature. `validate` holds each counter to a known answer.
+
+    `output` is a file for the evidence, which names no host and so can be sent to others.
+    """
     return DoctorJob.checked(
-        validates=validate, counters=counters, llc_size=llc_size, simulator=simulator
-    ).run(None, progress)
+        validates=validate,
+        counters=counters,
+        llc_size=llc_size,
+        simulator=simulator,
+        overwrite=overwrite,
+    ).run(output, progress)
 
 
 def cost_graph(

@@ -1,5 +1,6 @@
 """perfprint doctor"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,6 +15,13 @@ def doctor(
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
     simulator: common.SimulatorOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "-o", "--output", metavar="FILE", help="Write the evidence, with no host name in it."
+        ),
+    ] = None,
+    force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
     """Say how this host can get each feature, or why not and what to do."""
@@ -27,6 +35,8 @@ def doctor(
             counters=counters,
             llc_size=llc_size,
             simulator=simulator,
+            output=output,
+            overwrite=force,
             progress=progress,
         )
     findings = found.validation
@@ -36,10 +46,17 @@ def doctor(
         report.show_diagnosis(found)
         if findings:
             report.show_findings(findings)
+    if output:
+        terminal.note(f"Wrote {output}. It names no host, user or path.")
     if findings is None:
         return
     if not findings or any(each.is_simulated for each in findings):
         did = "Only the simulation was checked" if findings else "There was nothing to check"
         terminal.note(f"{did}: no hardware counter was read, and the event table stays unverified.")
-    if not found.passed:
+    if unsure := [each for each in findings if each.inconclusive]:
+        terminal.note(
+            f"{len(unsure)} of {len(findings)} checks are inconclusive: {unsure[0].inconclusive}. "
+            "Their events stay in use, unverified. Validate again when the host is quiet."
+        )
+    if not findings or any(each.failed for each in findings):
         raise typer.Exit(1)

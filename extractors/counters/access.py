@@ -22,8 +22,8 @@ def no_uncore() -> Reason:
     return Reason(
         "no_uncore",
         "this host exposes no memory-controller PMU",
-        "Use bare metal with its uncore driver loaded (intel_uncore, amd_uncore, arm-cmn or "
-        "nvidia_cspmu)",
+        "Use bare metal, and load its driver with modprobe: intel_uncore, amd_uncore, arm-cmn or "
+        "nvidia_cspmu",
         argument("counters", "simulate"),
     )
 

@@ -43,6 +43,11 @@ class Event(Stored):
         return event_key(self.name)
 
     @property
+    def has_modes(self) -> bool:
+        """Whether it can count user mode alone. Other PMUs refuse the exclusion bits."""
+        return not self.shared and self.pmu != "msr"
+
+    @property
     def core_type(self) -> str:
         return self.pmu if self.cpus and not self.shared else ""
 
@@ -88,14 +93,15 @@ def _on_pmu(name: str, terms: str, pmu: Pmu, hybrid: bool) -> Event:
         kind, config = GENERIC[terms]
         config |= pmu.type << _PMU_TYPE_SHIFT if hybrid else 0
         return Event(name=name, pmu=pmu.name, type=kind, config=config, cpus=cpus)
-    if not pmu.is_core and not cpus:
+    is_shared = not pmu.is_core and pmu.name != "msr"
+    if is_shared and not cpus:
         raise EncodingError(f"the {pmu.name} PMU names no CPU to open it on")
     encoding = pmu.encode(terms)
     return Event(
         name=name,
         pmu=pmu.name,
         type=pmu.type,
-        shared=not pmu.is_core,
+        shared=is_shared,
         cpus=cpus,
         scale=encoding.scale,
         unit=encoding.unit,

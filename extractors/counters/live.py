@@ -72,7 +72,7 @@ class Sampler:
             for turn, group in _numbered_groups(plan):
                 for place in _places_of(group, places):
                     scope: Scope = (("socket", f"S{sockets[place.cpu]}"),) if place.cpu >= 0 else ()
-                    self._open(turn, group, place, scope, plan.user_only and not group[0].shared)
+                    self._open(turn, group, place, scope, plan.user_only and group[0].has_modes)
         except BaseException:
             self.close()
             raise
@@ -81,7 +81,7 @@ class Sampler:
         self, turn: int, group: Group, place: Attachment, scope: Scope, user_only: bool
     ) -> None:
         first = group[0]
-        attr = place.attr | (Attr.USER_ONLY if user_only else Attr.NONE)
+        attr = place.attr | Attr.DISABLED | (Attr.USER_ONLY if user_only else Attr.NONE)
         try:
             opened = OpenGroup(group, place.pid, place.cpu, attr, place.cgroup)
         except ProcessLookupError:
@@ -119,8 +119,7 @@ class Sampler:
 
 
 def _numbered_groups(plan: CounterPlan) -> Iterator[tuple[int, Group]]:
-    if plan.software:
-        yield 0, plan.software
+    yield from ((0, group) for group in plan.in_every_pass)
     for turn, groups in enumerate(plan.passes):
         yield from ((turn, group) for group in groups)
 

@@ -11,7 +11,7 @@ from extractors.counters import access, events
 from extractors.counters.events import Event, Group
 from extractors.counters.simulation import Simulation
 from extractors.counters.sysfs import EncodingError, NoSuchPmuError, Pmu
-from extractors.counters.tables import EventTable
+from extractors.counters.tables import EventTable, Siblings
 from extractors.documents import Sentence, Stored
 from extractors.fingerprint import CounterSummary
 from extractors.reasons import Reason, has_code
@@ -20,10 +20,9 @@ from extractors.trace import Notes, Series, event_key
 RESTRICTED_COUNTERS = 4
 SHARED_COUNTERS = 4
 _CLOCKS = {catalog.SECONDS, "busy_time"}
+_NO_DIRECTION = Reason("no_direction", "this host counts DRAM reads and writes only together")
 
 Mode = Literal["pmu", "simulate", "none"]
-# What runs on the other thread of each measured core.
-Siblings = Literal["idle", "counted", "unknown"]
 
 
 class CounterPlan(Stored):
@@ -38,9 +37,11 @@ class CounterPlan(Stored):
     vendor: str = ""
     quantities: dict[str, list[str]] = {}
     software: Group = []
+    meters: list[Group] = []  # energy and the clock
     user_only: bool = True
     # Each pass is groups that fit on the hardware together: one on each PMU.
     passes: list[list[Group]] = []
+    apart: list[str] = []  # keys of the events whose formula fits in no one pass
     gaps: dict[str, Sentence] = {}  # by feature, why these counters cannot give it
     may_be_zero: list[str] = []
     silent: dict[str, str] = {}  # by event key, why a count of zero is not believed
@@ -52,6 +53,10 @@ class CounterPlan(Stored):
     def counts_apart(self) -> bool:
         """In passes of their own, not while the workload is timed."""
         return bool(self.simulation or self.profiler)
+
+    @property
+    def in_every_pass(self) -> list[Group]:
+        return [group for group in (self.software, *self.meters) if group]
 
     def notes(self) -> Notes:
         meanings = dict(self.meanings)
@@ -90,29 +95,37 @@ class Hardware:
     objection: Callable[[Group], str] = lambda _: ""
 
 
+def needs_both_threads() -> Reason:
+    what = "on this CPU with SMT on, top-down needs both threads of a core"
+    return Reason("smt", what, f"Use {call('record_run', whole_host=True)}, on bare metal")
+
+
 def make_plan(table: EventTable, hardware: Hardware) -> CounterPlan:
-    quantities = _quantities(table, hardware.siblings)
+    quantities = table.quantities_with(hardware.siblings)
     usable, why_not = _resolve(table, hardware)
     keys = {_key(found[0]): name for name, found in usable.items()}
     recipes = catalog.recipes(keys.keys() | _CLOCKS, table.vendor, quantities)
     gaps = _gaps(table, quantities, recipes, why_not)
     if hardware.siblings == "unknown" and table.smt_quantities:
-        what = "on this CPU with SMT on, top-down needs both threads of a core"
-        why = Reason("smt", what, f"Use {call('record_run', whole_host=True)}")
+        why = needs_both_threads()
         gaps |= {name: why for name in gaps if catalog.features()[name].family == "topdown"}
 
     packer = _Packer(table, hardware, usable)
     shared: dict[str, None] = {}
+    apart: set[str] = set()
     for feature, recipe in recipes.items():
         names = [keys[event] for event in recipe.events if event in keys]
         shared |= {name: None for name in names if usable[name][0].shared}
-        if not packer.place([name for name in names if name not in shared]):
+        on_core = [name for name in names if name not in shared]
+        if packer.place(on_core):
+            continue
+        apart |= {_key(usable[name][0]) for name in on_core}
+        if not all(packer.place([name]) for name in on_core):
             remedy = "`sysctl kernel.nmi_watchdog=0` frees one" if hardware.watchdog else ""
-            what = "its events do not fit on this host's counters together"
-            gaps[feature] = Reason("too_few_counters", what, remedy)
+            gaps[feature] = Reason("too_few_counters", "no counter is free for it", remedy)
 
     passes = [packer.groups_of(names) for names in packer.bins]
-    for turn, group in _shared_groups(table, [e for name in shared for e in usable[name]]):
+    for turn, group in _shared_groups(table, hardware, [e for n in shared for e in usable[n]]):
         passes += [[] for _ in range(turn + 1 - len(passes))]
         passes[turn].append(group)
     return CounterPlan(
@@ -122,23 +135,14 @@ def make_plan(table: EventTable, hardware: Hardware) -> CounterPlan:
         vendor=table.vendor,
         quantities=quantities,
         passes=passes,
+        apart=sorted(apart),
         gaps=gaps,
-        may_be_zero=[*map(event_key, table.may_be_zero)],
+        may_be_zero=[event_key(name) for name in usable if name not in table.sure_to_count],
     )
 
 
 def _key(event: Event) -> str:
     return Series(event.name, unit=event.unit).key
-
-
-def _quantities(table: EventTable, siblings: Siblings) -> dict[str, list[str]]:
-    if siblings == "idle":
-        return table.quantities
-    if siblings == "counted":
-        return table.quantities | table.smt_quantities
-    return {
-        name: ways for name, ways in table.quantities.items() if name not in table.smt_quantities
-    }
 
 
 def _resolve(
@@ -180,8 +184,12 @@ def _gaps(
     why_not: dict[str, str],
 ) -> dict[str, str]:
     # Whether an alias is scaled to bytes shows only in sysfs, so allow for both.
+    # Of several ways to one feature, the one whose PMU is here explains best why it is missing.
+    absent = {name for name, why in why_not.items() if has_code(why, "no_such_pmu")}
     names = {event_key(name) + end: name for name in table.events for end in ("", "_bytes")}
+    here = {key for key, name in names.items() if name not in absent}
     wished = catalog.recipes(names.keys() | _CLOCKS, table.vendor, quantities)
+    wished = wished | catalog.recipes(here | _CLOCKS, table.vendor, quantities)
     gaps: dict[str, str] = {}
     for feature in (name for name in catalog.countable_features() if name not in recipes):
         lacking = (
@@ -194,8 +202,9 @@ def _gaps(
             )
             continue
         why = Reason.of(why_not[failed])
-        is_uncore = why.code == "no_such_pmu" and catalog.features()[feature].family == "dram"
-        gaps[feature] = access.no_uncore() if is_uncore else why.saying(f"{failed}: {why.what}")
+        gaps[feature] = why.saying(f"{failed}: {why.what}")
+        if why.code == "no_such_pmu" and catalog.features()[feature].family == "dram":
+            gaps[feature] = _NO_DIRECTION if "dram_gbps" in recipes else access.no_uncore()
     return gaps
 
 
@@ -209,12 +218,10 @@ class _Packer:
         self.bins: list[list[str]] = []
 
     def place(self, names: list[str]) -> bool:
-        leaders = [self._table.leaders[name] for name in names if name in self._table.leaders]
-        wanted = list(dict.fromkeys(leaders + names))
+        leaders = [self._table.leaders.get(name, "") for name in names]
+        wanted = list(dict.fromkeys([each for each in leaders if each in self._usable] + names))
         if not wanted:
             return True
-        if not self._usable.keys() >= set(wanted):
-            return False
         for taken in sorted(self.bins, key=lambda taken: len(set(wanted) - set(taken))):
             joined = list(dict.fromkeys(taken + wanted))
             if joined == taken or self._fits(joined):
@@ -245,7 +252,9 @@ class _Packer:
         )
 
 
-def _shared_groups(table: EventTable, wanted: list[Event]) -> list[tuple[int, Group]]:
+def _shared_groups(
+    table: EventTable, hardware: Hardware, wanted: list[Event]
+) -> list[tuple[int, Group]]:
     """Each uncore PMU's events, in as many turns as its counters need."""
     by_pmu = defaultdict(list)
     for event in wanted:
@@ -254,5 +263,10 @@ def _shared_groups(table: EventTable, wanted: list[Event]) -> list[tuple[int, Gr
     for pmu, members in by_pmu.items():
         room = table.shared_counters.get(pmu.rstrip("_0123456789"))
         room = room or table.shared_counters.get(pmu, SHARED_COUNTERS)
-        groups += enumerate(members[first : first + room] for first in range(0, len(members), room))
+        turns: list[Group] = [[]]
+        for event in members:  # each counts alone, so a refusal of the group only starts another
+            if len(turns[-1]) == room or hardware.objection([*turns[-1], event]):
+                turns.append([])
+            turns[-1].append(event)
+        groups += enumerate(filter(None, turns))
     return groups

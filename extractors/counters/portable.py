@@ -1,18 +1,18 @@
 """A table's events as `perf stat` takes and prints them, on a host that is not this one."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
+from extractors import catalog
 from extractors.counters import events, sysfs
-from extractors.counters.events import Event
-from extractors.counters.plan import CounterPlan, Hardware, Siblings, make_plan
-from extractors.counters.sysfs import Encoding, Pmu
-from extractors.counters.tables import EventTable
+from extractors.counters.tables import EventTable, Siblings
+from extractors.trace import event_key
 
-# A software event that counts nothing, and whose name tells `extract` which table was used.
+# In traces of released perf lines, an event whose name tells which table was used.
 MARKER = "cpu_model."
-_DUMMY = "software/config=9,name={}/"
+# Starts each line on which the printed script says something of its host.
+HOST_LINE = "# host "
 _X86_BITS = {
     "event": "0-7,32-35",
     "umask": "8-15",
@@ -22,29 +22,67 @@ _X86_BITS = {
     "cmask": "24-31",
 }
 _ARM_BITS = {"event": "0-15"}
+_HYBRID_PMUS = ("cpu_core", "cpu_atom")
 
 
-@dataclass(frozen=True)
-class _AssumedPmu(Pmu):
-    """Enough of a PMU to plan groups with."""
+class Wishes(NamedTuple):
+    """What to ask of perf. The host keeps whatever it can count."""
 
-    type = 4
-    cpus = (0,)  # type: ignore[assignment]
-
-    def encode(self, terms: str) -> Encoding:
-        in_bytes = "=" not in terms and self.name.startswith("uncore_")
-        return Encoding({"config": 0}, unit="MiB" if in_bytes else "")
+    singles: list[str]
+    led: list[list[str]]  # a leader and its members; where there is no leader, they count alone
+    dram: list[list[str]]  # ways to DRAM traffic, best first. One is enough, and it must be whole
 
 
-def plan_elsewhere(table: EventTable, system_wide: bool) -> CounterPlan:
-    """Memory controllers are only there on bare metal, and only count system-wide."""
-    names = dict.fromkeys(["cpu_core", "cpu_atom"] if table.hybrid else ["cpu"])
-    for specs in table.events.values() if system_wide else ():
-        names |= {pmu: None for pmu, _ in map(events.split_spec, specs) if pmu != "core"}
-    pmus: list[Pmu] = [_AssumedPmu(Path(name)) for name in names if name not in table.optional_pmus]
-    # Most hosts run the NMI watchdog, and with SMT on.
-    siblings: Siblings = "counted" if system_wide else "unknown"
-    return make_plan(table, Hardware(pmus, watchdog=table.vendor != "arm", siblings=siblings))
+def wishes(table: EventTable, whole_host: bool) -> Wishes:
+    """Events are not grouped, since nobody knows how many counters a guest has."""
+    shared = {name for name, specs in table.events.items() if not _is_on_core(specs[0])}
+    on_core = table.events.keys() - shared
+    in_a_guest = on_core - table.leaders.keys()
+    used: set[str] = set()
+    for names in (on_core, in_a_guest, *([table.events] if whole_host else [])):
+        for siblings in ("idle", "counted") if whole_host else ("idle",):
+            used |= {*_used(table, names, siblings, catalog.countable_features())}
+    dram, left = [], {*table.events}
+    while whole_host and (way := _used(table, left, "idle", ["dram_gbps"])):
+        dram.append([spelling for name in way for spelling in _spellings(table, name)])
+        left -= {*way}
+    followers = [name for name in table.leaders if name in used]
+    singles = [name for name in table.events if name in used & left and name not in followers]
+    led = [table.leaders[followers[0]], *followers] if followers else []
+    by_pmu: dict[str, list[str]] = {}
+    for spelling in (spelling for name in led for spelling in _spellings(table, name)):
+        by_pmu.setdefault(events.split_spec(spelling)[0], []).append(spelling)
+    alone = [each for name in singles for each in _spellings(table, name)]
+    alone += [each for group in by_pmu.values() if len(group) < len(led) for each in group]
+    return Wishes(alone, [group for group in by_pmu.values() if len(group) == len(led)], dram)
+
+
+def _is_on_core(spec: str) -> bool:
+    return events.split_spec(spec)[0] in ("core", *_HYBRID_PMUS)
+
+
+def _used(
+    table: EventTable, names: Collection[str], siblings: Siblings, features: list[str]
+) -> list[str]:
+    """Of these events, the ones that the features would be computed from."""
+    # Whether an alias is scaled to bytes shows only on the host, so allow for both.
+    by_key = {event_key(name) + end: name for name in names for end in ("", "_bytes")}
+    quantities = table.quantities_with(siblings)
+    recipes = catalog.recipes({*by_key, catalog.SECONDS}, table.vendor, quantities)
+    keys = (key for feature in features if feature in recipes for key in recipes[feature].events)
+    return [*dict.fromkeys(by_key[key] for key in keys)]
+
+
+def _spellings(table: EventTable, name: str) -> Iterator[str]:
+    """Raw codes need no event list in perf, which knows only the CPUs older than itself."""
+    for pmu, terms in map(events.split_spec, table.events[name]):
+        if pmu != "core":
+            yield f"{pmu}/{terms}/"
+        elif table.hybrid:
+            yield from (f"{each}/{terms}/" for each in _HYBRID_PMUS)
+        else:
+            config = raw_config(terms, table.vendor)
+            yield terms if config is None else f"r{config:x}"
 
 
 def raw_config(terms: str, vendor: str) -> int | None:
@@ -53,31 +91,6 @@ def raw_config(terms: str, vendor: str) -> int | None:
     if not given.keys() <= layout.keys():
         return None
     return sum(sysfs.deposit(value, layout[key]) for key, value in given.items())
-
-
-def perf_name(event: Event, table: EventTable) -> str:
-    """Raw codes need no event list in perf, which knows only the CPUs older than itself."""
-    ways = dict(map(events.split_spec, table.events[event.name]))
-    pmu = next((name for name in ways if event.pmu.startswith(name)), "core")
-    if event.shared or event.core_type:
-        return f"{event.pmu if event.core_type else pmu}/{ways[pmu]}/"
-    config = raw_config(ways[pmu], table.vendor)
-    return ways[pmu] if config is None else f"r{config:x}"
-
-
-def perf_events(plan: CounterPlan, table: EventTable, with_uncore: bool) -> list[str]:
-    """Arguments for -e: the clocks, each group of core events, and last the socket-wide ones."""
-    listed = [f"task-clock,duration_time,{_DUMMY.format(MARKER + table.name)}"]
-    shared: dict[str, None] = {}
-    for group in (group for groups in plan.passes for group in groups):
-        names = [perf_name(event, table) for event in group]
-        if group[0].shared:
-            shared |= dict.fromkeys(names)
-        else:
-            listed.append(f"{{{','.join(names)}}}")
-    if not plan.passes:
-        listed.append("cycles,instructions")
-    return [*listed, ",".join(shared)] if shared and with_uncore else listed
 
 
 def name_of_raw(table: EventTable, printed: str, core_type: str) -> str | None:

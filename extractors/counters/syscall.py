@@ -7,7 +7,7 @@ import os
 import platform
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from enum import IntFlag
 from typing import NamedTuple
 
@@ -57,14 +57,15 @@ class OpenGroup:
     """Events that count together, on one thread, one CPU, or one cgroup on one CPU."""
 
     def __init__(
-        self, events: Group, pid: int, cpu: int, attr: Attr = Attr.NONE, cgroup: bool = False
+        self, events: Group, pid: int, cpu: int, attr: Attr = Attr.DISABLED, cgroup: bool = False
     ) -> None:
+        attr = attr if events[0].has_modes else attr & ~Attr.USER_ONLY
         self._descriptors: list[int] = []
         self._layout = struct.Struct(f"={3 + len(events)}Q")
         try:
             for event in events:
                 leader = self._descriptors[0] if self._descriptors else -1
-                flags = attr | Attr.DISABLED if leader < 0 else attr & ~Attr.ENABLE_ON_EXEC
+                flags = attr if leader < 0 else attr & ~(Attr.DISABLED | Attr.ENABLE_ON_EXEC)
                 self._descriptors.append(_open(event, pid, cpu, leader, flags, cgroup))
         except OSError:
             self.close()
@@ -84,22 +85,24 @@ class OpenGroup:
 
 
 @contextmanager
-def opened(events: Group, user_only: bool) -> Iterator[OpenGroup]:
-    """On the calling thread, or for socket-wide events on their first CPU."""
-    if events[0].shared:
-        group = OpenGroup(events, -1, events[0].cpus[0])
-    else:
-        group = OpenGroup(events, 0, -1, Attr.USER_ONLY if user_only else Attr.NONE)
-    try:
-        yield group
-    finally:
-        group.close()
+def counting(events: Group, user_only: bool, cpu: int = -1) -> Iterator[list[OpenGroup]]:
+    """On the calling thread, or on `cpu`. Socket-wide events are opened on each of their CPUs.
+
+    The leader is enabled from the start. Arm's driver overlooks a disabled one, and would then
+    accept a group that is one too large ever to run.
+    """
+    attr = Attr.USER_ONLY if user_only else Attr.NONE
+    with ExitStack() as cleanup:
+        yield [
+            cleanup.enter_context(closing(OpenGroup(events, 0 if each < 0 else -1, each, attr)))
+            for each in (events[0].cpus if events[0].shared else [cpu])
+        ]
 
 
 def refusal(events: Group, user_only: bool = True) -> int:
     """The errno with which the kernel refuses this group, or 0."""
     try:
-        with opened(events, user_only):
+        with counting(events, user_only):
             return 0
     except OSError as error:
         return error.errno or errno.EINVAL

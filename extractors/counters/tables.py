@@ -2,8 +2,9 @@
 
 import functools
 import hashlib
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -15,6 +16,8 @@ from extractors.host import Processor
 from extractors.paths import CONFIGS, user_configs
 
 GENERIC = "generic"
+# What runs on the other thread of each measured core.
+Siblings = Literal["idle", "counted", "unknown"]
 
 
 def _numbers(value: Any) -> list[int]:
@@ -46,7 +49,7 @@ def _formula(text: str) -> str:
 
 
 Numbers = Annotated[list[int], BeforeValidator(_numbers)]
-EventName = Annotated[str, Field(pattern=r"^[A-Za-z][\w.-]*$")]
+EventName = Annotated[str, Field(pattern=r"^[A-Za-z][\w.*-]*$")]
 Specs = Annotated[
     list[Annotated[str, AfterValidator(_event_spec)]],
     BeforeValidator(lambda given: documents.listed(given or [])),
@@ -64,6 +67,10 @@ class ProcessorMatch(Model):
     models: Numbers = []
     steppings: Numbers = []
 
+    @property
+    def exactness(self) -> int:
+        return 1 + sum(map(bool, (self.family, self.models, self.steppings)))
+
     def specificity(self, processor: Processor) -> int:
         """Zero if the processor does not match."""
         wanted = [self.family, self.models, self.steppings]
@@ -72,7 +79,7 @@ class ProcessorMatch(Model):
             options and value not in options for options, value in zip(wanted, actual, strict=True)
         ):
             return 0
-        return 1 + sum(map(bool, wanted))
+        return self.exactness
 
 
 class EventTable(Model):
@@ -86,11 +93,11 @@ class EventTable(Model):
     counters: Annotated[int, Field(ge=1)] = 4
     fixed: list[str] = []  # events with a counter of their own
     restricted: list[str] = []  # events that only counters 0 to 3 can count
-    leaders: dict[str, str] = {}  # events that open only in a group that this one leads
+    leaders: dict[str, str] = {}  # events that need this one to lead their group, where it exists
     shared_counters: dict[str, Annotated[int, Field(ge=1)]] = {}  # for each uncore PMU; else 4
-    optional_pmus: list[str] = []  # left out of a perf command for another host
-    may_be_zero: list[str] = []  # events that no probe is sure to trigger
-    events: dict[EventName, Specs] = {}
+    optional_pmus: list[str] = []  # accepted and ignored: every PMU is tried where it counts
+    may_be_zero: list[str] = []  # events that no probe is sure to trigger; may have a *
+    events: dict[EventName, Specs] = {}  # an empty one removes those inherited, and may have a *
     quantities: dict[str, Formulas] = {}
     # They replace `quantities` when both threads of each core run and are counted.
     smt_quantities: dict[str, Formulas] = {}
@@ -99,12 +106,30 @@ class EventTable(Model):
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
+    @property
+    def sure_to_count(self) -> list[str]:
+        """The events for which a busy program's count of zero is not believed."""
+        return [name for name in self.events if not _is_among(name, self.may_be_zero)]
+
+    def quantities_with(self, siblings: Siblings) -> dict[str, list[str]]:
+        if siblings == "idle":
+            return self.quantities
+        if siblings == "counted":
+            return self.quantities | self.smt_quantities
+        return {n: ways for n, ways in self.quantities.items() if n not in self.smt_quantities}
+
     def on_top_of(self, parent: "EventTable") -> "EventTable":
         own = {name: getattr(self, name) for name in self.model_fields_set}
         for name in ("leaders", "shared_counters", "events", "quantities", "smt_quantities"):
-            merged = getattr(parent, name) | getattr(self, name)
-            own[name] = {key: value for key, value in merged.items() if value}
+            given = getattr(self, name)
+            removed = [key for key, value in given.items() if not value]
+            kept = {k: v for k, v in getattr(parent, name).items() if not _is_among(k, removed)}
+            own[name] = kept | {key: value for key, value in given.items() if value}
         return parent.model_copy(update={"match": [], "aliases": []} | own)
+
+
+def _is_among(name: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _paths() -> dict[str, Path]:

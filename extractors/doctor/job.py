@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from extractors import host
+from extractors import files, host
 from extractors.caller import Progress, silent
-from extractors.doctor import diagnosis, validation
+from extractors.doctor import diagnosis, evidence, validation
 from extractors.doctor.diagnosis import Diagnosis
 from extractors.jobs.job import Job
 from extractors.store.settings import Settings
@@ -14,9 +14,16 @@ class DoctorJob(Job[Diagnosis], Settings):
     kind = "doctor"
 
     validates: bool = False
+    overwrite: bool = False
 
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Diagnosis:
-        findings = validation.validate(self, progress) if self.validates else None
+        """`output` is a file for the evidence."""
+        if output:
+            files.check_new(Path(output), self.overwrite)
+        checked = validation.validate(self, progress) if self.validates else None
         found = diagnosis.diagnose(host.detect())  # afterwards, so that it knows the verdict
-        found.validation = findings
+        found.validation = checked.findings if checked else None
+        if output:
+            text = evidence.as_json(found, checked or validation.Validation())
+            files.create(Path(output), text, self.overwrite)
         return found

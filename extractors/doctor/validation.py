@@ -1,28 +1,40 @@
 """Runs kernels whose counts are known, and holds each counter to the answer."""
 
+import mmap
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from extractors import caller, catalog
 from extractors.caller import Progress, call
 from extractors.counters import tables, verdicts
+from extractors.counters.plan import CounterPlan
 from extractors.features import swept_points
 from extractors.features.operands import Columns, UnusableError
 from extractors.jobs.sweep import SweepJob
 from extractors.kernels.config import Block, SweepConfig
+from extractors.sources import probe
 from extractors.store import folder as store
 from extractors.store.settings import Settings
 from extractors.trace import Trace, event_key
 
 _STREAM = {"streams": 1, "prefetch": 0}
+# Many times the pages that any TLB holds, whatever their size.
+_OVER_PAGES = {
+    "pages": "small",
+    "stride": mmap.PAGESIZE + 64,
+    "size": f"max(DRAM, {16384 * mmap.PAGESIZE})",
+}
+_MOST_HIDDEN = 0.15  # of the answer, that other programs' traffic may hide in a check that counts
 KERNELS: dict[str, dict[str, Any]] = {
     "100 instructions": {"kernel": "calibrate", "knobs": {"what": "instructions"}},
     "a random branch": {"kernel": "calibrate", "knobs": {"what": "branches"}},
     "512 KiB of code": {"kernel": "calibrate", "knobs": {"what": "code"}},
     "a chase in DRAM": {"kernel": "chase", "knobs": {}},
-    "a chase over pages": {"kernel": "chase", "knobs": {"pages": "small", "stride": 4160}},
+    "a chase over pages": {"kernel": "chase", "knobs": _OVER_PAGES},
     "a read from DRAM": {"kernel": "read", "knobs": _STREAM},
     "a write to DRAM": {"kernel": "write", "knobs": _STREAM | {"nontemporal": "yes"}},
 }
@@ -42,6 +54,8 @@ _MISSES = ("l1d_misses", "l2_misses", "llc_load_misses", "llc_misses", "other_ll
 KNOWN = (
     Known("instructions", "100 instructions", 100, "kernel_iterations", 0.99, 1.01),
     Known("cycles", "100 instructions", 98, "kernel_iterations", 0.95, 1.5),
+    Known("retiring_slots", "100 instructions", 100, "kernel_iterations", 0.8, 1.25),
+    Known("issue_slots", "100 instructions", 1, "slots", 0.95, 1.05),
     Known("branch_misses", "a random branch", 0.5, "kernel_iterations", 0.8, 1.25),
     Known("l1i_misses", "512 KiB of code", 8192, "kernel_iterations", 0.5, 4),
     *(Known(name, "a chase in DRAM", 1, "kernel_loads", 0.7, 2.5) for name in _MISSES),
@@ -65,10 +79,22 @@ class Finding:
     passed: bool
     events: list[str]
     is_simulated: bool
+    inconclusive: str = ""  # why it neither passes nor fails
 
     @property
     def error(self) -> float:
         return self.measured / self.expected - 1
+
+    @property
+    def failed(self) -> bool:
+        return not (self.passed or self.inconclusive)
+
+
+@dataclass
+class Validation:
+    findings: list[Finding] = field(default_factory=list)
+    plan: CounterPlan | None = None
+    counts: dict[str, dict[str, float]] = field(default_factory=dict)  # by kernel, for an iteration
 
 
 def config() -> SweepConfig:
@@ -76,7 +102,7 @@ def config() -> SweepConfig:
     return SweepConfig(name="validate", sweeps=blocks, repeats=3)
 
 
-def validate(settings: Settings, progress: Progress) -> list[Finding]:
+def validate(settings: Settings, progress: Progress) -> Validation:
     """Remembers the verdict on a PMU's events. A simulation is only reported on."""
     job = SweepJob(
         config=config(),
@@ -88,31 +114,52 @@ def validate(settings: Settings, progress: Progress) -> list[Finding]:
     )
     manifest = job.plan()
     if manifest.counters.mode == "none":
-        return []
+        return Validation()
     with tempfile.TemporaryDirectory() as folder, caller.without_notes():
         job.carry_out(manifest, Path(folder), progress)
-        findings = findings_in(Path(folder))
-    if manifest.counters.mode == "pmu":
-        table = tables.for_processor(manifest.host.processor)
-        verdicts.save(manifest.host, table, verdict_on(findings, manifest.counters.silent))
-    return findings
+        found = of_run(Path(folder))
+    verdict = verdict_on(found.findings, manifest.counters.silent)
+    if manifest.counters.mode == "pmu" and (verdict.passed or verdict.failed):
+        verdicts.save(manifest.host, tables.for_processor(manifest.host.processor), verdict)
+    return found
 
 
 def verdict_on(findings: list[Finding], silent: dict[str, str]) -> verdicts.Verdict:
-    failed = dict(silent)
+    failed = {key: why for key, why in silent.items() if why == probe.DEAD}
     vouched = {event for finding in findings if finding.passed for event in finding.events}
-    for finding in (each for each in findings if not each.passed):
+    for finding in (each for each in findings if each.failed):
         check = call("run_doctor", validate=True)
         why = f"failed `{check}`, by {finding.error:+.0%} on {finding.kernel}"
         failed |= dict.fromkeys(set(finding.events) - vouched or finding.events, why)
-    return verdicts.Verdict(passed=bool(findings) and not failed, failed=failed)
+    is_whole = bool(findings) and all(each.passed for each in findings) and not silent
+    return verdicts.Verdict(passed=is_whole, failed=failed)
 
 
-def findings_in(path: Path) -> list[Finding]:
-    measured = swept_points.corrected_slices(path, store.read_manifest(path)).kept.by_point()
-    slices = dict(zip(KERNELS, measured.values(), strict=True))
-    found = (_finding(known, slices[known.kernel]) for known in KNOWN)
-    return list({tuple(each.events): each for each in found if each}.values())
+def of_run(path: Path) -> Validation:
+    manifest = store.read_manifest(path)
+    slices = swept_points.corrected_slices(path, manifest)
+    kept, at_most = (
+        dict(zip(KERNELS, each.by_point().values(), strict=True))
+        for each in (slices.kept, slices.at_most or slices.kept)
+    )
+    disturbed = dict(zip(KERNELS, map(all, slices.causes.values()), strict=True))
+    findings = {}
+    for known in KNOWN:
+        if not (found := _finding(known, kept[known.kernel])):
+            continue
+        highest = _finding(known, at_most[known.kernel]) or found
+        if highest.error - found.error > _MOST_HIDDEN:
+            found.passed, found.inconclusive = False, swept_points.LOST_IN_BACKGROUND.what
+        elif disturbed[known.kernel] and not (found.passed or found.is_simulated):
+            found.inconclusive = "other programs disturbed every slice of its kernel"
+        findings[tuple(found.events)] = found
+    counts = {kernel: _for_an_iteration(trace) for kernel, trace in kept.items()}
+    return Validation([*findings.values()], manifest.counters, counts)
+
+
+def _for_an_iteration(slices: Trace) -> dict[str, float]:
+    each = {key: slices.total(key) / slices.total("kernel_iterations") for key in slices.by_key}
+    return {key: float(np.nanmedian(v)) for key, v in each.items() if np.isfinite(v).any()}
 
 
 def _finding(known: Known, slices: Trace) -> Finding | None:
@@ -124,9 +171,14 @@ def _finding(known: Known, slices: Trace) -> Finding | None:
         operands = columns.operands(recipe)
     except UnusableError:
         return None
-    sums = {event: values[operands.complete].sum() for event, values in operands.values.items()}
-    measured = float(recipe.formula.evaluate(sums))
-    expected = known.each * float(slices.total(known.per)[operands.complete].sum())
+    work = slices.total(known.per)
+    if not (usable := operands.complete & (work > 0)).any():
+        return None
+    sums = {event: values[usable].sum() for event, values in operands.values.items()}
+    measured, expected = (
+        float(recipe.formula.evaluate(sums)),
+        known.each * float(work[usable].sum()),
+    )
     events = [event_key(slices.series[columns.live[key][0]].event) for key in recipe.events]
     passed = known.least <= measured / expected <= known.most
     return Finding(

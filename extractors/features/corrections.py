@@ -8,7 +8,7 @@ import numpy as np
 from extractors.features.groups import WindowGroups
 from extractors.trace import UNITS, Floats, Series, Trace, event_key
 
-_IDLE_NOISE = 0.1
+_IDLE_NOISE = 0.1  # of the background, by which it may have changed while a slice ran
 
 
 def without_silent(trace: Trace, silent: dict[str, str]) -> Trace:
@@ -31,9 +31,12 @@ def _enabled_columns(trace: Trace) -> dict[int, int]:
     return {column: enabled for column, enabled in pairs if enabled is not None}
 
 
-def without_idle_traffic(slices: Trace, idle: Trace | None) -> Trace:
-    """Memory controllers count for the whole socket. Takes off what the rest of it was doing."""
-    if idle is None:
+def without_idle_traffic(slices: Trace, idle: Trace, at_most: bool = False) -> Trace:
+    """Memory controllers count for the whole socket. Takes off what the rest of it was doing.
+
+    With `at_most`, it gives the most that the benchmark's own traffic may have been.
+    """
+    if not len(idle):
         return slices
     values = slices.values.copy()
     meanings = dict(slices.notes.meanings)
@@ -42,16 +45,20 @@ def without_idle_traffic(slices: Trace, idle: Trace | None) -> Trace:
         if not np.isnan(rates).all():
             background = np.nanmedian(rates) * values[:, enabled]
             net = values[:, column] - background
-            values[:, column] = np.where(net < _IDLE_NOISE * background, 0, net)
+            noise = _IDLE_NOISE * background
+            values[:, column] = net.clip(0) + noise if at_most else np.where(net < noise, 0, net)
             meanings[slices.series[column].key] = f"[{slices.series[column].event} less idle]"
     return replace(slices, values=values, notes=replace(slices.notes, meanings=meanings))
 
 
-def across_passes(slices: Trace, points: WindowGroups) -> Trace:
-    """Fills in socket-wide events that took turns, from their counts for each iteration."""
+def across_passes(slices: Trace, points: WindowGroups, apart: list[str]) -> Trace:
+    """Fills in events that took turns on the counters, from their counts for each iteration."""
     iterations = slices.total("kernel_iterations")
     values = slices.values.copy()
-    for column in _enabled_columns(slices):
+    for column in (
+        *_enabled_columns(slices),
+        *(n for k in apart for n in slices.by_key.get(k, ())),
+    ):
         (each,) = points.percentiles(values[:, column] / iterations, [50])
         absent = np.isnan(values[:, column])
         values[absent, column] = (each[points.owners] * iterations)[absent]

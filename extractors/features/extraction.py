@@ -99,6 +99,7 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
         whole.phases = _phases(trace, phases.find(trace, reduction.timelines), options)
     whole.warnings = notes.warnings + whole.warnings
     whole.tool, whole.ceilings = notes.tool, notes.ceilings or None
+    whole.caches = notes.caches or None
     whole.unread_events = notes.unread_events or None
     return whole
 

@@ -13,6 +13,7 @@ from extractors.features.groups import WindowGroups
 from extractors.trace import Floats, Mask, Scope, Trace
 
 _ALWAYS = {*CLOCKS, "duration_time"}
+_MOSTLY_BUSY = 0.5
 _MAY_BE_IDLE = {"thread", "cgroup", "core_type"}  # and then are not counted
 
 
@@ -65,6 +66,8 @@ class Columns:
         chosen |= self._in_one_group(self._in_one_mode({event: chosen[event] for event in on_core}))
         self._require_every_socket(recipe)
         self._require_one_time_base(recipe)
+        if "busy_time" in chosen and on_core:
+            self._require_all_of_the_busy_time([n for event in on_core for n in chosen[event]])
 
         # A ratio of a core's own events holds for any subset of cores. A rate needs them all.
         is_ratio = SECONDS not in recipe.formula.names and len(on_core) == len(chosen)
@@ -126,6 +129,16 @@ class Columns:
         kinds = {name in notes.from_rates or name == SECONDS for name in recipe.formula.names}
         if notes.time_is_nominal and len(kinds) > 1:
             raise UnusableError("the trace does not give its elapsed time")
+
+    def _require_all_of_the_busy_time(self, columns: list[int]) -> None:
+        """A core's events may be set against CPU time only where they cover the same work."""
+        trace = self.trace
+        is_benchmark = "kernel_iterations" in self.live  # whose work is all in user mode
+        if {trace.series[n].mode for n in columns} in ({"u"}, {"k"}) and not is_benchmark:
+            raise UnusableError("CPU time is of user and kernel mode, and only one was counted")
+        busy, every = (np.nansum(trace.total(key)) for key in ("busy_time", "task_clock"))
+        if trace.notes.covers == "system" and not busy > _MOSTLY_BUSY * every > 0:
+            raise UnusableError("the host was not mostly busy, and idle CPUs can count cycles too")
 
     def _scaled(self, columns: list[int]) -> Floats:
         """In column order, in which summing a few columns is many times as quick."""

@@ -27,18 +27,21 @@ _SURELY_FIRST = 2.0  # seconds: a stamp below it is taken to end a run's first i
 _OUT_OF_LINE = 3  # times an event's median
 _BUSY = 1e8  # instructions or cycles, in which every cache and predictor misses at least once
 _MANY_ACCESSES = 1e7  # to a cache, of which one at least would miss
-_NEVER_ZERO = ("ipc", "l1d_mpki", "l2_mpki", "llc_mpki", "branch_mpki")
+_ALWAYS_SOME = ("l1i_mpki", "dtlb_mpki", "topdown_backend", "topdown_retiring")
+_NEVER_ZERO = ("ipc", "l1d_mpki", "l2_mpki", "llc_mpki", "branch_mpki", *_ALWAYS_SOME)
 # Features whose events count what reaches a cache, the nearest first.
 _REACHED_BY = {"llc_mpki": ("llc_miss_ratio", "l2_mpki", "l1d_mpki"), "l2_mpki": ("l1d_mpki",)}
 _DRAM_IS_NEVER_IDLE = ("dram_read_gbps", "dram_gbps", "dram_bytes_per_ki")
 _EQUAL = 1e-4
 _MOST_TOPDOWN = 1.25  # multiplexed shares do not add up exactly
+_SLOT_KINDS = ("topdown_retiring", "topdown_bad_spec", "topdown_fe_bound", "topdown_be_bound")
+_SLOTS_AGREE = 1.25
 _ROUNDS = 4
 
 
 def screened(trace: Trace) -> Trace:
     """Without the counts and intervals that are wrong on their face."""
-    trace = _without_wrapped_counts(trace)
+    trace = without_false_topdown(_without_dead_events(_without_wrapped_counts(trace)))
     is_from_zero = trace.notes.tool in ("perf stat", "toplev") and trace.notes.has_timeline
     return _without_overlong_intervals(trace) if is_from_zero else trace
 
@@ -68,6 +71,35 @@ def _without_wrapped_counts(trace: Trace) -> Trace:
             why = f"the counter seems to have wrapped around, and reads {peaks[column]:.4g}"
             trace = _voided(trace, [series.key], is_wrapped, why)
     return trace
+
+
+def _without_dead_events(trace: Trace) -> Trace:
+    """A hypervisor accepts an event that it filters out, which then reads zero."""
+    if not trace.notes.never_zero:
+        return trace
+    counts = {key: trace.total(key) for key in trace.notes.never_zero}
+    zero = sorted(key for key, each in counts.items() if (each == 0).any() and not (each > 0).any())
+    if not zero or not np.nansum(trace.total("task_clock")) + np.nansum(trace.total("cycles")):
+        return trace
+    why = "the count is zero throughout, so the counter is taken not to work"
+    return _voided(trace, zero, trace.point >= 0, why)
+
+
+def without_false_topdown(trace: Trace) -> Trace:
+    """Intel's four kinds of slot add up to `slots`. Some guests give each the same count."""
+    scopes = {trace.series[column].scope for column in trace.by_key.get("slots", ())}
+    if not scopes or not trace.by_key.keys() >= {*_SLOT_KINDS}:
+        return trace
+    own = trace.columns([n for n, each in enumerate(trace.series) if each.scope in scopes])
+    slots, kinds = own.total("slots"), sum(own.total(key) for key in _SLOT_KINDS)
+    both = (slots > 0) & ~np.isnan(kinds)
+    if (
+        not both.any()
+        or 1 / _SLOTS_AGREE < (ratio := np.median((kinds / slots)[both])) < _SLOTS_AGREE
+    ):
+        return trace
+    why = f"they add up to {ratio:.2g} times all slots, so they do not work on that host"
+    return _voided(trace, _SLOT_KINDS, trace.point >= 0, why)
 
 
 def _without_overlong_intervals(trace: Trace) -> Trace:

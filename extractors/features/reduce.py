@@ -100,6 +100,8 @@ class _Evaluation:
         )
         # Where every window is wrong, the total is refused, with its value.
         self._wrong &= groups.any(complete & ~self._wrong)[groups.owners]
+        # Energy and CPU time come in steps too coarse to judge an interval by.
+        self._wrong &= not self._spec.of_host
         self._kept = complete & ~self._wrong
 
     def add_to(self, results: list[Reduction], by_median: bool) -> None:
@@ -126,8 +128,11 @@ class _Evaluation:
             elif not lowest <= value <= self._limit:
                 why = f"{value:.4g} is impossible, being outside 0 to {self._limit:.4g}"
                 result.missing[name] = why
-                result.warnings.append(f"{name} is left out: {why}.")
-                result.impossible.append(Impossible(name, value, kept, self._operands.values))
+                if not self._spec.of_host:  # whose events are sound for the other features
+                    result.warnings.append(f"{name} is left out: {why}.")
+                    result.impossible.append(Impossible(name, value, kept, self._operands.values))
+            elif self._spec.of_host and not value:
+                result.missing[name] = "it reads zero, so this host does not measure it"
             else:
                 feature = result.features[name] = model.__copy__()
                 vars(feature)["value"] = min(max(value, 0.0), highest)

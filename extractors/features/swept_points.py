@@ -10,7 +10,7 @@ import numpy as np
 from extractors import catalog
 from extractors.caller import argument
 from extractors.errors import InputError
-from extractors.features import corrections, curves, estimate
+from extractors.features import corrections, curves, estimate, plausibility
 from extractors.features.estimate import Misses
 from extractors.features.groups import WindowGroups
 from extractors.features.hierarchy import Hierarchy, Timing
@@ -24,6 +24,10 @@ from extractors.store.manifest import Manifest
 from extractors.sweep import disturbance
 from extractors.trace import CURVE, Floats, Trace
 
+LOST_IN_BACKGROUND = Reason(
+    "busy_socket", "it is lost in other programs' traffic on the socket", "Use a quieter host"
+)
+
 
 class Slices(NamedTuple):
     """A window's `point` is an index into the manifest's."""
@@ -31,6 +35,7 @@ class Slices(NamedTuple):
     kept: Trace  # the undisturbed native ones, ready for the formulas
     causes: dict[int, list[str]]  # by point: for every slice taken, what disturbed it, if anything
     simulated: set[int]
+    at_most: Trace | None = None  # as `kept`, with all that the socket's other traffic may hide
 
     @property
     def points(self) -> WindowGroups:
@@ -61,11 +66,21 @@ def corrected_slices(path: Path, manifest: Manifest) -> Slices:
     # A point with no clean slice keeps them all: it is flagged, not dropped.
     is_clean = np.array([not cause for cause in every], bool)
     kept = taken.windows(is_clean | ~WindowGroups(taken.point, count).any(is_clean)[taken.point])
-    kept = corrections.without_idle_traffic(kept, trace.windows(is_idle) if is_idle.any() else None)
-    kept = corrections.across_passes(kept, WindowGroups(kept.point, count))
-    if len(passes := trace.windows(~is_native & ~is_idle)):
-        kept = corrections.with_other_passes(kept, passes)
-    return Slices(kept, dict(sorted(causes.items())), set(passes.point.tolist()))
+    idle, passes = trace.windows(is_idle), trace.windows(~is_native & ~is_idle)
+
+    def corrected(at_most: bool) -> Trace:
+        own = corrections.without_idle_traffic(kept, idle, at_most)
+        own = corrections.across_passes(
+            own, WindowGroups(own.point, count), manifest.counters.apart
+        )
+        return corrections.with_other_passes(own, passes) if len(passes) else own
+
+    return Slices(
+        corrected(at_most=False),
+        dict(sorted(causes.items())),
+        set(passes.point.tolist()),
+        corrected(at_most=True) if len(idle) else None,
+    )
 
 
 def timings(slices: Slices, manifest: Manifest) -> list[Timing]:
@@ -97,7 +112,12 @@ def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[
     by_point = kept.by_point() if has_curves else {}
     simulation, found = manifest.counters.simulation, []
     blank = Fingerprint(hardware=manifest.host.processor.name, features={})
-    for index, reduction in _reductions(slices, manifest, models):
+    reductions = _reductions(slices, kept, manifest, models)
+    if slices.at_most:
+        highest = _reductions(slices, slices.at_most, manifest, models)
+        for (_, reduction), (_, at_most) in zip(reductions, highest, strict=True):
+            _drop_what_other_traffic_hides(reduction, at_most)
+    for index, reduction in reductions:
         point, is_simulated = manifest.points[index], index in slices.simulated
         own: dict[str, object] = {
             "name": point.label,
@@ -118,6 +138,14 @@ def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[
     return found
 
 
+def _drop_what_other_traffic_hides(reduction: Reduction, at_most: Reduction) -> None:
+    for name, feature in list(reduction.features.items()):
+        spec, other = catalog.features()[name], at_most.features.get(name)
+        if feature.scope == "socket" and not (other and spec.is_within(other.value, feature.value)):
+            del reduction.features[name]
+            reduction.missing[name] = LOST_IN_BACKGROUND
+
+
 def _models(slices: Slices, manifest: Manifest, levels: Hierarchy) -> dict[int, Misses | str]:
     """For each point that was not simulated, its estimated misses, or why it has none."""
     if manifest.host.device:
@@ -134,10 +162,10 @@ def _models(slices: Slices, manifest: Manifest, levels: Hierarchy) -> dict[int, 
 
 
 def _reductions(
-    slices: Slices, manifest: Manifest, models: dict[int, Misses | str]
+    slices: Slices, counts: Trace, manifest: Manifest, models: dict[int, Misses | str]
 ) -> list[tuple[int, Reduction]]:
     """Points that have the same events, with the same meanings, are reduced together."""
-    kept, ghz = slices.kept, manifest.clock_ghz
+    kept, ghz = plausibility.without_false_topdown(counts), manifest.clock_ghz
     has_events = slices.points.any(~np.isnan(kept.values))
     alike = defaultdict(list)
     for index in slices.causes:

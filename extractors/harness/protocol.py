@@ -102,7 +102,7 @@ def event_request(slot: Slot) -> str:
         config=event.config,
         config1=event.config1,
         config2=event.config2,
-        user_only=not event.shared,  # uncore PMUs refuse the exclusion bits
+        user_only=event.has_modes,
         pinned=slot.pinned,
     )
 

@@ -156,7 +156,7 @@ class RecordJob(Job[Fingerprint], Settings):
         """Raises PartialResultError, which holds the counts so far, if the command fails."""
         target = self._target()
         path = Path(output or folder.default_path(target.name))
-        request = recorder.request_for(self, target.is_whole_host, self.kernel)
+        request = recorder.request_for(self, target, self.kernel)
         recording = recorder.record(target, request, self.schedule, path, self.requests)
         fingerprint = inputs.load(path).whole
         fingerprint.path = str(path)

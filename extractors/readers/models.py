@@ -3,24 +3,38 @@
 import re
 from dataclasses import replace
 
+import numpy as np
+
+from extractors.caller import argument
 from extractors.counters import portable, tables
-from extractors.counters.tables import EventTable
-from extractors.trace import Series, Trace
+from extractors.counters.plan import needs_both_threads
+from extractors.counters.tables import EventTable, Siblings
+from extractors.readers.perf import stated
+from extractors.trace import Notes, Series, Trace, event_key
 
 _RAW = re.compile(r"r(0x)?[\da-fA-F]+$|.*(event|config)=")
+_EITHER_THREAD, _EITHER_RECOVERS = "cpu_clk_unhalted_thread_any", "int_misc_recovery_cycles_any"
+_SLOT_EVENTS = ("idq_uops_not_delivered_core", "uops_retired_retire_slots")
+_SURELY_SMT = 1.05  # with one thread a core, the core's cycles are the thread's
 _CODED = re.compile(f"{_RAW.pattern}|{portable.MARKER}")
 
 
 def for_cpu(trace: Trace, cpu: str | None, named: str | None = None) -> Trace:
     """`cpu` is a vendor or an event table, and `named` the table of a CPU that the file names.
 
-    A perf line that perfprint wrote names its own.
+    What perfprint's own perf command recorded names its table, which comes before both.
     """
     named = named if trace.notes.has_counts else None
-    if not (cpu or named or any(map(_CODED.match, {each.event for each in trace.series}))):
+    if not (
+        cpu
+        or named
+        or trace.notes.stated
+        or any(map(_CODED.match, {each.event for each in trace.series}))
+    ):
         return trace  # reading the tables takes longer than reading most traces
     markers = [each.event for each in trace.series if each.event.startswith(portable.MARKER)]
     marked = markers[0].removeprefix(portable.MARKER) if markers else None
+    marked = stated.last(trace.notes, "table") or marked
     if cpu:
         tables.named(cpu)  # a misspelt name is refused even where the trace knows better
     if marked and marked not in tables.all_tables():
@@ -35,13 +49,45 @@ def for_cpu(trace: Trace, cpu: str | None, named: str | None = None) -> Trace:
         )
     notes.vendor = table.vendor or notes.vendor
     notes.hardware = notes.hardware or (table.name if table.inherits not in ("", "generic") else "")
+    _note_stated_host(notes, table)
+    coded = {each.event for each in trace.series}
     trace = replace(trace, series=[_named(series, table) for series in trace.series])
-    has_any_thread = any(
-        series.key.endswith("_any") and "clk" in series.key for series in trace.series
-    )
-    notes.quantities = table.quantities | (table.smt_quantities if has_any_thread else {})
+    sure = {each.event for each in trace.series if marked or each.event not in coded}
+    notes.never_zero = {*map(event_key, sure.intersection(table.sure_to_count))}
+    notes.quantities = table.quantities_with(_siblings(trace, table))
     kept = [n for n, each in enumerate(trace.series) if each.event not in markers]
     return _with_raw_codes_noted(trace.columns(kept) if markers else trace)
+
+
+def _note_stated_host(notes: Notes, table: EventTable) -> None:
+    if {1, 2} <= (sizes := stated.caches(notes)).keys():
+        notes.caches = {"l1d": sizes[1], "l2": sizes[2], "llc": sizes[max(sizes)]}
+    if not (processor := stated.processor(notes)):
+        return
+    notes.hardware = processor.name
+    own = tables.for_processor(processor)
+    if own.name not in (table.name, table.inherits) and own.inherits not in ("", tables.GENERIC):
+        notes.warn(
+            f"It was recorded with the event table {table.name}, but its host says that it is a "
+            f"{own.name}. Unless a hypervisor disguises the CPU, record again without "
+            f"{argument('cpu')}."
+        )
+
+
+def _siblings(trace: Trace, table: EventTable) -> Siblings:
+    """Where SMT changes the formulas and the trace does not show it, notes what is assumed."""
+    if not table.smt_quantities:
+        return "idle"
+    notes, smt = trace.notes, stated.last(trace.notes, "smt")
+    of_core, of_thread = (np.nansum(trace.total(key)) for key in (_EITHER_THREAD, "cycles"))
+    if smt == "1" and not of_core:
+        notes.unavailable[_EITHER_THREAD] = needs_both_threads()
+        notes.unavailable[_EITHER_RECOVERS] = needs_both_threads()
+        return "counted"
+    if smt not in ("0", "1") and not (of_thread and of_core > _SURELY_SMT * of_thread):
+        guess = f"SMT is taken to be {'on' if of_core else 'off'}, which the trace does not show"
+        notes.doubts |= dict.fromkeys(_SLOT_EVENTS, guess)
+    return "counted" if of_core and smt != "0" else "idle"
 
 
 def _evident_table(trace: Trace) -> str | None:

@@ -1,18 +1,84 @@
-"""The `perf stat` line for a host where nothing may be installed."""
+"""The command for a host where nothing may be installed: a POSIX script around `perf stat`.
+
+Its user gets one try, so it asks perf about each event first, and counts those that work.
+"""
 
 import math
-from collections.abc import Sequence
+import shlex
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 
-from extractors import host
-from extractors.caller import argument, call, note
-from extractors.counters import portable, tables
-from extractors.record.run import request_for
-from extractors.sources import choose
+from extractors import cgroups
+from extractors.caller import call, note
+from extractors.counters import meters, portable, tables
+from extractors.counters.tables import EventTable, ProcessorMatch
+from extractors.display import printable
+from extractors.errors import InputError, quoted
+from extractors.host import VENDORS
 from extractors.sources.source import Schedule
-from extractors.store.settings import Settings
 
 OUTPUT = "prod.csv"
 _DEFAULT_SECONDS = 60
+
+# No single quote appears in the script, so that it reads as plainly inside them as outside.
+_START = """
+# Counts whatever this host can count into {output}. It needs only perf.
+events= vendor=arm family=0 model=0 variant=0 stepping=0
+add() {{
+  said=$(perf stat {trial}-e "$1" -- sleep 0 2>&1) || return
+  case $said in *"not supported"*) return 1 ;; esac
+  events="$events -e $1"
+}}
+each() {{ for event; do add "$event"; done; }}
+all() {{ add "$(IFS=,; echo "$*")"; }}
+show() {{ for file; do read -r text <"$file" && echo "$text"; done 2>/dev/null; }}
+note() {{ echo "{host_line}$*" >>{output}; }}
+add task-clock || {{ echo "$said" >&2; exit 3; }}
+"""
+_FIND_CGROUP = """\
+while read -r _ at kind options _; do
+  case $kind,$options in cgroup,*perf_event*) mount=$at; break ;; cgroup2,*) mount=$at ;; esac
+done </proc/mounts
+found=0 depth=
+for _ in {levels}; do
+  for folder in "$mount"/$depth{pattern}/; do
+    case $folder in *{monitor}*) continue ;; esac
+    [ -d "$folder" ] && found=$((found + 1)) cgroup=${{folder#"$mount"/}}
+  done
+  depth="$depth*/"
+done
+[ $found = 1 ] || {{ echo "$found cgroups on this host have that id." >&2; exit 2; }}
+set -- --for-each-cgroup "${{cgroup%/}}" "$@"
+"""
+_DESCRIBE_HOST = """\
+true >{output} || exit 3
+while IFS=: read -r key value && [ "$key" ]; do
+  case $key in
+    vendor_id*) vendor=${{value# }} ;;
+    "cpu family"* | "CPU implementer"*) family=$(($value)) ;;
+    "model name"*) ;;
+    model* | "CPU part"*) model=$(($value)) ;;
+    "CPU variant"*) variant=$(($value)) ;;
+    stepping* | "CPU revision"*) stepping=$((16 * variant + $value)) ;;
+    *) continue ;;
+  esac
+  note $key:$value
+done </proc/cpuinfo
+cpu=${{SYSFS_PATH:-/sys}}/devices/system/cpu
+note smt: $(show "$cpu/smt/active")
+note online: $(show "$cpu/online")
+for at in "$cpu"/cpu0/cache/index*; do note cache: $(show "$at/level" "$at/type" "$at/size"); done
+"""
+_RECORD = """\
+{meters}
+case $events in *cycles*) ;; *) echo "This host exposes no PMU. Only time is recorded." >&2 ;; esac
+trap : INT
+{busy}perf stat -x ";" -I {milliseconds} -o {output} --append $events "$@"
+status=$?
+{busy}exit $status
+"""
 
 
 def for_target(
@@ -22,33 +88,95 @@ def for_target(
     cgroup: str | None,
     schedule: Schedule,
 ) -> list[str]:
-    """The command's words. With no `cpu`, it is for this host."""
-    system_wide = not (command or pid or cgroup)
-    note(f"Then: {call('extract', OUTPUT)}")
-    if cpu:
-        table = tables.named(cpu)
-        plan = portable.plan_elsewhere(table, system_wide)
-        if any(group[0].shared for groups in plan.passes for group in groups):
-            note("In a virtual machine, leave out the last -e: those PMUs need bare metal.")
-        elif not system_wide:
-            note("DRAM traffic is counted for whole sockets only: record the whole host for it.")
-    else:
-        here = host.detect()
-        table = tables.for_processor(here.processor)
-        plan = choose.choose(request_for(Settings(), system_wide), here).plan
-        if not plan.passes:
-            note(
-                f"Little can be counted here: {plan.reason}. "
-                f"For another host, pass {argument('cpu')}."
-            )
+    """The command's words. With no `cpu`, it chooses the event table where it runs."""
+    for word in (*(command or ()), cgroup or ""):
+        if printable(word) != word:
+            raise InputError(f"{quoted(word)} has a control character, which cannot be pasted.")
+    whole_host = not (command or pid or cgroup)
+    pattern = cgroups.pattern_of_id(cgroup or "")
+    trial = "-a " if whole_host or cgroup else ""
+    script = _START.format(output=OUTPUT, host_line=portable.HOST_LINE, trial=trial)
+    if pattern:
+        levels = " ".join(map(str, range(cgroups.DEEPEST)))
+        script += _FIND_CGROUP.format(pattern=pattern, monitor=cgroups.MONITOR, levels=levels)
+    script += _DESCRIBE_HOST.format(output=OUTPUT)
+    script += _events_of(tables.named(cpu), whole_host) if cpu else _by_processor(whole_host)
+    wanted = [",".join(meters.CLOCK.values()), *(meters.ENERGY.values() if whole_host else ())]
+    script += _RECORD.format(
+        meters=f"each {' '.join(wanted)}",
+        busy="note busy: $(show /proc/stat)\n" if whole_host else "",
+        milliseconds=max(10, round(schedule.interval * 1e3)),
+        output=OUTPUT,
+    )
 
-    milliseconds = max(10, round(schedule.interval * 1e3))
-    words = ["perf", "stat", "-x", ";", "-I", str(milliseconds), "-o", OUTPUT]
-    for listed in portable.perf_events(plan, table, with_uncore=system_wide):
-        words += ["-e", listed]
-    if command:
-        return [*words, "--", *command]
-    where = ["-a", "--for-each-cgroup", cgroup] if cgroup else ["-a", "--per-socket"]
-    where = ["-p", str(pid)] if pid else where
+    note(f"Run this on the host, as root if it can be. Then: {call('extract', OUTPUT)}")
+    if whole_host:
+        note("DRAM traffic and watts need bare metal. On AMD, run `modprobe amd_uncore` first.")
+    else:
+        note(
+            "DRAM traffic and watts are counted for whole sockets: record the whole host for them."
+        )
     seconds = schedule.duration if math.isfinite(schedule.duration) else _DEFAULT_SECONDS
-    return [*words, *where, "--", "sleep", f"{seconds:g}"]
+    where = ["-p", str(pid)] if pid else [] if command else ["-a"]
+    if whole_host:
+        where += ["--per-socket"]
+    elif cgroup and not pattern:
+        where += ["--for-each-cgroup", cgroups.without_mount(cgroup)]
+    return ["sh", "-c", script, "perfprint", *where, "--", *(command or ["sleep", f"{seconds:g}"])]
+
+
+def _events_of(table: EventTable, whole_host: bool, indent: str = "") -> str:
+    singles, led, dram = portable.wishes(table, whole_host)
+    lines = [f"note table: {shlex.quote(table.name)}", f"each {' '.join(singles)}"]
+    lines += [f'add "{{{",".join(group)}}}" || each {" ".join(group[1:])}' for group in led]
+    lines += [" || ".join(f"all {' '.join(way)}" for way in dram)] if dram else []
+    wrapped = (
+        textwrap.wrap(
+            line,
+            96,
+            initial_indent=indent,
+            subsequent_indent=f"{indent}  ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for line in lines
+    )
+    return "".join(" \\\n".join(parts) + "\n" for parts in wrapped)
+
+
+def _by_processor(whole_host: bool) -> str:
+    """The most exact match comes first, as in `tables.for_processor`."""
+    arms = [
+        (max(each.exactness for each in table.match), table)
+        for table in reversed(tables.all_tables().values())
+        if table.match
+    ]
+    text = 'case $(printf %s-%02x-%02x-%02x "$vendor" $family $model $stepping) in\n'
+    for _, table in sorted(arms, key=lambda arm: -arm[0]):
+        patterns = (each for match in table.match for each in _patterns(table.vendor, match))
+        text += f"{' | '.join(patterns)})\n{_events_of(table, whole_host, '  ').rstrip()} ;;\n"
+    return f"{text}*)\n{_events_of(tables.named(tables.GENERIC), whole_host, '  ')}esac\n"
+
+
+def _patterns(vendor: str, match: ProcessorMatch) -> Iterator[str]:
+    name = next((name for name, short in VENDORS.items() if short == vendor), vendor)
+    for parts in product(*map(_globs, (match.family, match.models, match.steppings))):
+        yield "-".join([shlex.quote(name), *parts]).replace("*-*-*", "*").replace("*-*", "*")
+
+
+def _globs(numbers: Iterable[int]) -> list[str]:
+    """For their hexadecimal forms. No numbers stand for any."""
+    last_digits: dict[int, str] = defaultdict(str)
+    for number in sorted({*numbers}):
+        last_digits[number >> 4] += f"{number & 15:x}"
+    starts = defaultdict(list)
+    for start, digits in last_digits.items():
+        starts[start >> 4, digits].append(f"{start & 15:x}")
+    return [
+        f"{f'{high:x}' if high else ''}{_one_of(''.join(middle))}{_one_of(digits)}"
+        for (high, digits), middle in starts.items()
+    ] or ["*"]
+
+
+def _one_of(digits: str) -> str:
+    return "?" if len(digits) == 16 else f"[{digits}]" if len(digits) > 1 else digits

@@ -13,13 +13,14 @@ from extractors.store.manifest import Manifest, Recording
 from extractors.store.settings import Settings
 
 
-def request_for(settings: Settings, whole_host: bool, launches: str = "") -> Request:
+def request_for(settings: Settings, target: Target, launches: str = "") -> Request:
     return Request(
         settings,
         may_simulate=False,
         user_only=False,
-        alone_on_host=whole_host,
-        siblings="counted" if whole_host else "unknown",
+        alone_on_host=target.is_whole_host,
+        on_cpus=target.is_counted_on_cpus,
+        siblings="counted" if target.is_whole_host else "unknown",
         launches=launches,
     )
 

@@ -38,8 +38,9 @@ def show_findings(findings: list[Finding]) -> None:
     heading("Counters against known answers")
     table(
         ["Counter", "Kernel", ">Error", "Verdict"],
-        (
-            [each.counter, each.kernel, f"{each.error:+.2%}", "passes" if each.passed else "fails"]
-            for each in findings
-        ),
+        ([each.counter, each.kernel, f"{each.error:+.2%}", _verdict(each)] for each in findings),
     )
+
+
+def _verdict(finding: Finding) -> str:
+    return "passes" if finding.passed else "fails" if finding.failed else "inconclusive"

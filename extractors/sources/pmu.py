@@ -4,6 +4,7 @@ import errno
 import os
 import time
 from collections.abc import Sequence
+from functools import cache
 
 from extractors import catalog
 from extractors.caller import call
@@ -22,7 +23,8 @@ from extractors.sources.source import Request, with_software_events
 from extractors.store.manifest import Manifest
 from extractors.trace import event_key
 
-_TRIAL_SECONDS = 0.0005
+# Beside another program's groups, ours waits its turn. The kernel rotates them every 1 to 10 ms.
+_TRIAL_SECONDS = 0.12
 
 
 class PmuSource(TimingSource):
@@ -48,14 +50,19 @@ class PmuSource(TimingSource):
             why = Reason("shared_counter", "the L3's counters cannot tell programs apart", remedy)
             barred |= dict.fromkeys(map(event_key, shared), why)
         user_only = request.user_only or bool(rights.kernel_mode)
+        on_cpus = request.on_cpus and not rights.system_wide
+        trial = cache(lambda group: _objection([*group], user_only, on_cpus, rights))
         hardware = Hardware(
             pmus=sysfs.pmus(ROOT),
             watchdog=system_text(ROOT / "proc/sys/kernel/nmi_watchdog") == "1",
             siblings=request.siblings if host.smt else "idle",
             barred=barred,
-            objection=lambda group: _objection(group, user_only, rights),
+            objection=lambda group: trial(tuple(group)),
         )
         plan = make_plan(table, hardware)
+        if not plan.passes:  # so that a sweep goes on to simulate
+            why = Reason.of(plan.gaps["ipc"])
+            return why.saying(f"this host's PMU counts nothing ({why.what})")
         plan.verified = bool(verdict and verdict.passed)
         validation = call("run_doctor", validate=True)
         state = "verified here" if plan.verified else f"unverified until `{validation}`"
@@ -64,6 +71,8 @@ class PmuSource(TimingSource):
 
     def counts(self, feature: str) -> bool:
         counted = catalog.features()[feature].derived_from or feature
+        if feature == "frequency_ghz":
+            counted = "ipc"
         return counted in catalog.countable_features() and counted not in self.plan.gaps
 
     def before_timing(self, manifest: Manifest) -> None:
@@ -82,20 +91,25 @@ class PmuSource(TimingSource):
             plan.silent = dict.fromkeys(zeros, "read zero, and no probe could run to confirm that")
 
 
-def _objection(group: Group, user_only: bool, rights: Access) -> str:
-    """A virtual PMU may have fewer counters than the CPU, and a group that opens may never run."""
-    if group[0].shared and rights.system_wide:
+def _objection(group: Group, user_only: bool, on_cpus: bool, rights: Access) -> str:
+    """A virtual PMU may have fewer counters than the CPU, and a group that opens may never run.
+
+    It is tried where it will be opened, since a CPU's groups get the counters before a thread's.
+    """
+    first = group[0]
+    if first.shared and rights.system_wide:
         return rights.system_wide
+    cpu = min(first.cpus or os.sched_getaffinity(0)) if on_cpus else -1
     try:
-        with syscall.opened(group, user_only) as counting:
-            counting.enable()
-            deadline = time.perf_counter() + _TRIAL_SECONDS
-            while time.perf_counter() < deadline:
-                pass
-            ran = counting.read().running > 0
+        with syscall.counting(group, user_only, cpu) as opened:
+            if first.core_type and not on_cpus:  # this thread may be on the other kind of core
+                return ""
+            deadline = time.thread_time() + _TRIAL_SECONDS
+            while not all(each.read().running for each in opened):
+                if time.thread_time() > deadline:
+                    return "no counter is free for it"
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.EINVAL, errno.EOPNOTSUPP):
             return "not supported by this PMU"
         return f"refused: {os.strerror(error.errno or 0)}"
-    # On a hybrid host this thread may simply be on the other kind of core.
-    return "" if ran or group[0].core_type else "no counter is free for it"
+    return ""

@@ -12,6 +12,8 @@ from extractors.kernels.expansion import expand
 from extractors.kernels.points import Point
 
 _PACE = Pace(min_ns=2_000_000)
+DEAD = "reads zero even under a kernel that must trigger it"
+_UNCONFIRMED = "reads zero, and no counter was free to check that it works"
 # Between them, cold, these miss every cache, TLB and predictor, and write to DRAM.
 _PROVOCATIONS = [
     Block.model_validate(block)
@@ -36,7 +38,7 @@ def provocations(host: Host) -> list[Point]:
 
 
 def silent_events(command: list[str], plan: CounterPlan, host: Host) -> dict[str, str]:
-    """By key, the events that ran, and counted nothing, under every provocation."""
+    """By key, the events that were not seen to count under any provocation."""
     planned = provocations(host)
     totals: Counter[str] = Counter()
     slab, placement = max(point.slab_bytes for point in planned), planned[0].placement
@@ -55,5 +57,9 @@ def silent_events(command: list[str], plan: CounterPlan, host: Host) -> dict[str
                 for slot, count in zip(slots, answer.events, strict=True):
                     if count.running:
                         totals[slot.event.key] += count.count
-    silent = (key for key, total in totals.items() if not total and key not in plan.may_be_zero)
-    return dict.fromkeys(silent, "reads zero even under a kernel that must trigger it")
+    wanted = {event.key for groups in plan.passes for group in groups for event in group}
+    return {
+        key: DEAD if key in totals else _UNCONFIRMED
+        for key in sorted(wanted - {*plan.may_be_zero})
+        if not totals[key]
+    }

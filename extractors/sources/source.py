@@ -8,9 +8,10 @@ from typing import ClassVar, NamedTuple
 from extractors import catalog
 from extractors.caller import Progress
 from extractors.catalog import Source
-from extractors.counters import access, events
-from extractors.counters.plan import CounterPlan, Siblings
-from extractors.host import Host
+from extractors.counters import access, events, meters, sysfs
+from extractors.counters.plan import CounterPlan
+from extractors.counters.tables import Siblings
+from extractors.host import ROOT, Host
 from extractors.kernels.points import Point
 from extractors.reasons import Reason
 from extractors.sources.targets import Target
@@ -38,6 +39,7 @@ class Request:
     user_only: bool = True
     # A shared cache's counts belong to every program, so they say nothing of one among many.
     alone_on_host: bool = True
+    on_cpus: bool = False  # events are opened on every CPU, as for a cgroup, and not on threads
     drop_failed_events: bool = True
     launches: str = ""  # a regular expression for a GPU application's kernels
 
@@ -89,6 +91,9 @@ class CounterSource:
         spec = catalog.features()[feature]
         if spec.family == "kernel":
             return Availability("timed")
+        metered = {event.key for group in self.plan.in_every_pass for event in group}
+        if spec.of_host and follows_from(metered, feature):
+            return Availability("counted")
         if self.counts(feature):
             return Availability(self.gives)
         why = self.plan.gaps.get(spec.derived_from or feature, f"it needs {spec.needs}")
@@ -119,8 +124,9 @@ def follows_from(keys: Collection[str], feature: str, plan: CounterPlan | None =
 
 
 def with_software_events(plan: CounterPlan, request: Request) -> CounterPlan:
-    """CPU time and page faults need no PMU."""
+    """CPU time, page faults, energy and the clock need no core PMU."""
     rights = access.inspect()
     plan.user_only = request.user_only or bool(rights.kernel_mode)
     plan.software = [] if rights.software else events.software_events(plan.user_only)
+    plan.meters = meters.usable(sysfs.pmus(ROOT))
     return plan

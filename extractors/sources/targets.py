@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from extractors import host, processes
+from extractors import cgroups, host, processes
 from extractors.caller import argument
 from extractors.counters.live import Attachment
 from extractors.counters.syscall import Attr
@@ -30,6 +30,11 @@ class Target:
     is_driven = False  # by work that ends, which a time limit can only cut short
     exit_status: int | None = None
     working_set: Sequence[tuple[float, float]] = ()  # seconds, and the bytes touched until then
+
+    @property
+    def is_counted_on_cpus(self) -> bool:
+        """And not on threads, which is what takes the most rights."""
+        return self.paranoid_level == 0
 
     @property
     def command(self) -> "Command | None":
@@ -106,12 +111,12 @@ class WholeHost(Target):
 class Cgroup(Target):
     def __init__(self, name: str) -> None:
         self.name, self.description = Path(name).name or "root", f"cgroup {name}"
-        self._folder = _cgroup_folder(name)
+        self._folder = cgroups.find(name)
         try:
             self._descriptor = os.open(self._folder, os.O_RDONLY)
         except OSError as error:
             raise InputError(f"{self._folder}: {error.strerror}. Run as root.") from None
-        self._is_root = self._folder in _cgroup_mounts()
+        self._is_root = self._folder in cgroups.perf_mounts()
 
     def places(self) -> list[Attachment]:
         return [Attachment(self._descriptor, cpu, cgroup=True) for cpu in host.online_cpus()]
@@ -127,24 +132,6 @@ class Cgroup(Target):
         if self._descriptor >= 0:
             os.close(self._descriptor)
         self._descriptor = -1
-
-
-def _cgroup_mounts() -> list[Path]:
-    """The hierarchy that perf events follow: version 1's own if it is mounted, else version 2."""
-    mounts = [line.split() for line in system_text(Path("/proc/mounts")).splitlines()]
-    own = [each[1] for each in mounts if each[2] == "cgroup" and "perf_event" in each[3].split(",")]
-    return [*map(Path, own or [each[1] for each in mounts if each[2] == "cgroup2"])]
-
-
-def _cgroup_folder(name: str) -> Path:
-    mounts = _cgroup_mounts()
-    for mount in mounts:
-        for folder in (Path(name), mount / name.lstrip("/")):
-            with suppress(OSError, ValueError):
-                if folder.resolve().is_relative_to(mount) and folder.is_dir():
-                    return folder.resolve()
-    where = f"under {mounts[0]}" if mounts else "here, where none is mounted for perf events"
-    raise InputError(f"There is no cgroup {quoted(name, 200)} {where}. See /proc/PID/cgroup.")
 
 
 class Process(Target):

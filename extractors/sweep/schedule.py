@@ -165,7 +165,7 @@ class Scheduler:
             range(len(self._passes)),
             key=lambda n: (tally.passes[n], (n - tally.taken) % len(self._passes)),
         )
-        slots = slots_for([*self._passes[turn], manifest.counters.software], harness.cpus)
+        slots = slots_for([*self._passes[turn], *manifest.counters.in_every_pass], harness.cpus)
         pace = pace_for(point, manifest.host, manifest.slice_ms, tally.iterations)
 
         start = time.monotonic() - self._epoch

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from extractors.counters.meters import ENERGY_PMU
 from extractors.harness.protocol import Answer, EventCount, Slot
 from extractors.kernels.model import LINE
 from extractors.kernels.points import Point
@@ -68,7 +69,7 @@ def counter_rows(slots: Sequence[Slot], answer: Answer, sockets: Mapping[int, in
         scope: Scope = (("core_type", event.core_type),) if event.core_type else ()
         if event.shared:
             scope = (("socket", f"S{sockets.get(slot.cpu, 0)}"),)
-        mode = "" if event.shared or event.pmu == "software" else "u"
+        mode = "u" if event.has_modes and event.pmu != "software" else ""
         readings[Series(event.name, scope, event.unit, mode)].append((slot, count))
 
     rows = []
@@ -78,8 +79,11 @@ def counter_rows(slots: Sequence[Slot], answer: Answer, sockets: Mapping[int, in
         if min(shares) > FULLY_COUNTED:
             scaled = (slot.event.scale * count.count for slot, count in parts)
             value = sum(each / share for each, share in zip(scaled, shares, strict=True))
+        # A socket's counter starts before the slice and ends after it.
+        event, enabled = parts[0][0].event, sum(count.enabled for _, count in parts) / len(parts)
+        if event.pmu == ENERGY_PMU:  # an idle socket's power is part of the answer
+            value *= answer.ns / (enabled or math.nan)
         rows.append(Row(series, value, min(shares)))
-        if parts[0][0].event.shared:  # it starts before the slice and ends after it
-            enabled = sum(count.enabled for _, count in parts) / len(parts)
+        if event.shared and event.pmu != ENERGY_PMU:
             rows.append(Row(Series(f"{series.event}.enabled", series.scope, "ns"), enabled))
     return rows

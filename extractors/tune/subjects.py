@@ -191,7 +191,7 @@ class UserCommand:
             options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
             command = Command(words, env=env, start_new_session=True, **options)
             if record:
-                request = recorder.request_for(self._settings, whole_host=False)
+                request = recorder.request_for(self._settings, command)
                 with caller.without_notes():
                     recording = recorder.record(
                         command, request, Schedule(duration=self._space.timeout), log

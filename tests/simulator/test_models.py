@@ -163,7 +163,8 @@ def test_nothing_is_lost_at_exec(simulate):
 
 
 def test_intervals_show_phases_and_give_no_rates(simulate):
-    found = simulate("phases", 8 * LINES_A_MIB, 16, 2_000_000, interval=0.02)
+    # Enough work that each phase lasts several intervals on the fastest host too.
+    found = simulate("phases", 8 * LINES_A_MIB, 32, 20_000_000, interval=0.02)
     probing = max(
         each.features["llc_mpki"].value for each in found.phases if "llc_mpki" in each.features
     )

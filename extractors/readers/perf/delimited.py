@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import islice
 
-from extractors.readers.perf import bulk, counts
+from extractors.counters.portable import HOST_LINE
+from extractors.readers.perf import bulk, counts, stated
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.grammar import LONGEST_LINE, Grammar
 from extractors.readers.perf.torn import Mender
@@ -100,6 +101,8 @@ def _take(line: str, grammar: Grammar, into: Assembler, mender: Mender) -> None:
         place: str | None = count.place
         if "E+" in line:
             into.notes.warn("A spreadsheet has rounded some counts, as in 1.23E+11.")
+    elif line.startswith(HOST_LINE):
+        return stated.take(line, into.notes)
     elif line.startswith("#"):
         return into.start_run() if line.startswith("# started on") else None
     elif mender.is_waiting or (place := grammar.place_of_metric_line(line)) is None:

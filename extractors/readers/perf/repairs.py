@@ -6,6 +6,7 @@ import numpy as np
 
 from extractors.caller import argument
 from extractors.errors import abridged
+from extractors.readers.perf import stated
 from extractors.trace import DETAIL, Series, Trace
 
 _CPU_SCOPES = {"socket", "die", "core", "cluster", "cache", "node", "cpu"}
@@ -13,7 +14,11 @@ _WHOLE_CPUS = 0.005
 
 
 def repair(trace: Trace) -> Trace:
-    return _with_busy_time(_with_parts_as_detail(trace))
+    trace = _with_parts_as_detail(trace)
+    if "busy" in trace.notes.stated:
+        trace.notes.covers = "system"
+        return stated.with_busy_time(trace)
+    return _with_busy_time(trace)
 
 
 def _with_parts_as_detail(trace: Trace) -> Trace:

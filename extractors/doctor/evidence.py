@@ -1,0 +1,57 @@
+"""One file with all that it takes to judge an event table, and nothing that names the host."""
+
+import json
+import re
+from dataclasses import asdict
+from typing import Any
+
+from extractors import documents
+from extractors.counters import sysfs
+from extractors.doctor.diagnosis import Diagnosis
+from extractors.doctor.validation import Validation
+from extractors.files import system_text
+from extractors.host import ROOT
+from extractors.version import __version__
+
+_SETTINGS = ("perf_event_paranoid", "nmi_watchdog")
+
+
+def as_json(diagnosis: Diagnosis, validation: Validation) -> str:
+    """Fields are picked one by one. A message can hold a path, and a kernel's release a name."""
+    host, plan = diagnosis.host, validation.plan or diagnosis.plan
+    release = re.match(r"[\d.]*", host.kernel)
+    document = {
+        "format": documents.FORMAT,
+        "perfprint": __version__,
+        "host": host.model_dump(include={"arch", "processor", "virtual", "smt", "nodes"})
+        | {
+            "kernel": release and release[0],
+            "cpus": len(host.cpus),
+            "sockets": len({cpu.socket for cpu in host.cpus}),
+            "cache_bytes": host.capacities([host.cpus[0].id]),
+        }
+        | {name: system_text(ROOT / "proc/sys/kernel" / name) for name in _SETTINGS},
+        "checks": {name: each.cause or "ok" for name, each in diagnosis.checks.items()},
+        "pmus": _pmus(),
+        "counters": plan.model_dump(
+            mode="json", include={"mode", "table", "passes", "meters", "apart", "gaps", "silent"}
+        ),
+        "validation": [asdict(each) | {"error": each.error} for each in validation.findings],
+        "counts_per_iteration": validation.counts,
+    }
+    return json.dumps(document, indent=1) + "\n"
+
+
+def _pmus() -> dict[str, dict[str, Any]]:
+    """Of each kind of PMU: how many there are, and the first one's formats and aliases."""
+    kinds: dict[str, dict[str, Any]] = {}
+    for pmu in sysfs.pmus(ROOT):
+        if (kind := re.sub(r"(_\d+)+$", "", pmu.name)) not in kinds:
+            kinds[kind] = {"instances": 0} | {
+                part: {
+                    each.name: system_text(each) for each in sorted(pmu.folder.glob(f"{part}/*"))
+                }
+                for part in ("format", "events")
+            }
+        kinds[kind]["instances"] += 1
+    return kinds

@@ -1,0 +1,66 @@
+"""What the printed perf script writes about its host, on lines such as `# host smt: 1`."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+
+from extractors import host
+from extractors.counters.portable import HOST_LINE
+from extractors.host import Processor
+from extractors.trace import Notes, Series, Trace
+from extractors.units import parse_number
+
+_BUSY_FIELDS = (0, 1, 2, 5, 6)  # of /proc/stat: user, nice, system, and both kinds of interrupt
+_TIME_FIELDS = 8  # the ones after these are parts of them
+
+
+def take(line: str, notes: Notes) -> None:
+    """A spreadsheet pads the line with separators."""
+    key, _, value = line.removeprefix(HOST_LINE).partition(":")
+    notes.stated.setdefault(key.strip(), []).append(value.strip(" \t\r\n;,"))
+
+
+def last(notes: Notes, key: str) -> str:
+    return notes.stated.get(key, [""])[-1]
+
+
+def processor(notes: Notes) -> Processor | None:
+    if not notes.stated.keys() & {"vendor_id", "CPU part"}:
+        return None
+    return host.processor_of({key: last(notes, key) for key in notes.stated})
+
+
+def caches(notes: Notes) -> dict[int, float]:
+    """The data caches of one CPU, by level."""
+    sizes = {}
+    for text in notes.stated.get("cache", ()):
+        if found := re.fullmatch(r"(\d) (?:Data|Unified) ([1-9]\d{0,8}[KM])", text):
+            sizes[int(found[1])] = float(parse_number(found[2]))
+    return sizes
+
+
+def with_busy_time(trace: Trace) -> Trace:
+    """The script reads the scheduler's accounts before and after. Cycles share the total out."""
+    if not ((cpus := _busy_cpus(trace.notes)) and trace.seconds and len(trace.points) == 1):
+        return trace
+    columns = trace.by_key.get("cycles", [])
+    weights = {trace.series[n].scope: np.nan_to_num(trace.values[:, n]) for n in columns}
+    if not sum(each.sum() for each in weights.values()):
+        weights = {(): trace.duration}
+    seconds_each = cpus * trace.seconds / sum(each.sum() for each in weights.values())
+    trace.notes.meanings["busy_time"] = "busy CPU time"
+    return trace.with_series(
+        {Series("busy_time", scope, "s"): seconds_each * each for scope, each in weights.items()}
+    )
+
+
+def _busy_cpus(notes: Notes) -> float | None:
+    with suppress(ValueError, ZeroDivisionError, IndexError):
+        before, after = ([*map(int, each.split()[1:])] for each in notes.stated.get("busy", ()))
+        ticks = [new - old for new, old in zip(after, before, strict=True)][:_TIME_FIELDS]
+        spans = re.findall(r"(\d{1,5})(?:-(\d{1,5}))?", last(notes, "online"))
+        online = sum(int(end or first) - int(first) + 1 for first, end in spans)
+        share = sum(ticks[field] for field in _BUSY_FIELDS) / sum(ticks)
+        return online * share if 0 < share <= 1 and online > 0 else None
+    return None
