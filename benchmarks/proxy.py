@@ -64,6 +64,10 @@ def run_program(command: list[str], instructions: float, huge: bool) -> Sample:
     return Sample(instructions / seconds / 1e9, share)
 
 
+def user_seconds(pid: int) -> float:
+    return int(processes.status_fields(pid)[11]) / os.sysconf("SC_CLK_TCK")
+
+
 def run_redis(instructions: float, huge: bool) -> Sample:
     words = redis()
     fill, load, server = (
@@ -76,10 +80,10 @@ def run_redis(instructions: float, huge: bool) -> Sample:
             while not processes.is_listening([process.pid]):
                 time.sleep(0.01)
             start(fill, False).wait()
-            before = processes.cpu_time([process.pid]).user
+            before = user_seconds(process.pid)
             client = start(load, False)
             share = watch(process, lambda: client.poll() is not None)
-            seconds = processes.cpu_time([process.pid]).user - before
+            seconds = user_seconds(process.pid) - before
         finally:
             process.terminate()
     return Sample(instructions / seconds / 1e9, share)

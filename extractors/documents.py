@@ -4,6 +4,7 @@ Scalars stay text until the model converts them, so YAML 1.1's surprises (`no` i
 eight, `1e3` is text) cannot change a value.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -38,9 +39,17 @@ Location = tuple[str | int, ...]
 ModelType = TypeVar("ModelType", bound=BaseModel)
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-for _kind in (yaml.representer.SafeRepresenter, yaml.representer.Representer):
-    _kind.add_representer(Reason, lambda dumper, reason: dumper.represent_str(str(reason)))
+
+
+def _represent_text(dumper: Any, text: str) -> Any:
+    """YAML cannot hold the bytes of a name that is not UTF-8, so they are spelt out."""
+    return dumper.represent_str(text.encode(errors="backslashreplace").decode())
+
+
+_DUMPER: Any = type("Dumper", (getattr(yaml, "CSafeDumper", yaml.SafeDumper),), {})
+_DUMPER.add_representer(str, _represent_text)
+for _kind in (yaml.representer.SafeRepresenter, yaml.representer.Representer, _DUMPER):
+    _kind.add_representer(Reason, _represent_text)
 
 
 class Stored(BaseModel):
@@ -239,6 +248,11 @@ def dump(data: object) -> str:
         default_flow_style=None,
         width=200,
     )
+
+
+def to_json(model: BaseModel, indent: int | None = 1, **options: Any) -> str:
+    """Unlike pydantic's own, this can hold a file name or an argument that is not UTF-8."""
+    return json.dumps(model.model_dump(mode="json", by_alias=True, **options), indent=indent) + "\n"
 
 
 def lower_keys(data: Any) -> Any:

@@ -1,11 +1,22 @@
 """Reading small text files as people save them, and writing files without losing any."""
 
 import codecs
+import errno
 import os
+import tempfile
 from pathlib import Path
 
 from extractors.caller import argument
 from extractors.errors import HostError, InputError
+from extractors.reasons import Reason
+
+_LEAST_ROOM = 1 << 20
+_REMEDIES = {
+    errno.ENOSPC: "Free some space there, or choose another path",
+    errno.EDQUOT: "Free some space there, or choose another path",
+    errno.EFBIG: "Raise the limit with `ulimit -f`",
+    errno.EMFILE: "Raise the limit with `ulimit -n`",
+}
 
 
 def encoding_of(head: bytes) -> str:
@@ -40,7 +51,25 @@ def unreadable(path: Path | str, error: OSError) -> InputError:
 
 
 def unwritable(path: Path, error: OSError) -> HostError:
-    return HostError(f"{path}: cannot write: {error.strerror}. Free space or choose another path.")
+    remedy = _REMEDIES.get(error.errno or 0, "Check its rights, or choose another path")
+    return HostError(Reason("unwritable", f"{path}: cannot write: {error.strerror}", remedy))
+
+
+def explained(error: OSError) -> str:
+    """For an error that nothing nearer to its cause has explained."""
+    where = f"{error.filename}: " if error.filename else ""
+    remedy = _REMEDIES.get(error.errno or 0)
+    return f"{where}{error.strerror or error}." + (f" {remedy}." if remedy else "")
+
+
+def check_room(folder: Path) -> None:
+    """Another program's failure says little of a full disk, so a write is tried."""
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
+            os.posix_fallocate(trial.fileno(), 0, _LEAST_ROOM)
+    except OSError as error:
+        if error.errno in _REMEDIES:
+            raise unwritable(folder, error) from None
 
 
 def make_folder(path: Path) -> None:

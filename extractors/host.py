@@ -6,6 +6,9 @@ import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, model_validator
 
 from extractors import cgroups
 from extractors.documents import Stored
@@ -37,11 +40,11 @@ class Cpu(Stored):
 
 
 class Cache(Stored):
-    level: int
+    level: Annotated[int, Field(ge=0, le=8)]
     holds_data: bool
-    bytes: int
-    ways: int
-    line: int
+    bytes: Annotated[int, Field(ge=0, le=1 << 50)]
+    ways: Annotated[int, Field(ge=0)]
+    line: Annotated[int, Field(gt=0)]
     cpus: list[int]
 
 
@@ -72,6 +75,12 @@ class Host(Stored):
     free_bytes: int
     memory_limited_by: str = "host"
     device: Device | None = None
+
+    @model_validator(mode="after")
+    def _is_a_machine(self) -> "Host":
+        if not (self.cpus and self.caches and self.capacities([self.cpus[0].id])):
+            raise ValueError("it needs a CPU, and a data cache for that. Restore it from a copy")
+        return self
 
     @property
     def cores(self) -> int:

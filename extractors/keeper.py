@@ -1,11 +1,17 @@
-"""A small parent for a service or a load, so that nothing which they start is left running.
+"""A small parent for each of the user's commands, so that nothing they start is left running.
 
 It adopts their orphans, such as a server that goes into the background. It ends them all when its
-command fails, when it is told to stop, and when perfprint dies.
+command ends, when it is told to stop, and when perfprint dies, however that happens.
+
+It talks to perfprint over a socket, in lines of JSON: it says that it is ready, is given the
+command, says whether that started, and says how it ended. Counters are attached to it while it
+waits, so that they count the command from its first instruction, and none of the keeper's.
 """
 
 import ctypes
+import json
 import os
+import resource
 import signal
 import sys
 import time
@@ -14,43 +20,50 @@ from pathlib import Path
 
 from extractors import processes
 
-_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 1, 4, 36
+# Blocked from its start. What a terminal sends is for the command and for perfprint.
+SIGNALS = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _START = "import sys; sys.path.append(sys.argv[1]); from extractors import keeper; keeper.main()"
 
 
-def wrapper(outlives_command: bool) -> list[str]:
-    """With `outlives_command`, it lasts as long as anything that a successful command left."""
+def command_line(descriptor: int) -> list[str]:
     package_parent = str(Path(__file__).parent.parent)
-    return [sys.executable, "-I", "-S", "-c", _START, package_parent, str(int(outlives_command))]
+    return [sys.executable, "-I", "-S", "-c", _START, package_parent, str(descriptor)]
 
 
 def main() -> None:
-    outlives_command, words = sys.argv[2] == "1", sys.argv[3:]
-    awaited = {signal.SIGCHLD, signal.SIGTERM}
-    signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    channel = int(sys.argv[2])
+    os.set_inheritable(channel, False)
     libc = ctypes.CDLL(None)
     libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
     libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    try:
+        with suppress(ConnectionError), open(channel, "rb", closefd=False) as orders:
+            _say(channel)
+            if order := orders.readline():
+                _keep(channel, **json.loads(order))
+    finally:
+        _end_descendants()
+
+
+def _say(channel: int, **message: object) -> None:
+    os.write(channel, json.dumps(message).encode() + b"\n")
+
+
+def _keep(channel: int, words: list[str], env: dict[str, str], waits_for_orphans: bool) -> None:
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
     try:
-        child = os.posix_spawnp(
-            words[0], words, os.environ, setsigmask=(), setsigdef=ignored_by_python
-        )
+        child = os.posix_spawnp(words[0], words, env, setsigmask=(), setsigdef=ignored_by_python)
     except OSError as error:
-        sys.exit(f"Cannot run {words[0]}: {error.strerror}")
+        return _say(channel, error=error.strerror)
+    _say(channel)
     statuses: dict[int, int] = {}
-    while signal.sigwait(awaited) == signal.SIGCHLD and _reap(statuses):
-        if child in statuses and (statuses[child] or not outlives_command):
-            break
-    status = statuses.get(child, 0)
-    _end_descendants()
-    if status < 0:  # so that perfprint sees the same signal
-        with suppress(OSError):
-            signal.signal(-status, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        libc.prctl(_PR_SET_DUMPABLE, 0)
-        signal.raise_signal(-status)
-    sys.exit(status)
+    while signal.sigwait({signal.SIGCHLD, signal.SIGTERM}) == signal.SIGCHLD:
+        has_children = _reap(statuses)
+        if child in statuses and (statuses[child] or not (has_children and waits_for_orphans)):
+            used = resource.getrusage(resource.RUSAGE_CHILDREN)
+            return _say(channel, status=statuses[child], cpu_time=used[:2], orphans=has_children)
+    return None
 
 
 def _reap(statuses: dict[int, int]) -> bool:

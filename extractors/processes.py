@@ -48,10 +48,13 @@ class CpuTime(NamedTuple):
     system: float
 
 
-def cpu_time(pids: Iterable[int]) -> CpuTime:
-    """Of these processes, and of the children that they have waited for."""
-    ticks = [[*map(int, fields[11:15])] for fields in map(status_fields, pids) if fields]
-    user, system = (sum(each[n] + each[n + 2] for each in ticks) for n in (0, 1))
+def cpu_time_below(parent: int) -> CpuTime:
+    """Of its descendants, living or waited for, and not of the parent itself."""
+    own, waited_for = slice(11, 13), slice(13, 15)
+    family = [*map(status_fields, descendants(parent))]
+    times = [fields[part] for fields in family for part in (own, waited_for)]
+    times.append(status_fields(parent)[waited_for])
+    user, system = (sum(int(each[n]) for each in times if each) for n in (0, 1))
     return CpuTime(user / os.sysconf("SC_CLK_TCK"), system / os.sysconf("SC_CLK_TCK"))
 
 
@@ -69,17 +72,10 @@ def is_listening(pids: Iterable[int]) -> bool:
     return False
 
 
-def end(process: "subprocess.Popen[bytes]", whole_group: bool = False) -> None:
-    """With `whole_group`, also whatever it left behind in the process group that it leads."""
-    if process.poll() is None:
-        _end_family(process, GRACE_SECONDS)
-    if whole_group:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-
-
-def _end_family(process: "subprocess.Popen[bytes]", grace: float) -> None:
-    """Asks first, so that the command, or Valgrind around it, can write what it has."""
+def end(process: "subprocess.Popen[bytes]") -> None:
+    """With all that it started. Asks first, so that each can write what it has."""
+    if process.poll() is not None:
+        return
     family = [process.pid, *descendants(process.pid)]
     born = {pid: status_fields(pid)[19:20] for pid in family}
     for how in (signal.SIGTERM, signal.SIGKILL):
@@ -88,7 +84,7 @@ def _end_family(process: "subprocess.Popen[bytes]", grace: float) -> None:
                 if status_fields(pid)[19:20] == born[pid]:  # not a stranger that got the number
                     os.kill(pid, how)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(grace)
+            process.wait(GRACE_SECONDS)
 
 
 def is_ready(descriptor: int, seconds: float) -> bool:

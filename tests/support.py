@@ -85,7 +85,9 @@ def perfprint(*arguments, env=None, **options):
 def _captured(name, descriptor):
     """What children write is caught too."""
     caught, saved = SimpleNamespace(), os.dup(descriptor)
-    with tempfile.TemporaryFile("a+", buffering=1, encoding="utf-8") as file:
+    with tempfile.TemporaryFile(
+        "a+", buffering=1, encoding="utf-8", errors="backslashreplace"
+    ) as file:
         os.dup2(file.fileno(), descriptor)
         try:
             with mock.patch.object(sys, name, file), mock.patch.dict(os.environ, COLUMNS="80"):

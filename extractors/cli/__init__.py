@@ -7,6 +7,8 @@ import io
 import os
 import signal
 import sys
+import traceback
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -29,6 +31,8 @@ from extractors.cli.caller import CommandLine
 from extractors.errors import PerfprintError
 from extractors.version import __version__
 
+_READER_HAS_GONE = 141  # as a shell reports SIGPIPE
+_OWN_FAULT = 70
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 app = typer.Typer(
@@ -77,19 +81,46 @@ def main() -> None:
     # Importing makes many objects and no garbage, and collecting them is a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for each in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has one
+        if signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    run(sys.argv)
+    try:
+        run(sys.argv)
+    finally:  # or Python would try again to write what could not be written, and exit with 120
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def run(words: list[str]) -> None:
     """Ends by raising SystemExit."""
     try:
         with called_by(CommandLine(words)):
-            app(words[1:], prog_name="perfprint")
+            _invoke(words[1:])
+    except BrokenPipeError:
+        sys.exit(_READER_HAS_GONE)
     except (PerfprintError, OSError, MemoryError) as error:
+        from extractors import files
         from extractors.report.terminal import note
 
-        note(f"error: {str(error) or 'out of memory.'}", "red")
+        text = files.explained(error) if isinstance(error, OSError) else str(error)
+        with suppress(OSError):
+            note(f"error: {text or 'out of memory.'}", "red")
         sys.exit(getattr(error, "exit_status", PerfprintError.exit_status))
+    except Exception:  # Python's own status would be 1, which a script takes for a failed check
+        traceback.print_exc()
+        sys.exit(_OWN_FAULT)
+
+
+def _invoke(arguments: list[str]) -> None:
+    try:
+        app(arguments, prog_name="perfprint")
+    except SystemExit as ending:
+        # Typer and Rich answer a closed pipe with status 1, which here means a failed check.
+        cause = ending.__context__
+        while isinstance(cause, SystemExit):
+            cause = cause.__context__
+        if isinstance(cause, BrokenPipeError):
+            raise cause from None
+        sys.stdout.flush()
+        raise

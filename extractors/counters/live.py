@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from extractors import host
-from extractors.counters.events import Group
+from extractors.counters.events import Event, Group
 from extractors.counters.plan import CounterPlan
 from extractors.counters.syscall import Attr, OpenGroup, Reading
 from extractors.trace import RESIDENCY, Row, Scope, Series
@@ -64,7 +64,7 @@ class Sampler:
     """Raises OSError if an event cannot be opened, and leaves nothing open."""
 
     def __init__(self, plan: CounterPlan, places: Sequence[Attachment]) -> None:
-        self._pools: dict[tuple[int, str, Scope], _Pool] = {}
+        self._pools: dict[tuple[int, Event, Scope], _Pool] = {}
         self._follows_tasks = any(place.cpu < 0 for place in places)
         self._to_enable: list[OpenGroup] = []
         sockets = {cpu: host.socket_of(cpu) for cpu in host.online_cpus()}
@@ -89,7 +89,7 @@ class Sampler:
         scope += (("core_type", first.core_type),) if first.core_type else ()
         mode = "u" if user_only and first.pmu != "software" else ""
         series = [Series(event.name, scope, event.unit, mode, turn) for event in group]
-        pool = self._pools.setdefault((turn, first.pmu, scope), _Pool(group, series))
+        pool = self._pools.setdefault((turn, first, scope), _Pool(group, series))
         pool.opened.append(opened)
         pool.last = Reading(0, 0, (0,) * len(group))
         if Attr.ENABLE_ON_EXEC not in attr:

@@ -22,6 +22,7 @@ from extractors.version import __version__
 T = TypeVar("T")
 
 _CONNECT_SECONDS, _ANSWER_SECONDS, _POLL_SECONDS = 5, 15, 0.2
+_MOST_UNANSWERED = 5
 _GRACE_SECONDS = 10  # for a worker to stop its own measurement, and say so
 
 
@@ -81,6 +82,7 @@ class Cluster:
                     f"perfprint is {found} on the worker {address}, and {__version__} here. "
                     "Install one version everywhere."
                 )
+        self._last_seen, self._unanswered = {*self.workers}, 0
         if not self.hosts:
             raise HostError("The scheduler has no worker that answers. Start one: dask worker.")
 
@@ -124,11 +126,14 @@ class Cluster:
                 yield outcome
             time.sleep(_POLL_SECONDS if pending else 0)
 
-    def _alive(self) -> Mapping[str, int]:
+    def _alive(self) -> set[str]:
+        """One slow or failed answer from the scheduler says nothing of its workers."""
         try:
-            return dict(self.client.nthreads(callback_timeout=_ANSWER_SECONDS))
+            self._last_seen = {*self.client.nthreads(callback_timeout=_ANSWER_SECONDS)}
+            self._unanswered = 0
         except Exception:  # Dask has no one error for a scheduler that has gone
-            return {}
+            self._unanswered += 1
+        return self._last_seen if self._unanswered < _MOST_UNANSWERED else set()
 
     def _collect(self, boot_id: str, future: Any) -> HostOutcome:
         try:
@@ -149,7 +154,7 @@ class Cluster:
             try:
                 result = futures[0].result(timeout=_ANSWER_SECONDS)
             except asyncio.TimeoutError:
-                if not self._alive().keys() & {*self.workers}:
+                if not self._alive() & {*self.workers}:
                     raise HostError("Every worker has left the cluster. Start one.") from None
             except Exception as error:
                 raise HostError(f"The cluster failed: {type(error).__name__}: {error}") from None

@@ -37,13 +37,16 @@ def run_on_fleet(
     Raises PartialResultError, which holds the rest of the fleet, if some hosts fail.
     """
     seconds = documents.seconds("timeout", timeout)
-    function = "run_sweep" if isinstance(job, SweepJob) else "record_run"
     if resume and not output:
         raise InputError(f"Resuming needs the fleet's folder. Give {argument('output')}.")
     if isinstance(job, SweepJob):
         job = job.model_copy(update={"resume": False})  # each host starts afresh
     name = job.config.name if isinstance(job, SweepJob) and job.config else "fleet"
-    path = Path(output or store.default_path(name))
+    with store.place_for(name, output) as path:
+        return _run(job, scheduler, path, seconds, resume)
+
+
+def _run(job: FleetJob, scheduler: str, path: Path, seconds: float, resume: bool) -> Fleet:
     if resume and (fleets.is_fleet(path) or _says_nothing(job)):
         roster, job = _stored(path, job)
     else:
@@ -66,6 +69,7 @@ def run_on_fleet(
         return fleet
     (name, why), *others = (fleet or roster).failed.items()
     more = f" So did {len(others):,} more." if others else ""
+    function = "run_sweep" if isinstance(job, SweepJob) else "record_run"
     again = call(function, scheduler=scheduler, resume=True, output=str(path))
     raise PartialResultError(
         f"{name} failed: {why.rstrip('.')}.{more} To do what is missing: {again}", fleet
@@ -85,6 +89,8 @@ def _stored(path: Path, asked: FleetJob) -> tuple[Roster, FleetJob]:
         job = documents.Document(str(path / store.ROSTER), roster.job).validate(type(asked))
         left_open = {"timeout"} if asked.simulator else {"timeout", "simulator"}
         is_same = asked.model_dump(exclude=left_open) == job.model_dump(exclude=left_open)
+        if _says_nothing(asked):
+            _announce_stored_code(job, path)
         if is_same or _says_nothing(asked):
             return roster, job
     raise InputError(
@@ -92,6 +98,14 @@ def _stored(path: Path, asked: FleetJob) -> tuple[Roster, FleetJob]:
         f"{argument('resume', True)}, {argument('scheduler')} and {argument('output')}. "
         "Or choose another folder."
     )
+
+
+def _announce_stored_code(job: FleetJob, path: Path) -> None:
+    if isinstance(job, RecordJob):
+        store.announce_commands(path, command=job.command, preparation=job.prepare, load=job.load)
+    elif job.config:
+        for own in job.config.user_kernels.values():
+            note(own.announcement(path))
 
 
 def _measure(cluster: Cluster, job: FleetJob, roster: Roster, path: Path, seconds: float) -> None:

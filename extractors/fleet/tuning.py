@@ -9,6 +9,7 @@ from extractors.caller import Progress
 from extractors.errors import HostError, InputError, PartialResultError
 from extractors.fingerprint import Params
 from extractors.fleet.cluster import Cluster, connect
+from extractors.jobs.sweep import open_host
 from extractors.store.fits import Evaluation, Fit
 from extractors.store.manifest import Problem
 from extractors.tune.job import TuneJob
@@ -34,7 +35,7 @@ def run(
 
 def _tuner_on(cluster: Cluster, problem: Problem, seconds: float) -> Tuner:
     """Planned on one of the hosts, since this machine's caches and counters are not theirs."""
-    if len(models := {each.identity.model for each in cluster.hosts.values()}) > 1:
+    if len(models := _models(cluster, problem, seconds)) > 1:
         raise InputError(
             f"tune needs hosts of one model, and the cluster has {', '.join(sorted(models))}. "
             "Start workers on one of those."
@@ -45,6 +46,21 @@ def _tuner_on(cluster: Cluster, problem: Problem, seconds: float) -> Tuner:
         raise HostError(outcome.error)
     tuner: Tuner = outcome.value
     return tuner
+
+
+def _models(cluster: Cluster, problem: Problem, seconds: float) -> set[str]:
+    """Of what is tuned: the hosts' CPUs, or their GPUs."""
+    if problem.device == "cpu":
+        return {each.identity.model for each in cluster.hosts.values()}
+    asked = dict.fromkeys(cluster.hosts, partial(_device_model, problem))
+    outcomes = [*cluster.run(asked, seconds)]
+    if failed := next((each for each in outcomes if each.error), None):
+        raise HostError(f"{cluster.hosts[failed.boot_id].identity.hostname}: {failed.error}")
+    return {each.value for each in outcomes}
+
+
+def _device_model(problem: Problem, _: Path) -> str:
+    return open_host(problem.device, problem.gpu)[0].processor.name
 
 
 def _plan(problem: Problem, _: Path) -> Tuner:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,8 @@ from extractors.errors import PerfprintError
 from extractors.store import folder as store
 
 RUN_FILES = (store.TRACE, store.FEATURES, store.MANIFEST)
+_POLL_SECONDS = 0.2
+_NANNYS_HASH_SEED = "6640"
 
 Work = Callable[[Path], Any]  # given an empty place for its run folder
 
@@ -50,32 +53,64 @@ def identify() -> Identity:
 
 
 def perform(work: bytes, expected: str, seconds: float) -> HostOutcome:
+    """`seconds` covers the wait for the host as well as the work, as the client's patience does."""
     from distributed import Lock
 
     if boot_id() != expected:
         return HostOutcome(boot_id())
+    deadline = time.monotonic() + seconds
     # The scheduler holds the lock, so it also keeps two users of one cluster apart.
-    with Lock(f"perfprint-host-{expected}"), tempfile.TemporaryDirectory() as scratch:
-        outcome = _in_a_child(work, Path(scratch), seconds)
-        stored = (Path(scratch, "run", name) for name in RUN_FILES)
-        outcome.files = {path.name: path.read_bytes() for path in stored if path.is_file()}
-        return outcome
+    lock = Lock(f"perfprint-host-{expected}")
+    if not lock.acquire(timeout=seconds):
+        return HostOutcome(expected, f"it was busy with another measurement for all {seconds:g} s")
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            outcome = _in_a_child(work, Path(scratch), deadline, seconds)
+            stored = (Path(scratch, "run", name) for name in RUN_FILES)
+            outcome.files = {path.name: path.read_bytes() for path in stored if path.is_file()}
+            return outcome
+    finally:
+        lock.release()
 
 
-def _in_a_child(work: bytes, scratch: Path, seconds: float) -> HostOutcome:
+def _is_abandoned() -> bool:
+    """Dask cannot stop a running task. It only marks one whose client has let go of it."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    return bool(worker.state.tasks[worker.get_current_task()].state == "cancelled")
+
+
+def _users_environment() -> dict[str, str]:
+    """Dask's nanny sets OMP_NUM_THREADS=1 and the like, which would change what is measured."""
+    import dask.config
+
+    added = {"PYTHONHASHSEED": _NANNYS_HASH_SEED}
+    for section in ("pre-spawn-environ", "environ"):
+        added |= dask.config.get(f"distributed.nanny.{section}", {})
+    return {name: text for name, text in os.environ.items() if str(added.get(name)) != text}
+
+
+def _in_a_child(work: bytes, scratch: Path, deadline: float, seconds: float) -> HostOutcome:
+    if _is_abandoned():
+        return HostOutcome(boot_id(), "its client had gone")
     (scratch / "work").write_bytes(work)
     with (scratch / "log").open("wb") as log:
-        command = [sys.executable, "-m", __name__, str(scratch)]
-        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log)
+        child = subprocess.Popen(
+            [sys.executable, "-m", __name__, str(scratch)],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            env=_users_environment(),
+        )
     assert child.stdin
     with child.stdin:
-        try:
-            child.wait(seconds)
-        except subprocess.TimeoutExpired:
-            processes.end(child)
-            return HostOutcome(
-                boot_id(), f"it was still running after {seconds:g} s, and was stopped"
-            )
+        while child.poll() is None:
+            if time.monotonic() > deadline or _is_abandoned():
+                processes.end(child)
+                why = f"it was still running after {seconds:g} s, and was stopped"
+                return HostOutcome(boot_id(), why)
+            time.sleep(_POLL_SECONDS)
     if not (scratch / "result").exists():
         said = " ".join(files.last_lines(scratch / "log", 1))
         return HostOutcome(boot_id(), f"the measurement {processes.fate(child.returncode)}. {said}")

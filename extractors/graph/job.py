@@ -70,7 +70,8 @@ class GraphJob(Job[GraphCosts]):
 
         costing = costs.cost(reading.read(self.module, self.extents), roofline)
         if self.measure:
-            written["run"] = measure.measure(costing, folder.default_path("einsum"), progress)
+            with folder.place_for("einsum") as path:
+                written["run"] = measure.measure(costing, path, progress)
         if graph and colours:
             files.create(graph, json.dumps(explorer.graph(costing)), self.overwrite)
             files.create(colours, json.dumps(explorer.node_data(costing)), self.overwrite)

@@ -94,7 +94,7 @@ def compile_harness(
     try:
         return compile_program(isa, steps, command, ["-lm"], _CHECK_THE_COMPILER)
     except HostError as error:
-        if not any(code.folder for code in codes):
+        if error.reason.code != "compile_failed" or not any(code.folder for code in codes):
             raise
         compile_harness(compiler, flags, isa)  # if this fails too, the fault is not the user's
         raise InputError(Reason("bad_kernel", error.reason.what)) from None
@@ -163,18 +163,19 @@ def _cached_program(
         }
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             list(pool.map(lambda path: _make(path, commands[path], advice), commands))
-        try:
-            _make(binary, [*linker, *map(str, objects.values()), *libraries], advice)
-        except HostError:
-            for path in objects.values():  # in case a damaged one is the cause
-                path.unlink(missing_ok=True)
-            raise
+        _make(binary, [*linker, *map(str, objects.values()), *libraries], advice)
     version = next((line for line in versions if re.search(r"\d+\.\d+", line)), versions[0])
     return Build(compiler=version, flags=linker[len(program) :], isa=isa, binary=binary)
 
 
+def _seal_of(path: Path) -> Path:
+    """An empty file that is named for the content, and so cannot be damaged itself."""
+    return path.with_name(f"{path.name}.{hashlib.sha256(path.read_bytes()).hexdigest()[:20]}.ok")
+
+
 def _is_made(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0
+    """And is still what the compiler wrote."""
+    return path.is_file() and _seal_of(path).exists()
 
 
 def _make(target: Path, command: list[str], advice: str) -> None:
@@ -184,7 +185,12 @@ def _make(target: Path, command: list[str], advice: str) -> None:
             _run([*command, "-o", str(draft)], advice)
             if not draft.exists():
                 raise _no_compiler(f"{command[0]} made no program")
+            (target.parent / _seal_of(draft).name).touch()
             draft.replace(target)  # atomic, so sweeps that start together can both build
+    except _CompileError:
+        for folder in (target.parent, Path(tempfile.gettempdir())):
+            files.check_room(folder)
+        raise
     except OSError as error:
         raise files.unwritable(target.parent, error) from None
 
@@ -201,7 +207,7 @@ def _run(command: list[str], advice: str) -> str:
             errors="replace",
             timeout=_TIMEOUT_SECONDS,
         )
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except (FileNotFoundError, PermissionError, subprocess.TimeoutExpired) as error:
         raise _no_compiler(f"Cannot run the C compiler {command[0]}: {error}") from None
     if done.returncode:
         lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]

@@ -44,6 +44,8 @@ class Harness:
             )
         except OSError as error:
             self._errors.close()
+            if not isinstance(error, PermissionError):
+                raise
             raise HostError(
                 f"Cannot start {command[0]}: {error.strerror}. "
                 "If its folder is mounted noexec, point PERFPRINT_CACHE elsewhere."

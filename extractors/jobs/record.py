@@ -19,7 +19,7 @@ from extractors.reasons import Reason
 from extractors.record import run as recorder
 from extractors.sources import targets
 from extractors.sources.source import Schedule
-from extractors.sources.steady_state import KeptCommand, SteadyState, client
+from extractors.sources.steady_state import SteadyState, client, service
 from extractors.sources.working_set import WatchedProcess
 from extractors.store import folder
 from extractors.store.settings import Settings
@@ -137,9 +137,9 @@ class RecordJob(Job[Fingerprint], Settings):
     def _subject(self) -> targets.Target:
         stdout = _STDERR if self.keeps_stdout_clear else None
         if self.command is not None and self._has_window:
-            return KeptCommand(self.command, is_service=True, stdout=stdout)
+            return service(self.command, stdout)
         if self.command is not None:
-            return targets.Command(self.command, stdout=stdout)
+            return targets.Command(self.command, bool(self.duration), stdout=stdout)
         if self.pid is not None:
             return (WatchedProcess if self.working_set else targets.Process)(
                 self.pid, self.children
@@ -155,9 +155,9 @@ class RecordJob(Job[Fingerprint], Settings):
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Fingerprint:
         """Raises PartialResultError, which holds the counts so far, if the command fails."""
         target = self._target()
-        path = Path(output or folder.default_path(target.name))
         request = recorder.request_for(self, target, self.kernel)
-        recording = recorder.record(target, request, self.schedule, path, self.requests)
+        with folder.place_for(target.name, output) as path:
+            recording = recorder.record(target, request, self.schedule, path, self.requests)
         fingerprint = inputs.load(path).whole
         fingerprint.path = str(path)
         folder.save_features(path, fingerprint.to_dict())

@@ -139,7 +139,8 @@ class SweepJob(Job[Run], Settings):
 
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Run:
         manifest = self.plan(output)
-        run = self.carry_out(manifest, Path(output or folder.default_path(manifest.name)), progress)
+        with folder.place_for(manifest.name, output) as path:
+            run = self.carry_out(manifest, path, progress)
         for turn in range(refine.TURNS):
             if not (points := refine.next_points(run, self.refine_toward, turn)):
                 break

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from extractors.documents import Stored
+from extractors.errors import quoted
 from extractors.fingerprint import DeviceKind, Params, Value
 from extractors.host import Host
 from extractors.kernels import vectors
@@ -63,6 +64,20 @@ class Point(Stored):
     @property
     def slab_bytes(self) -> int:
         return self.footprint // self.threads + _SLAB_PADDING
+
+    def check_as_stored(self, sound: set[object]) -> None:
+        """Raises ValueError. `sound` holds what other points of the run have already passed."""
+        for name, knob in self.model.knobs_given(self.params).items():
+            if name not in self.params:
+                raise ValueError(f"the knob {name} is missing")
+            value = self.params[name]
+            if (key := (self.kernel, self.params.get("spec"), name, str(value))) not in sound:
+                try:
+                    if knob.parse(str(value), self.params) != value:
+                        raise ValueError(f"{quoted(value)} is not as perfprint writes it")
+                except ValueError as error:
+                    raise ValueError(f"{name}: {error}") from None
+                sound.add(key)
 
     def with_params(self, params: Params) -> "Point":
         return self.model_copy(update={"params": self.params | params})

@@ -4,12 +4,15 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 
+from extractors.display import printable
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def _as_text(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell
+    if not isinstance(cell, str):
+        return cell
+    return "'" * cell.lstrip(" ").startswith(_FORMULA_STARTS) + printable(cell)
 
 
 def to_csv(rows: Sequence[Mapping[str, object]]) -> str:

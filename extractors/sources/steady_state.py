@@ -4,14 +4,13 @@ import math
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from typing import Any
+from contextlib import closing
 
-from extractors import keeper, processes
+from extractors import processes
 from extractors.caller import argument, note
 from extractors.counters.live import Attachment
 from extractors.errors import HostError
-from extractors.sources.targets import Command, Target, places_of
+from extractors.sources.targets import Command, Target
 from extractors.store.manifest import Ending
 from extractors.trace import Row
 
@@ -22,53 +21,13 @@ _IDLE_SECONDS, _BUSY_SECONDS = 2, 15
 _SECONDS_BETWEEN_NOTES = 10
 
 
-class KeptCommand(Command):
-    """Everything that it starts ends with it."""
-
-    def __init__(self, words: Sequence[str], is_service: bool, **popen: Any) -> None:
-        # In a session of its own, Ctrl-C reaches perfprint alone, which then ends it in order.
-        super().__init__(words, start_new_session=True, **popen)
-        self._keeper = keeper.wrapper(outlives_command=is_service)
-        self._final_time: processes.CpuTime | None = None
-
-    def _command_line(self) -> list[str]:
-        return [*self._keeper, *super()._command_line()]
-
-    def family(self) -> list[int]:
-        return (
-            [self._process.pid, *processes.descendants(self._process.pid)] if self._process else []
-        )
-
-    def places(self) -> list[Attachment]:
-        return places_of(self.family())
-
-    def cpu_time(self) -> processes.CpuTime:
-        """Of the whole family so far, or in all once it has ended."""
-        return self._final_time or processes.cpu_time(self.family())
-
-    def start(self) -> None:
-        self._final_time = None
-        super().start()
-
-    def ended_within(self, seconds: float) -> bool:
-        before = super().cpu_time()
-        if (has_ended := super().ended_within(seconds)) and not self._final_time:
-            after = super().cpu_time()
-            self._final_time = processes.CpuTime(
-                after.user - before.user, after.system - before.system
-            )
-        return has_ended
-
-    def close(self) -> None:
-        if self._process:  # the keeper passes this on, so that each process is asked only once
-            self._process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(processes.GRACE_SECONDS)
-        super().close()
+def service(words: Sequence[str], stdout: int | None) -> Command:
+    # In a session of its own, Ctrl-C reaches perfprint alone, which then ends it in order.
+    return Command(words, waits_for_orphans=True, start_new_session=True, stdout=stdout)
 
 
-def client(words: Sequence[str]) -> KeptCommand:
-    return KeptCommand(words, is_service=False, stdin=subprocess.DEVNULL, stdout=_STDERR)
+def client(words: Sequence[str]) -> Command:
+    return Command(words, start_new_session=True, stdin=subprocess.DEVNULL, stdout=_STDERR)
 
 
 class SteadyState(Target):
@@ -77,8 +36,8 @@ class SteadyState(Target):
     def __init__(
         self,
         subject: Target,
-        prepare: KeptCommand | None,
-        load: KeptCommand | None,
+        prepare: Command | None,
+        load: Command | None,
         skip: float,
         timeout: float,
         duration: float | None,
@@ -89,7 +48,7 @@ class SteadyState(Target):
         self.paranoid_level, self.is_whole_host = subject.paranoid_level, subject.is_whole_host
         self.working_set, self.is_driven = subject.working_set, bool(load)
         self.needs_counters = subject.needs_counters
-        self._service = subject if isinstance(subject, KeptCommand) else None
+        self._service = subject.command
         self._failure, self._load_deadline = "", math.inf
 
     @property
@@ -114,7 +73,7 @@ class SteadyState(Target):
                     f"Nothing was counted: before {argument('skip')} had passed, {how}."
                 )
 
-    def _await_service(self, service: KeptCommand) -> None:
+    def _await_service(self, service: Command) -> None:
         started = last_busy = time.monotonic()
         used = service.cpu_time()
         while not processes.is_listening(service.family()):
@@ -137,7 +96,7 @@ class SteadyState(Target):
                 f"Nothing was counted: {self.name} {how} {when}. Run it by itself to see why."
             )
 
-    def _fill(self, prepare: KeptCommand) -> None:
+    def _fill(self, prepare: Command) -> None:
         note(f"Preparing with {prepare.name}. This is not counted.")
         with closing(prepare):
             prepare.start()
@@ -187,7 +146,7 @@ class SteadyState(Target):
                 return False
         return True
 
-    def _load_is_over(self, load: KeptCommand, seconds: float) -> bool:
+    def _load_is_over(self, load: Command, seconds: float) -> bool:
         load_ended = load.ended_within(seconds)
         # A client may learn that the service has died a moment before its keeper does.
         if self._subject.ended_within(4 * _POLL_SECONDS if load.exit_status else 0):

@@ -2,9 +2,7 @@
 
 import os
 import re
-import resource
 import shlex
-import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -15,10 +13,13 @@ from extractors import cgroups, host, processes
 from extractors.caller import argument
 from extractors.counters.live import Attachment
 from extractors.counters.syscall import Attr
-from extractors.errors import InputError, quoted
+from extractors.errors import InputError
 from extractors.files import system_text
+from extractors.sources.kept import Kept
 from extractors.store.manifest import Ending
 from extractors.trace import Row, Series
+
+LEFT_ORPHANS = "The command left processes in the background, and they were stopped when it ended."
 
 
 class Target:
@@ -182,44 +183,50 @@ def places_of(pids: list[int]) -> list[Attachment]:
 
 
 class Command(Target):
+    """Runs under a keeper, so everything that it starts ends with it.
+
+    With `waits_for_orphans` it lasts as long as anything that it left running, such as a daemon.
+    """
+
     paranoid_level = 2
     needs_counters, is_driven = False, True
 
-    def __init__(self, words: Sequence[str], **popen: Any) -> None:
+    def __init__(self, words: Sequence[str], waits_for_orphans: bool = False, **popen: Any) -> None:
         processes.check_runnable(words)
-        self.words, self._popen = list(words), popen
+        self.words, self._waits_for_orphans, self._popen = list(words), waits_for_orphans, popen
         self.name, self.description = Path(words[0]).name, shlex.join(words)
-        self._process: subprocess.Popen[bytes] | None = None
-        self._handle: int | None = None
         self.wrapper: list[str] = []  # such as a simulator
+        self.left_orphans = False
+        self._kept: Kept | None = None
 
     @property
     def command(self) -> "Command":
         return self
 
-    def places(self) -> list[Attachment]:
-        """On this thread, off. The child inherits them, and its exec turns its own copies on."""
-        return [Attachment(0, attr=Attr.INHERIT | Attr.ENABLE_ON_EXEC)]
+    def get_ready(self) -> None:
+        self._kept = self._kept or Kept(**self._popen)
 
-    def _command_line(self) -> list[str]:
-        return [*self.wrapper, *self.words]
+    def places(self) -> list[Attachment]:
+        assert self._kept
+        if self._kept.has_started:
+            return places_of(self.family())
+        # On the keeper, off. The command inherits them, and its exec turns its own copies on.
+        return [Attachment(self._kept.pid, attr=Attr.INHERIT | Attr.ENABLE_ON_EXEC)]
+
+    def family(self) -> list[int]:
+        return [self._kept.pid, *processes.descendants(self._kept.pid)] if self._kept else []
 
     def start(self) -> None:
+        self.get_ready()
+        assert self._kept
         self.exit_status = None
-        try:
-            self._process = subprocess.Popen(self._command_line(), **self._popen)
-        except OSError as error:
-            raise InputError(
-                f"Cannot run {quoted(self.words[0], 200)}: {error.strerror}."
-            ) from None
-        self._handle = _handle_of(self._process.pid)
+        self._kept.start([*self.wrapper, *self.words], self._waits_for_orphans)
 
     def ended_within(self, seconds: float) -> bool:
-        assert self._process
-        if self._handle is None or processes.is_ready(self._handle, seconds):
-            with suppress(subprocess.TimeoutExpired):
-                self.exit_status = self._process.wait(seconds if self._handle is None else None)
-        return self.exit_status is not None
+        assert self._kept
+        if ended := self._kept.ended_within(seconds):
+            self.exit_status, self.left_orphans = ended.status, ended.orphans
+        return bool(ended)
 
     def run(self, wrapper: Sequence[str], seconds: float) -> Ending:
         """Nothing of it is left running afterwards."""
@@ -229,26 +236,25 @@ class Command(Target):
             return self.wait(seconds)
 
     def cpu_time(self) -> processes.CpuTime:
-        """Only a difference between two readings means anything."""
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return processes.CpuTime(usage.ru_utime, usage.ru_stime)
+        """Of the whole family so far, or in all once it has ended."""
+        assert self._kept
+        return self._kept.cpu_time()
 
     def failure(self) -> str:
         return f"it {processes.fate(self.exit_status)}" if self.exit_status else ""
 
     def remark(self, ending: Ending) -> str:
-        return (
-            f"The command was stopped when {argument('duration')} had passed."
-            if ending == "time"
-            else ""
-        )
+        duration = argument("duration")
+        if ending == "time":
+            return f"The command was stopped when {duration} had passed."
+        if self.left_orphans and not self.exit_status:
+            return f"{LEFT_ORPHANS} To count them too, give {duration}."
+        return ""
 
     def close(self) -> None:
-        if self._process:
-            processes.end(self._process, whole_group=self._popen.get("start_new_session", False))
-        if self._handle is not None:
-            os.close(self._handle)
-        self._process = self._handle = None
+        if self._kept:
+            self._kept.close()
+        self._kept = None
 
 
 def _handle_of(pid: int) -> int | None:

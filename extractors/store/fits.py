@@ -1,9 +1,10 @@
 """The outcome of a search, as its folder keeps it."""
 
+import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from extractors import documents, files
@@ -172,14 +173,14 @@ def read_log(path: Path) -> list[Evaluation]:
     found = []
     for number, line in enumerate(text.split(b"\n")[:-1], 1):
         try:
-            found.append(Evaluation.model_validate_json(line))
-        except ValidationError:
+            found.append(Evaluation.model_validate(json.loads(line)))
+        except (ValueError, RecursionError):
             raise InputError(f"{path / LOG}:{number}: damaged. Restore it from a copy.") from None
     return found
 
 
 def save_log(path: Path, evaluations: list[Evaluation], append: bool = False) -> None:
-    text = "".join(f"{each.model_dump_json(exclude_defaults=True)}\n" for each in evaluations)
+    text = "".join(documents.to_json(each, None, exclude_defaults=True) for each in evaluations)
     if not append:
         return files.replace(path / LOG, text)
     try:

@@ -42,4 +42,4 @@ def read_roster(path: Path) -> Roster:
 
 
 def save_roster(path: Path, roster: Roster) -> None:
-    files.replace(path / folder.ROSTER, roster.model_dump_json(indent=1) + "\n")
+    files.replace(path / folder.ROSTER, documents.to_json(roster))

@@ -5,14 +5,15 @@ import itertools
 import json
 import os
 import re
+import shlex
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from extractors import documents, files
-from extractors.caller import argument
+from extractors.caller import argument, note
 from extractors.documents import ModelType
 from extractors.errors import InputError
 from extractors.store import tracefile, upgrades
@@ -24,6 +25,7 @@ ROSTER = "fleet.json"  # of a folder of hosts' runs
 KERNELS = "kernels"  # copies of the user's own, for people to read
 LOG, EVALUATIONS = "evaluations.jsonl", "evaluations"  # of a search
 IDLE = -1  # in a sweep's trace, the point of the idle slices
+_RUNS = Path("runs")
 _JSON_LIMIT = 64 << 20
 
 
@@ -31,11 +33,35 @@ def is_run(path: Path) -> bool:
     return (path / MANIFEST).is_file()
 
 
-def default_path(name: str) -> Path:
+@contextmanager
+def place_for(name: str, output: str | Path | None = None) -> Iterator[Path]:
+    """`output`, or a new folder under ./runs, which is removed again if nothing is put in it."""
+    if output:
+        yield Path(output)
+        return
+    path = _claim(name)
+    try:
+        yield path
+    finally:
+        with suppress(OSError):
+            path.rmdir()
+            _RUNS.rmdir()
+
+
+def _claim(name: str) -> Path:
+    """Making the folder is what keeps two commands that start in one second apart."""
     stamp = datetime.datetime.now().strftime("%Y%m%d-%H%M%S")
     stem = f"{stamp}-{re.sub(r'[^A-Za-z0-9._-]+', '-', name)[:40]}"
-    candidates = (Path("runs") / (f"{stem}-{n}" if n > 1 else stem) for n in range(1, 10_000))
-    return next(path for path in candidates if not path.exists())
+    path, numbers = _RUNS / stem, itertools.count(2)
+    while True:
+        try:
+            path.mkdir(parents=True)
+        except OSError as error:
+            if not path.exists():
+                raise files.unwritable(path, error) from None
+            path = _RUNS / f"{stem}-{next(numbers)}"
+        else:
+            return path
 
 
 def check_unused(path: Path, resumable: bool = True) -> None:
@@ -59,6 +85,13 @@ def check_self_contained(path: Path) -> None:
                     f"{entry} is a link or a special file, and writing there could change "
                     "something outside the run folder. Replace it with a plain copy."
                 )
+
+
+def announce_commands(path: Path, **commands: Sequence[str] | None) -> None:
+    """The folder may be someone else's, so nothing in it runs unseen."""
+    for kind, words in commands.items():
+        if words:
+            note(f"Running the {kind} that is stored in {path}: {shlex.join(words)}")
 
 
 def read_manifest(path: Path, kind: RunKind | None = None) -> Manifest:
@@ -138,8 +171,7 @@ class RunWriter:
                     files.replace(copy, text)
 
     def save_manifest(self) -> None:
-        text = self.manifest.model_dump_json(indent=1, by_alias=True)
-        files.replace(self.path / MANIFEST, text + "\n")
+        files.replace(self.path / MANIFEST, documents.to_json(self.manifest))
 
     def finish(self) -> None:
         """The count lets a reader tell a whole trace from one that was cut in copying."""

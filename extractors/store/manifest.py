@@ -153,8 +153,13 @@ class Manifest(Stored):
 
     @model_validator(mode="after")
     def _find_kernels(self) -> "Manifest":
+        sound: set[object] = set()
         for point in self.points:
             point.user_kernel = self.user_kernels.get(point.kernel)
             if not point.user_kernel and point.kernel not in kernels(point.device):
                 raise ValueError(f"there is no kernel {quoted(point.kernel)}. Upgrade perfprint")
+            try:
+                point.check_as_stored(sound)
+            except ValueError as error:
+                raise ValueError(f"{point.label}: {error}. Restore it from a copy") from None
         return self

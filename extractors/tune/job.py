@@ -1,6 +1,5 @@
 """A search as it is asked for, or as its folder remembers it."""
 
-import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -82,13 +81,10 @@ class TuneJob(Job[Fit], Problem):
 
 
 def _announce_stored_code(stored: Problem, path: Path) -> None:
-    """The folder may be someone else's, so nothing in it runs unseen."""
     space = stored.space
     if space and space.user_kernel:
         note(space.user_kernel.announcement(path))
-    for kind, words in (("build", space.build if space else []), ("command", stored.command)):
-        if words:
-            note(f"Running the {kind} that is stored in {path}: {shlex.join(words)}")
+    folder.announce_commands(path, build=space.build if space else None, command=stored.command)
 
 
 def _one_target(given: Loadable, options: Options) -> Fingerprint:

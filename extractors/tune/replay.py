@@ -9,7 +9,7 @@ from typing import Any
 
 from extractors import files, paths
 from extractors.caller import note
-from extractors.errors import InputError
+from extractors.errors import InputError, choices, quoted
 from extractors.jobs.sweep import SweepJob
 from extractors.kernels import regions
 from extractors.kernels.registry import kernels
@@ -69,12 +69,14 @@ def export(fit: Fit, folder: Path) -> None:
 
 def _knobs_header(fit: Fit) -> str:
     """Every value passes its knob's own check, so a stored fit cannot put code in the file."""
-    given = {"size": 256 << 20} | fit.params
+    given, known = {"size": 256 << 20} | fit.params, kernels()[fit.kernel].knobs
+    if unknown := sorted(given.keys() - known.keys() - {"size"}):
+        raise InputError(
+            f"The stored fit is damaged: {quoted(unknown[0])} is no knob of {fit.kernel}. "
+            f"{choices(unknown[0], known)}"
+        )
     try:
-        knobs = {
-            n: k.parse(str(given.get(n, k.default)), {})
-            for n, k in kernels()[fit.kernel].knobs.items()
-        }
+        knobs = {n: k.parse(str(given.get(n, k.default)), {}) for n, k in known.items()}
     except ValueError as error:
         raise InputError(f"The stored fit is damaged: {error}.") from None
     threads = int(knobs["threads"])

@@ -11,6 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
+from extractors import files
 from extractors.caller import Progress, Stage
 from extractors.errors import HostError
 from extractors.fingerprint import Params, Value
@@ -75,6 +76,8 @@ class Search:
     def run(self) -> Evaluation:
         """Returns the fresh measurement of the winner."""
         self.history = read_log(self.folder)
+        while self.history and self.history[-1].error:  # whatever stopped the search may be mended
+            self.history.pop()
         save_log(self.folder, self.history)
         self._recorded = [each for each in self.history if each.stage in ("search", "duplicate")]
         self._deadline = time.monotonic() + self.budget.seconds
@@ -129,6 +132,8 @@ class Search:
                 found.error = (
                     f"it gave no {wanted}: {found.missing.get(wanted, 'not in its result')}"
                 )
+            if found.error:  # on a full disk the candidate is not to blame, and is tried again
+                files.check_room(self.folder)
             found.number = len(self.history) + 1
             found.seconds = round(time.monotonic() - started, 3)
             found.stage = found.stage if found.stage == "duplicate" else stage

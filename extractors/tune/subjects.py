@@ -20,7 +20,7 @@ from extractors.kernels.space import Space
 from extractors.kernels.user import UserKernel
 from extractors.record import run as recorder
 from extractors.sources.source import Schedule
-from extractors.sources.targets import Command
+from extractors.sources.targets import LEFT_ORPHANS, Command
 from extractors.store.fits import Evaluation
 from extractors.store.settings import Settings
 
@@ -115,6 +115,7 @@ class UserCommand:
                 )
         self._builds_apart = _BINARY in in_build
         self._build_only = in_build - in_run if self._builds_apart else set()
+        self._left_orphans = False
         self._seen: dict[object, Evaluation] = {}
         for command in (space.build, words if not space.build else []):
             if command and not placeholders(command[:1]):
@@ -124,7 +125,7 @@ class UserCommand:
         self, candidates: Sequence[Params], folders: Sequence[Path], effort: int
     ) -> Iterator[Evaluation]:
         for folder in folders:
-            folder.mkdir(parents=True, exist_ok=True)
+            files.make_folder(folder)
         failures = [""] * len(candidates)
         if self._builds_apart:
             with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -140,7 +141,12 @@ class UserCommand:
                 )
             except PerfprintError as error:
                 found = Evaluation(params=params, error=str(error))
-            yield found.model_copy(update={"run": str(folder)})
+            # A recording has this warning of its own.
+            orphans = [LEFT_ORPHANS] if self._left_orphans and self._space.result else []
+            self._left_orphans = False
+            yield found.model_copy(
+                update={"run": str(folder), "warnings": found.warnings + orphans}
+            )
 
     def _once(self, params: Params, folder: Path, effort: int) -> Evaluation:
         identity = None
@@ -188,8 +194,14 @@ class UserCommand:
     ) -> str:
         """Returns how it failed, if it did. Whatever it started ends with it."""
         with log.with_suffix(".out").open("wb") as out, log.with_suffix(".err").open("wb") as err:
-            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
-            command = Command(words, env=env, start_new_session=True, **options)
+            command = Command(
+                words,
+                env=env,
+                start_new_session=True,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+            )
             if record:
                 request = recorder.request_for(self._settings, command)
                 with caller.without_notes():
@@ -201,6 +213,7 @@ class UserCommand:
             ending = recording.ending if record else command.run((), self._space.timeout)
         if ending == "interrupted":
             raise KeyboardInterrupt
+        self._left_orphans |= command.left_orphans
         if command.exit_status == 0:
             return ""
         said = " ".join(files.last_lines(log.with_suffix(".err"), 3))[:400]

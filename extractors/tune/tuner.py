@@ -6,7 +6,7 @@ from pathlib import Path
 
 from extractors import catalog
 from extractors.caller import Progress, argument, call, note
-from extractors.errors import InputError
+from extractors.errors import HostError, InputError
 from extractors.fingerprint import Fingerprint
 from extractors.harness import build
 from extractors.jobs.sweep import open_host
@@ -125,8 +125,12 @@ class Tuner:
         return Cloning(self.goal, curves, target, caches, self._host)
 
     def run(self, output: str | Path | None, progress: Progress, resume: bool = False) -> Fit:
-        problem, name = self.problem, self.goal.name or self.goal.maximize
-        path = Path(output or folder.default_path(f"tune-{name}"))
+        name = self.goal.name or self.goal.maximize
+        with folder.place_for(f"tune-{name}", output) as path:
+            return self._search(name, path, progress, resume)
+
+    def _search(self, name: str, path: Path, progress: Progress, resume: bool) -> Fit:
+        problem = self.problem
         if not resume:
             folder.check_unused(path)
         if not self._aim.reports_itself:
@@ -147,10 +151,9 @@ class Tuner:
             finder = Search(self.goal, self._strategy, self.subject, path, budget, progress)
             try:
                 folder.save_features(path, self._fit(finder, finder.run()).to_dict())
-            except KeyboardInterrupt:
-                note(
-                    f"Interrupted. Continue with: {call('tune_to', resume=True, output=str(path))}"
-                )
+            except (KeyboardInterrupt, OSError, HostError) as error:
+                how = "Interrupted" if isinstance(error, KeyboardInterrupt) else "Stopped"
+                note(f"{how}. Continue with: {call('tune_to', resume=True, output=str(path))}")
                 raise
             writer.finish()
         return load_fit(path)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from extractors import catalog, host
-from extractors.counters import access, portable, sysfs, tables
+from extractors.counters import access, sysfs, tables
 from extractors.counters.plan import Hardware, make_plan
 from extractors.errors import InputError
 from extractors.host import Processor
@@ -77,10 +77,21 @@ def test_grace(tmp_path):
     assert formula.evaluate({"cmem_rd_data": 1e9, "cmem_wr_total_bytes": 1e9, "seconds": 1}) == 33
 
 
+def plan_for_cores(table):
+    formats = hosts.INTEL | {
+        "event": "config:0-15" if table.vendor == "arm" else "config:0-7,32-35"
+    }
+    root = Path("root")
+    write_tree(root, hosts.pmu("cpu", 4, formats, hosts.TOPDOWN))
+    return make_plan(
+        table, Hardware(sysfs.pmus(hosts.hybrid(Path("two")) if table.hybrid else root))
+    )
+
+
 @pytest.mark.parametrize("name", tables.all_tables())
 def test_the_events_of_a_formula_share_a_group_that_fits(name):
     table = tables.named(name)
-    plan = portable.plan_elsewhere(table, system_wide=True)
+    plan = plan_for_cores(table)
     core = [{Series(e.name).key for e in g} for g in groups_of(plan) if not g[0].shared]
     for feature, recipe in catalog.recipes(
         set().union(*core), table.vendor, plan.quantities
@@ -165,7 +176,7 @@ def test_identification(processor, name):
 
 @pytest.mark.parametrize("name", ["amd", "arm", "generic"])
 def test_an_unknown_cpu_gets_no_llc_figure_from_generic_events(name):
-    gaps = portable.plan_elsewhere(tables.named(name), system_wide=True).gaps
+    gaps = plan_for_cores(tables.named(name)).gaps
     assert "llc_mpki" in gaps
     assert "ipc" not in gaps
 

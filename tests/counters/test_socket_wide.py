@@ -18,16 +18,14 @@ from tests.counters import hosts
 from tests.features.modelled import answer_for
 from tests.support import model_host
 
-BACKGROUND_GBPS = 3
-
 
 class Imagined:
     """Sixteen channels share the traffic. `faults` multiplies the counts of some events."""
 
     obtained = {"huge_share": 1}
 
-    def __init__(self, cpus, faults):
-        self.cpus, self._faults = cpus, faults
+    def __init__(self, cpus, faults, background_gbps):
+        self.cpus, self._faults, self._background_gbps = cpus, faults, background_gbps
 
     def __enter__(self):
         return self
@@ -39,12 +37,15 @@ class Imagined:
         answer = answer_for(point)
         if point.kernel == "calibrate":
             answer.work = dict.fromkeys(answer.work, 0)
-        lines, background = answer.work, BACKGROUND_GBPS * answer.ns / 64
+        lines, background = answer.work, self._background_gbps * answer.ns / 64
         each = {
             "instructions": 100,
             "cycles": 98,
             "br_misp_retired.all_branches": 0.5,
             "l2_rqsts.all_code_rd": 8192,
+            "slots": 588,
+            "topdown-retiring": 100,
+            "topdown-be-bound": 480,
         }
         each |= {
             "cas_count_read": lines["lines_read"] / 16,
@@ -62,9 +63,11 @@ class Imagined:
         return answer
 
 
-def run_validation(monkeypatch, **faults):
+def run_validation(monkeypatch, background=3, **faults):
     root = hosts.two_socket_intel(Path("root"))
-    monkeypatch.setattr(schedule, "Harness", lambda _, cpus, *rest: Imagined(cpus, faults))
+    monkeypatch.setattr(
+        schedule, "Harness", lambda _, cpus, *rest: Imagined(cpus, faults, background)
+    )
     monkeypatch.setattr(host, "online_cpus", lambda: [0, 56])
     monkeypatch.setattr(host, "socket_of", lambda cpu: cpu // 56)
     manifest = store.Manifest(
@@ -79,7 +82,7 @@ def run_validation(monkeypatch, **faults):
     run = store.RunWriter(Path("run"), manifest)
     schedule.Scheduler(run, lambda *_: None).measure()
     run.close()
-    return validation.findings_in(Path("run"))
+    return validation.of_run(Path("run")).findings
 
 
 def test_idle_traffic_is_subtracted_and_the_rest_is_labelled(monkeypatch):
@@ -103,3 +106,18 @@ def test_traffic_three_times_too_high_fails_validation_and_is_barred(monkeypatch
     plan = make_plan(tables.named("spr"), Hardware(sysfs.pmus(Path("root")), barred=verdict.failed))
     assert "failed `run_doctor(validate=True)`" in plan.gaps["dram_gbps"]
     assert "dram_write_gbps" not in plan.gaps
+
+
+def test_on_a_busy_host_dram_is_unknown_and_its_events_are_not_barred(monkeypatch):
+    findings = run_validation(monkeypatch, background=120)
+    read = next(point for point in extractors.load_run("run").points if point.kernel == "read")
+    assert "dram_gbps" not in read.comparable
+    of_dram = [each for each in findings if "cas_count_read" in each.events]
+    assert of_dram and all(each.inconclusive for each in of_dram)
+    verdict = validation.verdict_on(findings, {})
+    assert (verdict.passed, verdict.failed) == (False, {})
+
+
+def test_top_down_events_that_do_not_add_up_to_the_slots_fail(monkeypatch):
+    findings = run_validation(monkeypatch, **{"topdown-bad-spec": 588})
+    assert "topdown_bad_spec" in validation.verdict_on(findings, {}).failed

@@ -36,13 +36,13 @@ class LocalFleet:
         self.processes.append(process)
         return process, log
 
-    def add(self, *boot_ids, preload="pass"):
+    def add(self, *boot_ids, preload="pass", **env):
         script = self.folder / f"preload{len(self.processes)}.py"
         script.write_text(preload)
         options = ("--no-nanny", "--nthreads", "2", "--preload", script)
         options += ("--local-directory", self.folder)
         started = [
-            self._start("worker", self.address, *options, PERFPRINT_BOOT_ID=each)
+            self._start("worker", self.address, *options, PERFPRINT_BOOT_ID=each, **env)
             for each in boot_ids
         ]
         wait_until(lambda: all("Registered to" in Path(log).read_text() for _, log in started))

@@ -3,13 +3,15 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import extractors
 from benchmarks.fleet import write_hosts
-from extractors.fleet import tuning
+from extractors.fleet import cluster, tuning
 from extractors.store.fits import Evaluation
 from tests.support import (
     PERFPRINT,
@@ -151,3 +153,43 @@ def test_the_cc_extra_stands_in_for_a_compiler():
     swept = perfprint("sweep", *SMALL, "-o", "run", "--json", env={"PATH": "/nowhere", "CC": ""})
     assert values(swept.json["points"][0]["features"])["throughput_gbps"] > 0
     assert "-mcpu=baseline" in extractors.load_run("run").manifest.build.flags
+
+
+def test_the_nannys_settings_do_not_reach_the_users_program(empty_fleet):
+    of_nanny = {"OMP_NUM_THREADS": "1", "MALLOC_TRIM_THRESHOLD_": "65536", "PYTHONHASHSEED": "6640"}
+    empty_fleet.add("a", **of_nanny, MKL_NUM_THREADS="12")
+    script = f"env > {Path('env').absolute()}"
+    assert perfprint("record", "--scheduler", empty_fleet.address, "sh", "-c", script).status == 0
+    seen = dict(line.partition("=")[::2] for line in Path("env").read_text().splitlines())
+    assert (seen.keys() & of_nanny, seen["MKL_NUM_THREADS"]) == (set(), "12")
+
+
+def test_nothing_starts_on_a_busy_host_once_its_client_has_gone(three_hosts):
+    from distributed import Client, Lock
+
+    record = ["record", "--scheduler", three_hosts.address]
+    touch = ["sh", "-c", f"touch {Path.cwd()}/ran-$(basename $PERFPRINT_BOOT_ID)"]
+    with Client(three_hosts.address) as other_user:
+        with Lock("perfprint-host-a"):
+            late = perfprint(*record, "--timeout", "6s", "-o", "late", *touch)
+            assert "busy with another measurement" in late.err
+            Path("ran-b").unlink(missing_ok=True)
+            killed = subprocess.Popen([*PERFPRINT, *record, "-o", "killed", *touch])
+            wait_until(Path("ran-b").exists)
+            killed.kill()
+            killed.wait()
+            wait_until(lambda: not any(other_user.processing().values()))
+            time.sleep(0.5)  # for the scheduler to tell the worker
+        busy = lambda dask_worker: dask_worker.state.executing_count  # noqa: E731
+        wait_until(lambda: not any(other_user.run(busy).values()))
+    assert not Path("ran-a").exists()
+    resumed = perfprint(*record, "--resume", "-o", "late")
+    assert "Running the command that is stored in late: sh -c" in resumed.err
+    assert Path("ran-a").exists()
+
+
+def test_one_unanswered_question_to_the_scheduler_loses_no_host(three_hosts, monkeypatch):
+    with cluster.connect(three_hosts.address) as fleet:
+        monkeypatch.setattr(fleet.client, "nthreads", mock.Mock(side_effect=OSError))
+        assert fleet._alive() == {*fleet.workers}
+        assert not all(fleet._alive() for _ in range(10))

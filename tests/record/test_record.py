@@ -1,5 +1,4 @@
 import os
-import re
 import resource
 import shlex
 import signal
@@ -7,17 +6,12 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 import extractors
 from extractors import inputs
-from extractors.catalog import countable_features
-from extractors.counters import portable, tables
-from extractors.record import perf_command
-from extractors.sources.source import Schedule
 from tests.support import PERFPRINT, is_running, needs, needs_counting, perfprint, wait_until
 
 # Waits for a line, then has a thread that it starts only then touch 20,000 pages and spin.
@@ -212,25 +206,3 @@ def test_the_printed_perf_command_runs_here_and_extract_reads_it():
     found = extractors.extract("prod.csv")
     assert found.duration_s >= 0.2
     assert found.counts["task-clock"] > 0
-
-
-@pytest.mark.parametrize(
-    "cpu", [n for n, t in tables.all_tables().items() if t.quantities or t.hybrid]
-)
-def test_what_perf_would_print_for_another_cpu_gives_the_planned_features(cpu):
-    words = perf_command.for_target(cpu, None, None, None, Schedule())
-    listed = ",".join(word for flag, word in pairwise(words) if flag == "-e")
-    lines = []
-    for event in re.findall(r"[\w-]+(?:/[^/]*/)?", listed):
-        name = event.partition("name=")[2].rstrip("/") or event
-        unit = "MiB" if "uncore" in event and "=" not in event else ""
-        value = 10**9 if "cycles" in event or "r20003c" in event or "instr" in event else 1000
-        value += 2000 * any(code in event for code in ("4f", "r36", "umask=0xff", "r7aa", "r10e"))
-        value *= "retries" not in event
-        lines.append(f"1.000000000;S0;8;{value};{unit};{name};1000000;100.00;;\n")
-    Path("prod.csv").write_text("".join(lines))
-    found = extractors.extract("prod.csv")
-    gaps = portable.plan_elsewhere(tables.named(cpu), system_wide=True).gaps
-    unread = {name for name, why in found.missing.items() if why.startswith("needs")}
-    assert unread & set(countable_features()) == {*gaps, "dram_gbps_per_core"}
-    assert not any(feature.flag for feature in found.features.values())

@@ -1,0 +1,110 @@
+"""Real perf and perfprint's own recorder, on mock guests and bare metal."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from extractors import cgroups
+from tests.counters import matrix
+from tests.counters.matrix import HOSTS, WORKLOAD
+from tests.support import ROOT, needs, needs_counting, perfprint, values
+
+# These follow from how busy this machine really is.
+OF_REAL_TIME = {"dram_gbps_per_core"}
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    needs("cc", "perf")
+    needs_counting("system_wide")
+    built = tmp_path_factory.mktemp("mock") / "mock_pmu.so"
+    flags = ["-O2", "-shared", "-fPIC", "-Wall", "-Werror", "-U_FORTIFY_SOURCE"]
+    subprocess.run(["cc", *flags, ROOT / "tests/programs/mock_pmu.c", "-o", built], check=True)
+    return str(built)
+
+
+def run_as_printed(environment, *options):
+    printed = perfprint("record", "--print-perf-command", "--duration", "0.6s", *options).out
+    done = subprocess.run(
+        ["sh"], input=printed, text=True, env=os.environ | environment, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    return perfprint("extract", "prod.csv", "--json").json
+
+
+def assert_is_the_workload(fingerprint, name, features=None):
+    found = values(fingerprint["features"])
+    expected = features or HOSTS[name].features
+    if "frequency_ghz" not in expected:  # from cycles, which the mock counts on idle CPUs too
+        found.pop("frequency_ghz", None)
+    truth = WORKLOAD | matrix.DIFFERENCES.get(name, {})
+    found = {feature: value for feature, value in found.items() if feature not in OF_REAL_TIME}
+    assert found.keys() == expected, fingerprint.get("missing")
+    # The clocks that stand in for the events start one after another.
+    assert found == pytest.approx({feature: truth[feature] for feature in expected}, rel=0.2)
+    assert not [each for each in fingerprint["features"].values() if each.get("flag")]
+
+
+@pytest.mark.parametrize("name", HOSTS)
+def test_the_printed_command_gives_what_the_host_can_count_and_no_more(name, library):
+    assert_is_the_workload(run_as_printed(HOSTS[name].environment(library), "--all"), name)
+
+
+@pytest.mark.parametrize("name", HOSTS)
+def test_the_recorder_gives_the_same(name, library):
+    options = ("--all", "--duration", "0.4s", "--json")
+    recorded = perfprint("record", *options, env=HOSTS[name].environment(library)).json
+    assert_is_the_workload(recorded, name)
+
+
+def test_the_trace_says_what_its_host_was(library):
+    environment = HOSTS["zen5-metal"].environment(library)
+    found = run_as_printed(environment, "--all", "--cpu", "turin")
+    assert_is_the_workload(found, "zen5-metal")
+    assert 0 < found["cores"] <= matrix.CPUS
+    assert "dram_gbps_per_core" in found["features"]
+
+
+def test_a_table_for_another_cpu_is_pointed_out(library):
+    found = run_as_printed(HOSTS["zen5-guest"].environment(library), "--all", "--cpu", "genoa")
+    assert "its host says that it is a zen5" in " ".join(found["warnings"])
+
+
+def test_a_sweep_reads_watts_and_the_clock(library):
+    point = ("--kernel", "read", "--set", "size=L1/2", "--json")
+    environment = HOSTS["sapphire-rapids-metal"].environment(library)
+    features = perfprint("sweep", *point, env=environment).json["points"][0]["features"]
+    wanted = {name: WORKLOAD[name] for name in ("package_watts", "dram_watts", "ipc")}
+    assert {name: values(features)[name] for name in wanted} == pytest.approx(wanted, rel=0.2)
+    assert "frequency_ghz" in features
+    assert "dram_gbps" not in features or features["dram_gbps"]["value"] < 4  # all is background
+
+
+def test_a_command_is_counted_alone(library):
+    host = HOSTS["sapphire-rapids-metal"]
+    busy = ["sh", "-c", "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done # it's $HOME"]
+    found = run_as_printed(host.environment(library), "--", *busy)
+    expected = matrix.ON_CORE | {"frequency_ghz"}
+    assert_is_the_workload(found, "sapphire-rapids-metal", expected)
+
+
+def test_a_full_cgroup_path_is_counted(library):
+    mount = cgroups.perf_mounts()[0]
+    found = run_as_printed(HOSTS["zen5-guest"].environment(library), "--cgroup", mount)
+    assert found["features"]["ipc"]["value"] == pytest.approx(1.5, rel=0.2)
+
+
+def test_validation_fails_counters_that_ignore_the_kernel_and_writes_a_file_to_send(library):
+    environment = HOSTS["granite-rapids-metal"].environment(library)
+    environment["PERFPRINT_CACHE"] = str(Path("cache").absolute())
+    done = perfprint("doctor", "--validate", "-o", "evidence.json", env=environment)
+    assert done.status == 1, done.err
+    text = Path("evidence.json").read_text()
+    evidence = json.loads(text)
+    assert evidence["counters"]["table"] == "granite-rapids"
+    assert evidence["pmus"]["uncore_imc"]["instances"] == 2
+    assert not all(each["passed"] for each in evidence["validation"])
+    assert not [word for word in (f'"{os.uname().nodename}', str(Path.cwd())) if word in text]
