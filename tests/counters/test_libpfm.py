@@ -33,6 +33,8 @@ PREFETCHERS = {
 }
 PAGE_SIZES = ("1G_L2", "2M_L2", "4K_L2", "COALESCED_PAGE")
 UNKNOWN_TO_LIBPFM = {"zen3": ["l3_lookup_state.l3_miss"]}
+# libpfm4 gives it the fixed counter's event code. test_pmu_events.py checks ours.
+WRONG_IN_LIBPFM = {"topdown.backend_bound_slots"}
 
 
 def spellings(table):
@@ -55,6 +57,8 @@ def spellings(table):
         "bp_l1_tlb_miss_l2_tlb_miss.all": "L1_ITLB_MISS_L2_ITLB_MISS:IF1G:IF2M:IF4K"
         + ":COALESCED4K" * (table == "zen4"),
         "ex_ret_brn_misp": "RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED",
+        "ls_refills_from_sys.dram_io": "DATA_CACHE_REFILLS_FROM_SYSTEM:LS_MABRESP_LCL_DRAM"
+        ":LS_MABRESP_RMT_DRAM",
         "ex_ret_ops": "RETIRED_OPS",
         "ls_any_fills_from_sys.dram_io_all": f"ANY_DATA_CACHE_FILLS_FROM_SYSTEM:{fills}",
         "de_no_dispatch_per_slot.no_ops_from_frontend": "DISPATCH_STALLS_1:FE_NO_OPS",
@@ -85,7 +89,7 @@ def test_codes_agree(encoders, name):
     ours, theirs = {}, {}
     for event, specs in table.events.items():
         for pmu, terms in map(events.split_spec, specs):
-            if pmu in MODELS[name] and "=" in terms:
+            if pmu in MODELS[name] and "=" in terms and event not in WRONG_IN_LIBPFM:
                 model = MODELS[name][pmu]
                 spelt = spellings(name).get(event, event)
                 env = os.environ | {"LIBPFM_FORCE_PMU": model}

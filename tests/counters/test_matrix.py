@@ -60,6 +60,25 @@ def test_the_recorder_gives_the_same(name, library):
     assert_is_the_workload(recorded, name)
 
 
+def test_another_perf_user_costs_a_whole_host_recording_nothing(library):
+    environment = HOSTS["zen5-guest"].environment(library) | {"MOCK_RIVAL": "1"}
+    recorded = perfprint("record", "--all", "--duration", "0.4s", "--json", env=environment).json
+    assert_is_the_workload(recorded, "zen5-guest")
+
+
+def test_a_zero_that_no_probe_could_check_is_not_believed(library):
+    name = "sapphire-rapids-filtered-guest"
+    environment = HOSTS[name].environment(library) | {"MOCK_RIVAL": "1"}
+    recorded = perfprint("record", "--all", "--duration", "0.2s", "--json", env=environment).json
+    assert "no counter was free to check" in recorded["missing"]["llc_mpki"]
+
+
+def test_a_mesh_says_why_it_gives_no_read_rate(library):
+    environment = HOSTS["graviton4-metal"].environment(library)
+    recorded = perfprint("record", "--all", "--duration", "0.2s", "--json", env=environment).json
+    assert "only together" in recorded["missing"]["dram_read_gbps"]
+
+
 def test_the_trace_says_what_its_host_was(library):
     environment = HOSTS["zen5-metal"].environment(library)
     found = run_as_printed(environment, "--all", "--cpu", "turin")

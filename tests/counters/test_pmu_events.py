@@ -40,7 +40,7 @@ def listed_by_perf(cpu):
         files |= hosts.pmu(name, number, formats, cpumask=0)
     root = write_tree(Path("root").absolute(), files)
     env = os.environ | {"SYSFS_PATH": f"{root}/sys", "PERF_CPUID": cpu}
-    command = ["perf", "list", "--details", "--no-desc", "pmu"]
+    command = ["perf", "list", "--details"]
     text = subprocess.run(command, env=env, capture_output=True, text=True).stdout
     return dict(re.findall(r"^  (\S+)[^\n]*\n(?: {5}.*\n)*? +\w+/(\S+)/", text, re.M))
 

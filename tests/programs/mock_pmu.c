@@ -23,6 +23,7 @@ enum { DESCRIPTORS = 8192, MEMBERS = 32 };
 
 static struct {
     uint64_t format;
+    bool never_runs;
     int members, on_counters;
     double rates[MEMBERS];
 } groups[DESCRIPTORS];
@@ -84,6 +85,8 @@ long syscall(long number, ...) {
     if (fd < 0 || fd >= DESCRIPTORS) return fd;
     groups[fd].format = attr.read_format;
     groups[fd].members = 1, groups[fd].on_counters = !is_software, groups[fd].rates[0] = rate;
+    // Another program's CPU-wide groups would get the counters before any task's.
+    groups[fd].never_runs = !is_software && (int)a[1] >= 0 && getenv("MOCK_RIVAL");
     if (leader >= 0 && groups[leader].members < MEMBERS) {
         groups[leader].rates[groups[leader].members++] = rate;
         groups[leader].on_counters += !is_software;
@@ -95,8 +98,9 @@ ssize_t read(int fd, void *buffer, size_t size) {
     ssize_t got = REAL(read)(fd, buffer, size);
     if (got <= 0 || fd >= DESCRIPTORS || !groups[fd].members) return got;
     uint64_t *fields = buffer, format = groups[fd].format;
+    if (groups[fd].never_runs) memset(fields + 2, 0, got - 16);  // the time running, and any counts
     if (!(format & PERF_FORMAT_GROUP)) {
-        fields[0] *= groups[fd].rates[0];
+        fields[0] *= groups[fd].never_runs ? 0 : groups[fd].rates[0];
         return got;
     }
     int times = __builtin_popcount(format & 3), each = (got / 8 - 1 - times) / fields[0];

@@ -211,8 +211,9 @@ def test_a_live_working_set_includes_children_unless_told_not_to():
         finally:
             parent.terminate()
     seconds, touched = family["curves"]["working_set_bytes"]["points"][-1]
-    assert seconds >= 0.9 and touched == approx(48 << 20, rel=0.15)
-    assert alone["curves"]["working_set_bytes"]["points"][-1][1] < 8 << 20
+    # The interpreter's own pages also count as touched when another Python touches them.
+    assert seconds >= 0.9 and 41 << 20 < touched < 64 << 20
+    assert alone["curves"]["working_set_bytes"]["points"][-1][1] < 16 << 20
     assert family["counts"]["task-clock"] > 0 == alone["counts"].get("task-clock", 0)
 
 
