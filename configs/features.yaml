@@ -332,3 +332,37 @@ frequency_ghz:
   formulas:
     - msr_aperf / msr_mperf * msr_tsc / task_clock / 1e9
     - cycles / busy_seconds / 1e9
+
+# From a GPU's monitors. Each is a mean over GPUs and time.
+gpu_busy_fraction: &gpu_share
+  <<: *share
+  description: Share of time in which a GPU ran any kernel, however small
+  family: gpu
+  scale: other
+  optional: true
+  needs: DCGM, nvidia-smi or amd-smi
+  formulas: []
+sm_active_fraction:
+  <<: *gpu_share
+  description: Share of time in which a multiprocessor had a warp, on average over them
+sm_occupancy: {<<: *gpu_share, description: "Resident warps, as a share of the most there can be"}
+tensor_active_fraction:
+  <<: *gpu_share
+  description: Share of cycles in which the tensor cores were active
+memory_busy_fraction:
+  <<: *gpu_share
+  description: The monitors' "memory utilization". A share of time, and not of bandwidth
+gpu_watts:
+  <<: *watts
+  description: Power of one GPU
+  needs: a GPU's driver or monitor
+  formulas: [gpu_watts / gpu_readings]
+gpu_clock_ghz:
+  <<: *watts
+  description: The clock of a GPU's compute units
+  scale: other
+  unit: GHz
+  floor: 0.1
+  at_most: 7
+  needs: a GPU's driver or monitor
+  formulas: [gpu_ghz / gpu_readings]

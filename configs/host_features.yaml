@@ -1,5 +1,6 @@
-# What a sweep finds out about a host. A feature's name is a level (l1, l2, l3, dram) or a precision
-# (fp32, fp64), then one of these. features.yaml explains the fields.
+# What a sweep finds out about a host. A feature's name is a level (l1, l2, l3, dram), a precision
+# (fp32, bf16) or a part of a GPU (shared, h2d, d2h, peer, launch), then one of these.
+# features.yaml explains the fields.
 
 capacity_bytes: &size
   description: The working set that a level really holds
@@ -20,5 +21,6 @@ thread_gbps: &bandwidth
   family: bandwidth
   direction: higher
 peak_gbps: {<<: *bandwidth, description: The most that a streaming kernel drew, family: peak_bandwidth}
-peak_gflops: {<<: *bandwidth, description: Peak arithmetic, unit: GFLOP/s, family: peak_arithmetic}
+peak_gflops: &arithmetic {<<: *bandwidth, description: Peak arithmetic, unit: GFLOP/s, family: peak_arithmetic}
+matrix_peak_gflops: {<<: *arithmetic, description: Peak arithmetic in a matrix product}
 ghz: {<<: *bandwidth, description: The clock of one busy core, unit: GHz, family: clock}  # clock_ghz

@@ -266,10 +266,43 @@ gpu:
       size: {<<: *device_size, most: 2.5e11}
       stride: {help: Bytes a node, type: size, default: 64, least: 64, most: 524288, multiple: 64}
   fma:
-    description: FP32 multiply-adds in registers
+    description: Multiply-adds in registers
     role: peak_flops
     profiled: false
     knobs:
       size: {<<: *device_size, help: "Unused: it touches no data", default: 4096}
+      precision: {help: The type of its numbers, words: [fp32, fp64], default: fp32}
       block: *block
       blocks: *blocks
+  gemm:
+    description: A square matrix product, through cuBLASLt or hipBLASLt
+    behaviour: gemm
+    role: matrix_flops
+    profiled: false
+    knobs:
+      precision:
+        help: The type of its operands
+        words: [bf16, fp16, fp8, tf32, fp64]
+        default: bf16
+        always_named: true
+      n: {help: Rows and columns, type: count, default: 8192, least: 32, most: 32768, multiple: 32}
+  near:
+    description: Every block reads 8 KiB again and again, from its L1 or its shared memory
+    role: near_memory
+    profiled: false
+    knobs:
+      memory: {help: Where the data is, words: [l1, shared], default: l1, always_named: true}
+      block: *block
+      blocks: *blocks
+  transfer:
+    description: The API's copy from or to pinned host memory, or to the next GPU
+    role: link
+    profiled: false
+    knobs:
+      size: {<<: *device_size, help: Bytes a copy, default: "min(512MiB, DRAM)"}
+      to: {help: Where it goes, words: [device, host, peer], default: device, always_named: true}
+  launch:
+    description: Launches of one thread, back to back
+    role: launch
+    profiled: false
+    dependent: true

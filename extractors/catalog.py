@@ -167,6 +167,12 @@ def host_measures() -> dict[str, Measure]:
     return _shipped("host_features", Measure)
 
 
+def matrix_peak(precision: str) -> str:
+    """The host feature. FP32 and FP64 also have a peak on the vector units."""
+    has_another = precision in ("fp32", "fp64")
+    return f"{precision}_matrix_peak_gflops" if has_another else f"{precision}_peak_gflops"
+
+
 def of_host(name: str) -> Measure | None:
     """A host feature's name is a level or a precision, then its measure: `l2_peak_gbps`."""
     return host_measures().get(name.partition("_")[2])

@@ -68,5 +68,5 @@ def plural(count: float, noun: str, style: str = "") -> str:
 
 def quoted(value: object, limit: int = 60) -> str:
     """A user's value, short enough for a one-line message."""
-    text = str(value)
+    text = str(value).encode(errors="backslashreplace").decode()  # it may not be UTF-8
     return f'"{text[:limit]}..."' if len(text) > limit else f'"{text}"'

@@ -20,6 +20,7 @@ ROOT = Path("/")
 VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd", "HygonGenuine": "hygon"}
 # For kernels that list no caches. Sizes near the top of the market keep "beyond the LLC" true.
 _ASSUMED_CACHES = ((1, 32 << 10, 8), (2, 1 << 20, 16), (3, 64 << 20, 16))
+_PAST_EVERY_CACHE, _PAST_A_GPUS_CACHE, _SMALLEST_ON_A_GPU = 2, 4, 1 << 30
 
 
 class Processor(Stored):
@@ -57,6 +58,14 @@ class Device(Stored):
     units: int
     l2_bytes: int
     free_bytes: int
+    l2_count: int = 1  # one for each of AMD's XCDs, and each caches all of memory for itself
+    pci_address: str = ""
+    bus_gbps: float | None = None  # what its memory's width and clock allow
+    lacks: dict[str, str] = {}  # why it cannot run a kernel, as in `gemm`, or `gemm fp8`
+
+    @property
+    def is_a_slice(self) -> bool:
+        return " MIG " in self.name
 
 
 class Host(Stored):
@@ -78,8 +87,9 @@ class Host(Stored):
 
     @model_validator(mode="after")
     def _is_a_machine(self) -> "Host":
-        if not (self.cpus and self.caches and self.capacities([self.cpus[0].id])):
-            raise ValueError("it needs a CPU, and a data cache for that. Restore it from a copy")
+        levels = self.capacities([self.cpus[0].id]) if self.cpus and self.caches else {}
+        if not levels.keys() >= ({2} if self.device else {1, 2}):
+            raise ValueError("it lacks a CPU, or that CPU's L1 or L2. Restore it from a copy")
         return self
 
     @property
@@ -89,6 +99,17 @@ class Host(Stored):
     @property
     def last_level(self) -> int:
         return max(cache.level for cache in self.caches)
+
+    @property
+    def is_gpu(self) -> bool:
+        return bool(self.device and self.device.kind == "gpu")
+
+    def smallest_dram_set(self, cpus: Iterable[int]) -> int:
+        """Nearly every access to a working set of this size, or more, goes to DRAM."""
+        sizes = self.capacities(cpus)
+        if self.is_gpu:
+            return max(_PAST_A_GPUS_CACHE * sizes[max(sizes)], _SMALLEST_ON_A_GPU)
+        return _PAST_EVERY_CACHE * sum(sizes.values())
 
     def caches_of(self, level: int, cpus: Iterable[int], data: bool = True) -> list[Cache]:
         wanted = set(cpus)

@@ -19,7 +19,6 @@ from extractors.kernels.points import Point
 DRAM = "DRAM"
 _PAST = 1.5  # times a cache: nearly every access then misses it
 _WITHIN = 0.55
-_PAST_EVERY_CACHE = 2
 # How much cheaper than DRAM an access must be to count as a last-level hit.
 _LLC_ADVANTAGE = {"latency_curve": 2.0, "read_curve": 1.3}
 _DISTINCT = 1.15
@@ -54,6 +53,7 @@ class Hierarchy:
     chase: Staircase
     read: Staircase
     peaks: dict[str, Timing]
+    refused: Timing | None = None  # the fastest from "DRAM", if a GPU's memory bus cannot carry it
 
     @property
     def levels(self) -> list[str]:
@@ -102,16 +102,34 @@ def _timed(value: float, uncertainty: float, definition: str) -> Feature:
 def infer(timings: list[Timing], host: Host) -> Hierarchy:
     claimed = {f"L{n}": size for n, size in host.capacities([host.cpus[0].id]).items()}
     local = [each for each in timings if each.point.placement.node == "local"]
+    if host.is_gpu and host.caches_assumed:  # no size is then known to be in the L2
+        claimed = {}
     hierarchy = Hierarchy(
-        claimed, _curve(local, "latency_curve", claimed), _curve(local, "read_curve", claimed), {}
+        claimed,
+        _curve(local, "latency_curve", claimed, host),
+        _curve(local, "read_curve", claimed, host),
+        {},
     )
     for timing in sorted(local, key=lambda each: each.fast_gbps):
         if level := level_of(timing.point, hierarchy, host):
             hierarchy.peaks[level] = timing
+    peak = hierarchy.peaks.get(DRAM)
+    if peak and exceeds_the_bus(peak.fast_gbps, host):
+        hierarchy.refused = hierarchy.peaks.pop(DRAM)
+        hierarchy.read.plateaus.pop(DRAM, None)
     return hierarchy
 
 
-def _curve(timings: list[Timing], role: Role, claimed: dict[str, int]) -> Staircase:
+def exceeds_the_bus(gbps: float, host: Host) -> bool:
+    return bool(host.device and host.device.bus_gbps and gbps > host.device.bus_gbps)
+
+
+def _copies_of(level: int, host: Host) -> int:
+    """Until a set is past all of a GPU's L2s together, a stream finds part of it in them."""
+    return host.device.l2_count if host.device and level == 2 else 1
+
+
+def _curve(timings: list[Timing], role: Role, claimed: dict[str, int], host: Host) -> Staircase:
     best: dict[int, Timing] = {}
     for each in sorted(timings, key=lambda each: each.median_ns, reverse=True):
         point = each.point
@@ -131,14 +149,15 @@ def _curve(timings: list[Timing], role: Role, claimed: dict[str, int]) -> Stairc
             each = [best[size].uncertainty for size in sizes[points]]
             curve.uncertainties[level] = float(np.median(each))
 
-    beyond = np.flatnonzero(sizes >= _PAST_EVERY_CACHE * sum(claimed.values()))
+    beyond = np.flatnonzero(sizes >= host.smallest_dram_set([host.cpus[0].id]))
     below = 0
     for level, capacity in claimed.items():
         inside = (sizes >= _PAST * below) & (sizes <= _WITHIN * capacity)
-        if level not in ("L1", "L2"):  # shared, so only DRAM's cost shows whether it is ours
+        # A CPU's last level is shared, so only DRAM's cost shows whether it is ours.
+        if level not in ("L1", "L2") and not host.device:
             inside &= costs * _LLC_ADVANTAGE[role] <= (costs[beyond[0]] if len(beyond) else 0)
         add_plateau(level, np.flatnonzero(inside))
-        below = capacity
+        below = capacity * (_copies_of(int(level[1:]), host) if role == "read_curve" else 1)
     add_plateau(DRAM, beyond[-2:])
 
     for (level, cost), (_, next_cost) in pairwise(curve.plateaus.items()):
@@ -153,16 +172,18 @@ def level_of(point: Point, hierarchy: Hierarchy, host: Host) -> str | None:
     """Where a streaming point's data surely is."""
     if not point.model.arrays:
         return None
-    capacities = host.capacities(point.placement.cpus(host))
-    if point.footprint >= _PAST_EVERY_CACHE * sum(capacities.values()):
+    capacities = host.capacities(cpus := point.placement.cpus(host))
+    if point.footprint >= host.smallest_dram_set(cpus):
         return DRAM
+    if not hierarchy.claimed:
+        return None
     below = 0
     for number, capacity in capacities.items():
-        if number > 2:
+        if number > 2 and not host.device:
             usable = hierarchy.cached_bytes(hierarchy.read) or 0
             capacity = min(capacity, usable * capacity // hierarchy.claimed[f"L{number}"] * 2)
         # A shared cache takes in what the L2s evict, so a little past them is still mostly L2.
         if (2 if number > 2 else _PAST) * below <= point.footprint <= _WITHIN * capacity:
             return None if point.params.get("nontemporal") else f"L{number}"
-        below = capacity
+        below = capacity * _copies_of(number, host)
     return None

@@ -7,7 +7,7 @@ from typing import Any
 from extractors import catalog, documents
 from extractors.caller import argument, call
 from extractors.display import Result
-from extractors.features import hierarchy, swept_points
+from extractors.features import hierarchy, swept_device, swept_points
 from extractors.features.hierarchy import Hierarchy, Timing
 from extractors.fingerprint import Feature, Fingerprint, value_rows
 from extractors.kernels.registry import model_of
@@ -45,6 +45,7 @@ class Run(Result):
             )
             for precision, point in self.arithmetic.items()
         }
+        found |= swept_device.ceilings(self.points) if self.manifest.host.device else {}
         if ghz := self.manifest.clock_ghz:
             found["clock_ghz"] = Feature(
                 value=ghz, source="timed", definition="a dependent chain's cycles / seconds"
@@ -88,8 +89,13 @@ def load_run(path: Path | str | Run) -> Run:
     timings = swept_points.timings(slices, manifest)
     levels = hierarchy.infer([each for each in timings if each.fast_gbps > 0], manifest.host)
     points = swept_points.fingerprints(slices, manifest, levels)
-    _add_utilization(points, manifest, levels)
     warnings = _warnings(manifest, points, path) + _simulation_warnings(manifest, levels)
+    if manifest.host.device:
+        warnings = swept_device.warnings(manifest.host, levels) + warnings
+        for timing, point in zip(timings, points, strict=True):
+            swept_device.hold_to_the_bus(timing.point, point, manifest.host)
+    if not (manifest.host.device and manifest.host.device.bus_gbps):
+        _add_utilization(points, manifest, levels)
     return Run(path, manifest, points, levels, warnings, timings)
 
 
@@ -137,10 +143,8 @@ def _why_unfinished(manifest: Manifest, begun: int, path: Path) -> str:
 
 def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list[str]:
     found = [*manifest.warnings, *filter(None, [_why_unfinished(manifest, len(points), path)])]
-    if manifest.host.caches_assumed:
+    if manifest.host.caches_assumed and not manifest.host.is_gpu:
         found.append("The system gives no cache sizes, so the claimed ones are assumed.")
-    if (device := manifest.host.device) and device.kind == "cpu":
-        found.append(f"The {device.api} device is a CPU, so these are not the figures of a GPU.")
     for placement in manifest.placements:
         if placement.get("pages") == "huge" and (share := placement.get("huge_share", 1)) < _MOSTLY:
             found.append(

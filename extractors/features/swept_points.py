@@ -27,6 +27,7 @@ from extractors.trace import CURVE, Floats, Trace
 LOST_IN_BACKGROUND = Reason(
     "busy_socket", "it is lost in other programs' traffic on the socket", "Use a quieter host"
 )
+_POWER_CAPPED = "The GPU lowered its clock to stay within its power limit."
 
 
 class Slices(NamedTuple):
@@ -108,6 +109,7 @@ def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[
     models = _models(slices, manifest, levels)
     speeds = points.percentiles(kept.total("kernel_iterations") / kept.duration, [25, 50, 75])
     spreads = _spreads(speeds).tolist()
+    is_capped = points.any(kept.total("gpu_power_capped") > 0).tolist()
     has_curves = any(each.event.startswith(CURVE) for each in kept.series)
     by_point = kept.by_point() if has_curves else {}
     simulation, found = manifest.counters.simulation, []
@@ -131,7 +133,8 @@ def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[
             "curves": curves.of_trace(by_point[str(index)]) if has_curves else {},
             "missing": _explained(reduction.missing, point, manifest, models.get(index)),
             "warnings": reduction.warnings
-            + _doubts(slices.causes[index], spreads[index], manifest),
+            + _doubts(slices.causes[index], spreads[index], manifest)
+            + [_POWER_CAPPED] * is_capped[index],
         }
         own |= {"counts": {}, "parts": {}, "phases": [], "points": [], "divisors": {}}
         found.append(blank.model_copy(update=own))  # validating takes longer than all else here

@@ -1,33 +1,52 @@
-"""Builds the GPU harness, and describes the device as a host whose last cache is its L2."""
+"""Builds the GPU harness, and opens the device with it."""
 
+import json
 import shutil
+from pathlib import Path
 
 from extractors import host as hosts
 from extractors import paths
 from extractors.caller import argument
 from extractors.errors import HostError
 from extractors.harness import build as builds
-from extractors.harness import drivers
+from extractors.harness import devices, drivers
 from extractors.harness.process import Harness
-from extractors.host import Cache, Device, Host, Processor
+from extractors.host import Host
 from extractors.kernels.points import ON_DEVICE
 from extractors.reasons import Reason
 from extractors.store.manifest import Build
 
 COMPILERS = {"cuda": "nvcc", "hip": "hipcc"}
 _USUAL_PLACES = {"nvcc": "/usr/local/cuda/bin", "ncu": "/usr/local/cuda/bin"}
-_ASSUMED_L2 = 32 << 20
-_SMALLEST_L2 = 256 << 10  # some OpenCL drivers give the L1's size
+_BLAS = {"cuda": ("cublasLt.h", "cublasLt"), "hip": ("hipblaslt/hipblaslt.h", "hipblaslt")}
+
+
+def _usual_place(tool: str) -> str:
+    return _USUAL_PLACES.get(tool, "/opt/rocm/bin")
 
 
 def find_tool(name: str) -> str | None:
-    return shutil.which(name) or shutil.which(name, path=_USUAL_PLACES.get(name, "/opt/rocm/bin"))
+    return shutil.which(name) or shutil.which(name, path=_usual_place(name))
 
 
 def architectures(api: str, index: int) -> list[str]:
     if api == "cuda":
         return [drivers.cuda_architecture(index)]
     return drivers.hip_architectures() if api == "hip" else []
+
+
+def blas_library(api: str) -> Path | None:
+    """The vendor's, if it and its header are in the compiler's toolkit."""
+    if not (compiler := api in _BLAS and find_tool(COMPILERS[api])):
+        return None
+    header, name = _BLAS[api]
+    # nvcc on the PATH may be a script that runs the real one.
+    toolkits = (Path(compiler).resolve().parent.parent, Path(_usual_place(COMPILERS[api])).parent)
+    for root in (each for toolkit in toolkits for each in (toolkit, *toolkit.glob("targets/*"))):
+        libraries = [*root.glob(f"lib*/lib{name}.so"), *root.glob(f"lib/*-gnu/lib{name}.so")]
+        if libraries and (root / "include" / header).exists():
+            return libraries[0]
+    return None
 
 
 def build(api: str, targets: list[str]) -> Build:
@@ -39,7 +58,8 @@ def build(api: str, targets: list[str]) -> Build:
         f"-I{folder}",
         f"-I{paths.MICROBENCH / 'harness'}",
     ]
-    own = [folder / "main.c", folder / "points.c", paths.MICROBENCH / "harness/protocol.c"]
+    own = [folder / f"{name}.c" for name in ("main", "points", "streams", "ceilings")]
+    own.append(paths.MICROBENCH / "harness/protocol.c")
     if api == "opencl":
         steps = {source: [*cc, *flags, f"-Wa,-I{folder}"] for source in (*own, folder / "opencl.c")}
         advice = "Install OpenCL's headers and loader (Debian: apt install ocl-icd-opencl-dev)"
@@ -50,39 +70,27 @@ def build(api: str, targets: list[str]) -> Build:
         raise HostError(Reason("no_compiler", what, "Install it, or put it on the PATH"))
     if api == "cuda":
         command = [compiler, "-O3", *(f"-gencode=arch=compute_{t[3:]},code={t}" for t in targets)]
-        language = []
+        language: list[str] = []
     else:
         command = [compiler, "-O3", *(f"--offload-arch={target}" for target in targets)]
         language = ["-x", "hip"]
+    if library := blas_library(api):
+        language.append(f"-DBLAS_LIBRARY={json.dumps(str(library))}")
     steps = {source: [*cc, *flags, "-fPIC"] for source in own} | {
         folder / "runtime.cu": command + language
     }
     advice = f"Check that this {COMPILERS[api]} supports {', '.join(targets)}"
-    return builds.compile_program("-".join([api, *targets]), steps, command, [], advice)
+    return builds.compile_program("-".join([api, *targets]), steps, command, ["-ldl"], advice)
 
 
 def open_device(api: str, index: int) -> tuple[Host, Build]:
     targets = architectures(api, index)
     built = build(api, targets)
-    built.arguments = [str(index)]
-    host = hosts.detect()
-    with Harness(built.command, [], 0, ON_DEVICE) as harness:
-        device = Device(api=api, index=index, architectures=targets, **harness.obtained)
-    is_assumed = device.l2_bytes < _SMALLEST_L2
-    l2_bytes = _ASSUMED_L2 if is_assumed else device.l2_bytes
-    described = {
-        "device": device,
-        "processor": Processor(name=device.name.strip()),
-        "cpus": host.cpus[:1],
-        "caches": [
-            Cache(
-                level=2, holds_data=True, bytes=l2_bytes, ways=16, line=64, cpus=[host.cpus[0].id]
-            )
-        ],
-        "caches_assumed": is_assumed,
-        "free_bytes": min(device.free_bytes, host.free_bytes)
-        if device.kind == "cpu"
-        else device.free_bytes,
-        "memory_limited_by": "device",
-    }
-    return host.model_copy(update=described), built
+    if api == "cuda":
+        drivers.check_cuda_driver(built.compiler)
+    with Harness([*built.command, str(index), "0"], [], 0, ON_DEVICE) as harness:
+        report = devices.Report(api=api, index=index, **harness.obtained)
+    report.architecture = report.architecture or "".join(targets[:1])
+    host = devices.as_host(report, hosts.detect(), has_blas=bool(blas_library(api)))
+    built.arguments = [str(index), str(host.caches[-1].bytes)]
+    return host, built

@@ -18,9 +18,9 @@ from extractors.jobs import refine
 from extractors.jobs.job import Job
 from extractors.kernels import config as configs
 from extractors.kernels.config import KernelChoice, SweepConfig
-from extractors.kernels.expansion import expand
+from extractors.kernels.expansion import expand, lacking
 from extractors.kernels.points import Point, codes_for
-from extractors.reasons import Reason
+from extractors.reasons import Reason, names_by_reason
 from extractors.sources import choose, clock
 from extractors.sources.source import Request
 from extractors.store import folder
@@ -83,7 +83,7 @@ class SweepJob(Job[Run], Settings):
         if not self.config or self._continues(output):
             return self._stored(Path(output or ""))
         host, built = open_host(self.device, self.gpu)
-        points = expand(self.config, host, self.isa)
+        points, left_out = _runnable(expand(self.config, host, self.isa), host)
         request = Request(
             self,
             simulated_length=self.simulated_length,
@@ -102,7 +102,7 @@ class SweepJob(Job[Run], Settings):
             points=points,
             provenance=self.provenance,
         )
-        manifest.warnings += self._outside_the_fit(manifest)
+        manifest.warnings += left_out + self._outside_the_fit(manifest)
         return manifest
 
     def _outside_the_fit(self, manifest: Manifest) -> list[str]:
@@ -194,6 +194,15 @@ class SweepJob(Job[Run], Settings):
             kept = f"Finished points are kept in {path}" if result.points else ""
             raise PartialResultError(Reason("failed", manifest.failure.rstrip("."), kept), result)
         return result
+
+
+def _runnable(points: list[Point], host: Host) -> tuple[list[Point], list[str]]:
+    """With a warning for each reason that leaves some out."""
+    whys = {point.label: why for point in points if (why := lacking(point, host))}
+    warnings = [f"Left out {labels}: {why}." for why, labels in names_by_reason(whys).items()]
+    if len(whys) == len(points) and points:
+        raise HostError(f"This device cannot run {points[0].label}: {whys[points[0].label]}.")
+    return [point for point in points if point.label not in whys], warnings
 
 
 def expected_seconds(manifest: Manifest) -> float:

@@ -147,6 +147,12 @@ class ArithmeticModel(KernelModel):
         return iterations_of(5 * SIMULATED_STEPS)
 
 
+class GemmModel(KernelModel):
+    def footprint(self, params: Params) -> int:
+        """Three matrices, with room for the widest type."""
+        return 3 * 8 * int(params["n"]) ** 2
+
+
 class CalibrateModel(KernelModel):
     def simulated_iterations(self, params: Params, measured_steps: int) -> int:
         return iterations_of(8192 if params["what"] == "code" else _LEAST_STEPS)

@@ -52,6 +52,13 @@ def expand(config: SweepConfig, host: Host, isa: str | None = None) -> list[Poin
     return _with_distinct_labels(list(points.values()))
 
 
+def lacking(point: Point, host: Host) -> str:
+    """Why a device cannot run the point, if it cannot."""
+    lacks = host.device.lacks if host.device else {}
+    names = (point.kernel, *(f"{point.kernel} {value}" for value in point.params.values()))
+    return next(filter(None, map(lacks.get, names)), "")
+
+
 def _with_distinct_labels(points: list[Point]) -> list[Point]:
     """Labels round their sizes, so two points may get the same one."""
     seen: dict[str, int] = {}
@@ -189,6 +196,8 @@ def _check_fits(point: Point, host: Host, isa: vectors.Isa) -> None:
         point.model.check(point.params, isa)
     except ValueError as error:
         raise InputError(f"{point.label}: {error}.") from None
+    if lacking(point, host):
+        return
     if point.footprint > _USABLE_MEMORY * host.free_bytes:
         raise InputError(
             f"{point.label}: needs {format_size(point.footprint)} of memory, and this "

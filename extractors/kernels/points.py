@@ -93,9 +93,12 @@ def host_names(host: Host, cpus: list[int], isa: str | None = None) -> dict[str,
     capacities = host.capacities(cpus)
     llc = capacities[max(capacities)]
     wanted = max(PAST_THE_LLC * llc, 2 * sum(capacities.values()), _SMALLEST_DRAM_SIZE)
+    room = host.free_bytes // 4
+    if host.is_gpu:  # the fastest GPUs read the smallest such set in little more than a launch
+        wanted, room = 2 * host.smallest_dram_set(cpus), host.free_bytes // 2
     return {f"L{level}": size for level, size in capacities.items()} | {
         "LLC": llc,
-        "DRAM": min(wanted, host.free_bytes // 4 >> 20 << 20),
+        "DRAM": min(wanted, room >> 20 << 20),
         "FREE": host.free_bytes,
         "CPUS": len(host.cpus),
         "CORES": host.cores,

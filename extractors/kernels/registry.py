@@ -20,6 +20,7 @@ _BEHAVIOURS: dict[str, type[KernelModel]] = {
     "crowded": builtin.CrowdedModel,
     "mix": builtin.MixModel,
     "arithmetic": builtin.ArithmeticModel,
+    "gemm": builtin.GemmModel,
     "calibrate": builtin.CalibrateModel,
     "einsum": EinsumModel,
     "replica": ReplicaModel,

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from extractors.features import swept_host
+from extractors.features import swept_device, swept_host
 from extractors.features.runs import Run
 from extractors.fingerprint import Fingerprint
 from extractors.kernels.registry import model_of
@@ -46,6 +46,7 @@ def show_run(run: Run, every_point: bool = False) -> None:
     clock = f", {manifest.clock_ghz:.2f} GHz as measured" if manifest.clock_ghz else ""
     say(f"{manifest.host.processor.name}, {size}{isa}{clock}", "bold")
     show(hierarchy_table(run), "Memory hierarchy")
+    show(ceilings_table(run), "Other ceilings")
     if is_for_predictions(run) and not every_point:
         show(predictions.host_table(swept_host.figures_of(run)), "For predictions")
         return
@@ -54,6 +55,12 @@ def show_run(run: Run, every_point: bool = False) -> None:
     if every_point or len(run.points) <= _LISTED_UP_TO or not family:
         show(points_table(run.points), "Points")
     show(padding.table(run.points), "Padding")
+
+
+def ceilings_table(run: Run) -> Table | None:
+    found = swept_device.ceilings(run.points)
+    rows = [[name, value(each), each.definition] for name, each in found.items()]
+    return Table(["Feature", ">Value", "Measured by"], rows) if rows else None
 
 
 def hierarchy_table(run: Run) -> Table | None:

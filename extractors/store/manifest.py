@@ -99,6 +99,12 @@ class Obtained(TypedDict, total=False):
     l2_bytes: int
     free_bytes: int
     units: int
+    architecture: str
+    pci_address: str
+    memory_khz: int
+    bus_bits: int
+    has_doubles: int
+    has_peer: int
 
 
 class Trial(TypedDict):
@@ -161,5 +167,6 @@ class Manifest(Stored):
             try:
                 point.check_as_stored(sound)
             except ValueError as error:
-                raise ValueError(f"{point.label}: {error}. Restore it from a copy") from None
+                what = f"the point {quoted(point.label)}: {error}"
+                raise ValueError(f"{what}. Restore it from a copy") from None
         return self

@@ -18,6 +18,9 @@ def manifest(stored: Json) -> None:
         stored["config"]["simulator"] = "callgrind"
         if simulation := plan.get("simulation"):  # it was this host's, and is now the target's
             stored["config"]["llc_size"] = simulation["geometry"]["llc"]["bytes"]
+    for point in stored.get("points", ()):
+        if (point.get("device"), point["kernel"]) == ("gpu", "fma"):
+            point["params"].setdefault("precision", "fp32")
     if "source" in plan:
         return
     plan["source"] = {"simulate": "callgrind"}.get(plan["mode"], plan["mode"])

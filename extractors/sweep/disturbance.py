@@ -11,11 +11,15 @@ import numpy as np
 from extractors import cgroups
 from extractors.files import system_text
 from extractors.host import ROOT
-from extractors.trace import Floats, Trace
+from extractors.trace import Floats, Row, Trace
 
 OFF_CPU_LIMIT = 0.03
 STEAL_LIMIT = 0.05
 SPREAD_LIMIT = 0.10
+_SIGNS = (
+    *("off_cpu_time", "preemptions", "steal_time", "throttled_periods"),
+    *("gpu_throttled", "gpu_other_processes"),
+)
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,19 @@ class Watch:
 
 
 def causes(
-    off_cpu: float, preemptions: float, steal: float, throttled: float, seconds: float
+    seconds: float,
+    off_cpu: float,
+    preemptions: float,
+    steal: float,
+    throttled: float,
+    gpu_throttled: float = 0,
+    gpu_sharers: float = 0,
 ) -> str:
     """Why a slice of this length cannot be trusted, or nothing. Times are in seconds."""
+    if gpu_sharers > 0:
+        return "another process was using the GPU"
+    if gpu_throttled > 0:
+        return "the GPU was throttled, for heat or by its power supply"
     if throttled > 0:
         return "the cgroup's CPU quota throttled it"
     if off_cpu > OFF_CPU_LIMIT * seconds and preemptions > 0:
@@ -62,10 +76,14 @@ def causes(
 
 def causes_in(trace: Trace) -> list[str]:
     """For each slice of a stored trace."""
-    keys = ("off_cpu_time", "preemptions", "steal_time", "throttled_periods")
-    return [
-        causes(*row) for row in np.column_stack([*map(trace.total, keys), trace.duration]).tolist()
-    ]
+    columns = np.column_stack([trace.duration, *map(trace.total, _SIGNS)])
+    return [causes(*row) for row in columns.tolist()]
+
+
+def cause_of(rows: list[Row], seconds: float) -> str:
+    """For a slice that has just been taken."""
+    values = {row.series.key: row.value * row.series.scale for row in rows}
+    return causes(seconds, *(values.get(key, 0) for key in _SIGNS))
 
 
 def spread(speeds: Floats | list[float]) -> float:

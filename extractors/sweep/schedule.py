@@ -15,6 +15,7 @@ from typing import cast
 from extractors import host as hosts
 from extractors.caller import Progress, Stage
 from extractors.errors import HostError
+from extractors.harness import telemetry
 from extractors.harness.process import Harness, KernelError
 from extractors.harness.protocol import Pace, slots_for
 from extractors.kernels.points import Placement, Point, by_placement
@@ -80,6 +81,7 @@ class Scheduler:
         self._planned = slices_a_point(self._manifest.repeats, len(self._passes))
         self._tallies = [_Tally() for _ in self._manifest.points]
         self._sockets = {cpu: hosts.socket_of(cpu) for cpu in hosts.online_cpus()}
+        self._read_gpu = telemetry.reader(self._manifest.host.device)
         self._epoch = time.monotonic()
         self._running: int | None = None  # the point whose slice was begun last
         self._recall(store.read_trace(run.path, run.manifest))
@@ -175,17 +177,12 @@ class Scheduler:
         rows = [
             *slices.work_rows(point, answer),
             *slices.disturbance_rows(answer, interference),
+            *slices.telemetry_rows(self._read_gpu()),
             *slices.counter_rows(slots, answer, self._sockets),
             Row(Series("counter_pass"), turn),
         ]
         self._run.trace.append(index, tally.taken, start, seconds, rows)
 
-        cause = disturbance.causes(
-            slices.off_cpu_ns(answer) / 1e9,
-            slices.preemptions(answer),
-            interference.steal_seconds,
-            interference.throttled_periods,
-            seconds,
-        )
+        cause = disturbance.cause_of(rows, seconds)
         tally.note(turn, answer.iterations * len(answer.workers) / seconds, bool(cause))
         tally.iterations = max(1, round(answer.iterations * manifest.slice_ms / 1e3 / seconds))

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from extractors.counters.meters import ENERGY_PMU
 from extractors.harness.protocol import Answer, EventCount, Slot
+from extractors.harness.telemetry import Reading
 from extractors.kernels.model import LINE
 from extractors.kernels.points import Point
 from extractors.sweep.disturbance import Interference
@@ -59,6 +60,12 @@ def disturbance_rows(answer: Answer, interference: Interference) -> list[Row]:
         Row(Series("steal_time", unit="s"), interference.steal_seconds),
         Row(Series("throttled_periods"), interference.throttled_periods),
     ]
+
+
+def telemetry_rows(reading: Reading) -> list[Row]:
+    known = {name: value for name, value in reading._asdict().items() if value is not None}
+    rows = [Row(Series(f"gpu.{name}"), float(value)) for name, value in known.items()]
+    return [*rows, Row(Series("gpu.readings"), 1)] if rows else []
 
 
 def counter_rows(slots: Sequence[Slot], answer: Answer, sockets: Mapping[int, int]) -> list[Row]:

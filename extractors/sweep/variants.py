@@ -25,7 +25,11 @@ def _nearest_level(point: Point, host: Host) -> str:
     capacities = host.capacities(point.placement.cpus(host))
     for level, capacity in capacities.items():
         if point.footprint <= capacity:
-            far = level > 2 and point.footprint > _NEAR_LLC * capacities.get(level - 1, capacity)
+            far = (
+                level > 2
+                and not host.device
+                and point.footprint > _NEAR_LLC * capacities.get(level - 1, capacity)
+            )
             return f"L{level}{' far' if far else ''}"
     return "DRAM"
 
@@ -43,6 +47,8 @@ def settle(points: list[Point], host: Host, speed: Callable[[Point], float]) -> 
     records = []
     for (level, *_), members in alike.items():
         sample = sorted(members, key=lambda each: each.footprint)[(len(members) - 1) // 2]
+        if host.is_gpu and level == "DRAM":  # just past the cache, a shape could win by hitting it
+            sample = max(members, key=lambda each: each.footprint)
         if "size" in sample.params:
             dram = host_names(host, sample.placement.cpus(host))["DRAM"]
             size = min(int(sample.params["size"]), max(dram, sample.threads << 20))

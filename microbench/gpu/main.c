@@ -1,5 +1,5 @@
 /*
- * The GPU harness, which speaks the CPU harness's protocol: `harness DEVICE [REQUESTS]`.
+ * The GPU harness, which speaks the CPU harness's protocol: `harness DEVICE CACHE_BYTES [REQUESTS]`.
  * A profiler may run the program several times, so requests can come from a file.
  */
 #include "points.h"
@@ -13,17 +13,21 @@
 
 static struct device device;
 
-static void start(const struct request *request, int index)
+static void start(const struct request *request, int index, uint64_t cached_bytes)
 {
     device = device_open(index);
-    if (request_int(request, "slab_bytes"))
-        device_allocate(request_int(request, "slab_bytes"));
+    device.cached_bytes = cached_bytes;
+    device.spare_at = request_int(request, "slab_bytes") / 256 * 256;
+    if (device.spare_at)
+        device_allocate(device.spare_at + 2 * cached_bytes);
     for (char *c = device.name; *c; c++)
         *c = *c < ' ' || *c == '"' || *c == '\\' ? ' ' : *c;
     answer("{\"name\":\"%s\",\"kind\":\"%s\",\"l2_bytes\":%" PRIu64 ",\"free_bytes\":%" PRIu64
-           ",\"units\":%d}\n",
+           ",\"units\":%d,\"architecture\":\"%s\",\"pci_address\":\"%s\",\"memory_khz\":%d,"
+           "\"bus_bits\":%d,\"has_doubles\":%d,\"has_peer\":%d}\n",
            device.name, device.is_cpu ? "cpu" : "gpu", device.l2_bytes, device.free_bytes,
-           device.units);
+           device.units, device.architecture, device.pci_address, device.memory_khz,
+           device.bus_bits, device.has_doubles, device.has_peer);
 }
 
 /* With `iterations=0` it makes exactly two launches, the second for a profiler to count. */
@@ -49,17 +53,17 @@ static void run(const struct request *request)
            ",\"preemptions\":0,\"verified\":%s}],\"events\":[]}\n",
            iterations, elapsed, point.read_footprint, point.write_footprint, point.bytes,
            point.accesses, point.flops, elapsed, elapsed,
-           point_is_right(&point, &device) ? "true" : "false");
+           point.is_right(&point) ? "true" : "false");
 }
 
 int main(int count, char **words)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (count < 2 || (count > 2 && !freopen(words[2], "r", stdin)))
-        fail("usage: harness DEVICE [REQUESTS]");
+    if (count < 3 || (count > 3 && !freopen(words[3], "r", stdin)))
+        fail("usage: harness DEVICE CACHE_BYTES [REQUESTS]");
     for (struct request request; request_read(&request);) {
         if (strcmp(request.verb, "start") == 0)
-            start(&request, atoi(words[1]));
+            start(&request, atoi(words[1]), atoll(words[2]));
         else if (strcmp(request.verb, "run") == 0 && device.units)
             run(&request);
         else

@@ -10,8 +10,8 @@
 
 /* The assembler finds these through the include path. */
 extern const char device_source[];
-__asm__(".pushsection .rodata\n device_source:\n .incbin \"constants.h\"\n .incbin \"kernels.h\"\n"
-        ".byte 0\n .popsection");
+__asm__(".pushsection .rodata\n device_source:\n .incbin \"constants.h\"\n .incbin \"dialect.h\"\n"
+        ".incbin \"kernels.h\"\n .byte 0\n .popsection");
 
 enum { MOST = 64 };
 
@@ -19,7 +19,9 @@ static cl_device_id chosen;
 static cl_context context;
 static cl_command_queue queue;
 static cl_kernel kernels[DEVICE_KERNEL_COUNT];
-static cl_mem arena, sums;
+static cl_mem arena, sums, pinned;
+static unsigned *on_host;
+static uint64_t pinned_bytes;
 /* The first and the latest command since the timer started. */
 static cl_event first_event, last_event;
 
@@ -62,6 +64,7 @@ struct device device_open(int index)
 {
     struct device device = {0};
     cl_device_type type;
+    cl_device_fp_config doubles;
     cl_uint units;
     size_t largest_block;
     chosen = find(index);
@@ -71,6 +74,8 @@ struct device device_open(int index)
     QUERY(MAX_MEM_ALLOC_SIZE, device.free_bytes); /* OpenCL does not say what is free */
     QUERY(MAX_COMPUTE_UNITS, units);
     QUERY(MAX_WORK_GROUP_SIZE, largest_block);
+    QUERY(DOUBLE_FP_CONFIG, doubles);
+    device.has_doubles = doubles;
     device.is_cpu = type & CL_DEVICE_TYPE_CPU;
     device.units = units;
     device.largest_block = largest_block < 256 ? largest_block : 256;
@@ -125,10 +130,8 @@ static cl_event *next_event(void)
 
 void device_launch(const struct launch *it)
 {
-    const unsigned one = 1;
-    const void *values[] = {&arena,     &sums,       &it->count,  &it->step,
-                            &it->first, &it->passes, &it->option, &one};
-    const size_t sizes[] = {sizeof arena, sizeof sums, 8, 8, 8, 8, 4, 4};
+    const void *values[] = {&arena, &sums, &it->given};
+    const size_t sizes[] = {sizeof arena, sizeof sums, sizeof it->given};
     for (cl_uint i = 0; i < sizeof sizes / sizeof *sizes; i++)
         CHECK(clSetKernelArg(kernels[it->kernel], i, sizes[i], values[i]));
     size_t local = it->block_size, global = it->blocks * local;
@@ -140,6 +143,47 @@ void device_copy(uint64_t to, uint64_t from, uint64_t bytes)
 {
     CHECK(clEnqueueCopyBuffer(queue, arena, arena, from, to, bytes, 0, NULL, next_event()));
 }
+
+void device_read(void *into, uint64_t from, uint64_t bytes)
+{
+    CHECK(clEnqueueReadBuffer(queue, arena, CL_TRUE, from, bytes, into, 0, NULL, NULL));
+}
+
+/* A driver pins the memory that it allocates on the host itself. */
+unsigned *device_host_buffer(uint64_t bytes)
+{
+    CHECK(clFinish(queue));
+    if (pinned_bytes >= bytes)
+        return on_host;
+    if (pinned) {
+        CHECK(clEnqueueUnmapMemObject(queue, pinned, on_host, 0, NULL, NULL));
+        CHECK(clReleaseMemObject(pinned));
+    }
+    cl_int status;
+    pinned = clCreateBuffer(context, CL_MEM_ALLOC_HOST_PTR, pinned_bytes = bytes, NULL, &status);
+    require(status, "clCreateBuffer");
+    on_host = clEnqueueMapBuffer(queue, pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0,
+                                 NULL, NULL, &status);
+    require(status, "clEnqueueMapBuffer");
+    return on_host;
+}
+
+void device_transfer(enum route route, uint64_t bytes)
+{
+    if (route == TO_DEVICE)
+        CHECK(clEnqueueWriteBuffer(queue, arena, CL_FALSE, 0, bytes, on_host, 0, NULL, next_event()));
+    else if (route == TO_HOST)
+        CHECK(clEnqueueReadBuffer(queue, arena, CL_FALSE, 0, bytes, on_host, 0, NULL, next_event()));
+    else
+        fail("OpenCL has no copies between peers");
+}
+
+void device_plan_product(const char *precision, uint64_t n, uint64_t apart)
+{
+    fail("OpenCL has no BLAS");
+}
+
+void device_multiply(void) {}
 
 void device_clear_sums(void)
 {

@@ -2,30 +2,55 @@
 #if defined(__HIP__) || defined(__HIPCC__)
 #include <hip/hip_runtime.h>
 #define API(name) hip##name
+#define ATTRIBUTE(of_cuda, of_hip) hipDeviceAttribute##of_hip
+#define ALLOCATE_PINNED hipHostMalloc
+#define FREE_PINNED hipHostFree
 typedef hipDeviceProp_t properties;
 #else
 #include <cuda_runtime.h>
 #define API(name) cuda##name
+#define ATTRIBUTE(of_cuda, of_hip) cudaDevAttr##of_cuda
+#define ALLOCATE_PINNED cudaMallocHost
+#define FREE_PINNED cudaFreeHost
 typedef cudaDeviceProp properties;
 #endif
 
 #include "device.h"
 
+#include "dialect.h"
 #include "kernels.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define CHECK(call) require(API(call), #call)
 
 static uint4 *arena;
 static unsigned *sums;
 static API(Event_t) started, stopped;
+static int own_index, peer_index = -1;
+
+struct buffer {
+    void *start;
+    uint64_t bytes;
+};
+static struct buffer on_host, on_peer;
 
 static void require(API(Error_t) status, const char *call)
 {
     if (status != API(Success))
         fail("the device failed in %s: %s. Run perfprint doctor", call,
              API(GetErrorString)(status));
+}
+
+/* 0 where the driver does not say. */
+template <typename Attribute> static int attribute(Attribute which)
+{
+    int value;
+    if (API(DeviceGetAttribute)(&value, which, own_index) == API(Success))
+        return value;
+    (void)API(GetLastError)(); /* or the next launch would be blamed */
+    return 0;
 }
 
 struct device device_open(int index)
@@ -37,7 +62,7 @@ struct device device_open(int index)
              index, count);
     properties found;
     size_t free_bytes, total_bytes;
-    CHECK(SetDevice(index));
+    CHECK(SetDevice(own_index = index));
     CHECK(GetDeviceProperties(&found, index));
     CHECK(MemGetInfo(&free_bytes, &total_bytes));
 
@@ -47,13 +72,31 @@ struct device device_open(int index)
     device.free_bytes = free_bytes;
     device.units = found.multiProcessorCount;
     device.largest_block = 512; /* any of these kernels' registers allow it */
+    device.has_doubles = true;
+#if defined(__HIP__) || defined(__HIPCC__)
+    sscanf(found.gcnArchName, "%63[^:]", device.architecture);
+#else
+    snprintf(device.architecture, sizeof device.architecture, "sm_%d%d", found.major, found.minor);
+#endif
+    snprintf(device.pci_address, sizeof device.pci_address, "%04x:%02x:%02x.0", found.pciDomainID,
+             found.pciBusID, found.pciDeviceID);
+    if (!found.integrated) {
+        device.memory_khz = attribute(ATTRIBUTE(MemoryClockRate, MemoryClockRate));
+        device.bus_bits = attribute(ATTRIBUTE(GlobalMemoryBusWidth, MemoryBusWidth));
+    }
+    for (int further = 1; further < count && peer_index < 0; further++) {
+        int other = (index + further) % count, is_reachable = 0;
+        CHECK(DeviceCanAccessPeer(&is_reachable, index, other));
+        peer_index = is_reachable ? other : -1;
+    }
+    device.has_peer = peer_index >= 0;
     return device;
 }
 
 void device_allocate(uint64_t arena_bytes)
 {
     if (API(Malloc)((void **)&arena, arena_bytes) != API(Success))
-        fail("too little device memory for %llu MiB. Use a smaller size", (u64)arena_bytes >> 20);
+        fail("too little device memory for %lu MiB" REMEDY "Use a smaller size", arena_bytes >> 20);
     CHECK(Malloc((void **)&sums, SUMS * sizeof *sums));
     CHECK(EventCreate(&started));
     CHECK(EventCreate(&stopped));
@@ -64,8 +107,7 @@ void device_launch(const struct launch *it)
     switch (it->kernel) {
 #define AS_CASE(name)                                                                              \
     case KERNEL_##name:                                                                            \
-        name<<<it->blocks, it->block_size>>>(arena, sums, it->count, it->step, it->first,          \
-                                             it->passes, it->option, 1);                           \
+        name<<<it->blocks, it->block_size>>>(arena, sums, it->given);                              \
         break;
         DEVICE_KERNELS(AS_CASE)
     default:
@@ -79,6 +121,48 @@ void device_copy(uint64_t to, uint64_t from, uint64_t bytes)
     char *base = (char *)arena;
     CHECK(MemcpyAsync(base + to, base + from, bytes, API(MemcpyDeviceToDevice), 0));
 }
+
+void device_read(void *into, uint64_t from, uint64_t bytes)
+{
+    CHECK(Memcpy(into, (char *)arena + from, bytes, API(MemcpyDeviceToHost)));
+}
+
+unsigned *device_host_buffer(uint64_t bytes)
+{
+    CHECK(DeviceSynchronize());
+    if (on_host.bytes < bytes) {
+        if (on_host.start)
+            require(FREE_PINNED(on_host.start), "freeing pinned memory");
+        if (ALLOCATE_PINNED(&on_host.start, on_host.bytes = bytes) != API(Success))
+            fail("cannot pin %lu MiB of the host's memory" REMEDY "Use a smaller size", bytes >> 20);
+    }
+    return (unsigned *)on_host.start;
+}
+
+static void *peer_buffer(uint64_t bytes)
+{
+    if (!on_peer.start)
+        CHECK(DeviceEnablePeerAccess(peer_index, 0));
+    if (on_peer.bytes < bytes) {
+        CHECK(SetDevice(peer_index));
+        CHECK(Free(on_peer.start));
+        if (API(Malloc)(&on_peer.start, on_peer.bytes = bytes) != API(Success))
+            fail("too little memory on GPU %d, the peer" REMEDY "Use a smaller size", peer_index);
+        CHECK(SetDevice(own_index));
+    }
+    return on_peer.start;
+}
+
+void device_transfer(enum route route, uint64_t bytes)
+{
+    void *other = route == TO_PEER || route == FROM_PEER ? peer_buffer(bytes) : on_host.start;
+    if (route == TO_DEVICE || route == FROM_PEER)
+        CHECK(MemcpyAsync(arena, other, bytes, API(MemcpyDefault), 0));
+    else
+        CHECK(MemcpyAsync(other, arena, bytes, API(MemcpyDefault), 0));
+}
+
+#include "blas.h"
 
 void device_clear_sums(void)
 {

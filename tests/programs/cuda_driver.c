@@ -6,6 +6,12 @@ int cuInit(unsigned flags)
     return atoi(getenv("STAND_IN_GPUS")) ? 0 : 100;
 }
 
+int cuDriverGetVersion(int *version)
+{
+    *version = getenv("STAND_IN_OLD_DRIVER") ? 12040 : 13000;
+    return 0;
+}
+
 int cuDeviceGetCount(int *count)
 {
     *count = atoi(getenv("STAND_IN_GPUS"));

@@ -18,7 +18,7 @@ tool, *words = sys.argv[1:]
 
 def compile_or_link():
     if words == ["--version"]:
-        return print(f"stand-in {tool} 1.0")
+        return print(f"stand-in {tool}, release 13.0")
     assert {"-gencode=arch=compute_90,code=sm_90", "--offload-arch=gfx942"} & {*words}
     output = ["-o", words[words.index("-o") + 1]]
     if "-c" not in words:
