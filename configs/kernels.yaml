@@ -285,7 +285,13 @@ gpu:
         words: [bf16, fp16, fp8, tf32, fp64]
         default: bf16
         always_named: true
-      n: {help: Rows and columns, type: count, default: 8192, least: 32, most: 32768, multiple: 32}
+      n:
+        help: Rows and columns. The default is 8192 where 4 GiB are free
+        type: count
+        default: 32 * min(256, FREE // 16MiB)
+        least: 32
+        most: 32768
+        multiple: 32
   near:
     description: Every block reads 8 KiB again and again, from its L1 or its shared memory
     role: near_memory

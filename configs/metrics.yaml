@@ -50,6 +50,7 @@ events:
     - 32 * dram_sectors_read_sum
     - 32 * dram_sectors_op_read_sum
     - dram_bytes_read_sum_per_second * seconds
+    - 32 * tcc_ea0_rdreq_32b_sum + 64 * tcc_ea0_rdreq_64b_sum + 128 * tcc_ea0_rdreq_128b_sum
     - 64 * tcc_ea_rdreq_sum - 32 * tcc_ea_rdreq_32b_sum
     - 64 * tcc_ea0_rdreq_sum - 32 * tcc_ea0_rdreq_32b_sum + 64 * tcc_bubble_sum
     - 1024 * fetch_size
@@ -62,13 +63,7 @@ events:
     - 32 * tcc_ea_wrreq_sum + 32 * tcc_ea_wrreq_64b_sum
     - 32 * tcc_ea0_wrreq_sum + 32 * tcc_ea0_wrreq_64b_sum
     - 1024 * write_size
-  gpu_flops:  # AMD counts wavefronts of 64, and matrix work in units of 512
-    - >-
-      64 * (sq_insts_valu_add_f16 + sq_insts_valu_mul_f16 + 2 * sq_insts_valu_fma_f16
-      + sq_insts_valu_add_f32 + sq_insts_valu_mul_f32 + 2 * sq_insts_valu_fma_f32
-      + sq_insts_valu_add_f64 + sq_insts_valu_mul_f64 + 2 * sq_insts_valu_fma_f64)
-      + 512 * (sq_insts_valu_mfma_mops_f16 + sq_insts_valu_mfma_mops_bf16
-      + sq_insts_valu_mfma_mops_f32 + sq_insts_valu_mfma_mops_f64)
+  vector_flops:
     - >-
       smsp_sass_thread_inst_executed_op_fadd_pred_on_sum
       + smsp_sass_thread_inst_executed_op_fmul_pred_on_sum
@@ -76,6 +71,56 @@ events:
       + smsp_sass_thread_inst_executed_op_dadd_pred_on_sum
       + smsp_sass_thread_inst_executed_op_dmul_pred_on_sum
       + 2 * smsp_sass_thread_inst_executed_op_dfma_pred_on_sum
+    - >-
+      (smsp_sass_thread_inst_executed_op_fadd_pred_on_sum_per_cycle_elapsed
+      + smsp_sass_thread_inst_executed_op_fmul_pred_on_sum_per_cycle_elapsed
+      + 2 * smsp_sass_thread_inst_executed_op_ffma_pred_on_sum_per_cycle_elapsed
+      + smsp_sass_thread_inst_executed_op_dadd_pred_on_sum_per_cycle_elapsed
+      + smsp_sass_thread_inst_executed_op_dmul_pred_on_sum_per_cycle_elapsed
+      + 2 * smsp_sass_thread_inst_executed_op_dfma_pred_on_sum_per_cycle_elapsed)
+      * smsp_cycles_elapsed_avg_per_second * seconds
+  # These instructions each work on two numbers, as Nsight Compute's own rooflines take them to.
+  half_flops:
+    - >-
+      2 * (smsp_sass_thread_inst_executed_op_hadd_pred_on_sum
+      + smsp_sass_thread_inst_executed_op_hmul_pred_on_sum
+      + 2 * smsp_sass_thread_inst_executed_op_hfma_pred_on_sum)
+  packed_flops:
+    - >-
+      2 * (smsp_sass_thread_inst_executed_op_fadd2_pred_on_sum
+      + smsp_sass_thread_inst_executed_op_fmul2_pred_on_sum
+      + 2 * smsp_sass_thread_inst_executed_op_ffma2_pred_on_sum)
+  wide_tensor_flops:
+    - >-
+      sm_ops_path_tensor_src_fp64_sum + sm_ops_path_tensor_src_tf32_dst_fp32_sum
+      + sm_ops_path_tensor_src_bf16_dst_fp32_sum
+  fp16_tensor_flops:
+    - sm_ops_path_tensor_src_fp16_sum
+    - sm_ops_path_tensor_src_fp16_dst_fp16_sum + sm_ops_path_tensor_src_fp16_dst_fp32_sum
+  narrow_tensor_flops:
+    - sm_ops_path_tensor_src_fp8_sum
+    - >-
+      sm_ops_path_tensor_src_fp4_dst_fp32_sum + sm_ops_path_tensor_src_fp4_fp6_fp8_dst_fp16_sum
+      + sm_ops_path_tensor_src_fp4_fp6_fp8_dst_fp32_sum
+    - >-
+      sm_ops_path_tensor_src_fp4_dst_fp32_sum
+      + sm_ops_path_tensor_src_fp4_fp6_dst_fp16_sum + sm_ops_path_tensor_src_fp4_fp6_dst_fp32_sum
+      + sm_ops_path_tensor_src_fp8_dst_fp16_sum + sm_ops_path_tensor_src_fp8_dst_fp32_sum
+  tensor_flops:
+    - wide_tensor_flops + fp16_tensor_flops + narrow_tensor_flops
+    - wide_tensor_flops + fp16_tensor_flops
+  gpu_flops:  # AMD counts wavefronts of 64, and matrix work in units of 512
+    - >-
+      64 * (sq_insts_valu_add_f16 + sq_insts_valu_mul_f16 + 2 * sq_insts_valu_fma_f16
+      + sq_insts_valu_add_f32 + sq_insts_valu_mul_f32 + 2 * sq_insts_valu_fma_f32
+      + sq_insts_valu_add_f64 + sq_insts_valu_mul_f64 + 2 * sq_insts_valu_fma_f64)
+      + 512 * (sq_insts_valu_mfma_mops_f16 + sq_insts_valu_mfma_mops_bf16
+      + sq_insts_valu_mfma_mops_f32 + sq_insts_valu_mfma_mops_f64)
+    - vector_flops + half_flops + packed_flops + tensor_flops
+    - vector_flops + half_flops + tensor_flops
+    - vector_flops + tensor_flops
+    - vector_flops + half_flops
+    - vector_flops
   dram_total_bytes:
     - dram_bytes_sum
     - dram_bytes_sum_per_second * seconds

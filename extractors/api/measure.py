@@ -73,6 +73,8 @@ def record_run(
     duration: float = math.inf,
     device: str = "cpu",
     kernel: str = "",
+    launch_skip: int = 0,
+    launch_count: int | None = None,
     output: str | Path | None = None,
     check: bool = False,
 ) -> Fingerprint:
@@ -87,6 +89,7 @@ def record_run(
         "extra_passes": extra_passes,
     }
     target = {"command": command, "pid": pid, "cgroup": cgroup, "device": device, "kernel": kernel}
+    launches = {"launch_skip": launch_skip, "launch_count": launch_count}
     process = {"children": children, "working_set": working_set}
     window = {
         "prepare": prepare,
@@ -96,7 +99,7 @@ def record_run(
         "timeout": timeout,
     }
     job = RecordJob.checked(
-        interval=interval, duration=duration, **target, **process, **window, **counting
+        interval=interval, duration=duration, **target, **launches, **process, **window, **counting
     )
     try:
         return job.run(output)

@@ -25,7 +25,7 @@ def extract(
         Path | None, typer.Option("-o", "--output", metavar="FILE.yaml", help="Save it.")
     ] = None,
     by: Annotated[
-        str | None, typer.Option(help="Split by socket, cpu, cgroup, run, region, kernel, ...")
+        str | None, typer.Option(help="Split by socket, cpu, cgroup, gpu, run, region, kernel, ...")
     ] = None,
     start: Annotated[
         str, typer.Option("--from", help="Leave out what is before, as in 30s.")

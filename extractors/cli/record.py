@@ -23,7 +23,9 @@ def record(
         int | None,
         typer.Option(min=1, max=2**31 - 1, help="A process, with its threads and children."),
     ] = None,
-    cgroup: Annotated[str | None, typer.Option(help="A control group, by name or path.")] = None,
+    cgroup: Annotated[
+        str | None, typer.Option(help="A control group, a container's id or a pod's uid.")
+    ] = None,
     whole_host: Annotated[bool, typer.Option("--all", help="Every CPU.")] = False,
     children: Annotated[
         bool, typer.Option(help="With --pid, count the children that it already has.")
@@ -63,9 +65,15 @@ def record(
     kernel: Annotated[
         str, typer.Option(metavar="REGEX", help="With --device, only these kernels.")
     ] = "",
+    launch_skip: Annotated[
+        int, typer.Option(min=0, metavar="N", help="With --device, leave out the first launches.")
+    ] = 0,
+    launch_count: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="With --device, count only so many.")
+    ] = None,
     output: common.RunFolder = None,
     print_perf_command: Annotated[
-        bool, typer.Option("--print-perf-command", help="Print a perf stat line, and stop.")
+        bool, typer.Option("--print-perf-command", help="Print a command to run on another host.")
     ] = False,
     cpu: Annotated[
         str | None, typer.Option(metavar="MODEL", help="The CPU that the line is for, as in zen4.")
@@ -81,7 +89,7 @@ def record(
 ) -> None:
     """Fingerprint a command, a process, a cgroup or the whole host, and store the run."""
     from extractors.jobs.record import RecordJob
-    from extractors.record import perf_command
+    from extractors.record import monitor_command, perf_command
     from extractors.report import terminal
     from extractors.store import folder
 
@@ -94,6 +102,12 @@ def record(
         raise InputError(f"--interval {interval} needs a unit: {interval}ms or {interval}s.")
     if cpu and not print_perf_command:
         raise InputError("--cpu goes with --print-perf-command. A recording finds its own CPU.")
+    if print_perf_command and device != "cpu":
+        if command or pid or cgroup:
+            raise InputError("A GPU's monitor records the whole host. Give --all, or nothing.")
+        timing = RecordJob.checked(interval=interval, duration=duration)
+        words = monitor_command.for_device(device.value, timing.interval, timing.duration)
+        return _print_command(words, as_json)
     counting = {
         "counters": counters,
         "llc_size": llc_size,
@@ -108,6 +122,8 @@ def record(
         "cgroup": cgroup,
         "device": device,
         "kernel": kernel,
+        "launch_skip": launch_skip,
+        "launch_count": launch_count,
     }
     window = {
         "prepare": prepare,
@@ -126,11 +142,7 @@ def record(
     )
     if print_perf_command:
         words = perf_command.for_target(cpu, command, pid, cgroup, job.schedule)
-        return (
-            common.print_json({"format": 1, "command": words})
-            if as_json
-            else print(shlex.join(words))
-        )
+        return _print_command(words, as_json)
     if scheduler is not None:
         from extractors.fleet.dispatch import run_on_fleet
 
@@ -147,6 +159,13 @@ def record(
     if command and recording and recording.ending == "interrupted":
         raise typer.Exit(130)
     return None
+
+
+def _print_command(words: list[str], as_json: bool) -> None:
+    if as_json:
+        common.print_json({"format": 1, "command": words})
+    else:
+        print(shlex.join(words))
 
 
 def _show(fingerprint: "Fingerprint", as_json: bool) -> None:

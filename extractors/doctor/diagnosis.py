@@ -13,9 +13,12 @@ from extractors.doctor.validation import Finding
 from extractors.errors import PerfprintError
 from extractors.harness import build, gpu
 from extractors.host import ROOT, Host
+from extractors.kernels import config as configs
+from extractors.kernels.expansion import expand
 from extractors.reasons import Reason
 from extractors.sources import choose, valgrind, vendor_tools
 from extractors.sources.builtin_simulator import BuiltinSimulator
+from extractors.sources.profiler import count_twice
 from extractors.sources.source import Availability, CounterSource, Request
 from extractors.store.settings import Settings
 
@@ -115,17 +118,19 @@ def _compiler() -> Check:
 
 def _gpu(api: str) -> Check:
     try:
-        found = gpu.open_device(api, 0)[0].device
+        host, built = gpu.open_device(api, 0)
     except PerfprintError as error:
         return _check(error.reason, cause="no_gpu")
-    assert found
-    profiler = vendor_tools.find(api, found.architectures)
-    how = (
-        f"Timing only: {profiler}"
-        if isinstance(profiler, Reason)
-        else f"Counters through {profiler.name}"
-    )
-    return Check(True, f"{found.name}, a {found.kind.upper()}. {how}")
+    assert host.device
+    what = f"{host.device.name}, a {host.device.kind.upper()}"
+    if isinstance(profiler := vendor_tools.find(api, host.device.architectures), Reason):
+        return Check(True, f"{what}. Timing only: {profiler}")
+    trial = configs.load(None, "read", {"size": "1MiB", "block": 64, "blocks": 1}, "gpu")
+    try:
+        count_twice(profiler, built, expand(trial, host))
+    except PerfprintError as error:
+        return Check(True, f"{what}. Timing only: {error}")
+    return Check(True, f"{what}. Counters through {profiler.name}")
 
 
 def _best(

@@ -19,7 +19,7 @@ from extractors.trace import Trace
 
 SCOPES = (
     *("socket", "die", "core", "cpu", "node"),
-    *("cache", "cluster", "thread", "cgroup", "core_type"),
+    *("cache", "cluster", "thread", "cgroup", "core_type", "gpu"),
 )
 POINTS = ("run", "region", "kernel")
 _KERNELS_UNASKED = 64
@@ -168,7 +168,9 @@ def _parts(everything: Trace, whole: Fingerprint, options: Options) -> dict[str,
                 "Use the parts."
             )
     if options.by != kind:
-        scopes = summary.split(everything, options.by or "core_type")
+        scopes = summary.split(
+            everything, options.by or ("gpu" if whole.device == "gpu" else "core_type")
+        )
         if options.by and not scopes:
             had = [
                 *dict.fromkeys(

@@ -13,7 +13,14 @@ from extractors.fingerprint import Fingerprint
 from extractors.trace import CURVE, DETAIL, RESIDENCY, Trace
 
 _DERIVED = ("busy_time", "user_and_system_time", RESIDENCY, "peak_dram_bytes", "launches")
-_DERIVED_ENDINGS = ("_weighted", "_weight")
+_DERIVED_ENDINGS = (
+    "_weighted",
+    "_weight",
+    "vector_flops",
+    "half_flops",
+    "packed_flops",
+    "tensor_flops",
+)
 
 
 def summarise(trace: Trace, name: str, cores: float | None = None) -> Fingerprint:

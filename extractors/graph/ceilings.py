@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from extractors import catalog
 from extractors.caller import argument, call
 from extractors.errors import InputError
 from extractors.features.hierarchy import DRAM
@@ -11,6 +12,9 @@ from extractors.features.runs import Run, load_run
 from extractors.host import Host
 from extractors.kernels.model import threads_of
 from extractors.store import folder as store
+
+# By a part of the type's name. The first that fits is meant.
+_MATRIX_UNITS = {"bf16": "BF16", "f16": "FP16", "f8E": "FP8", "f32": "TF32", "f64": "FP64 matrix"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Bandwidth:
 class Ceilings:
     host: Host
     levels: list[Bandwidth]  # from the cores out to DRAM
-    gflops: dict[str, float]  # by FP32 and FP64
+    gflops: dict[str, float]  # of the vector units by FP32 and FP64, and of any matrix units
     threads: int
     warnings: list[str] = field(default_factory=list)
 
@@ -32,8 +36,13 @@ class Ceilings:
         """The nearest level that holds so many bytes."""
         return next(n for n, level in enumerate(self.levels) if size <= level.capacity)
 
-    def arithmetic(self, dtype: str) -> str:
-        return "FP64" if "f64" in dtype and "FP64" in self.gflops else "FP32"
+    def arithmetic(self, dtype: str, is_product: bool = False, is_exact: bool = False) -> str:
+        """On a GPU, JAX multiplies FP32 as TF32 unless it is asked for a higher precision."""
+        own = (name for kind, name in _MATRIX_UNITS.items() if kind in dtype)
+        matrix = next(own, "") if is_product and not (is_exact and "f32" in dtype) else ""
+        return next(
+            name for name in (matrix, "FP64" * ("f64" in dtype), "FP32") if name in self.gflops
+        )
 
 
 def of_run(path: Path) -> Ceilings:
@@ -60,6 +69,11 @@ def of_run(path: Path) -> Ceilings:
         {
             kind.upper(): point.features["gflops"].value
             for kind, point in sorted(run.arithmetic.items())
+        }
+        | {
+            name: found[feature].value
+            for name in _MATRIX_UNITS.values()
+            if (feature := catalog.matrix_peak(name.split()[0].lower())) in found
         },
         threads,
     )

@@ -12,7 +12,8 @@ from extractors.graph.program import (
     BRANCHING,
     CONTROL,
     IN_PLACE,
-    INPUT,
+    PRODUCTS,
+    STORED,
     WHILE,
     NestedRegion,
     Node,
@@ -25,7 +26,6 @@ ASSUMPTION = (
     "Floors are estimated for one device that is this whole host, with no fusion and no "
     "communication. A compiler that fuses operations can beat them."
 )
-_STORED = (INPUT, "stablehlo.constant", "sdy.constant")
 
 
 @dataclass
@@ -80,6 +80,8 @@ def cost(program: Program, ceilings: Ceilings) -> Costing:
     flow, counting = Flow(program), Counting(program)
     loops = {node.id: flow.trips(node) for node in program.nodes if node.operation == WHILE}
     costs = [_counted(node, program, counting, loops) for node in program.nodes]
+    for each in costs:
+        _fold(each, program, flow)
     reuse = _Reuse(program, flow, costs)
     for each in (each for each in costs if each.work.bytes):
         _place_on_roofline(each, reuse, ceilings)
@@ -101,6 +103,17 @@ def _counted(
     except NotCostedError as error:
         found.not_costed = str(error)
     return found
+
+
+def _fold(cost: Cost, program: Program, flow: Flow) -> None:
+    """A product reads a weight as it is stored, and transposes or casts it on the way."""
+    if cost.node.id in flow.folded:
+        cost.work = Work()
+    elif cost.node.operation in PRODUCTS:
+        cost.work.reads = [
+            size * flow.stored_bits(ref) // program.tensor(ref).bits
+            for ref, size in zip(cost.node.inputs, cost.work.reads, strict=False)
+        ]
 
 
 class _Reuse:
@@ -127,7 +140,7 @@ class _Reuse:
     def _stored(self, ref: Ref) -> Ref | None:
         """The input or constant that this is; scalars live in registers."""
         origin = self._flow.origin(ref)
-        is_stored = self._program.nodes[origin.node].operation in _STORED
+        is_stored = self._program.nodes[origin.node].operation in STORED
         return origin if is_stored and self._program.tensor(origin).elements > 1 else None
 
     def _size(self, ref: Ref) -> int:
@@ -158,7 +171,9 @@ def _place_on_roofline(cost: Cost, reuse: _Reuse, ceilings: Ceilings) -> None:
         level.name: sum(size for size, home in (*reads, written) if home >= n) / level.gbps / 1e9
         for n, level in enumerate(ceilings.levels)
     }
-    arithmetic = ceilings.arithmetic(work.dtype)
+    arithmetic = ceilings.arithmetic(
+        work.dtype, node.operation in PRODUCTS, node.attributes.get("is_exact", False)
+    )
     times[arithmetic] = work.flops / ceilings.gflops[arithmetic] / 1e9
     cost.bound, cost.seconds = max(times.items(), key=lambda item: item[1])
     dram = len(ceilings.levels) - 1
@@ -197,9 +212,7 @@ def _warnings(costs: list[Cost], open_loops: int, branches: int, ceilings: Ceili
     if branches:
         found.append(f"Each conditional ({branches}) is counted for its costliest branch.")
     others = (
-        each.work.dtype
-        for each in costs
-        if each.bound in ceilings.gflops and f"f{each.bound[2:]}" not in each.work.dtype
+        each.work.dtype for each in costs if each.bound == "FP32" and "f32" not in each.work.dtype
     )
     if listed := _tally(others):
         found.append(

@@ -1,6 +1,16 @@
 """Where a value comes from, and how often a loop runs."""
 
-from extractors.graph.program import ARGUMENT, IN_PLACE, MANUAL, WHILE, Node, Program, Ref
+from extractors.graph.program import (
+    ARGUMENT,
+    IN_PLACE,
+    MANUAL,
+    PRODUCTS,
+    STORED,
+    WHILE,
+    Node,
+    Program,
+    Ref,
+)
 
 # Each result is the operand in the same place: another view of it, or it updated in place.
 _PASSING = {
@@ -8,9 +18,22 @@ _PASSING = {
     *IN_PLACE,
     *("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier", "sdy.data_flow_edge"),
 }
+_RESHAPE = "stablehlo.reshape"
+_FOLDABLE = ("stablehlo.transpose", "stablehlo.convert", _RESHAPE)
 _CONDITION, _BODY = 0, 1
 # The way that a counter must move, and whether it still runs at its end.
 _TESTS = {"LT": (1, False), "LE": (1, True), "GT": (-1, False), "GE": (-1, True)}
+
+
+def _only_for_products(program: Program) -> list[Node]:
+    """Transposes, casts and reshapes whose results reach nothing but products."""
+    is_wanted = {ref.node: False for node in program.nodes for refs in node.yields for ref in refs}
+    for node in reversed(program.nodes):
+        passes_on = node.operation in _FOLDABLE and is_wanted.get(node.id, False)
+        for ref in node.inputs:
+            is_fine = passes_on or node.operation in PRODUCTS
+            is_wanted[ref.node] = is_wanted.get(ref.node, True) and is_fine
+    return [n for n in program.nodes if n.operation in _FOLDABLE and is_wanted.get(n.id)]
 
 
 class Flow:
@@ -18,6 +41,19 @@ class Flow:
         self._nodes = program.nodes
         self._views = {node.id for node in program.nodes if program.is_view(node)}
         self._kept: dict[tuple[int, int], bool] = {}
+        # Transposes and casts of a weight that a product does as it reads, with the weight's bits.
+        self.folded: dict[int, int] = {}
+        for node in _only_for_products(program):
+            is_of_weight = self._nodes[self.origin(node.inputs[0]).node].operation in STORED
+            if node.operation != _RESHAPE and is_of_weight:
+                self.folded[node.id] = self.stored_bits(node.inputs[0])
+                self._views.add(node.id)
+
+    def stored_bits(self, ref: Ref) -> int:
+        """Of each element that is read from memory for this value."""
+        while (node := self._nodes[ref.node]).operation == _RESHAPE:
+            ref = node.inputs[0]
+        return self.folded.get(node.id, node.outputs[ref.output].bits)
 
     def origin(self, ref: Ref, stop: Node | None = None) -> Ref:
         """Back through views, regions and loops; but not out of the regions of `stop`."""

@@ -13,6 +13,8 @@ MANUAL = "sdy.manual_computation"
 BRANCHING = ("stablehlo.case", "stablehlo.if")
 CONTROL = (WHILE, MANUAL, *BRANCHING)
 IN_PLACE = ("stablehlo.dynamic_update_slice", "stablehlo.scatter")
+PRODUCTS = ("stablehlo.dot_general", "stablehlo.dot", "stablehlo.convolution", "chlo.ragged_dot")
+STORED = (INPUT, "stablehlo.constant", "sdy.constant")
 _SLICES = ("stablehlo.slice", "stablehlo.dynamic_slice")
 
 

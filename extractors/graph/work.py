@@ -85,7 +85,10 @@ class Counting:
             **dict.fromkeys(_ARITHMETIC | _MOVING, _streaming),
             "stablehlo.dot_general": _dot,
             "stablehlo.dot": _dot,
+            "chlo.ragged_dot": _ragged_dot,
             "stablehlo.convolution": _convolution,
+            "chlo.top_k": _selection,
+            "stablehlo.select_and_scatter": _selection,
             "stablehlo.dynamic_update_slice": _update,
             "stablehlo.reduce": self._reduce,
             "stablehlo.reduce_window": self._windows,
@@ -178,6 +181,25 @@ def _dot(node: Node, operands: list[Tensor]) -> Work:
     return Work(
         einsum.flops * _real_products(operands[0]), reads, writes, operands[0].dtype, einsum
     )
+
+
+def _ragged_dot(node: Node, operands: list[Tensor]) -> Work:
+    """Each row meets one group's weights. The rows are taken to be spread evenly."""
+    (data, weights, sizes), given = operands, node.attributes
+    free = (
+        n for n in range(len(weights.local_shape)) if n not in given["shared"] + given["groups"]
+    )
+    flops = 2 * data.elements * math.prod(weights.local_shape[n] for n in free)
+    rows = math.prod(x for n, x in enumerate(data.local_shape) if n not in given["contracting"])
+    groups = math.prod(weights.local_shape[n] for n in given["groups"])
+    used = weights.bytes_of(weights.elements * min(rows, groups) // max(1, groups))
+    reads = [data.bytes, used, sizes.bytes]
+    return Work(flops * _real_products(data), reads, _written(node), data.dtype)
+
+
+def _selection(node: Node, operands: list[Tensor]) -> Work:
+    """Comparisons are no FLOPs."""
+    return Work(0, [each.bytes for each in operands], _written(node), operands[0].dtype)
 
 
 def _real_products(tensor: Tensor) -> int:

@@ -20,6 +20,7 @@ from extractors.record import run as recorder
 from extractors.sources import targets
 from extractors.sources.source import Schedule
 from extractors.sources.steady_state import SteadyState, client, service
+from extractors.sources.vendor_tools import Wanted
 from extractors.sources.working_set import WatchedProcess
 from extractors.store import folder
 from extractors.store.settings import Settings
@@ -63,6 +64,8 @@ class RecordJob(Job[Fingerprint], Settings):
     interval: Seconds = 1.0
     duration: Seconds | None = None
     kernel: str = ""  # on a GPU, a regular expression for the kernels to count
+    launch_skip: Annotated[int, Field(ge=0)] = 0  # of those kernels' launches
+    launch_count: Annotated[int, Field(ge=1)] | None = None
     keeps_stdout_clear: bool = Field(False, exclude=True)  # the command's own goes to stderr
 
     @classmethod
@@ -87,7 +90,7 @@ class RecordJob(Job[Fingerprint], Settings):
         if self.interval < SHORTEST_INTERVAL or self.duration == 0:
             interval, duration = argument("interval"), argument("duration")
             raise ValueError(f"{interval} must be 10ms or more, and {duration} above zero")
-        if self.device == "cpu" and not self.kernel:
+        if self.device == "cpu" and not (self.kernel or self.launch_skip or self.launch_count):
             if self.simulator and self.counters == "auto":
                 self.counters = "simulate"
             if self.extra_passes and self.counters != "simulate":
@@ -112,7 +115,8 @@ class RecordJob(Job[Fingerprint], Settings):
             raise ValueError(f"{given} goes with {argument('pid')}")
         if self.device != "cpu" and (self._has_window or self.requests):
             raise ValueError(
-                f"A GPU application is counted whole. Choose kernels with {argument('kernel')}"
+                f"A GPU application is counted whole. Choose launches with {argument('kernel')}, "
+                f"{argument('launch_skip')} and {argument('launch_count')}"
             )
         if self.skip and "time" in self.extra_passes:
             raise ValueError(
@@ -155,7 +159,8 @@ class RecordJob(Job[Fingerprint], Settings):
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Fingerprint:
         """Raises PartialResultError, which holds the counts so far, if the command fails."""
         target = self._target()
-        request = recorder.request_for(self, target, self.kernel)
+        launches = Wanted(self.kernel, self.launch_skip, self.launch_count)
+        request = recorder.request_for(self, target, launches)
         with folder.place_for(target.name, output) as path:
             recording = recorder.record(target, request, self.schedule, path, self.requests)
         fingerprint = inputs.load(path).whole

@@ -26,6 +26,7 @@ from extractors.readers import (
     vendors,
     vtune,
 )
+from extractors.readers.monitors import amd_metric, exporter, tables
 from extractors.readers.perf import delimited, jsonl, metric_only, repairs, text
 from extractors.readers.source import MAX_PREAMBLE, Source, opened
 from extractors.trace import Trace
@@ -44,6 +45,9 @@ FORMATS: tuple[Format, ...] = (
     jsonl,
     ncu,
     rocprof,
+    exporter,
+    amd_metric,
+    tables,
     likwid,
     uprof,
     pcm,

@@ -95,6 +95,10 @@ def add_all(found: Launches, builder: TraceBuilder) -> None:
     used = {name: column for name, column in both.items() if metrics.is_used(name)}
     columns = {Series(name): column for name, column in found.amounts.items()}
     columns |= metrics.series_of(used, found.seconds, notes)
+    if Series("vector_flops") in columns and Series("tensor_flops") not in columns:
+        notes.warn(
+            "gflops leaves out the tensor cores, whose sm__ops_path_tensor metrics it lacks."
+        )
     columns[Series("launches")] = found.invocations.astype(float)
     if notes.peak_dram_gbps:
         notes.meanings["peak_dram_bytes"] = f"({notes.peak_dram_gbps:g} GB/s * seconds)"

@@ -167,6 +167,8 @@ def _scale(unit: str) -> float:
         return _scale(above) / _scale(below)
     if time := re.fullmatch(r"([num]?)s(?:econd)?", above):
         return _TIMES[time[1]]
+    if rate := re.fullmatch(r"([kmg]?)hz", above):
+        return _SIZES[rate[1]]
     if size := re.fullmatch(r"([kmgt]?)(i?)b(?:yte)?", above):
         return math.pow(1024, list(_SIZES).index(size[1])) if size[2] else _SIZES[size[1]]
     return 1.0

@@ -75,6 +75,21 @@ FORMS = (
         "a header with Dispatch_Id and Kernel_Name, and rows under it",
     ),
     Form(
+        "DCGM",
+        ("dcgm", "#entity", "error setting watches", "smact", "drama"),
+        "dcgmi dmon's header and rows, or dcgm-exporter's samples, with a field such as 1005",
+    ),
+    Form(
+        "nvidia-smi",
+        ("nvidia-smi", "utilization.gpu", "gpu-util", " mib, ", " %, ", "gtemp"),
+        "the table of `nvidia-smi dmon`, or of `--query-gpu` with `--format=csv` and its header",
+    ),
+    Form(
+        "amd-smi",
+        ("amd-smi", "amdsmi", "rocm-smi", "gfx_activity", "vram_usage"),
+        "the output of `amd-smi monitor`, or of `amd-smi metric --usage`",
+    ),
+    Form(
         "Google Benchmark",
         ("bm_", "iterations", "cpu caches:", "load average:", "bytes_per_second", "real_time"),
         "its JSON, with benchmarks that ran. Run it with --benchmark_format=json",

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from extractors.catalog import matrix_peak
 from extractors.errors import InputError
+from extractors.files import system_text
 from extractors.readers import COUNTERS_FILE, launches, numbers, table
 from extractors.readers.launches import SECONDS, Collector
 from extractors.readers.source import Source, opened
-from extractors.trace import Indices, Notes
+from extractors.trace import Indices, Notes, event_key
 from extractors.trace_builder import TraceBuilder
 
 _CLUES = ("kernel_name", "kernelname")
@@ -21,6 +23,8 @@ _COUNTER = re.compile(
 _PERCENTAGES = ("l2cachehit",)
 _OWNERS = ("process_id", "pid", "agent_id", "gpu_id")
 _TIMES = (("start_timestamp", "beginns"), ("end_timestamp", "endns"))
+_V3_COUNTERS = "counter_collection.csv"
+_HALVED = "on MI350 it is about half the truth without TCC_EA0_RDREQ_128B_sum and _64B_sum"
 _WHOLE = re.compile(r"(\d{1,20})(?:\.0*)?")
 
 
@@ -38,11 +42,17 @@ def read(source: Source, builder: TraceBuilder) -> None:
         _read_device(source.path.with_name("sysinfo.csv"), builder.notes)
         _read_ceilings(source.path.with_name("roofline.csv"), builder.notes)
     collect(source, found := Collector())
-    launches.add_all(found.finish(builder), builder)
+    launched = found.finish(builder)
+    launches.add_all(launched, builder)
+    agents = _beside(source, "agent_info.csv")
+    is_mi350 = "gfx95" in builder.notes.hardware + (system_text(agents) if agents else "")
+    if is_mi350 and "tcc_ea0_rdreq_128b_sum" not in map(event_key, launched.amounts):
+        builder.notes.suspects["dram_read_bytes"] = _HALVED
 
 
 def collect(source: Source, into: Collector) -> None:
     """A counter comes once for each channel or die that has it."""
+    traced = _traced_seconds(_beside(source, "kernel_trace.csv"))
     for rows in table.rows(source, _CLUES, _is_header):
         header = rows.header
         ids = rows.numbers([header.column("dispatch_id", "index") or 0])[:, 0]
@@ -52,8 +62,12 @@ def collect(source: Source, into: Collector) -> None:
         indices = into.launches(header, zip(ids[is_launch].tolist(), *owners, strict=True), kernels)
 
         firsts = np.unique(indices, return_index=True)[1]
-        times = (rows.only(firsts).listed(header.column(*names)) for names in _TIMES)
-        into.add(indices[firsts], into.name(SECONDS), np.array([*map(_elapsed, *times)]))
+        if traced and header.column(*_TIMES[0]) is None:
+            links = rows.only(firsts).listed(header.column("correlation_id"))
+            seconds = [traced.get(each, math.nan) for each in links]
+        else:
+            seconds = _seconds_of(rows.only(firsts))
+        into.add(indices[firsts], into.name(SECONDS), np.array(seconds))
         name, value = header.column("counter_name"), header.column("counter_value")
         if name is not None and value is not None:
             codes, titles = rows.texts(name)
@@ -62,6 +76,35 @@ def collect(source: Source, into: Collector) -> None:
             counters = _counters(header.titles)
             names = _numbered([*counters.values()], into)
             into.add(indices[:, None], names, rows.numbers([*counters]))
+
+
+def _beside(source: Source, ending: str) -> Path | None:
+    """Another file that rocprofv3 wrote for the same process."""
+    if not (source.path and source.path.name.endswith(_V3_COUNTERS)):
+        return None
+    other = source.path.with_name(source.path.name.removesuffix(_V3_COUNTERS) + ending)
+    return other if other.is_file() else None
+
+
+def _traced_seconds(path: Path | None) -> dict[str, float]:
+    """By correlation id. Early versions of rocprofv3 give times only in the kernel trace."""
+
+    def is_header(keys: list[str]) -> bool:
+        return "correlation_id" in keys
+
+    if not path:
+        return {}
+    found: dict[str, float] = {}
+    with opened(path) as source:
+        is_known = table.sniff(source.head(), _CLUES, is_header)
+        for rows in table.rows(source, _CLUES, is_header) if is_known else ():
+            links = rows.listed(rows.header.column("correlation_id"))
+            found |= zip(links, _seconds_of(rows), strict=True)
+    return found
+
+
+def _seconds_of(rows: table.Rows) -> list[float]:
+    return [*map(_elapsed, *(rows.listed(rows.header.column(*names)) for names in _TIMES))]
 
 
 def _numbered(names: list[str], into: Collector) -> Indices:
@@ -113,7 +156,10 @@ def _read_ceilings(path: Path, notes: Notes) -> None:
         "l1bw": "l1_peak_gbps",
         "fp32flops": "fp32_peak_gflops",
         "fp64flops": "fp64_peak_gflops",
-    }
+        "mallbw": "l3_peak_gbps",
+        "ldsbw": "shared_peak_gbps",
+        "mfmabf16flops": matrix_peak("bf16"),
+    } | {f"mfmaf{bits}flops": matrix_peak(f"fp{bits}") for bits in (8, 16, 32, 64)}
     figures = {name: _figure(measured.get(key, "")) for key, name in names.items()}
     notes.ceilings = {name: value for name, value in figures.items() if value > 0}
 

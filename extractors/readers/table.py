@@ -96,6 +96,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self._lines)
 
+    @property
+    def decimal_comma(self) -> bool:
+        return self._dialect.decimal_comma
+
     def texts(self, column: int | None) -> tuple[Indices, list[str]]:
         """A code for each row, and the texts by code. An absent column is all empty."""
         if column is None:

@@ -7,13 +7,14 @@ from extractors import host as hosts
 from extractors.sources import choose
 from extractors.sources.source import Request, Schedule
 from extractors.sources.targets import Target
+from extractors.sources.vendor_tools import Wanted
 from extractors.store import folder
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Recording
 from extractors.store.settings import Settings
 
 
-def request_for(settings: Settings, target: Target, launches: str = "") -> Request:
+def request_for(settings: Settings, target: Target, launches: Wanted | None = None) -> Request:
     return Request(
         settings,
         may_simulate=False,
@@ -21,7 +22,7 @@ def request_for(settings: Settings, target: Target, launches: str = "") -> Reque
         alone_on_host=target.is_whole_host,
         on_cpus=target.is_counted_on_cpus,
         siblings="counted" if target.is_whole_host else "unknown",
-        launches=launches,
+        launches=launches or Wanted(),
     )
 
 

@@ -122,7 +122,8 @@ def hierarchy(context: Context) -> Section:
         }:
             caption = f"{label} (timed) against the working set."
             blocks.append(Plot(plot, caption, partial(plots.by_size, series, label, *marks)))
-    tables = [sweeps.hierarchy_table(run), sweeps.walks_table(walks := sweeps.walks(points))]
+    tables = [sweeps.hierarchy_table(run), sweeps.ceilings_table(run)]
+    tables.append(sweeps.walks_table(walks := sweeps.walks(points)))
     if walks:
         cells = {key: point.features["ns_per_access"].value for key, point in walks.items()}
         draw = partial(plots.heat_map, cells, "ns an access")

@@ -2,30 +2,37 @@
 
 import json
 import math
+import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from extractors import catalog
 from extractors.caller import Progress, Stage, argument, note
 from extractors.counters.plan import CounterPlan
 from extractors.errors import HostError
+from extractors.files import system_text
 from extractors.harness import gpu, protocol
 from extractors.harness.protocol import Pace
 from extractors.host import Host
-from extractors.kernels.points import ON_DEVICE
+from extractors.kernels.points import ON_DEVICE, Point
+from extractors.readers.launches import Launches
 from extractors.reasons import Reason
 from extractors.sources import vendor_tools
 from extractors.sources.source import CounterSource, OpenRun, Request, Schedule
 from extractors.sources.targets import Command, Target
-from extractors.sources.vendor_tools import FEATURES, Profiler
+from extractors.sources.vendor_tools import FEATURES, Profiler, Wanted
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Manifest
+from extractors.store.manifest import Build, Ending, Manifest
 from extractors.trace import UNITS, Row, Series
 
 _REPEAT = -4  # in a sweep's trace
-_OWN_KERNELS = "perfprint_"
+_OWN_KERNELS = Wanted("perfprint_", may_rerun=True)
+_SECONDS_TO_WRITE = 300
 _WARM_THEN_COUNTED = Pace(iterations=0)
 _TIMEOUT_SECONDS = 1800
 
@@ -51,6 +58,8 @@ class ProfilerSource(CounterSource):
         if isinstance(profiler := _find(request, host), Reason):
             return profiler
         gaps = gpu_gaps(f"{profiler.name} did not count this point")
+        if host.device and host.device.is_a_slice:
+            gaps = gpu_gaps("a MIG slice cannot count the units that it shares with other slices")
         reason = f"{profiler.name} is installed"
         return CounterPlan(mode="pmu", reason=reason, profiler=profiler.name, gaps=gaps)
 
@@ -81,21 +90,7 @@ class ProfilerSource(CounterSource):
         wanted = {n: point for n, point in enumerate(manifest.points) if point.model.profiled}
         if not (wanted and manifest.build):
             return {}
-        profiler, slab = self._profiler, max(point.slab_bytes for point in wanted.values())
-        requests = [protocol.start_request([], slab, ON_DEVICE)]
-        requests += (protocol.run_request(each, _WARM_THEN_COUNTED, 0) for each in wanted.values())
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            (folder / "requests").write_text("".join(requests))
-            command = [*manifest.build.command, str(folder / "requests")]
-            for wrapper in profiler.wrappers(folder, _OWN_KERNELS, may_rerun=True):
-                answers = _run(profiler, wrapper + command, folder)[-len(wanted) :]
-            launches = profiler.launches(folder, _OWN_KERNELS)
-        if (len(launches), len(answers)) != (2 * len(wanted), len(wanted)):
-            raise HostError(
-                f"{profiler.name} reported {len(launches)} launches, not {2 * len(wanted)}"
-            )
-
+        launches, answers = count_twice(self._profiler, manifest.build, [*wanted.values()])
         trace = vendor_tools.as_trace(launches.take(range(1, len(launches), 2)))
         self.plan.meanings = trace.notes.meanings
         units = (Row(Series(UNITS), each.iterations * each.work["accesses"]) for each in answers)
@@ -105,20 +100,29 @@ class ProfilerSource(CounterSource):
         self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
     ) -> RunWriter:
         """A window of the trace for each launch."""
-        profiler, kernels, recording = self._profiler, self.request.launches, manifest.recording
+        profiler, recording = self._profiler, manifest.recording
+        may_rerun = bool(self.request.settings.extra_passes) and schedule.duration == math.inf
+        wanted = replace(self.request.launches, flops=True, may_rerun=may_rerun)
         assert recording and isinstance(target, Command)
         self.plan.gaps = gpu_gaps(f"it takes a second run. Add {argument('extra_passes', 'l2')}")
+        if profiler.name == "ncu":
+            self.plan.gaps = gpu_gaps("ncu has no metric for it on this GPU, or in a MIG slice")
+        if profiler.name == "ncu" and not may_rerun:
+            manifest.warnings.append(
+                "ncu replays each kernel, so one whose data fits in the L2 may show too little "
+                f"DRAM traffic. {argument('extra_passes', 'l2')} reruns the program instead."
+            )
         self.plan.gaps["dram_utilization"] = "the profiler does not give the memory's peak"
         with tempfile.TemporaryDirectory() as name:
-            wrappers = profiler.wrappers(Path(name), kernels, may_rerun=False)
+            wrappers = profiler.wrappers(Path(name), wanted)
             wrappers = wrappers if self.request.settings.extra_passes else wrappers[:1]
             for number, wrapper in enumerate(wrappers, 1):
                 note(f"Run {number} of {len(wrappers)}, under {profiler.name}. Kernels take turns.")
-                recording.ending = target.run(wrapper, schedule.duration)
+                recording.ending = _run_under(target, wrapper, schedule.duration, name)
                 if target.exit_status != 0:
                     break
             try:
-                trace = vendor_tools.as_trace(profiler.launches(Path(name), kernels))
+                trace = vendor_tools.as_trace(profiler.launches(Path(name), wanted))
             except HostError as error:
                 status = (
                     f" The run ended with status {target.exit_status}."
@@ -135,6 +139,42 @@ class ProfilerSource(CounterSource):
         for window, (kernel, seconds) in enumerate(zip(trace.point, trace.duration, strict=True)):
             run.trace.append(kernel, window, 0, seconds, trace.rows(window))
         return run
+
+
+def _run_under(target: Command, wrapper: list[str], seconds: float, folder: str) -> Ending:
+    """A profiler writes its counts when the program has ended, so only the program is stopped."""
+    target.wrapper = wrapper
+    with closing(target):
+        target.start()
+        if (ending := target.wait(seconds)) == "ended":
+            return ending
+        for pid in target.family()[1:]:
+            words = system_text(Path(f"/proc/{pid}/cmdline"))
+            if folder not in words and "TreeLauncher" not in words:  # those are the profiler's
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, signal.SIGTERM)
+        note("Waiting for the program to stop, and for its counts.")
+        target.wait(_SECONDS_TO_WRITE)
+        target.exit_status = None
+    return ending
+
+
+def count_twice(
+    profiler: Profiler, built: Build, points: list[Point]
+) -> tuple[Launches, list[protocol.Answer]]:
+    """Two launches of each point, of which the first only warms. Raises HostError."""
+    requests = [protocol.start_request([], max(each.slab_bytes for each in points), ON_DEVICE)]
+    requests += (protocol.run_request(each, _WARM_THEN_COUNTED, 0) for each in points)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "requests").write_text("".join(requests))
+        command = [*built.command, str(folder / "requests")]
+        for wrapper in profiler.wrappers(folder, _OWN_KERNELS):
+            answers = _run(profiler, wrapper + command, folder)[-len(points) :]
+        launches = profiler.launches(folder, _OWN_KERNELS)
+    if (len(launches), len(answers)) != (2 * len(points), len(points)):
+        raise HostError(f"{profiler.name} reported {len(launches)} launches, not {2 * len(points)}")
+    return launches, answers
 
 
 def _run(profiler: Profiler, command: list[str], folder: Path) -> list[protocol.Answer]:

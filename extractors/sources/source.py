@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 from extractors import catalog
@@ -15,6 +15,7 @@ from extractors.host import ROOT, Host
 from extractors.kernels.points import Point
 from extractors.reasons import Reason
 from extractors.sources.targets import Target
+from extractors.sources.vendor_tools import Wanted
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 from extractors.store.settings import Settings
@@ -41,7 +42,9 @@ class Request:
     alone_on_host: bool = True
     on_cpus: bool = False  # events are opened on every CPU, as for a cgroup, and not on threads
     drop_failed_events: bool = True
-    launches: str = ""  # a regular expression for a GPU application's kernels
+    launches: Wanted = field(
+        default_factory=Wanted
+    )  # a regular expression for a GPU application's kernels
 
 
 class Schedule(NamedTuple):

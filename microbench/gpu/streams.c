@@ -152,13 +152,39 @@ static void settle_caches(const struct point *point)
     }
 }
 
-/* Leaps of the golden ratio visit every node, and never two neighbours in a row. */
+/* Of a number that has no common divisor with `modulus`, by Euclid's algorithm. */
+static uint64_t inverse_of(uint64_t number, uint64_t modulus)
+{
+    int64_t inverse = 0, next = 1;
+    for (uint64_t a = modulus, b = number; b;) {
+        int64_t following = inverse - (int64_t)(a / b) * next;
+        uint64_t remainder = a % b;
+        inverse = next, next = following, a = b, b = remainder;
+    }
+    return inverse < 0 ? inverse + modulus : (uint64_t)inverse;
+}
+
+/*
+ * Equal leaps visit every node. Neighbours, which may share a line, are visited a golden share of
+ * the round apart, so that a slice meets only one of them. And no leap is short.
+ */
+static uint64_t leap_for(uint64_t nodes)
+{
+    uint64_t leap = 1;
+    for (uint64_t hops_apart = nodes * 0.6180339887498949; hops_apart < nodes; hops_apart++)
+        if (common_divisor(nodes, hops_apart) == 1) {
+            leap = inverse_of(hops_apart, nodes);
+            if (leap > nodes / 8 && nodes - leap > nodes / 8)
+                break;
+        }
+    return leap;
+}
+
 void prepare_chase(struct point *point, const struct request *request)
 {
     uint64_t elements = elements_of(request), step = request_int(request, "stride") / ELEMENT;
     point->nodes = elements / step;
-    for (point->leap = point->nodes * 0.618; common_divisor(point->nodes, point->leap) != 1;)
-        point->leap++;
+    point->leap = leap_for(point->nodes);
     point->launch = (struct launch){KERNEL_perfprint_chase, 1, 1, {.step = step}};
     point->accesses = HOPS;
     point->bytes = HOPS * sizeof(unsigned);

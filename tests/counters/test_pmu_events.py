@@ -58,5 +58,5 @@ def test_codes_agree_for_every_cpu_that_this_perf_knows():
             for event, specs in tables.named(name).events.items()
             if event in theirs and "=" in specs[0] and event not in WIDER_IN_LINUX.get(name, ())
         }
-        assert len(ours) >= 6, name
+        assert len(ours) >= 3, name  # perf has several of AMD's sums only as metrics
         assert ours == {event: terms_of(theirs[event]) for event in ours}, name

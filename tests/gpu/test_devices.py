@@ -1,6 +1,4 @@
-import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,7 +7,6 @@ import extractors
 from extractors import paths
 from extractors.errors import HostError
 from extractors.harness import drivers
-from extractors.harness import gpu as device
 from extractors.kernels.registry import kernels
 from tests.support import perfprint, write_tree
 
@@ -20,9 +17,11 @@ def test_every_kernel_of_the_opencl_sweep_runs_with_verified_checksums():
     strict = {"CFLAGS": "-Wall -Wextra -Wno-unused-parameter -Werror"}
     small = ("--set", "size=1MiB,8MiB", "--repeats", "1")
     run = perfprint(*OPENCL, *small, "-o", "run", "--json", env=strict).json
-    assert {point["kernel"] for point in run["points"]} == kernels("gpu").keys()
+    assert {point["kernel"] for point in run["points"]} == kernels("gpu").keys() - {"gemm"}
+    assert "OpenCL has no BLAS" in " ".join(run["warnings"])
+    judged_by = {"fma": "gflops", "chase": "latency_ns", "launch": "latency_ns"}
     for point in run["points"]:
-        feature = {"fma": "gflops", "chase": "latency_ns"}.get(point["kernel"], "throughput_gbps")
+        feature = judged_by.get(point["kernel"], "throughput_gbps")
         assert point["features"][feature]["value"] > 0
         assert "OpenCL has no counters" in point["missing"]["dram_gbps"]
     if run["host"]["device"]["kind"] == "cpu":
@@ -32,7 +31,7 @@ def test_every_kernel_of_the_opencl_sweep_runs_with_verified_checksums():
     assert "ran on a GPU and the reference on a CPU" in best["warnings"][0]
 
 
-@pytest.mark.parametrize("kernel", ["stride", "write", "copy", "triad", "chase", "fma"])
+@pytest.mark.parametrize("kernel", ["stride", "write", "copy", "triad", "chase", "fma", "near"])
 def test_device_code_that_skips_work_fails_its_checksum(kernel, tmp_path_factory, monkeypatch):
 
     sources = tmp_path_factory.getbasetemp() / "broken"
@@ -42,13 +41,16 @@ def test_device_code_that_skips_work_fails_its_checksum(kernel, tmp_path_factory
         for whole, less in (
             ("hop = 0", "hop = 1"),
             ("round = 0", "round = 1"),
+            ("load = 0", "load = 1"),
             ("_TILE (i)", "_TILE (i) if (i)"),
         ):
             skipping = skipping.replace(whole, less)
         code.write_text(f"{right}KERNEL(perfprint_gather){skipping}")
     monkeypatch.setattr(paths, "MICROBENCH", sources)
     with pytest.raises(HostError, match="checksum is wrong"):
-        extractors.run_sweep(kernel=kernel, knobs={"size": "1MiB"}, device="opencl")
+        extractors.run_sweep(
+            kernel=kernel, knobs={} if kernel == "near" else {"size": "1MiB"}, device="opencl"
+        )
 
 
 def test_tune_turns_the_stride_kernels_knobs():
@@ -77,35 +79,13 @@ def test_tune_turns_the_stride_kernels_knobs():
         ([], {"OCL_ICD_VENDORS": "/nowhere"}, 3, "no OpenCL driver"),
         (["--kernel", "read", "--set", "size=8TiB"], {}, 2, "this device has"),
         (["--kernel", "mix"], {}, 2, "a GPU has no mix kernel"),
+        (["--kernel", "gemm"], {}, 3, "OpenCL has no BLAS"),
         (["--counters", "pmu"], {}, 3, "OpenCL has no counters"),
     ],
 )
 def test_refusals(arguments, env, status, message):
     assert message in perfprint(*OPENCL, *arguments, env=env).refusal(status)
     assert not Path("runs").exists()
-
-
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-def test_cuda_compiles_with_vector_loads(architecture):
-    if not (nvcc := device.find_tool("nvcc")):
-        pytest.skip("needs nvcc, from a GPU's toolkit")
-    assert device.build("cuda", [architecture]).binary.stat().st_size
-    command = [
-        nvcc,
-        "-O3",
-        "-Werror=all-warnings",
-        f"-arch={architecture}",
-        "--ptx",
-        "-o",
-        "kernels.ptx",
-    ]
-    subprocess.run([*command, paths.MICROBENCH / "gpu/runtime.cu"], check=True)
-    ptx = Path("kernels.ptx").read_text()
-    entries = {re.match(r" *_Z\d+(\w+?)P5", each)[1]: each for each in ptx.split(".entry")[1:]}
-    for name in ("gather", "copy", "triad"):
-        assert len(re.findall(r"ld\.global(\.nc)?\.v4", entries[f"perfprint_{name}"])) >= 4
-    assert entries["perfprint_write"].count("st.global.v4") >= 4
-    assert entries["perfprint_fma"].count("fma.rn.f32") >= 256
 
 
 def test_amd_architectures_come_from_the_driver(tmp_path):

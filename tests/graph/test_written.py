@@ -297,3 +297,71 @@ def test_refusals_of_the_command(host):
     assert "perfprint[graph]" in perfprint(*command, env=without_module("jaxlib")).refusal()
     assert "named twice" in perfprint(*command, "-o", "m.mlir", "--force").refusal()
     assert "whole number" in perfprint(*command, "--extent", "x=0").refusal()
+
+
+def test_a_complex_constant_loads(cost):
+    kind = tensor(8, kind="complex<f32>")
+    text = module(
+        f"%a: {kind}",
+        f"%i = stablehlo.constant dense<(0.0,1.0)> : {tensor(kind='complex<f32>')}",
+        f"%0 = stablehlo.multiply %a, %a : {kind}",
+    )
+    assert cost(text).bytes == 3 * 8 * 8
+
+
+def test_a_quantised_product_costs_what_its_integers_do(cost):
+    left = tensor(8, 16, kind="!quant.uniform<u8:f32, 0.5:3>")
+    right = tensor(16, 2, kind="!quant.uniform<i8<-127:127>:f32:1, {0.25, 0.5}>")
+    sums = tensor(8, 2, kind="!quant.uniform<i32:f32, 0.125>")
+    text = module(
+        f"%a: {left}, %b: {right}",
+        f"%0 = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] "
+        f": ({left}, {right}) -> {sums}",
+        f"%1 = stablehlo.uniform_dequantize %0 : ({sums}) -> {tensor(8, 2)}",
+    )
+    dot, back = timed(cost(text))
+    assert (dot.work.flops, dot.work.reads, back.work.bytes) == (2 * 8 * 16 * 2, [128, 32], 128)
+    with pytest.raises(InputError, match="legalize-quant-to-math"):
+        cost(module(f"%a: {left}", f"%0 = stablehlo.tanh %a : {left}"))
+
+
+@pytest.mark.parametrize(("rows", "experts_read"), [(64, 4), (2, 2)])
+def test_a_mixture_of_experts_multiplies_each_row_once(cost, rows, experts_read):
+    kinds = tensor(rows, 16), tensor(4, 16, 8), tensor(4, kind="i32")
+    numbers = (
+        "#chlo.ragged_dot<lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [1], "
+        "lhs_ragged_dimensions = [0], rhs_group_dimensions = [0]>"
+    )
+    text = module(
+        "%a: {}, %w: {}, %g: {}".format(*kinds),
+        f'%0 = "chlo.ragged_dot"(%a, %w, %g) <{{ragged_dot_dimension_numbers = {numbers}}}> '
+        f": ({', '.join(kinds)}) -> {tensor(rows, 8)}",
+        f"%v, %i = chlo.top_k(%a, k = 2) : {kinds[0]} -> "
+        f"({tensor(rows, 2)}, {tensor(rows, 2, kind='i32')})",
+    )
+    dot, top = timed(cost(text))
+    assert (dot.work.flops, dot.work.reads[1]) == (2 * rows * 16 * 8, experts_read * 16 * 8 * 4)
+    assert top.work.bytes == 4 * rows * (16 + 2 + 2)
+
+
+def test_a_weights_cast_and_transpose_fold_into_its_product_unless_it_is_also_used_whole(cost):
+    stored, cast, turned = tensor(512, 256, kind="i8"), tensor(512, 256), tensor(256, 512)
+    arguments = f"%x: {tensor(1, 256)}, %w: {stored}"
+    lines = [
+        f"%c = stablehlo.convert %w : ({stored}) -> {cast}",
+        f"%t = stablehlo.transpose %c, dims = [1, 0] : ({cast}) -> {turned}",
+        product("%0", "%x", "%t", 1, 256, 512),
+    ]
+    assert cost(module(arguments, *lines)).bytes == 512 * 256 + 4 * (256 + 512)
+    also = f"%1 = stablehlo.tanh %t : {turned}"
+    assert len(timed(cost(module(arguments, *lines, also)))) == 4
+
+
+def test_a_product_meets_the_ceiling_of_its_own_type():
+    peaks = dict.fromkeys(("FP32", "FP64", "BF16", "FP16", "TF32", "FP64 matrix"), 1.0)
+    gpu = ceilings.Ceilings(None, [], peaks, 1)
+    kinds = ("bf16", "f16", "f32", "f64", "f8E4M3FN")
+    found = [gpu.arithmetic(kind, is_product=True) for kind in kinds]
+    assert found == ["BF16", "FP16", "TF32", "FP64 matrix", "FP32"]
+    assert [gpu.arithmetic(kind) for kind in kinds] == ["FP32", "FP32", "FP32", "FP64", "FP32"]
+    assert gpu.arithmetic("f32", is_product=True, is_exact=True) == "FP32"

@@ -24,15 +24,16 @@ def compile_or_link():
     if "-c" not in words:
         return os.execvp("cc", ["cc", *(w for w in words if w.endswith(".o")), "-lOpenCL", *output])
     folder = Path(words[words.index("-c") + 1]).parent
-    include = [f"-I{folder.parent / 'harness'}", f"-Wa,-I{folder}"]
-    return os.execvp("cc", ["cc", *include, "-c", str(folder / "opencl.c"), *output])
+    include = [f"-I{folder.parent / 'harness'}", f"-I{folder}", f"-Wa,-I{folder}"]
+    source = Path(__file__).with_name("opencl_with_blas.c")
+    return os.execvp("cc", ["cc", *include, "-c", str(source), *output])
 
 
 def launches(command):
     """Bytes read and written by each of the harness's launches: two for each point."""
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     sys.stdout.write(done.stdout)
-    if done.returncode:
+    if done.returncode > 0:
         sys.exit(done.returncode)
     answers = [json.loads(line) for line in done.stdout.splitlines() if "footprint" in line]
     each = [[a["iterations"] * a[f"{way}_footprint"] for way in ("read", "write")] for a in answers]
@@ -51,14 +52,22 @@ def ncu():
     fixed = {"page": "raw", "print-units": "base", "cache-control": "none", "clock-control": "none"}
     for name, value in (fixed | {"target-processes": "all"}).items():
         parser.add_argument(f"--{name}", choices=[value], required=True)
-    for name in ("log-file", "metrics", "kernel-name", "replay-mode"):
+    for name in (
+        "log-file",
+        "metrics",
+        "kernel-name",
+        "replay-mode",
+        "launch-skip",
+        "launch-count",
+    ):
         parser.add_argument(f"--{name}")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     given = parser.parse_args(words)
     assert given.replay_mode == ("application" if "harness" in given.command[0] else "kernel")
+    Path(os.environ.get("STAND_IN_ASKED", os.devnull)).write_text(json.dumps(vars(given)))
     assert "dram__bytes_read.sum" in given.metrics.split(",")
-    if os.environ.get("STAND_IN_DENIED"):
-        Path(given.log_file).write_text("==ERROR== ERR_NVGPUCTRPERM - no permission\n")
+    if denial := os.environ.get("STAND_IN_DENIED"):
+        Path(given.log_file).write_text(denial)
         sys.exit(1)
     traffic = launches(given.command)
     if replay := os.environ.get("STAND_IN_REPLAY"):
@@ -78,7 +87,9 @@ def rocprof():
             words[1 : words.index("--output-format")],
             words[words.index("--") + 1 :],
         )
-        path = Path(words[words.index("-d") + 1], "host/counted_counter_collection.csv")
+        process = words[words.index("-o") + 1].replace("%pid%", str(os.getpid()))
+        assert process.isdigit() and "--kernel-trace" in words
+        path = Path(words[words.index("-d") + 1], f"host/{process}_counter_collection.csv")
     else:
         counters, path, command = Path(words[1]).read_text().split()[1:], words[3], words[6:]
     assert len(counters) <= 4

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import stablehlo
+from jaxlib.mlir.dialects import chlo, stablehlo
 
 from extractors.graph.program import Tensor
 
@@ -27,7 +27,7 @@ def tensor_of(kind: ir.Type) -> Tensor:
 
 
 def _bits(element: ir.Type) -> int:
-    """Zero where it is not known, as for a quantised type."""
+    """Zero where it is not known."""
     if isinstance(element, ir.ComplexType):
         return 2 * _bits(element.element_type)
     if isinstance(element, ir.IntegerType | ir.FloatType):
@@ -43,6 +43,15 @@ def attributes_of(operation: ir.Operation) -> dict[str, Any]:
             return {
                 "batching": [dot.lhs_batching_dimensions, dot.rhs_batching_dimensions],
                 "contracting": [dot.lhs_contracting_dimensions, dot.rhs_contracting_dimensions],
+                "is_exact": "HIGH" in str(given.get("precision_config")),
+            }
+        case "chlo.ragged_dot":
+            ragged = chlo.RaggedDotDimensionNumbers(given["ragged_dot_dimension_numbers"])
+            return {
+                "contracting": ragged.lhs_contracting_dimensions,
+                "shared": [*ragged.rhs_batching_dimensions, *ragged.rhs_contracting_dimensions],
+                "groups": ragged.rhs_group_dimensions,
+                "is_exact": "HIGH" in str(given.get("precision_config")),
             }
         case "stablehlo.dot":
             last = ir.RankedTensorType(operation.operands[0].type).rank - 1
@@ -64,8 +73,10 @@ def attributes_of(operation: ir.Operation) -> dict[str, Any]:
         case "stablehlo.custom_call":
             return {"target": ir.StringAttr(given["call_target_name"]).value}
         case "stablehlo.constant" | "sdy.constant":
-            value = given["value"]
-            if isinstance(value, ir.DenseIntElementsAttr) and not value.type.shape:
+            kind = ir.RankedTensorType(operation.results[0].type)
+            # jaxlib cannot give Python the values of some other types, such as complex.
+            is_counter = isinstance(kind.element_type, ir.IntegerType) and not kind.shape
+            if is_counter and isinstance(value := given["value"], ir.DenseIntElementsAttr):
                 return {"value": int(value[0])}
     return {}
 

@@ -15,6 +15,7 @@ from extractors.graph.mlir.flatten import Flattener
 from extractors.graph.mlir.traversal import check_size, entry_of, every_operation
 from extractors.graph.program import HOW_TO_SAVE, Program
 
+_QUANTISED = re.compile(r"!quant\.uniform<(u?)i?(\d+)(?:<[^<>]*>)?:[^<>]*>")
 _OLD_SHARDINGS = ("mhlo.sharding", "xla.sdy.sharding")
 _KEYS_OF_OLD = ("mhlo.sharding", "mhlo.frontend_attributes")
 
@@ -33,10 +34,18 @@ def context() -> ir.Context:
     return made
 
 
+def _as_stored(text: str) -> str:
+    """jaxlib lacks the quant dialect, and a quantised tensor costs what its integers do."""
+    if "!quant." not in text:
+        return text
+    text = _QUANTISED.sub(lambda found: f"{'ui' if found[1] else 'i'}{found[2]}", text)
+    return re.sub(r"stablehlo\.uniform_(de)?quantize", "stablehlo.convert", text)
+
+
 def load(text: str, name: str, given: Mapping[str, int]) -> Program:
     with context(), ir.Location.unknown():
         try:
-            module = ir.Module.parse(text)
+            module = ir.Module.parse(_as_stored(text))
         except ir.MLIRError as error:
             raise _explained(error, text, name) from None
         try:
@@ -88,6 +97,11 @@ def _explained(error: ir.MLIRError, text: str, name: str) -> InputError:
         where = f"{name}:{next(uses, line)}"
         return InputError(f"{where}: the mesh has no axis {quoted(axis)}. {choices(axis, known)}")
     where = f"{name}:{line}" if line else name
+    if "!quant." in text:
+        return InputError(
+            f"{where}: quantised types are read as their integers, and then {message.rstrip('.')}. "
+            "Lower the module first: stablehlo-opt --stablehlo-legalize-quant-to-math."
+        )
     return InputError(
         f"{where}: not a valid StableHLO module: {message.rstrip('.')}. {HOW_TO_SAVE}, whole."
     )

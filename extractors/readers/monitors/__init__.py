@@ -1,0 +1,1 @@
+"""What GPU fleets record all the time: DCGM, nvidia-smi and amd-smi."""

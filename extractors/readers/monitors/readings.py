@@ -1,0 +1,148 @@
+"""A monitor's readings, by sample and GPU, as a trace. Each feature is their mean."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from extractors import catalog
+from extractors.caller import argument
+from extractors.errors import abridged
+from extractors.readers import numbers, timeline
+from extractors.trace import DETAIL, Floats, Indices, Mask, Series
+from extractors.trace_builder import TraceBuilder
+
+SLICE = "MIG"  # in the name of a GPU that is only part of one
+_UNIT = re.compile(r" ?(%|W|MHz)$", re.I)
+_NO_DRAM_FIELD = {
+    "DCGM": "it has no value of field 1005, DRAM active, which needs DCGM's profiling module",
+    "nvidia-smi": "nvidia-smi's memory utilization is a share of time, not of bandwidth. Use DCGM",
+    "amd-smi": "amd-smi's memory activity is not known to be a share of the peak bandwidth",
+}
+
+
+class Field(NamedTuple):
+    title: str  # as its tool spells it
+    feature: str
+    scale: float = 1  # to the feature's unit
+
+
+def parsed(texts: Iterable[str], decimal_comma: bool = False) -> Floats:
+    """NaN for N/A and its like. A day's column has few different texts."""
+    codes, known = coded(texts)
+    bare = [_UNIT.sub("", text.strip()) for text in known]
+    # A unit in the cell hides its decimal comma from the table's own search for one.
+    decimal_comma = decimal_comma or any(re.fullmatch(r"\d+,\d\d?", text) for text in bare)
+    cells = [numbers.cell(text, decimal_comma) for text in bare]
+    return np.array(cells, float)[codes]
+
+
+def coded(texts: Iterable[str]) -> tuple[Indices, list[str]]:
+    known: dict[str, int] = {}
+    return np.array([known.setdefault(each, len(known)) for each in texts], np.intp), [*known]
+
+
+def stamp(text: str) -> float:
+    """A clock, or the seconds since 1970."""
+    if ":" not in text:
+        return numbers.cell(text, "," in text)
+    return timeline.stamp(re.sub(r"^(\d{4})/?(\d\d)/?", r"\1-\2-", text.strip()))
+
+
+class Readings:
+    def __init__(self, tool: str) -> None:
+        self.tool = tool
+        self.stamps: list[float] = []  # one for each sample
+        self.interval: float | None = None  # where there are no stamps, and the file states it
+        self._gpus: dict[str, int] = {}
+        self._cells: dict[Field, list[tuple[Indices, Indices, Floats]]] = defaultdict(list)
+        self._last_gpu = math.inf
+
+    def numbered(self, codes: Indices, names: list[str]) -> Indices:
+        """In the order in which they first appear, which is their order in every sample."""
+        for code in codes[np.sort(np.unique(codes, return_index=True)[1])].tolist():
+            self._gpus.setdefault(names[code], len(self._gpus))
+        return np.array([self._gpus.get(name, 0) for name in names], np.intp)[codes]
+
+    def samples_of(self, gpus: Indices) -> tuple[Indices, Indices]:
+        """For rows of one GPU each: their samples, and the rows that begin one."""
+        begins = np.diff(gpus, prepend=self._last_gpu) <= 0
+        self._last_gpu = gpus[-1]
+        return len(self.stamps) - 1 + np.cumsum(begins), np.flatnonzero(begins)
+
+    def add(self, field: Field, samples: Indices, gpus: Indices, values: Floats) -> None:
+        self._cells[field].append((samples, gpus, values))
+
+    def into(self, builder: TraceBuilder) -> None:
+        notes = builder.notes
+        notes.tool, notes.device, notes.has_counts, notes.has_timeline = (
+            self.tool,
+            "gpu",
+            False,
+            True,
+        )
+        if not (self.stamps and self._cells):
+            return
+        builder.check_size(len(self.stamps), 2 * len(self._gpus) * len(self._cells))
+        order, run, start, seconds = timeline.of(np.array(self.stamps), notes)
+        if not (seconds > 0).all():
+            notes.time_is_nominal = not self.interval
+            seconds = np.full(len(order), self.interval or 1.0)
+            start = np.cumsum(seconds) - seconds
+        columns: dict[Series, Floats] = {}
+        is_listed = np.zeros((len(order), len(self._gpus)), bool)
+        for field, blocks in self._cells.items():
+            samples, gpus, values = map(np.concatenate, zip(*blocks, strict=True))
+            is_listed[samples, gpus] = True
+            table = np.full(is_listed.shape, math.nan)
+            table[samples, gpus] = values * field.scale
+            if f"{field.feature}_weighted" not in notes.meanings:
+                columns |= self._series(field, table[order], seconds, builder)
+        if "dram_utilization_weighted" not in notes.meanings:
+            for end in ("weighted", "weight"):
+                notes.unavailable[f"dram_utilization_{end}"] = _NO_DRAM_FIELD[self.tool]
+        self._note_absences(is_listed[order], builder)
+        builder.add_table([f"run{each + 1}" for each in run.tolist()], start, seconds, columns)
+
+    def _series(
+        self, field: Field, table: Floats, seconds: Floats, builder: TraceBuilder
+    ) -> dict[Series, Floats]:
+        notes, names = builder.notes, [*self._gpus]
+        # Drivers mark a value that they lack with a huge number.
+        if (is_wild := (table < 0) | (table > catalog.features()[field.feature].at_most)).any():
+            notes.warn(f"{field.title}: left out {is_wild.sum():,} impossible readings.")
+            table[is_wild] = math.nan
+        has_values = np.flatnonzero(~np.isnan(table).all(axis=0)).tolist()
+        if not has_values:
+            notes.warn(f"{field.title} is N/A throughout, so these GPUs do not report it.")
+            return {}
+        notes.meanings[f"{field.feature}_weighted"] = f"mean of [{field.title}]"
+        whole = [n for n in has_values if SLICE not in names[n]]
+        if len(whole) < len(has_values):
+            outcome = "left out of the whole GPUs' means" if whole else "averaged as if equal"
+            by_gpu = argument("by", "gpu")
+            notes.warn(f"MIG slices are each a part of a GPU, and are {outcome}. See {by_gpu}.")
+        found = {}
+        for n in has_values:
+            scope, group = (("gpu", names[n]),), DETAIL if whole and n not in whole else 0
+            weighted = table[:, n] * seconds
+            found[Series(f"{field.feature}_weighted", scope, group=group)] = weighted
+            found[Series(f"{field.feature}_weight", scope, group=group)] = seconds + 0 * weighted
+        return found
+
+    def _note_absences(self, is_listed: Mask, builder: TraceBuilder) -> None:
+        """A recording may begin or end part of the way through a sample."""
+        inner = is_listed[1:-1]
+        absent = [
+            f"{name} ({1 - inner[:, n].mean():.1%} of them)"
+            for name, n in self._gpus.items()
+            if not inner[:, n].all()
+        ]
+        if absent:
+            builder.notes.warn(
+                f"Some samples lack {abridged(absent)}. A GPU that vanishes may have failed or "
+                "been reset. The means are of the readings that there are."
+            )

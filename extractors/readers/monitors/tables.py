@@ -1,0 +1,186 @@
+"""Monitors that print a row for each GPU and sample, as text in columns or as CSV."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from extractors.counters.portable import HOST_LINE
+from extractors.readers import table
+from extractors.readers.monitors import readings
+from extractors.readers.monitors.readings import SLICE, Field, Readings
+from extractors.readers.perf import stated
+from extractors.readers.source import Source, lines_with
+from extractors.trace import Floats, Indices, Notes
+from extractors.trace_builder import TraceBuilder
+
+_BUSY, _MEMORY = ("gpu_busy_fraction", 0.01), ("memory_busy_fraction", 0.01)
+_WATTS, _CLOCK = ("gpu_watts", 1), ("gpu_clock_ghz", 0.001)
+
+
+class Layout(NamedTuple):
+    tool: str
+    signs: set[str]  # keys of titles that only this layout has
+    fields: dict[str, tuple[str, float]]  # by key. Of two for one feature, the first is better
+
+
+_DCGM = {
+    "gputl": _BUSY,
+    "gract": ("gpu_busy_fraction", 1),
+    "mcutl": _MEMORY,
+    "smact": ("sm_active_fraction", 1),
+    "smocc": ("sm_occupancy", 1),
+    "tenso": ("tensor_active_fraction", 1),
+    "drama": ("dram_utilization", 1),
+    "smclk": _CLOCK,
+    "power": _WATTS,
+}
+_QUERY = {
+    "utilization_gpu": _BUSY,
+    "utilization_memory": _MEMORY,
+    **dict.fromkeys(("power_draw_w", "power_draw_average_w", "power_draw_instant_w"), _WATTS),
+    **dict.fromkeys(("clocks_current_sm_mhz", "clocks_current_graphics_mhz"), _CLOCK),
+}
+_DMON = {"sm": _BUSY, "mem": _MEMORY, "pwr": _WATTS, "pclk": _CLOCK}
+_AMD_POWER = dict.fromkeys(("socket_power", "current_socket_power", "power_usage", "power"), _WATTS)
+_AMD_CLOCK = dict.fromkeys(("gfx_clk", "gfx_clock", "gfx_0_clk"), _CLOCK)
+_AMD_MONITOR = {"gfx": _BUSY, "gfx_util": _BUSY, "mem": _MEMORY, "mem_util": _MEMORY}
+_AMD_METRIC = {"gfx_activity": _BUSY, "umc_activity": _MEMORY}  # its `mem` is a temperature
+_LAYOUTS = (
+    Layout("DCGM", {"entity", *_DCGM} - {"power"}, _DCGM),
+    Layout("nvidia-smi", {*_QUERY}, _QUERY),
+    Layout("nvidia-smi", _DMON.keys() - {"mem"}, _DMON),
+    Layout("amd-smi", {*_AMD_METRIC, "socket_power"}, _AMD_METRIC | _AMD_POWER | _AMD_CLOCK),
+    Layout("amd-smi", {"gfx", "gfx_util", "gfx_clk"}, _AMD_MONITOR | _AMD_POWER | _AMD_CLOCK),
+)
+_CLUES = ("entity", "gpu", "power.draw")
+_GPU_KEYS = ("index", "gpu", "entity", "uuid", "pci_bus_id")
+_AMD_UNITS = re.compile(r"(?<=\d) (?:W|.?C|MHz|%|[MG][Bb](?:/s)?)(?!\S)|(?<=\d/) +")
+_ENTITIES = {"GPU-I": f"{SLICE} instance", "GPU-CI": f"{SLICE} compute instance"}
+_ONE_SAMPLE_SECONDS = 0.1
+_CELLS_AT_ONCE = 500_000
+
+Column = Callable[[int], tuple[Indices, list[str]]]  # a code for each row, and the texts by code
+
+
+def _layout_of(keys: list[str]) -> Layout | None:
+    """nvidia-smi's list of processes has the same columns, and a pid."""
+    if "pid" in keys or not {*keys} & {*_GPU_KEYS, *_QUERY}:
+        return None
+    return next((x for x in _LAYOUTS if x.signs & {*keys} and x.fields.keys() & {*keys}), None)
+
+
+def _is_header(keys: list[str]) -> bool:
+    return bool(_layout_of(keys))
+
+
+def _titles_of(line: str) -> list[str] | None:
+    titles = line.lstrip("# ").split()
+    is_likely = titles and titles[0].lower() in ("entity", "gpu", "date", "time", "timestamp")
+    return titles if is_likely and _is_header(table.keys(titles)) else None
+
+
+def recognises(head: str) -> bool:
+    lines = (head[at : at + 2000].partition("\n")[0] for at in islice(lines_with(head, _CLUES), 50))
+    return bool(table.sniff(head, _CLUES, _is_header) or any(map(_titles_of, lines)))
+
+
+def read(source: Source, builder: TraceBuilder) -> None:
+    found, notes = Readings(""), builder.notes
+    for line in re.findall(f"^{HOST_LINE}.*", source.head(), re.M):
+        stated.take(line, notes)
+    notes.hardware = stated.last(notes, "gpu")
+    interval = readings.parsed([stated.last(notes, "interval")])[0]
+    found.interval = interval if interval > 0 else None
+    notes.stated = {}  # they are not of a CPU
+    if any(table.sniff(head, _CLUES, _is_header) for head in source.growing_heads()):
+        for rows in table.rows(source, _CLUES, _is_header):
+            if source.ends_mid_line:
+                source.doubt_last_number(rows.listed(len(rows.header.keys) - 1)[-1])
+            _add(found, rows.header.titles, rows.texts, notes, rows.decimal_comma)
+    else:
+        for titles, cells in _text_rows(source):
+            _add(found, titles, _column_in(cells, len(titles)), notes)
+    found.into(builder)
+
+
+def _column_in(cells: list[str], width: int) -> Column:
+    return lambda n: readings.coded(cells[n::width])
+
+
+def _text_rows(source: Source) -> Iterator[tuple[list[str], list[str]]]:
+    """Titles, and the cells of many rows under them. A tool repeats its header now and then."""
+    titles, cells, header = list[str](), list[str](), ""
+    has_units, name_at = False, 0
+    for line in source.lines():
+        row = (_AMD_UNITS.sub("", line) if has_units else line).split()
+        if name_at and (extra := len(row) - len(titles)) > 0:
+            row[name_at : name_at + extra + 1] = [" ".join(row[name_at : name_at + extra + 1])]
+        if len(row) == len(titles) > 1 and (row[0].isdigit() or row[1].isdigit()):
+            if not (source.ends_mid_line and source.doubt_last_number(row[-1], *cells[-1:])):
+                cells += row
+            if len(cells) > _CELLS_AT_ONCE:
+                yield titles, cells
+                cells = []
+        elif line != header and (own := _titles_of(line)):
+            yield from [(titles, cells)] if cells else ()
+            # DCGM writes an entity as two words, and a GPU's name as several.
+            titles, cells, header = ["kind"] * (own[0].lower() == "entity") + own, [], line
+            has_units = not line.lstrip().startswith("#")
+            name_at = titles.index("DVNAM") if "DVNAM" in titles else 0
+        elif line != header and not re.match(r"\s*(#|ID\b|dmon was stopped)", line, re.I):
+            source.skip(line)
+    yield from [(titles, cells)] if cells else ()
+
+
+def _add(
+    into: Readings, titles: list[str], column: Column, notes: Notes, decimal_comma: bool = False
+) -> None:
+    keys = table.keys(titles)
+    layout = _layout_of(keys)
+    assert layout
+    into.tool = layout.tool
+    gpus = into.numbered(*_gpus(keys, column))
+    samples, firsts = into.samples_of(gpus)
+    into.stamps += _stamps(keys, column, firsts)
+    for place in (n for n, key in enumerate(keys) if key in ("name", "dvnam")):
+        notes.hardware = ", ".join(sorted({each.strip() for each in column(place)[1]}))
+    for key in (key for key in layout.fields if key in keys):
+        codes, texts = column(keys.index(key))
+        values: Floats = readings.parsed(texts, decimal_comma)[codes]
+        into.add(Field(titles[keys.index(key)], *layout.fields[key]), samples, gpus, values)
+
+
+def _gpus(keys: list[str], column: Column) -> tuple[Indices, list[str]]:
+    if not (key := next((each for each in _GPU_KEYS if each in keys), None)):
+        return _by_place_in_sample(keys, column)
+    codes, names = column(keys.index(key))
+    names = [name.strip() for name in names]
+    if "kind" in keys:
+        kinds, kind_names = column(keys.index("kind"))
+        codes = kinds * len(names) + codes
+        names = [f"{kind} {name}" for kind in kind_names for name in names]
+    for n, name in enumerate(names):
+        kind, _, number = name.rpartition(" ")
+        kind = _ENTITIES.get(kind.upper(), kind or "GPU")
+        names[n] = f"{kind} {number}" if number.isdigit() else name
+    return codes, names
+
+
+def _by_place_in_sample(keys: list[str], column: Column) -> tuple[Indices, list[str]]:
+    """A query need not name its GPUs. One sample's rows are stamped within milliseconds."""
+    rows = np.arange(len(column(0)[0]))
+    steps = np.diff(_stamps(keys, column, rows), prepend=-np.inf)
+    firsts = np.where(steps < min(_ONE_SAMPLE_SECONDS, np.max(steps[1:], initial=0) / 2), 0, rows)
+    places = rows - np.maximum.accumulate(firsts)
+    return places, [f"GPU {n}" for n in range(places.max() + 1)]
+
+
+def _stamps(keys: list[str], column: Column, firsts: Indices) -> list[float]:
+    parts = [column(keys.index(key)) for key in ("date", "time", "timestamp") if key in keys]
+    texts = [[known[code] for code in codes[firsts].tolist()] for codes, known in parts]
+    if not texts:
+        return [np.nan] * len(firsts)
+    return [readings.stamp(" ".join(each)) for each in zip(*texts, strict=True)]

@@ -1,0 +1,213 @@
+"""DCGM, nvidia-smi and amd-smi. Every layout shows the same two GPUs over four samples."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from extractors.errors import InputError
+from tests.support import perfprint, values, write_tree
+
+BUSY = np.array([[100, 80], [90, 70], [100, 60], [50, 90]])
+MEMORY, DRAM, WATTS, MHZ = BUSY // 2, BUSY / 400, 3 * BUSY + 100, 1980 + 0 * BUSY
+BASIC = {"gpu_busy_fraction": 0.8, "memory_busy_fraction": 0.4, "gpu_watts": 340}
+CLOCKED = BASIC | {"gpu_clock_ghz": 1.98}
+PROFILED = CLOCKED | {"dram_utilization": 0.2}
+
+
+def rows(layout, header="", again=False):
+    lines = [header]
+    for t, g in np.ndindex(BUSY.shape):
+        lines += [header] if again and t and not g else []
+        cells = {"busy": BUSY, "mem": MEMORY, "dram": DRAM, "watts": WATTS, "mhz": MHZ}
+        own = {name: each[t, g] for name, each in cells.items()}
+        lines.append(layout.format(g=g, s=10 + 2 * t, epoch=1_700_000_000 + 2 * t, **own))
+    return "\n".join(lines) + "\n"
+
+
+def scrapes(stamp=""):
+    metrics = {"DEV_GPU_UTIL": BUSY, "DEV_MEM_COPY_UTIL": MEMORY, "PROF_DRAM_ACTIVE": DRAM}
+    metrics |= {"DEV_POWER_USAGE": WATTS, "DEV_SM_CLOCK": MHZ, "DEV_GPU_TEMP": BUSY}
+    return [
+        f'DCGM_FI_{name}{{gpu="{g}",modelName="NVIDIA H100",pod="a \\"b\\", c}}"}} {each[t, g]}'
+        + stamp.format(1_700_000_000_000 + 2000 * t + 7 * g)
+        + "\n"
+        for t in range(4)
+        for name, each in metrics.items()
+        for g in range(2)
+    ]
+
+
+def amd_json():
+    def gpu(t, g):
+        shown = {"gfx_activity": BUSY, "umc_activity": MEMORY, "socket_power": WATTS}
+        usage = {key: {"value": int(each[t, g]), "unit": "%"} for key, each in shown.items()}
+        return {"timestamp": 1_700_000_000 + 2 * t, "gpu": g, "usage": usage}
+
+    return json.dumps([gpu(t, g) for t, g in np.ndindex(BUSY.shape)], indent=4)
+
+
+DCGM_HEADER = "#Entity   GPUTL  MCUTL  DRAMA  POWER  SMCLK\nID                             W"
+DCGM = rows("GPU {g}     {busy}  {mem}  {dram:.3f}  {watts:.3f}  {mhz}", DCGM_HEADER, again=True)
+QUERY = rows(
+    "2026/01/31 23:59:{s}.00{g}, {g}, NVIDIA H100, {busy} %, {mem} %, {watts:.2f} W, {mhz} MHz",
+    "timestamp, index, name, utilization.gpu [%], utilization.memory [%], power.draw [W], "
+    "clocks.current.sm [MHz]",
+)
+# By name: the text, its features, and its length where it tells that.
+LAYOUTS = {
+    "dcgmi": (DCGM, PROFILED, None),
+    "dcgmi 2": (DCGM.replace("#Entity", "# Entity").replace("\nID", "\n  Id"), PROFILED, None),
+    "dcgmi with names": (
+        rows("GPU {g}  NVIDIA H100 80GB  {dram}", "#Entity  DVNAM  DRAMA\nID"),
+        {"dram_utilization": 0.2},
+        None,
+    ),
+    "dcgmi as printed": ("# host gpu: H100\n# host interval: 2\n" + DCGM, PROFILED, 8),
+    "scrapes": ("# TYPE DCGM_FI_DEV_GPU_UTIL gauge\n" + "".join(scrapes()), PROFILED, None),
+    "stamped series": ("".join(sorted(scrapes(" {}"))), PROFILED, 8),
+    "nvidia-smi dmon": (
+        rows(
+            "    {g}  {watts}  38  -  {busy}  {mem}  0  2619  {mhz}",
+            "# gpu  pwr  gtemp  mtemp  sm  mem  enc  mclk  pclk\n# Idx  W  C  C  %  %  %  MHz  MHz",
+        ),
+        CLOCKED,
+        None,
+    ),
+    "nvidia-smi dmon -o DT": (
+        rows(
+            " 20260131  10:00:{s}  {g}  {watts}  {busy}  {mem}  {mhz}",
+            "#Date  Time  gpu  pwr  sm  mem  pclk\n#YYYYMMDD  HH:MM:SS  Idx  W  %  %  MHz",
+        ),
+        CLOCKED,
+        8,
+    ),
+    "query": (QUERY, CLOCKED, 8),
+    "query without index or units": (
+        rows(
+            "2026/01/31 10:00:{s}.00{g}, {busy}, {mem}, {watts}",
+            "timestamp, utilization.gpu [%], utilization.memory [%], power.draw [W]",
+        ),
+        BASIC,
+        8,
+    ),
+    "query from a spreadsheet": (
+        "\ufeffLog\r\n" + QUERY.replace(", ", ";").replace(".00 W", ",00 W").replace("\n", "\r\n"),
+        CLOCKED,
+        8,
+    ),
+    "amd-smi monitor": (
+        rows(
+            "  {g}  0  {watts} W  41 \u00b0C  {mhz} MHz  {busy} %  {mem} %  N/A  0.3/ 48.0 GB",
+            "GPU  XCP  POWER  GPU_T  GFX_CLK  GFX%  MEM%  ENC%  VRAM_USAGE",
+            again=True,
+        ),
+        CLOCKED,
+        None,
+    ),
+    "amd-smi metric": (
+        rows(
+            "GPU: {g}\n  USAGE:\n    GFX_ACTIVITY: {busy} %\n    UMC_ACTIVITY: {mem} %\n"
+            "  POWER:\n    SOCKET_POWER: {watts} W"
+        ),
+        BASIC,
+        None,
+    ),
+    "amd-smi metric --csv": (
+        rows(
+            '{epoch},{g},{busy},{mem},"[0, 0]",{watts},{mhz},65',
+            "timestamp,gpu,gfx_activity,umc_activity,vcn_activity,socket_power,gfx_0_clk,mem",
+        ),
+        CLOCKED,
+        8,
+    ),
+    "amd-smi metric --json": (amd_json(), BASIC, 8),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_each_layout_gives_the_means_by_gpu_and_over_all(name, extract_text):
+    text, features, seconds = LAYOUTS[name]
+    found = extract_text(text)
+    assert values(found.features) == pytest.approx(features)
+    assert (found.device, found.duration_s, found.intervals) == ("gpu", seconds, 4)
+    assert (found.warnings, [*found.parts]) == ([], ["GPU 0", "GPU 1"])
+    feature = next(iter(features))
+    assert found.parts["GPU 0"].features[feature].value == pytest.approx(
+        features[feature] * 85 / 80
+    )
+
+
+def test_time_in_which_memory_was_touched_is_not_taken_for_bandwidth(extract_text):
+    assert "share of time" in extract_text(QUERY).missing["dram_utilization"]
+
+
+def test_a_tick_of_na_costs_only_itself(extract_text):
+    found = extract_text(DCGM.replace("0.250", "N/A", 1).replace("0.200", "N/A", 1))
+    dram = found.features["dram_utilization"]
+    assert (dram.value, dram.coverage) == pytest.approx((DRAM[1:].mean(), 0.75))
+    assert found.features["gpu_busy_fraction"].value == pytest.approx(0.8)
+
+
+def test_a_field_that_is_always_na_and_a_blank_value_are_named(extract_text):
+    text = rows("GPU {g}  {busy}  N/A", "#Entity  GPUTL  DRAMA").replace(" 50 ", " 2147483632 ")
+    found = extract_text(text)
+    assert "profiling module" in found.missing["dram_utilization"]
+    assert found.features["gpu_busy_fraction"].value == pytest.approx((640 - 50) / 700)
+    assert "impossible" in found.warnings[0] and "N/A throughout" in found.warnings[1]
+
+
+def test_a_gpu_that_vanishes_is_named_and_is_not_taken_for_idle(extract_text):
+    lines = DCGM.splitlines(keepends=True)
+    gone = [line for n, line in enumerate(lines) if n < 8 or not line.startswith("GPU 1")]
+    found = extract_text("".join(gone))
+    assert found.features["gpu_busy_fraction"].value == pytest.approx(490 / 600)
+    assert "lack GPU 1" in found.warnings[0]
+
+
+def test_mig_slices_are_parts_and_not_further_gpus(extract_text):
+    found = extract_text("#Entity  DRAMA\n" + "GPU 0  0.5\nGPU-I 1  0.1\nGPU-I 2  0.4\n" * 3)
+    assert found.features["dram_utilization"].value == pytest.approx(0.5)
+    assert found.parts["MIG instance 2"].features["dram_utilization"].value == pytest.approx(0.4)
+    assert "MIG" in found.warnings[0]
+
+
+def test_a_query_without_its_header_is_told_so(extract_text):
+    with pytest.raises(InputError, match=r"nvidia-smi.*its header"):
+        extract_text(QUERY.partition("\n")[2])
+
+
+@given(st.sampled_from([*LAYOUTS]), st.floats(0, 1))
+def test_a_cut_file_gives_readings_that_it_holds_or_a_warning(extract_text, name, share):
+    text = LAYOUTS[name][0]
+    try:
+        found = extract_text(text[: int(share * len(text))])
+    except InputError:
+        return
+    ranges = {"gpu_busy_fraction": BUSY / 100, "gpu_watts": WATTS, "dram_utilization": DRAM}
+    for feature in ranges.keys() & found.features.keys():
+        low, high = ranges[feature].min() - 1e-9, ranges[feature].max() + 1e-9
+        assert found.warnings or low <= found.features[feature].value <= high
+
+
+@pytest.mark.parametrize("has_dcgm", [True, False])
+def test_the_printed_command_records_with_what_the_host_has(has_dcgm):
+    dmon = LAYOUTS["nvidia-smi dmon -o DT"][0]
+    tools = {
+        "dcgmi": f"cat <<END\n{DCGM}END" if has_dcgm else "exit 1",
+        "nvidia-smi": f'[ "$1" = dmon ] || exec echo H100\ncat <<END\n{dmon}END',
+    }
+    write_tree(Path("bin"), tools)
+    for name in tools:
+        Path("bin", name).chmod(0o755)
+    printed = perfprint("record", "--print-perf-command", "--device", "cuda", "--interval", "2s")
+    env = os.environ | {"PATH": f"bin:{os.environ['PATH']}"}
+    subprocess.run(["sh"], input=printed.out, text=True, env=env, check=True)
+    found = perfprint("extract", "prod.txt", "--json").json
+    assert values(found["features"]) == pytest.approx(PROFILED if has_dcgm else CLOCKED)
+    assert (found["hardware"], found["duration_s"]) == ("H100", 8)
