@@ -85,7 +85,7 @@ copy_fraction:
   needs: the einsum kernel
   formulas: [kernel_copy_time / kernel_thread_time]
 ipc:
-  description: Instructions a cycle, for each hardware thread
+  description: Instructions per cycle, for each hardware thread
   family: core
   direction: higher
   scale: per_cycle
@@ -99,7 +99,7 @@ ipc:
     - (sim_instructions - sim_string_repeats) / model_cycles
     - sim_instructions / model_cycles
 instructions_per_access:
-  description: Instructions for each access
+  description: Instructions per access
   family: core
   direction: lower
   derived_from: ipc
@@ -109,7 +109,7 @@ instructions_per_access:
   needs: instructions, and a benchmark that declares its accesses
   formulas: [instructions / kernel_accesses]
 instructions_per_request:
-  description: Instructions for each request served
+  description: Instructions per request served
   family: core
   direction: lower
   scale: per_request
@@ -150,7 +150,7 @@ dram_read_fraction: &share
   needs: memory-controller events that tell reads from writes
   formulas: [dram_read_bytes / (dram_read_bytes + dram_write_bytes)]
 dram_bytes_per_ki:
-  description: DRAM traffic for each thousand instructions
+  description: DRAM traffic per 1,000 instructions
   family: dram
   scale: per_instruction
   unit: bytes/1000 instructions
@@ -159,7 +159,7 @@ dram_bytes_per_ki:
   needs: memory-controller events and instructions
   formulas: [1000 * dram_bytes / instructions]
 dram_gbps_per_core:
-  description: DRAM traffic for each busy logical CPU
+  description: DRAM traffic per busy logical CPU
   family: dram
   scale: per_busy_second
   unit: GB/s
@@ -168,7 +168,7 @@ dram_gbps_per_core:
   needs: memory-controller events and the number of busy CPUs, which {cores} gives
   formulas: [dram_bytes / busy_seconds / 1e9]
 dram_bytes_per_request:
-  description: DRAM traffic for each request served
+  description: DRAM traffic per request served
   family: dram
   scale: per_request
   unit: bytes

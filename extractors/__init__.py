@@ -7,7 +7,14 @@ from extractors.errors import HostError, InputError, PartialResultError, Perfpri
 from extractors.version import __version__
 
 if TYPE_CHECKING:
-    from extractors.api.analysis import build_report, compare, extract, load
+    from extractors.api.analysis import (
+        build_report,
+        compare,
+        extract,
+        extract_intervals,
+        load,
+        to_openmetrics,
+    )
     from extractors.api.measure import cost_graph, record_run, run_doctor, run_sweep
     from extractors.api.predict import load_host, predict_speeds, prediction_report
     from extractors.api.tune import export_proxy, replay, tune_to
@@ -43,6 +50,7 @@ __all__ = [
     "cost_graph",
     "export_proxy",
     "extract",
+    "extract_intervals",
     "load",
     "load_fit",
     "load_host",
@@ -54,6 +62,7 @@ __all__ = [
     "run_doctor",
     "run_on_fleet",
     "run_sweep",
+    "to_openmetrics",
     "tune_to",
 ]
 

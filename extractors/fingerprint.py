@@ -138,13 +138,13 @@ def feature_name(name: str) -> str:
     return key
 
 
-def feature_names(given: Iterable[str]) -> list[str]:
+def feature_names(given: Iterable[str], argument: str = "features") -> list[str]:
     """Each text may list several, with commas."""
     texts = [given] if isinstance(given, str) else given
     try:
         return [feature_name(name) for text in texts for name in text.split(",") if name.strip()]
     except ValueError as error:
-        raise InputError(f"{caller.argument('features')}: {error}") from None
+        raise InputError(f"{caller.argument(argument)}: {error}") from None
 
 
 class Outlier(TypedDict):
@@ -217,6 +217,7 @@ class Fingerprint(Result, _Provenance):
     phases: list["Fingerprint"] = []
     points: list["Fingerprint"] = []
     divisors: dict[str, float] = Field({}, exclude=True)  # only while traces are being pooled
+    interval_rows: list[dict[str, Any]] | None = Field(None, exclude=True)  # only if asked for
     # Of a sweep's point: the knobs that were left to a trial, or to the host's default.
     automatic: list[str] | None = Field(None, exclude=True)
 
@@ -296,8 +297,11 @@ class Fingerprint(Result, _Provenance):
         frame = super().to_frame().reindex(columns=["feature", *Feature.model_fields])
         return frame.set_index("feature")
 
+    def to_yaml(self) -> str:
+        return documents.dump(self.to_dict())
+
     def save(self, path: Path | str, overwrite: bool = False) -> None:
-        files.create(Path(path), documents.dump(self.to_dict()), overwrite)
+        files.create(Path(path), self.to_yaml(), overwrite)
 
 
 def _is_a_note(key: str, value: object) -> bool:

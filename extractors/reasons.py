@@ -1,6 +1,8 @@
 """Why something cannot be had or done. Code looks at a reason's code, and people at its words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+
+ASIDE = "aside"  # the code of a warning that is worth knowing, but makes no figure wrong
 
 
 class Reason(str):
@@ -41,3 +43,8 @@ def names_by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
 
 def has_code(sentence: str, code: str) -> bool:
     return Reason.of(sentence).code == code
+
+
+def by_weight(warnings: Iterable[str]) -> list[str]:
+    """Each once, with the asides last."""
+    return sorted(dict.fromkeys(warnings), key=lambda each: has_code(each, ASIDE))

@@ -94,6 +94,7 @@ class Notes:
 
     tool: str = ""
     hardware: str = ""
+    date: str = ""  # as YYYY-MM-DD, where the file states it
     vendor: str = ""  # intel, amd or arm; empty when nothing shows it
     device: Literal["cpu", "gpu"] = "cpu"
     covers: Literal["process", "system", ""] = ""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from extractors.errors import InputError
+from extractors.reasons import ASIDE, Reason
 from extractors.trace import Floats, Indices, Notes, Scope, Series, Trace
 
 MAX_SERIES = 100_000
@@ -152,10 +153,11 @@ class TraceBuilder:
             rows[:, block.columns] = block.values
             count -= len(block.windows)
         if self._merged > 1:
-            self.notes.warn(
+            merged = (
                 f"The trace is long, so up to {self._merged} neighbouring intervals were merged. "
                 "Values are exact; the spread and phases are those of the merged intervals."
             )
+            self.notes.warn(Reason(ASIDE, merged))
         return Trace(
             points=list(self._points),
             point=windows["point"],

@@ -44,9 +44,9 @@ def test_both_names_give_the_same_objects():
         ("replay", "replay", "folder export"),
         ("graph", "cost_graph", "top"),
         ("doctor", "run_doctor", ""),
-        ("extract", "extract", "each output"),
+        ("extract", "extract", "each output intervals_csv openmetrics"),
         ("match", "compare", "check top"),
-        ("report", "build_report", "output plots plot_format check"),
+        ("report", "build_report", "output plots plot_format check markdown"),
         ("predict", "predict_speeds", "output"),
         ("host", "load_host", "output"),
     ],
@@ -72,7 +72,7 @@ def test_the_notebook_goes_from_trace_to_fit_to_report(monkeypatch, capsys):
     assert cells["fit"].features["llc_mpki"]["value"] == pytest.approx(2.5, rel=0.06)
     printed = capsys.readouterr()
     assert ("Matches production: True" in printed.out, printed.err) == (True, "")
-    assert "Converged on web" in Path("fit.html").read_text()
+    assert "The fit matches web" in Path("fit.html").read_text()
     assert json.loads(Path("fit/manifest.json").read_text())["command"] == []
 
 

@@ -43,6 +43,7 @@ def test_no_code_compares_a_kernels_name():
         f"{name}:{node.lineno}"
         for name, node in nodes(SOURCE, ast.Compare)
         if "kernel" in ast.unparse(node) and known.intersection(texts_in(node))
+        if name != "store/upgrades.py"  # which knows what each kernel stored before
     ]
     assert compared == []
 
@@ -64,7 +65,11 @@ def test_no_code_branches_on_a_messages_words():
     ]
     phrase = re.compile(r"[A-Za-z] |^\. $")
     found = {(name, text) for name, node in tests for text in texts_in(node) if phrase.search(text)}
-    assert found == {("host.py", "CPU part")}  # a key of /proc/cpuinfo
+    assert found == {
+        ("host.py", "CPU part"),  # a key of /proc/cpuinfo
+        ("host.py", " MIG "),  # in the name that NVIDIA's driver gives
+        ("sources/vendor_tools.py", "driver resource was unavailable"),  # ncu's
+    }
 
 
 def test_the_library_names_no_flag():
@@ -80,7 +85,13 @@ def test_the_library_names_no_flag():
         ("harness/drivers.py", "--device"),  # Docker's
         ("readers/source.py", "--csv"),  # ncu's
         ("sources/vendor_tools.py", "--csv"),
-        ("report/fingerprints.py", "--json"),  # only the command line prints these tables
+        ("sources/vendor_tools.py", "--resume"),  # dcgmi's
+        ("sources/vendor_tools.py", "--launch-skip"),  # ncu's
+        ("sources/vendor_tools.py", "--launch-count"),
+        ("record/monitor_command.py", "--csv"),  # amd-smi's
+        # Only the command line prints these.
+        *(("report/fingerprints.py", f) for f in ("--json", "--against", "--host", "--device")),
+        ("report/terminal.py", "--json"),
     }
 
 

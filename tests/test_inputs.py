@@ -29,7 +29,7 @@ def test_a_report_matches_another_file_of_the_same_name():
     summary = perfprint("report", "new/svc.yaml", "--against", "old", "--json").json["summary"]
     best = perfprint("match", "new/svc.yaml", "--against", "old", "--json").json["matches"][0]
     assert best["reference"] == "svc"
-    assert "to the reference svc." in summary[0]
+    assert "This svc matches the reference" in summary[0]
 
 
 @pytest.mark.parametrize("subject", ["refs/prod.csv", "refs/../refs/prod.csv", "link.csv"])
@@ -37,7 +37,7 @@ def test_a_report_does_not_match_a_file_with_itself(subject):
     write_tree(Path(), {"refs/prod.csv": trace(1), "refs/other.csv": trace(2)})
     Path("link.csv").symlink_to("refs/prod.csv")
     for given in (subject, extractors.extract("refs/prod.csv")):
-        assert "to the reference other." in extractors.build_report(given, "refs").summary[0]
+        assert "does not match other:" in extractors.build_report(given, "refs").summary[0]
 
 
 def test_a_report_does_not_match_a_built_in_with_itself():
@@ -56,7 +56,7 @@ def test_a_folder_is_read_to_any_depth_by_every_command(top):
     assert perfprint("extract", "tr", "--json").json["parts"].keys() == names
     assert {each.name for each in extractors.load("tr")} == names
     assert perfprint("match", "tr", "--against", "h1.yaml", "--check").status == 0
-    assert "closest match is h1" in perfprint("report", "tr", "--against", "h1.yaml").out
+    assert "This h1 matches the reference" in perfprint("report", "tr", "--against", "h1.yaml").out
 
 
 def test_files_of_one_name_go_by_their_paths():

@@ -1,7 +1,7 @@
 """Reading, matching and reporting. Nothing here measures, or needs a compiler."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,9 @@ from extractors.fingerprint import Fingerprint, feature_names
 from extractors.inputs import Input, Loadables
 from extractors.jobs import extract as extraction
 from extractors.jobs.extract import Reduce, Reduced
+from extractors.match.changes import Criteria, Direction
 from extractors.match.ranking import Comparison, blend, rank
+from extractors.report import openmetrics
 
 if TYPE_CHECKING:
     from extractors.report.document import Report
@@ -43,6 +45,24 @@ def extract(
     """The fingerprint of one recording, or of several pooled. `start` and `end` are seconds."""
     reduced = reduce_all(traces, Options(cores, cpu, by, start, end, steady), jobs, scheduler)
     return reduced.population(group_by).fingerprint(reduced.unreadable)
+
+
+def extract_intervals(
+    traces: Loadables,
+    *,
+    cpu: str | None = None,
+    start: float = 0,
+    end: float = math.inf,
+    steady: bool = False,
+) -> list[dict[str, object]]:
+    """A row for each interval of each recording, with its features. One that it lacks is absent."""
+    options = Options(cpu=cpu, start=start, end=end, steady=steady, keeps_intervals=True)
+    return reduce_all(traces, options, 1, None).interval_rows()
+
+
+def to_openmetrics(workloads: Loadables) -> str:
+    """Their features as gauges, in the text that Prometheus reads."""
+    return openmetrics.text_of([each.whole for each in inputs.load_all(workloads)])
 
 
 def reduce_all(
@@ -102,10 +122,17 @@ def build_report(
     scope: str = "",
     per: str = "second",
     threshold: float = 0.05,
+    features: Iterable[str] = (),
+    worse: Mapping[str, str] | None = None,
 ) -> "Report":
-    """The first run is the subject, and the baseline for any others."""
+    """The first run is the subject, and the baseline for any others.
+
+    They are compared on `features`, if any are given. `worse` says of a feature whether "higher"
+    or "lower" is the regression.
+    """
     from extractors.report import behaviour, compose  # which extracting and matching do without
 
+    criteria = Criteria(threshold, feature_names(features), _directions(worse or {}))
     if per not in behaviour.PER:
         raise InputError(f"{argument('per')} {quoted(per)}: {choices(per, behaviour.PER)}")
     if not (found := inputs.load_all(runs, Options(kernel=kernel, scope=scope))):
@@ -120,4 +147,15 @@ def build_report(
         wanted = references(against)
     else:
         wanted = inputs.load_all(first.fit.target if first.fit and first.fit.target else ())
-    return compose.compose(found, wanted, per, threshold)
+    return compose.compose(found, wanted, per, criteria, bool(inputs.several(against)))
+
+
+def _directions(given: Mapping[str, str]) -> dict[str, Direction]:
+    known: dict[str, Direction] = {"higher": "higher", "lower": "lower"}
+    found: dict[str, Direction] = {}
+    for name, way in given.items():
+        if not (direction := known.get(str(way).strip().lower())):
+            remedy = choices(str(way), known)
+            raise InputError(f"{argument('worse')}: {quoted(way)} is no direction. {remedy}")
+        found |= dict.fromkeys(feature_names([name], "worse"), direction)
+    return found

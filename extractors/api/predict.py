@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from extractors import inputs
 from extractors.caller import argument
 from extractors.documents import Document
-from extractors.errors import InputError
+from extractors.errors import InputError, abridged
 from extractors.features.extraction import Options
 from extractors.host_figures import HostFigures, merged
 from extractors.inputs import HostSource, Loadable
 from extractors.predict import job
 from extractors.predict.result import Predictions
 from extractors.report import predictions as shown
+from extractors.report import provenance
 from extractors.report.document import Report
 
 
@@ -40,9 +41,15 @@ def predict_speeds(
 ) -> Predictions:
     """The workload's speed on each host, over that of one copy on the first."""
     loaded = inputs.load(workload, Options(cpu=cpu, steady=steady))
-    return job.predict(loaded, inputs.load_hosts(hosts), what_if or {}, copies)
+    found = job.predict(loaded, inputs.load_hosts(hosts), what_if or {}, copies)
+    found.facts = provenance.facts_of([loaded])
+    return found
 
 
 def prediction_report(predictions: Predictions) -> Report:
     """The page to attach to a decision."""
-    return shown.report(predictions)
+    hosts = abridged(dict.fromkeys(each.host for each in predictions.predictions))
+    estimates = "Speeds are estimated, from the workload's recording and each host's figures."
+    return shown.report(
+        predictions, predictions.facts | {"Figures": estimates, "Predicted for": hosts}
+    )

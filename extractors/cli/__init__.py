@@ -69,7 +69,10 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Measure a host, reduce counter traces to features, and match them against production."""
+    """Measure hosts and services, and say how a service will run on other hardware.
+
+    Start with `perfprint doctor`, which says what this host can measure.
+    """
     # OpenBLAS's threads would spin on the CPUs being measured. It reads this as numpy loads; a
     # recorded command must not inherit it.
     if _BLAS_THREADS not in os.environ:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from extractors.caller import Progress, Stage
-from extractors.errors import PartialResultError
+from extractors.errors import InputError, PartialResultError, PerfprintError, quoted
 
 if TYPE_CHECKING:
     from extractors.features.fleets import Fleet
@@ -42,26 +42,45 @@ class DeviceApi(str, Enum):
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an output file that exists.")]
-Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Also write a table.")]
+Csv = Annotated[
+    Path | None, typer.Option("--csv", metavar="FILE", help="Also write the result as CSV.")
+]
 CountersOption = Annotated[
-    Counters, typer.Option("--counters", case_sensitive=False, help="Where counts come from.")
+    Counters,
+    typer.Option(
+        "--counters",
+        case_sensitive=False,
+        help="Read hardware counters (pmu), simulate the caches, or only time (none).",
+    ),
 ]
 DeviceOption = Annotated[
-    DeviceApi, typer.Option("--device", case_sensitive=False, help="What to measure.")
+    DeviceApi,
+    typer.Option(
+        "--device", case_sensitive=False, help="Measure the CPU, or a GPU through this API."
+    ),
 ]
-Gpu = Annotated[int, typer.Option(min=0, max=4095, help="Which of the visible devices.")]
+Gpu = Annotated[int, typer.Option(min=0, max=4095, help="The number of the GPU.")]
 LlcSize = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="The LLC to simulate. [default: this host's]")
+    str | None,
+    typer.Option(metavar="SIZE", help="The last-level cache to simulate. [default: this host's]"),
 ]
 SimulatorOption = Annotated[
     Simulators | None,
-    typer.Option("--simulator", case_sensitive=False, help="[default: builtin, where it builds]"),
+    typer.Option(
+        "--simulator",
+        case_sensitive=False,
+        help="The cache simulator. [default: builtin, where it builds]",
+    ),
 ]
 ExtraPass = Annotated[
-    list[str] | None, typer.Option(metavar="tlb", help="When simulating, TLB misses of 4KiB pages.")
+    list[str] | None,
+    typer.Option(metavar="tlb", help="When simulating, also give TLB misses for 4KiB pages."),
 ]
 RunFolder = Annotated[
-    Path | None, typer.Option("-o", "--output", metavar="DIR", help="[default: under ./runs]")
+    Path | None,
+    typer.Option(
+        "-o", "--output", metavar="DIR", help="Where to store the run. [default: under ./runs]"
+    ),
 ]
 Against = Annotated[
     list[str] | None,
@@ -74,7 +93,7 @@ Against = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Work on the hosts of this Dask cluster.")
 ]
-Timeout = Annotated[str, typer.Option(help="With --scheduler, give a host up after this.")]
+Timeout = Annotated[str, typer.Option(help="With --scheduler, how long to wait for a host.")]
 Cpu = Annotated[
     str | None,
     typer.Option(
@@ -88,7 +107,9 @@ Cores = Annotated[
 ]
 Knobs = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KNOB=V1,V2", help="Values, or a range: size=4KiB..1GiB."),
+    typer.Option(
+        "--set", metavar="KNOB=V1,V2", help="A knob's values, or a range, as in size=4KiB..1GiB."
+    ),
 ]
 
 
@@ -111,7 +132,7 @@ def show_fleet(fleet: "Fleet", references: "list[Fingerprint]", as_json: bool) -
         head = {"format": documents.FORMAT, "path": str(fleet.path)}
         print_json(head | fleets.to_dict(fleet, references))
     else:
-        terminal.say(fleets.headline(fleet))
+        terminal.answer([fleets.headline(fleet)])
         terminal.show_section(fleets.section(fleet, references))
     terminal.note(f"Stored in {fleet.path}")
 
@@ -123,16 +144,30 @@ def print_json(document: object) -> None:
 def check_outputs(force: bool, *paths: Path | None) -> None:
     from extractors import files
 
-    for path in filter(None, paths):
+    given = [*filter(None, paths)]
+    if len({each.resolve() for each in given}) < len(given):
+        raise InputError("Two outputs have the same file name. Give each its own.")
+    for path in given:
         files.check_new(path, force)
 
 
-def write_csv(path: Path | None, rows: Sequence[Mapping[str, object]], force: bool) -> None:
+def write_files(force: bool, *outputs: tuple[Path | None, Callable[[], str]]) -> None:
+    """Each is a path, if one was given, and what makes its text. One failure costs no other."""
     from extractors import files
-    from extractors.report.spreadsheet import to_csv
+    from extractors.report import terminal
 
-    if path:
-        files.create(path, to_csv(rows), force)
+    failures = []
+    for path, text in outputs:
+        try:
+            if path:
+                files.create(path, text(), force)
+                terminal.note(f"Wrote {path}")
+        except PerfprintError as error:
+            failures.append(error)
+    for failure in failures[:-1]:
+        terminal.note(f"error: {failure}", "red")
+    if failures:
+        raise failures[-1]
 
 
 @contextmanager
@@ -163,10 +198,10 @@ def progress_bar(log_when_piped: bool = False) -> Iterator[Progress]:
     def update(text: str, done: int, planned: int) -> None:
         nonlocal drawn, last
         if log_when_piped and not console.is_terminal and done > bar.tasks[0].completed:
-            terminal.note(f"{done} of at most {planned}: {text}")
+            terminal.note(f"Evaluation {done} of at most {planned}. {text}")
             drawn = 0
         if time.monotonic() - drawn > _REDRAW_SECONDS or (text != last and isinstance(text, Stage)):
-            bar.update(task, description=text[:44], completed=done, total=planned, refresh=True)
+            bar.update(task, description=text[:48], completed=done, total=planned, refresh=True)
             drawn, last = time.monotonic(), text
 
     if not console.is_terminal:
@@ -174,3 +209,13 @@ def progress_bar(log_when_piped: bool = False) -> Iterator[Progress]:
         return
     with bar:
         yield update
+
+
+def pairs(flag: str, settings: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for setting in settings or ():
+        key, _, value = (part.strip() for part in setting.partition("="))
+        if key in found:
+            raise InputError(f"{flag}: {quoted(key)} is given twice. Keep one.")
+        found[key] = value
+    return found

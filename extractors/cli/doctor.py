@@ -24,7 +24,7 @@ def doctor(
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Say how this host can get each feature, or why not and what to do."""
+    """Say what this host can measure, and how to get the rest."""
     from extractors.api.measure import run_doctor
     from extractors.report import doctor as report
     from extractors.report import terminal
@@ -49,6 +49,10 @@ def doctor(
     if output:
         terminal.note(f"Wrote {output}. It names no host, user or path.")
     if findings is None:
+        if not as_json and found.checks["pmu"].ok and not found.plan.verified:
+            terminal.suggest("to check the counters against known answers", "doctor", "--validate")
+        elif not as_json and found.checks["compiler"].ok:
+            terminal.suggest("to measure its caches and memory", "sweep")
         return
     if not findings or any(each.is_simulated for each in findings):
         did = "Only the simulation was checked" if findings else "There was nothing to check"

@@ -3,12 +3,17 @@
 import math
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from extractors.cli import common
-from extractors.errors import InputError
+from extractors.errors import InputError, plural
+
+if TYPE_CHECKING:
+    from extractors.features.population import Population
+    from extractors.fingerprint import Fingerprint
+    from extractors.jobs.extract import Reduced
 
 
 class GroupBy(str, Enum):
@@ -22,7 +27,8 @@ def extract(
         typer.Argument(metavar="TRACE...", help="Recordings or folders; - is standard input."),
     ],
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE.yaml", help="Save it.")
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE.yaml", help="Save the fingerprint."),
     ] = None,
     by: Annotated[
         str | None, typer.Option(help="Split by socket, cpu, cgroup, gpu, run, region, kernel, ...")
@@ -32,7 +38,9 @@ def extract(
     ] = "0",
     end: Annotated[str | None, typer.Option("--to", help="Leave out what is after.")] = None,
     steady: common.Steady = False,
-    each: Annotated[bool, typer.Option("--each", help="A row for each trace, not a pool.")] = False,
+    each: Annotated[
+        bool, typer.Option("--each", help="Keep the traces apart, and do not pool them.")
+    ] = False,
     group_by: Annotated[
         GroupBy, typer.Option(help="Group hosts by CPU model, or by their folder's name.")
     ] = GroupBy.cpu,
@@ -41,52 +49,83 @@ def extract(
     cpu: common.Cpu = None,
     cores: common.Cores = None,
     csv: common.Csv = None,
+    intervals_csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a row for each interval.")
+    ] = None,
+    openmetrics: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write gauges for Prometheus.")
+    ] = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Reduce counter traces to a fingerprint. The format is recognised from the content."""
+    """Read the output of perf stat, DCGM or another tool.
+
+    It gives the features, which together are a fingerprint. The format is found from the content.
+    """
     from extractors import documents
     from extractors.api.analysis import reduce_all
     from extractors.features.extraction import Options
     from extractors.fingerprint import value_rows
-    from extractors.report import terminal
+    from extractors.report import fingerprints
+    from extractors.report import openmetrics as gauges
+    from extractors.report.spreadsheet import to_csv
 
     if each and output and output.suffix.lower() == ".csv":
         output, csv = None, output
     if each and output:
         raise InputError("--each makes a table, not one fingerprint. Save it with --csv FILE.")
-    common.check_outputs(force, output, csv)
-    if {path.resolve() for path in (output, csv) if path} & {Path(t).resolve() for t in traces}:
+    common.check_outputs(force, *(outputs := (output, csv, intervals_csv, openmetrics)))
+    if {path.resolve() for path in outputs if path} & {Path(t).resolve() for t in traces}:
         raise InputError("The output would replace a trace. Choose another name.")
     span = documents.seconds("start", start), documents.seconds("end", end or math.inf)
-    options = Options(cores, cpu, by and by.lower(), *span, steady)
+    options = Options(
+        cores, cpu, by and by.lower(), *span, steady, keeps_intervals=bool(intervals_csv)
+    )
     reduced = reduce_all(traces, options, jobs, scheduler)
-    members = reduced.members
     if each:
-        common.write_csv(csv, value_rows(members), force)
-        if as_json:
-            listed = [member.to_dict(nested=True) for member in members]
-            head = {"format": documents.FORMAT, "fingerprints": listed}
-            common.print_json(head | {"unreadable": reduced.unreadable})
-        else:
-            from extractors.report import fingerprints
+        _show_each(reduced, as_json)
+        shown = tabled = reduced.members
+    else:
+        hosts = reduced.population(group_by.value)
+        _show_pool(whole := hosts.fingerprint(reduced.unreadable), hosts, as_json)
+        parts = reduced.members if len(reduced.members) > 1 else whole.parts.values()
+        shown, tabled = [whole], whole.points or [whole, *parts]
+    common.write_files(
+        force,
+        (output, shown[0].to_yaml),
+        (csv, lambda: to_csv(value_rows(tabled))),
+        (intervals_csv, lambda: to_csv(reduced.interval_rows())),
+        (openmetrics, lambda: gauges.text_of(shown)),
+    )
+    if not (as_json or each) and (
+        saved := output or (traces != ["-"] and traces[1:] == [] and traces[0])
+    ):
+        fingerprints.suggest_for(shown[0], saved)
 
-            fingerprints.show_side_by_side("Traces", members)
-        terminal.warn(f"{member.name}: {text}" for member in members for text in member.warnings)
-        return
 
-    hosts = reduced.population(group_by.value)
-    whole = hosts.fingerprint(reduced.unreadable)
-    if csv:
-        parts = members if len(members) > 1 else whole.parts.values()
-        common.write_csv(csv, value_rows(whole.points or [whole, *parts]), force)
-    if output:
-        whole.save(output, force)
+def _show_each(reduced: "Reduced", as_json: bool) -> None:
+    from extractors import documents
+    from extractors.report import answers, fingerprints, terminal
+
+    members = reduced.members
+    if as_json:
+        listed = [member.to_dict(nested=True) for member in members]
+        head = {"format": documents.FORMAT, "fingerprints": listed}
+        common.print_json(head | {"unreadable": reduced.unreadable})
+    else:
+        terminal.answer(
+            [f"Read {plural(len(members), 'trace', ',')}.", answers.sources_of(members)]
+        )
+        fingerprints.show_side_by_side("Traces", members)
+    terminal.warn(f"{member.name}: {text}" for member in members for text in member.warnings)
+
+
+def _show_pool(whole: "Fingerprint", hosts: "Population", as_json: bool) -> None:
+    from extractors.report import fingerprints, fleets, terminal
+
     if as_json:
         common.print_json(whole.to_dict())
     else:
-        from extractors.report import fingerprints, fleets
-
         fingerprints.show_fingerprint(whole)
         if len(hosts.groups) > 1:
             fingerprints.show_side_by_side("Groups", hosts.pooled_groups())

@@ -37,7 +37,7 @@ def graph(
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Say which of a host's ceilings bounds each operation of a sharded model."""
+    """Say what limits each operation of an ML model on a host."""
     from extractors.api.measure import cost_graph
     from extractors.graph import summary
     from extractors.report import terminal

@@ -17,7 +17,7 @@ def list_builtins(
     ] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Show the built-in fingerprints, sweeps, kernels and features."""
+    """List the built-in fingerprints, sweeps, kernels and features."""
     from extractors import documents
     from extractors.report import listing
 

@@ -38,12 +38,16 @@ def match(
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Rank a subject against references, and compare the best feature by feature."""
+    """Say how alike two workloads are, feature by feature.
+
+    Of several subjects or references, the nearest pairs come first.
+    """
     from extractors import inputs
     from extractors.api.analysis import compare
     from extractors.features.extraction import Options
+    from extractors.report import answers, matches, terminal
     from extractors.report import fleets as shown_fleets
-    from extractors.report import matches, terminal
+    from extractors.report.spreadsheet import to_csv
 
     common.check_outputs(force, csv)
     loaded = inputs.load_all(subject, Options(cores, cpu, steady=steady))
@@ -61,9 +65,8 @@ def match(
     if not comparison.matches:
         name, why = next(iter(comparison.not_comparable.items()))
         raise InputError(f"{', '.join(subject)} and {name} share no feature: {why}.")
-    passes, best = comparison.passes, comparison.best()
+    passes, best, pairs = comparison.passes, comparison.best(), len(comparison.matches)
     comparison.matches = comparison.matches[:top]
-    common.write_csv(csv, comparison.rows() if csv else [], force)
 
     wanted = [each.reference for each in best]
     if as_json:
@@ -75,6 +78,7 @@ def match(
             matches.show_mix(blended)
         matches.show_not_comparable(comparison)
     else:
+        terminal.answer(answers.of_match(best[0], pairs))
         if len(comparison.matches) > 1:
             shown = comparison.matches if len(best) == 1 or top else best
             matches.show_ranking(shown[: top or _RANKS_SHOWN], "Best matches")
@@ -83,6 +87,9 @@ def match(
         matches.show_not_comparable(comparison)
         if fleet:
             terminal.show_section(shown_fleets.section(fleet, wanted))
+    common.write_files(force, (csv, lambda: to_csv(comparison.rows())))
+    if against and not (as_json or check or passes):
+        terminal.suggest("to fit a proxy that does match", "tune", "--target", against[0])
     if check and not passes:
         terminal.note("Check failed: a feature is out of tolerance or missing.", "red")
         raise typer.Exit(1)

@@ -6,19 +6,8 @@ from typing import Annotated
 import typer
 
 from extractors.cli import common
-from extractors.errors import InputError, quoted
 
 _HOST_HELP = "A sweep's run folder, a host file, or sc-membench, lat_mem_rd, MLC or STREAM output."
-
-
-def _pairs(flag: str, settings: list[str] | None) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for setting in settings or ():
-        key, _, value = (part.strip() for part in setting.partition("="))
-        if key in found:
-            raise InputError(f"{flag}: {quoted(key)} is given twice. Keep one.")
-        found[key] = value
-    return found
 
 
 def predict(
@@ -53,27 +42,30 @@ def predict(
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Estimate a workload's speed on other hosts, and what more cache or bandwidth would buy."""
-    from extractors import files
+    """Estimate a workload's speed on other hosts.
+
+    It also says what more cache, bandwidth or cores would buy.
+    """
     from extractors.api.predict import predict_speeds, prediction_report
     from extractors.report import predictions, terminal
+    from extractors.report.spreadsheet import to_csv
 
     common.check_outputs(force, output, csv)
-    changes = _pairs("--what-if", what_if)
+    changes = common.pairs("--what-if", what_if)
     found = predict_speeds(workload, hosts, what_if=changes, copies=copies, cpu=cpu, steady=steady)
     if as_json:
         common.print_json(found.to_dict())
     else:
-        for sentence in predictions.summary(found):
-            terminal.say(sentence, "bold")
+        terminal.answer(predictions.summary(found))
         with_scaling = copies is not None or "cores" in found.predictions[-1].changes
         for section in predictions.sections(found, with_scaling):
             terminal.show_section(section)
     terminal.warn(found.warnings)
-    common.write_csv(csv, found.rows(), force)
-    if output:
-        files.create(output, prediction_report(found).to_html(), force)
-        terminal.note(f"Wrote {output}")
+    page = prediction_report(found).to_html if output else str
+    common.write_files(force, (output, page), (csv, lambda: to_csv(found.rows())))
+    if not (as_json or changes):
+        purpose = "to see what a larger cache would buy"
+        terminal.suggest(purpose, "predict", workload, "--host", hosts[0], "--what-if", "llc=2x")
 
 
 def host(
@@ -91,18 +83,22 @@ def host(
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Show what is known of a host, merge its measurements, and save them as a host file."""
+    """Merge a host's measurements into a file for predict."""
     from extractors.api.predict import load_host
     from extractors.report import predictions, terminal
 
     common.check_outputs(force, output)
-    found = load_host(sources or (), _pairs("--set", figures))
+    found = load_host(sources or (), common.pairs("--set", figures))
     if as_json:
         common.print_json(found.to_dict())
     else:
-        terminal.say(found.name, "bold")
+        terminal.answer(predictions.host_summary(found))
+        terminal.say()
         terminal.show(predictions.host_table(found))
     terminal.warn(found.notes)
     if output:
         found.save(output, force)
         terminal.note(f"Wrote {output}")
+    if not as_json and (given := output or (sources and len(sources) == 1 and sources[0])):
+        purpose = "to predict a recorded service's speed there"
+        terminal.suggest(purpose, "predict", "RECORDING", "--host", "BASELINE", "--host", given)

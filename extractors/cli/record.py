@@ -26,7 +26,9 @@ def record(
     cgroup: Annotated[
         str | None, typer.Option(help="A control group, a container's id or a pod's uid.")
     ] = None,
-    whole_host: Annotated[bool, typer.Option("--all", help="Every CPU.")] = False,
+    whole_host: Annotated[
+        bool, typer.Option("--all", help="Record everything on this host.")
+    ] = False,
     children: Annotated[
         bool, typer.Option(help="With --pid, count the children that it already has.")
     ] = True,
@@ -44,13 +46,15 @@ def record(
         str | None, typer.Option(metavar="CMD", help="Count the service only while this runs.")
     ] = None,
     requests: Annotated[
-        float | None, typer.Option(metavar="N", help="Those served, for figures per request.")
+        float | None, typer.Option(metavar="N", help="How many it served, for figures per request.")
     ] = None,
     skip: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Leave out a start-up, as in 10s.")
     ] = None,
-    interval: Annotated[str, typer.Option(help="Between samples, as in 100ms.")] = "1s",
-    duration: Annotated[str | None, typer.Option(help="[default: to its end, or Ctrl-C]")] = None,
+    interval: Annotated[str, typer.Option(help="The time between samples, as in 100ms.")] = "1s",
+    duration: Annotated[
+        str | None, typer.Option(help="When to stop. [default: at its end, or Ctrl-C]")
+    ] = None,
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
     simulator: common.SimulatorOption = None,
@@ -76,7 +80,8 @@ def record(
         bool, typer.Option("--print-perf-command", help="Print a command to run on another host.")
     ] = False,
     cpu: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="The CPU that the line is for, as in zen4.")
+        str | None,
+        typer.Option(metavar="MODEL", help="With --print-perf-command, the CPU, as in zen4."),
     ] = None,
     scheduler: common.Scheduler = None,
     timeout: Annotated[
@@ -87,10 +92,10 @@ def record(
     ] = False,
     as_json: common.Json = False,
 ) -> None:
-    """Fingerprint a command, a process, a cgroup or the whole host, and store the run."""
+    """Measure a command, a process, a container or the whole host."""
     from extractors.jobs.record import RecordJob
     from extractors.record import monitor_command, perf_command
-    from extractors.report import terminal
+    from extractors.report import fingerprints, terminal
     from extractors.store import folder
 
     given = sum(map(bool, (command, pid, cgroup is not None, whole_host)))
@@ -158,6 +163,11 @@ def record(
     recording = folder.read_manifest(Path(fingerprint.path or "")).recording
     if command and recording and recording.ending == "interrupted":
         raise typer.Exit(130)
+    if not as_json and command and not fingerprint.comparable and device == "cpu":
+        purpose = "to simulate the caches in place of counters"
+        terminal.suggest(purpose, "record", "--counters", "simulate", "--", *command)
+    elif not as_json:
+        fingerprints.suggest_for(fingerprint, fingerprint.path)
     return None
 
 

@@ -27,7 +27,7 @@ def replay(
     output: common.RunFolder = None,
     as_json: common.Json = False,
 ) -> None:
-    """Run a fitted proxy, here or on another host, and store an ordinary run."""
+    """Run a proxy that tune has fitted, here or on another host."""
     from extractors import documents
     from extractors.kernels.values import parse_settings
     from extractors.report import terminal
@@ -51,4 +51,7 @@ def replay(
     job = replays.job_for(fit, seconds, parse_settings(knobs or []), gpu=gpu, **counting)
     with common.progress_bar() as progress:
         run = job.run(output, progress)
-    return sweep.show(run, [fit.target] if fit.target else [], True, True, as_json)
+    sweep.show(run, [fit.target] if fit.target else [], True, True, as_json)
+    if not as_json:
+        terminal.suggest("to compare it with a replay on another host", "report", run.path, "OTHER")
+    return None

@@ -2,12 +2,15 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from extractors.cli import common
-from extractors.errors import InputError
+from extractors.errors import InputError, plural
+
+if TYPE_CHECKING:
+    from extractors.report.document import Report
 
 
 class Per(str, Enum):
@@ -30,22 +33,37 @@ def report(
     ],
     against: common.Against = None,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE.html", help="[default: print it]")
+        Path | None,
+        typer.Option(
+            "-o", "--output", metavar="FILE.html", help="Write a page. [default: print it]"
+        ),
     ] = None,
     kernel: Annotated[str, typer.Option(help="Only this kernel's points or launches.")] = "",
     scope: Annotated[
         str, typer.Option(help="Only this socket, CPU, cgroup or run, as in S0.")
     ] = "",
-    per: Annotated[Per, typer.Option(help="What counts are divided by.")] = Per.second,
+    per: Annotated[
+        Per, typer.Option(help="Show raw counts per second, cycle or 1,000 instructions.")
+    ] = Per.second,
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save the plots.")] = None,
     plot_format: Annotated[PlotFormat, typer.Option()] = PlotFormat.svg,
     check: Annotated[bool, typer.Option("--check", help="Exit 1 if a later run is worse.")] = False,
-    threshold: Annotated[str, typer.Option(help="The least change that counts.")] = "5%",
+    threshold: Annotated[str, typer.Option(help="Smaller changes are taken for noise.")] = "5%",
+    features: Annotated[
+        list[str] | None, typer.Option(metavar="NAME,...", help="Compare the runs only on these.")
+    ] = None,
+    worse: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FEATURE=higher|lower", help="Which way is a regression."),
+    ] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write it for a pull request.")
+    ] = None,
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Speed of light, hierarchy, memory chart, roofline, match and comparison."""
-    from extractors import documents, files
+    """Explain a run or compare runs, here or as an HTML page."""
+    from extractors import documents
     from extractors.api.analysis import build_report
     from extractors.readers import numbers
     from extractors.report import terminal
@@ -53,27 +71,47 @@ def report(
     least = numbers.cell(threshold.rstrip("%").replace(",", ".")) / (100 if "%" in threshold else 1)
     if not 0 <= least < 1:
         raise InputError("--threshold: write it as 5% or 0.05.")
-    common.check_outputs(force, output)
+    common.check_outputs(force, output, markdown)
     built = build_report(
-        runs, against or (), kernel=kernel, scope=scope, per=per.value, threshold=least
+        runs,
+        against or (),
+        kernel=kernel,
+        scope=scope,
+        per=per.value,
+        threshold=least,
+        features=features or (),
+        worse=common.pairs("--worse", worse),
     )
-    if check and not built.compared:
-        raise InputError("--check needs a second run with points or features in common.")
-    if plots:
-        built.save_plots(plots, plot_format.value, force)
-    if output:
-        files.create(output, built.to_html(), force)
-        terminal.note(f"Wrote {output}")
+    if check and built.unchecked:  # or a gate would pass because it looks at nothing
+        raise InputError(built.unchecked[0])
+    if (check or features or worse) and not built.compared and not built.unchecked:
+        raise InputError("Comparing needs a second run, with points or features in common.")
     if as_json:
         common.print_json({"format": documents.FORMAT} | built.to_dict())
     else:
-        for sentence in built.summary:
-            terminal.say(sentence)
-        for section in [] if output else built.sections:
-            terminal.show_section(section)
+        _show(built, is_gate=bool(check or features or worse), is_short=bool(output))
     if check and built.regressions:
-        terminal.note(
-            f"Check failed: {len(built.regressions)} regressions, such as {built.regressions[0]}.",
-            "red",
-        )
+        count = plural(len(built.regressions), "regression")
+        terminal.note(f"Check failed, with {count}. The first is {built.regressions[0]}.", "red")
+    try:
+        common.write_files(force, (output, built.to_html), (markdown, built.to_markdown))
+    finally:
+        for path in built.save_plots(plots, plot_format.value, force) if plots else ():
+            terminal.note(f"Wrote {path}")
+    if check and built.regressions:
         raise typer.Exit(1)
+
+
+def _show(built: "Report", is_gate: bool, is_short: bool) -> None:
+    from extractors.report import terminal
+    from extractors.report.document import WARNINGS
+
+    first, *rest = built.summary[: built.comparisons if is_gate else None]
+    terminal.answer([first])
+    for paragraph in rest:
+        terminal.say(paragraph)
+    for number, section in enumerate(built.sections):
+        if section.title == WARNINGS:
+            terminal.warn(each for each in section.blocks if isinstance(each, str))
+        elif number < built.comparisons if is_gate else not is_short:
+            terminal.show_section(section)

@@ -1,6 +1,5 @@
 """perfprint sweep"""
 
-import shlex
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +14,8 @@ if TYPE_CHECKING:
     from extractors.fingerprint import Fingerprint
     from extractors.store.manifest import Manifest
 
-_NEAREST_SHOWN = 5
+_NEAREST_SHOWN = 3
+_WORTH_RANKING = 10  # points, against the built-in references that nobody asked for
 
 
 def sweep(
@@ -37,14 +37,20 @@ def sweep(
     gpu: common.Gpu = 0,
     against: common.Against = None,
     refine: Annotated[
-        bool, typer.Option(help="With --against, then turn the stride kernel's knobs toward it.")
+        bool, typer.Option(help="With --against, also search for a nearer stride point.")
     ] = True,
     cores: common.Cores = None,
     cpu: common.Cpu = None,
     output: common.RunFolder = None,
-    repeats: Annotated[int | None, typer.Option(min=1, max=10_000, help="Slices a point.")] = None,
-    isa: Annotated[str | None, typer.Option(help="avx512, avx2, sse2 or neon.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**48, help="For hashed orders.")] = 0,
+    repeats: Annotated[
+        int | None, typer.Option(min=1, max=10_000, help="How many times to time each point.")
+    ] = None,
+    isa: Annotated[
+        str | None, typer.Option(help="Vector instructions: avx512, avx2, sse2 or neon.")
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**48, help="Seeds the random access orders.")
+    ] = 0,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the points and stop.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in -o DIR.")] = False,
     every_point: Annotated[bool, typer.Option("--points", help="List every point.")] = False,
@@ -54,13 +60,14 @@ def sweep(
     force: common.Force = False,
     as_json: common.Json = False,
 ) -> None:
-    """Run microbenchmarks on this host, store the run, and match its points."""
+    """Measure this host's caches and memory with microbenchmarks."""
     from extractors import inputs
     from extractors.api import analysis
     from extractors.features.extraction import Options
     from extractors.fingerprint import value_rows
     from extractors.jobs.sweep import SweepJob
     from extractors.kernels.values import parse_settings
+    from extractors.report.spreadsheet import to_csv
     from extractors.store import folder
 
     common.check_outputs(force, csv)
@@ -93,8 +100,22 @@ def sweep(
     job.refine_toward = references if against and refine else []
     with common.progress_bar() as progress:
         run = job.run(output, progress)
-    common.write_csv(csv, value_rows(run.points), force)
-    return show(run, references, bool(against), every_point, as_json, homes_in=bool(against))
+    show(run, references, bool(against), every_point, as_json, homes_in=bool(against))
+    common.write_files(force, (csv, lambda: to_csv(value_rows(run.points))))
+    return None if as_json else _suggest(run, against or [])
+
+
+def _suggest(run: "Run", against: list[str]) -> None:
+    from extractors.report import sweeps, terminal
+
+    if sweeps.is_for_predictions(run):
+        purpose = "to estimate a recorded service's speed on another host"
+        terminal.suggest(purpose, "predict", "RECORDING", "--host", run.path, "--host", "OTHER")
+    else:
+        references = (word for each in against for word in ("--against", each))
+        terminal.suggest(
+            "for a page with plots", "report", run.path, *references, "-o", "page.html"
+        )
 
 
 def _show_plan(manifest: "Manifest", as_json: bool) -> None:
@@ -124,7 +145,7 @@ def show(
     homes_in: bool = False,
 ) -> None:
     from extractors.match.ranking import Comparison, rank
-    from extractors.report import matches, refinement, sweeps, terminal
+    from extractors.report import answers, matches, refinement, sweeps, terminal
 
     everything = rank(run.points, references)
     nearest = Comparison(everything.best(), everything.not_comparable)
@@ -133,23 +154,23 @@ def show(
         refined = refinement.to_dict(strides) if strides else {}
         common.print_json(run.to_dict() | nearest.to_dict() | refined)
     else:
-        for verdict in refinement.verdicts(run, nearest.matches) if homes_in else ():
-            terminal.say(verdict, "bold")
+        verdicts = refinement.verdicts(run, nearest.matches) if homes_in else []
+        if in_detail and not homes_in and nearest.matches:
+            verdicts = answers.of_match(nearest.matches[0])
+        terminal.answer(verdicts or answers.of_run(run))
         sweeps.show_run(run, every_point)
-        if sweeps.is_for_predictions(run) and not in_detail:
+        if not in_detail and (sweeps.is_for_predictions(run) or len(run.points) < _WORTH_RANKING):
             nearest = Comparison([], {})
-            terminal.say(f"Next: perfprint predict WORKLOAD --host {shlex.quote(str(run.path))}")
-        if nearest.matches:
+        if len(nearest.matches) > 1 or (nearest.matches and not in_detail):
             matches.show_ranking(
                 nearest.matches[:_NEAREST_SHOWN], "Nearest point to each reference"
             )
         if nearest.matches and in_detail:
             matches.show_match(nearest.matches[0])
-        elif nearest.matches and nearest.matches[0].partial:
-            terminal.say(f"The first rests on {', '.join(nearest.matches[0].features)} alone.")
         for each in strides:
             terminal.show(matches.gaps_table(each), refinement.settings_text(each))
-        matches.show_not_comparable(nearest)
+        if in_detail:
+            matches.show_not_comparable(nearest)
         if run.manifest.provenance:
             terminal.say(run.manifest.provenance)
     terminal.warn(run.warnings)

@@ -21,7 +21,10 @@ def tune(
         ),
     ] = None,
     maximize: Annotated[
-        str | None, typer.Option(metavar="FEATURE", help="In place of a target.")
+        str | None,
+        typer.Option(
+            metavar="FEATURE", help="Make this feature as high as possible, with no target."
+        ),
     ] = None,
     space: Annotated[
         Path | None, typer.Option(metavar="YAML", help="The knobs: a file, or einsum.")
@@ -35,7 +38,7 @@ def tune(
         list[str] | None, typer.Option(metavar="NAME,...", help="Fit only these.")
     ] = None,
     tolerance: Annotated[
-        float, typer.Option(min=0.001, max=1, help="As a fraction; never looser than match's.")
+        float, typer.Option(min=0.001, max=1, help="How far off a feature may be, as in 0.05.")
     ] = 0.05,
     counters: common.CountersOption = common.Counters.auto,
     llc_size: common.LlcSize = None,
@@ -43,7 +46,9 @@ def tune(
     extra_pass: common.ExtraPass = None,
     device: common.DeviceOption = common.DeviceApi.cpu,
     gpu: common.Gpu = 0,
-    threads: Annotated[int | None, typer.Option(min=1, help="Of a kernel.")] = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="The threads that the kernel runs.")
+    ] = None,
     cores: common.Cores = None,
     cpu: common.Cpu = None,
     steady: common.Steady = False,
@@ -54,7 +59,7 @@ def tune(
         ),
     ] = None,
     time: Annotated[
-        str | None, typer.Option("--time", "--max-time", help="Stop exploring after, as in 5min.")
+        str | None, typer.Option("--time", "--max-time", help="A time limit, as in 5min.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**48)] = 0,
     output: common.RunFolder = None,
@@ -66,7 +71,10 @@ def tune(
     timeout: common.Timeout = "30min",
     as_json: common.Json = False,
 ) -> None:
-    """Find the knobs that reproduce a fingerprint: of a kernel, or of your own command."""
+    """Find the settings that make a benchmark match production.
+
+    The benchmark is a built-in proxy, a kernel of yours, or your own command.
+    """
     from extractors.api.tune import tune_to
     from extractors.kernels.values import parse_settings
 
@@ -111,3 +119,7 @@ def _show(fit: "Fit", as_json: bool) -> None:
     common.print_json(fit.to_dict() | {"path": str(fit.path)}) if as_json else fits.show_fit(fit)
     terminal.warn(fit.warnings)
     terminal.note(f"Stored in {fit.path}")
+    if fit.kernel and not as_json:
+        terminal.suggest("to run it, here or on another host", "replay", fit.path)
+    elif not as_json:
+        terminal.suggest("for a page with plots", "report", fit.path, "-o", "fit.html")

@@ -15,7 +15,7 @@ from extractors.features import phases, plausibility, summary
 from extractors.features.reduce import reduce
 from extractors.fingerprint import Fingerprint
 from extractors.host import Host
-from extractors.trace import Trace
+from extractors.trace import Floats, Indices, Trace
 
 SCOPES = (
     *("socket", "die", "core", "cpu", "node"),
@@ -35,6 +35,7 @@ class Options:
     steady: bool = False
     kernel: str = ""  # keeps only its points or launches
     scope: str = ""  # keeps only one socket, CPU, cgroup or run
+    keeps_intervals: bool = False
 
     def __post_init__(self) -> None:
         if self.by and self.by not in (known := (*SCOPES, *POINTS)):
@@ -97,11 +98,35 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
     whole.parts = _parts(everything, whole, options)
     if np.ptp(trace.point) == 0 and notes.has_timeline and trace.seconds:
         whole.phases = _phases(trace, phases.find(trace, reduction.timelines), options)
+    if options.keeps_intervals and notes.has_timeline:
+        whole.interval_rows = _interval_rows(trace, reduction.timelines, whole)
     whole.warnings = notes.warnings + whole.warnings
     whole.tool, whole.ceilings = notes.tool, notes.ceilings or None
     whole.caches = notes.caches or None
     whole.unread_events = notes.unread_events or None
     return whole
+
+
+def _interval_rows(
+    trace: Trace, timelines: dict[str, Floats], whole: Fingerprint
+) -> list[dict[str, object]]:
+    """A doubtful feature is left out, since a row has no room to say so."""
+    sound = [name for name, each in whole.features.items() if name in timelines and not each.flag]
+    columns: dict[str, Floats | Indices] = {"start_s": trace.start, "duration_s": trace.duration}
+    if trace.notes.time_is_nominal:
+        columns = {"sample": trace.start + 1}
+    columns |= {"intervals": trace.intervals} if trace.intervals.max() > 1 else {}
+    columns |= {name: timelines[name] for name in sound}
+    rows = np.column_stack([*columns.values()]).tolist()
+    return [
+        {"run": trace.points[point] if len(trace.points) > 1 else "run1"}
+        | {
+            name: float(f"{value:.10g}")
+            for name, value in zip(columns, row, strict=True)
+            if value == value
+        }
+        for point, row in zip(trace.point.tolist(), rows, strict=True)
+    ]
 
 
 def _sweep(trace: Trace, name: str) -> Fingerprint:

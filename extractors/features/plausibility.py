@@ -65,7 +65,7 @@ def _without_wrapped_counts(trace: Trace) -> Trace:
     peaks = np.fmax.reduce(values, axis=0, initial=0)
     for column in np.flatnonzero(peaks >= _WRAPPED_NARROW).tolist():
         own, series = values[:, column], trace.series[column]
-        usual = np.median(own[own > 0]) if trace.notes.has_timeline else math.inf
+        usual = float(np.median(own[own > 0])) if trace.notes.has_timeline else math.inf
         least = min(_WRAPPED, max(_WRAPPED_NARROW, _TIMES_USUAL * usual))
         if (is_wrapped := own >= least).any() and series.key not in trace.notes.meanings:
             why = f"the counter seems to have wrapped around, and reads {peaks[column]:.4g}"

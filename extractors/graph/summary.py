@@ -23,7 +23,6 @@ def _count(number: float) -> str:
 def show_costing(costing: Costing, top: int) -> None:
     program, ceilings, total = costing.program, costing.ceilings, costing.seconds
     meshes = "; ".join(map(mesh_text, program.meshes.values())) or "no mesh"
-    say(f"{program.name} ({meshes}) on {ceilings.host.processor.name}", "bold")
     if total:
         shares = ", ".join(
             f"{name} {seconds / total:.0%}"
@@ -31,12 +30,14 @@ def show_costing(costing: Costing, top: int) -> None:
             if seconds >= total / 200
         )
         say(
-            f"Unfused, a device needs at least {format_duration(total)} for "
-            f"{_count(costing.flops)} FLOPs and {format_size(costing.bytes)}. Bound by: {shares}."
+            f"Without fusion, {program.name} ({meshes}) needs at least {format_duration(total)} on "
+            f"each {ceilings.host.processor.name}, for {_count(costing.flops)} FLOPs and "
+            f"{format_size(costing.bytes)}. The limits, by share of that time: {shares}.",
+            "bold",
         )
         show(_table(costing, top), "Costliest operations")
     else:
-        say("No operation was costed.")
+        say(f"No operation of {program.name} could be costed.", "bold")
     peaks = [f"{level.name} {format_number(level.gbps)} GB/s" for level in ceilings.levels]
     peaks += [f"{name} {format_number(peak)} GFLOP/s" for name, peak in ceilings.gflops.items()]
     say(f"Ceilings (timed): {', '.join(peaks)}.")
@@ -75,7 +76,7 @@ def _table(costing: Costing, top: int) -> Table:
         )
     rest = [each for group in groups[top:] for each in group]
     notes = [
-        "A row covers every run of alike operations.",
+        "A row adds up all the operations of one kind and shape. Floor is their least time.",
         "~ marks a sharding that Shardy inferred." if any("~" in row[1] for row in rows) else "",
         f"{len(rest)} others take {sum(c.total_seconds for c in rest) / total:.0%}."
         if rest

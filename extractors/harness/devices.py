@@ -13,7 +13,7 @@ _WITH_HBM3 = ("gfx94", "gfx95")
 _INFINITY_CACHE = 256 << 20  # of all of those, though an older Linux does not list it
 
 
-class Report(BaseModel):
+class DeviceReport(BaseModel):
     """What the harness says of a device, and how that was opened."""
 
     api: str
@@ -31,7 +31,7 @@ class Report(BaseModel):
     has_peer: bool = False
 
 
-def as_host(report: Report, machine: Host, has_blas: bool = False, root: Path = ROOT) -> Host:
+def as_host(report: DeviceReport, machine: Host, has_blas: bool = False, root: Path = ROOT) -> Host:
     # On NVIDIA, OpenCL gives the sum of the L1s; on AMD, it says nothing of the Infinity Cache.
     is_assumed = report.l2_bytes < _SMALLEST_L2 or (report.api, report.kind) == ("opencl", "gpu")
     sizes = {2: _ASSUMED_L2 if is_assumed else report.l2_bytes}
@@ -40,7 +40,7 @@ def as_host(report: Report, machine: Host, has_blas: bool = False, root: Path = 
     if l3 := topology.l3_bytes or _INFINITY_CACHE * report.architecture.startswith(_WITH_HBM3):
         sizes[3] = l3
     device = Device(
-        **report.model_dump(include=Device.model_fields.keys() & Report.model_fields),
+        **report.model_dump(include=Device.model_fields.keys() & DeviceReport.model_fields),
         architectures=[report.architecture] if report.architecture else [],
         l2_count=topology.dies,
         lacks=_lacks(report, has_blas),
@@ -63,7 +63,7 @@ def as_host(report: Report, machine: Host, has_blas: bool = False, root: Path = 
     return machine.model_copy(update=described)
 
 
-def _bus_gbps(report: Report) -> float | None:
+def _bus_gbps(report: DeviceReport) -> float | None:
     """AMD gives its memory controller's clock, whose ratio to the data rate varies on Radeons."""
     if report.architecture.startswith(_WITH_HBM3):
         transfers = 4
@@ -74,7 +74,7 @@ def _bus_gbps(report: Report) -> float | None:
     return transfers * report.memory_khz * report.bus_bits / 8 / 1e6 or None
 
 
-def _lacks(report: Report, has_blas: bool) -> dict[str, str]:
+def _lacks(report: DeviceReport, has_blas: bool) -> dict[str, str]:
     found = {}
     if not report.has_doubles:
         found["fma fp64"] = "the device has no FP64"

@@ -89,7 +89,7 @@ def open_device(api: str, index: int) -> tuple[Host, Build]:
     if api == "cuda":
         drivers.check_cuda_driver(built.compiler)
     with Harness([*built.command, str(index), "0"], [], 0, ON_DEVICE) as harness:
-        report = devices.Report(api=api, index=index, **harness.obtained)
+        report = devices.DeviceReport(api=api, index=index, **harness.obtained)
     report.architecture = report.architecture or "".join(targets[:1])
     host = devices.as_host(report, hosts.detect(), has_blas=bool(blas_library(api)))
     built.arguments = [str(index), str(host.caches[-1].bytes)]

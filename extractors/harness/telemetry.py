@@ -18,7 +18,7 @@ _SM_CLOCK = 1
 _MOST_PROCESSES, _PROCESS_BYTES = 256, 24
 
 
-class Reading(NamedTuple):
+class GpuState(NamedTuple):
     """None is what the driver does not tell."""
 
     ghz: float | None = None
@@ -28,10 +28,10 @@ class Reading(NamedTuple):
     other_processes: int | None = None
 
 
-def reader(device: Device | None, root: Path = ROOT) -> Callable[[], Reading]:
+def reader(device: Device | None, root: Path = ROOT) -> Callable[[], GpuState]:
     """For use while the harness has the device open. It is then one of the device's processes."""
     if not (device and device.pci_address):
-        return Reading
+        return GpuState
     if device.api == "hip":
         gpu_id = drivers.amd_topology(device.pci_address, root).gpu_id
         return partial(_from_sysfs, device.pci_address, gpu_id, root)
@@ -43,10 +43,10 @@ def reader(device: Device | None, root: Path = ROOT) -> Callable[[], Reading]:
             or nvml.nvmlDeviceGetHandleByPciBusId_v2(address, ctypes.byref(handle))
         ):
             return partial(_from_nvml, nvml, handle)
-    return Reading
+    return GpuState
 
 
-def _from_nvml(nvml: ctypes.CDLL, handle: ctypes.c_void_p) -> Reading:
+def _from_nvml(nvml: ctypes.CDLL, handle: ctypes.c_void_p) -> GpuState:
     def ask(
         question: str, before: tuple[int, ...] = (), after: tuple[object, ...] = ()
     ) -> int | None:
@@ -60,7 +60,7 @@ def _from_nvml(nvml: ctypes.CDLL, handle: ctypes.c_void_p) -> Reading:
         reasons = ask("CurrentClocksThrottleReasons")  # its older name
     room = ctypes.create_string_buffer(_MOST_PROCESSES * _PROCESS_BYTES)
     processes = ask("ComputeRunningProcesses_v3", after=(room,))
-    return Reading(
+    return GpuState(
         mhz and mhz / 1e3,
         milliwatts and milliwatts / 1e3,
         None if reasons is None else bool(reasons & _SLOWDOWNS),
@@ -69,7 +69,7 @@ def _from_nvml(nvml: ctypes.CDLL, handle: ctypes.c_void_p) -> Reading:
     )
 
 
-def _from_sysfs(pci_address: str, gpu_id: int, root: Path) -> Reading:
+def _from_sysfs(pci_address: str, gpu_id: int, root: Path) -> GpuState:
     def numbers(pattern: str) -> list[int]:
         return [
             int(text) for text in map(system_text, sorted(root.glob(pattern))) if text.isdigit()
@@ -79,7 +79,7 @@ def _from_sysfs(pci_address: str, gpu_id: int, root: Path) -> Reading:
     hertz = numbers(f"{sensors}/freq1_input")
     microwatts = numbers(f"{sensors}/power1_input") or numbers(f"{sensors}/power1_average")
     memory_held = numbers(f"sys/class/kfd/kfd/proc/*/vram_{gpu_id}")
-    return Reading(
+    return GpuState(
         ghz=hertz[0] / 1e9 if hertz else None,
         watts=microwatts[0] / 1e6 if microwatts else None,
         other_processes=max(0, sum(map(bool, memory_held)) - 1) if memory_held else None,

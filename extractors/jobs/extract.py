@@ -36,6 +36,13 @@ class Reduced:
     paths: list[Path | None] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
 
+    def interval_rows(self) -> list[dict[str, object]]:
+        if lacking := [each.name for each in self.members if each.interval_rows is None]:
+            raise InputError(f"{lacking[0]} has no intervals. Record with perf stat -I, or record.")
+        return [
+            {"trace": each.name} | row for each in self.members for row in each.interval_rows or ()
+        ]
+
     def population(self, group_by: str) -> Population:
         if group_by not in _GROUPINGS:
             raise InputError(

@@ -199,7 +199,10 @@ class SweepJob(Job[Run], Settings):
 def _runnable(points: list[Point], host: Host) -> tuple[list[Point], list[str]]:
     """With a warning for each reason that leaves some out."""
     whys = {point.label: why for point in points if (why := lacking(point, host))}
-    warnings = [f"Left out {labels}: {why}." for why, labels in names_by_reason(whys).items()]
+    warnings = [
+        f"Not measured: {labels}. The cause: {why}."
+        for why, labels in names_by_reason(whys).items()
+    ]
     if len(whys) == len(points) and points:
         raise HostError(f"This device cannot run {points[0].label}: {whys[points[0].label]}.")
     return [point for point in points if point.label not in whys], warnings

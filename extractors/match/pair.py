@@ -8,12 +8,12 @@ from extractors import catalog
 from extractors.caller import argument
 from extractors.counters.simulation import LINE
 from extractors.display import Result
-from extractors.errors import plural
+from extractors.errors import plural, sentence
 from extractors.features.pooling import definitions_differ
 from extractors.fingerprint import Feature, Fingerprint
 from extractors.match import distance
 from extractors.match.distance import Gap
-from extractors.reasons import names_by_reason
+from extractors.reasons import ASIDE, Reason, names_by_reason
 
 _LIKE_SIZE = 1.25
 DEMAND_MISSES = (
@@ -232,7 +232,8 @@ def _provenance_warnings(match: Match) -> list[str]:
             f"{reference.device.upper()}: features of one name mean different things."
         )
     if subject.hardware and reference.hardware and subject.hardware != reference.hardware:
-        found.append(f"The hardware differs: {subject.hardware}, against {reference.hardware}.")
+        said = f"The subject ran on {subject.hardware}, and the reference on {reference.hardware}."
+        found.append(Reason(ASIDE, f"The hardware differs. {said}"))
     if len({subject.simulated_by, reference.simulated_by} - {None}) > 1:
         found.append(
             f"The simulators differ: {subject.simulated_by}, against {reference.simulated_by}. "
@@ -241,7 +242,7 @@ def _provenance_warnings(match: Match) -> list[str]:
     if "llc_mpki" in match.features and (
         _with_demand_misses(subject, reference) or _with_demand_misses(reference, subject)
     ):
-        found.append(DEMAND_MISSES)
+        found.append(Reason(ASIDE, DEMAND_MISSES))
     unlike: dict[tuple[str, str], list[str]] = {}
     for name, gap in match.features.items():
         ours, theirs = gap.subject, gap.reference
@@ -251,14 +252,15 @@ def _provenance_warnings(match: Match) -> list[str]:
             name, filter(None, [ours.definition, theirs.definition])
         ):
             found.append(
-                f"{name}: definitions differ: {ours.definition}, against {theirs.definition}."
+                f"{name} is defined differently: as {ours.definition}, and in the reference "
+                f"as {theirs.definition}."
             )
     found += (
-        f"Sources differ for {', '.join(names)}: {ours}, against {theirs}."
+        Reason(ASIDE, f"Sources differ for {', '.join(names)}: {ours}, against {theirs}.")
         for (ours, theirs), names in unlike.items()
     )
     for role, each in (("subject", subject), ("reference", reference)):
         marked = {name: f"{f.flag}: {f.note}" for name, f in each.features.items() if f.flag}
         for note, names in names_by_reason(marked).items():
-            found.append(f"The {role}'s {names} stayed out, marked {note}.")
+            found.append(sentence(f"The {role}'s {names} was not compared. It is marked {note}"))
     return found

@@ -58,6 +58,7 @@ class Predictions(Result):
     predictions: list[Prediction]
     warnings: list[str]
     miss_curve: Curve  # the workload's llc_mpki, as the model took it
+    facts: dict[str, str] = field(default_factory=dict)  # of the workload's recording, for a page
 
     @property
     def ranked(self) -> list[Prediction]:

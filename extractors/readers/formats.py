@@ -21,6 +21,7 @@ from extractors.readers import (
     pqos,
     rocprof,
     summaries,
+    timeline,
     toplev,
     uprof,
     vendors,
@@ -85,6 +86,7 @@ def read_source(source: Source) -> Trace:
     if trace.notes.tool == "perf stat":
         trace = repairs.repair(trace)
     trace.notes.vendor = trace.notes.vendor or vendors.shown_by(trace) or vendors.named_in(head)
+    trace.notes.date = timeline.date_in(head)
     for warning in source.warnings():
         trace.notes.warn(warning)
     return trace

@@ -4,6 +4,7 @@ import datetime
 import functools
 import math
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,20 @@ def _day(date: str | None) -> int:
         return datetime.date.fromisoformat(date or "").toordinal() * _DAY
     except ValueError:
         return 0
+
+
+def date_in(head: str) -> str:
+    """As YYYY-MM-DD: that of perf's first line, or else the first that begins with its year."""
+    with suppress(ValueError):
+        if started := re.search(r"# started on \w+ (\w+ +\d+) \S+ (\d{4})", head[:4096]):
+            return (
+                datetime.datetime.strptime(" ".join(started.groups()), "%b %d %Y")
+                .date()
+                .isoformat()
+            )
+        if stamped := re.search(r"\b(20\d\d)[-/](\d\d)[-/](\d\d)[ ,;T]+\d\d:", head[: 1 << 16]):
+            return datetime.date(*map(int, stamped.groups())).isoformat()
+    return ""
 
 
 def of(stamps: Floats, notes: Notes) -> Timeline:

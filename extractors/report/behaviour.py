@@ -14,13 +14,13 @@ from extractors.features.reduce import reduce
 from extractors.fingerprint import Fingerprint
 from extractors.inputs import Input, workloads_of
 from extractors.kernels.registry import model_of
-from extractors.report import fits, matches, plots
+from extractors.report import answers, fits, matches, plots
 from extractors.report.blocks import ABSENT, Block, Plot, Section, Table, value
 from extractors.report.context import Context
 from extractors.store.fits import Fit, read_log
 from extractors.units import format_number
 
-PER = {"second": "a second", "cycle": "a cycle", "ki": "a thousand instructions"}
+PER = {"second": "second", "cycle": "cycle", "ki": "1,000 instructions"}
 _TIMELINES = ("ipc", "dram_gbps", "llc_mpki", "topdown_backend")
 _MOST_SAMPLES = 600
 _RANKS_SHOWN = 5
@@ -43,8 +43,12 @@ def match(context: Context) -> Section:
         for name, gap in first.features.items()
     }
     blocks: list[Block] = [
-        f"Subject: {first.subject.name}. Reference: {first.reference.name}.",
-        Plot("match", "Each feature's error, in its own tolerances.", partial(plots.gaps, signed)),
+        " ".join(answers.of_match(first, len(comparison.matches))),
+        Plot(
+            "match",
+            "A bar that stays in the shaded band matches. One to the right is too high.",
+            partial(plots.gaps, signed),
+        ),
         matches.gaps_table(first),
         *first.warnings,
     ]
@@ -84,7 +88,7 @@ def _loaded(points: list[Fingerprint], reference: Fingerprint | None) -> list[Bl
     note = " ".join(f"{name} draws {format_number(gbps)} GB/s." for name, gbps in marks.items())
     if reference and not marks:
         note = f"{reference.name} has no DRAM rate, so its headroom is unknown."
-    caption = f"One thread's latency while the others stream. Bandwidth is {source}."
+    caption = f"Latency climbs as other threads use up the bandwidth, which is {source}."
     return [
         Plot("loaded", caption, partial(plots.loaded_latency, curves, marks)),
         Table(columns, rows, note),
@@ -118,11 +122,11 @@ def features(context: Context) -> Section | None:
             for name, count in counts.items()
         ]
         blocks.append(
-            Table(["Event", ">Count", f">For {PER[per]}"], scaled, "Clocks are in nanoseconds.")
+            Table(["Event", ">Count", f">Per {PER[per]}"], scaled, "Clocks are in nanoseconds.")
         )
     elif counts and not divisor:
         blocks.append(
-            f"Counts for {PER[per]} need a figure that this recording lacks. "
+            f"Counts per {PER[per]} need a figure that this recording lacks. "
             f"Choose another {argument('per')}."
         )
     return Section("Features", blocks or ["It has no features and no counts."])
@@ -143,7 +147,7 @@ def timeline(context: Context) -> Section | None:
         if n in whole.features and n in lines
     }
     if not np.isnan(busy := trace.total("busy_time")).all():
-        shown["Busy CPUs (timed)"] = busy / trace.duration
+        shown["Busy CPUs (timed)"] = busy / np.where(trace.duration > 0, trace.duration, np.nan)
     if not shown:
         return Section("Timeline", ["The recording has no IPC, DRAM, LLC or CPU time to draw."])
     firsts = np.arange(0, len(ends), math.ceil(len(ends) / _MOST_SAMPLES))
@@ -157,7 +161,7 @@ def timeline(context: Context) -> Section | None:
     starts = np.cumsum([0, *(each.duration_s or 0 for each in whole.phases)])[:-1].tolist()
     plot = Plot(
         "timeline",
-        "Each interval. Dashed lines part the phases."
+        "Each interval of the recording. A dashed line is where its behaviour changes."
         + (" The seconds are the simulation's." if trace.notes.time_is_slowed else ""),
         partial(plots.timeline, series, starts),
     )
@@ -181,9 +185,10 @@ def search(fit: Fit) -> Section:
         if each.loss is not None:
             stages[str(each.stage)].append((each.number, max(abs(each.loss), least)))
     label = "Distance, in tolerances" if fit.target else next(iter(fit.features))
+    aim = "Lower is nearer the target." if fit.target else "Higher is better."
     draw = partial(plots.convergence, stages, label, bool(fit.target))
     blocks: list[Block] = (
-        [Plot("convergence", f"Every evaluation ({fit.source}).", draw)] if stages else []
+        [Plot("convergence", f"Every evaluation ({fit.source}). {aim}", draw)] if stages else []
     )
     blocks += [
         fits.features_table(fit),

@@ -2,19 +2,21 @@
 
 from functools import partial
 
+from extractors.errors import plural
 from extractors.inputs import Input
 from extractors.match import changes
-from extractors.match.changes import Change
+from extractors.match.changes import Change, Criteria
 from extractors.report import plots
 from extractors.report.blocks import Block, Plot, Section, Table
 from extractors.units import format_number, format_size
 
 _ROWS_SHOWN = 16
+_UNSTATED = "not stated"
 
 
 def _describe_host(found: Input) -> dict[str, str]:
     if not (host := found.host):
-        return {"Processor": found.workloads[0].hardware or "not stated"}
+        return {"Processor": found.workloads[0].hardware or _UNSTATED}
     manifest = found.run.manifest if found.run else None
     caches = host.capacities([host.cpus[0].id])
     return {
@@ -30,29 +32,63 @@ def _describe_host(found: Input) -> dict[str, str]:
     }
 
 
+def _alike(host: dict[str, str]) -> str:
+    if "CPUs" not in host:
+        if host["Processor"] == _UNSTATED:
+            return "Neither says which processor it ran on."
+        return f"Both ran on {host['Processor']}."
+    return f"Both runs are from the same kind of host: {host['Processor']}, {host['CPUs']} CPUs."
+
+
+def _verdict(baseline: str, other: str, found: list[Change]) -> str:
+    def told(verdict: str) -> str:
+        own = [each for each in found if each.verdict == verdict]
+        largest = max(own, key=lambda each: abs(each.step))
+        where = f" for {largest.name}" if len({each.name for each in found}) > 1 else ""
+        way = "higher" if largest.step > 0 else "lower"
+        amount = (
+            f"{1 + largest.change:.1f} times"
+            if largest.change >= 1
+            else f"{abs(largest.change):.0%}"
+        )
+        amount += " as high" if largest.change >= 1 else f" {way}"
+        lead = "The largest change: " if len(own) > 1 else ""
+        tally = f"{len(own)} of {plural(len(found), 'figure')}"
+        return f"{tally}. {lead}{largest.feature} is {amount}{where}."
+
+    verdicts = {each.verdict for each in found}
+    if "worse" in verdicts:
+        return f"{other} is worse than {baseline} on {told('worse')}"
+    if "better" in verdicts:
+        return f"{other} is nowhere worse than {baseline}, and is better on {told('better')}"
+    if "changed" in verdicts:
+        return f"{other} is nowhere worse than {baseline}, but differs on {told('changed')}"
+    return f"{other} is the same as {baseline}, within noise, on {plural(len(found), 'figure')}."
+
+
 def compare(
-    baseline: Input, other: Input, threshold: float, number: int
+    baseline: Input, other: Input, criteria: Criteria, number: int
 ) -> tuple[Section, str, list[Change]]:
     """With its one-sentence summary, and every change."""
     title = f"{other.name} against {baseline.name}"
-    found = changes.between(baseline.workloads, other.workloads, threshold)
+    found = changes.between(baseline.workloads, other.workloads, criteria)
     ours, theirs = _describe_host(baseline), _describe_host(other)
     unlike = [[key, ours[key], theirs.get(key, "")] for key in ours if ours[key] != theirs.get(key)]
-    hosts: Block = (
-        Table(["Differs", baseline.name, other.name], unlike)
-        if unlike
-        else "The hosts are described alike."
-    )
+    hosts: Block = Table(["Differs", baseline.name, other.name], unlike) if unlike else _alike(ours)
     if not found:
         sentence = f"{other.name} and {baseline.name} have no point or feature in common."
         return Section(title, [sentence, hosts]), sentence, []
 
-    worse, better = (
-        sum(each.verdict == verdict for each in found) for verdict in ("worse", "better")
-    )
-    sentence = f"{title}: {worse} worse and {better} better beyond noise, of {len(found)} compared."
-    if (worse or better) and not changes.shows_drift(baseline.workloads, len(found)):
-        sentence += " So few points show only the noise within a run: repeat both to confirm."
+    sentence = _verdict(baseline.name, other.name, found)
+    timed = {
+        f
+        for each in baseline.workloads
+        for f, x in each.features.items()
+        if x.source != "simulated"
+    }
+    is_noisy = any(each.verdict != "noise" and each.feature in timed for each in found)
+    if is_noisy and not changes.shows_drift(baseline.workloads, len(found)):
+        sentence += " One run of each cannot show how the host drifts, so repeat both to confirm."
     shown = sorted(found, key=lambda each: (each.verdict == "noise", -abs(each.change)))
     shown = shown[: max(_ROWS_SHOWN, sum(each.verdict != "noise" for each in found))]
     rows = [
@@ -67,7 +103,11 @@ def compare(
         for each in shown
     ]
     rest = len(found) - len(shown)
-    note = f"{rest} smaller ones, all noise, are not listed." if rest else ""
+    note = (
+        "Between is the range that the true change lies in. It is noise if that includes zero, "
+        f"or if the change is {criteria.threshold:.0%} or less."
+    )
+    note += f" {rest} smaller changes, all noise, are not listed." if rest else ""
     marks = [
         (
             each.name if baseline.run else each.feature,
@@ -79,7 +119,7 @@ def compare(
     ]
     plot = Plot(
         f"changes{number}",
-        "The largest changes, with their uncertainty.",
+        "The largest changes. A filled dot is a real change, and a hollow one is noise.",
         partial(plots.changes, marks),
     )
     table = Table(

@@ -1,29 +1,30 @@
 """Puts a report together, with the answer first."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 
+from extractors import catalog
+from extractors.caller import argument
 from extractors.fingerprint import Fingerprint
 from extractors.inputs import Input, workloads_of
-from extractors.match.pair import Match
+from extractors.match.changes import Change, Criteria
+from extractors.match.pair import why_missing
 from extractors.match.ranking import rank
+from extractors.reasons import by_weight
 from extractors.report import (
+    answers,
     behaviour,
     comparison,
     curves,
     fits,
     fleets,
-    matches,
     memory,
     padding,
+    provenance,
     sweeps,
 )
 from extractors.report.blocks import Section
 from extractors.report.context import Context
-from extractors.report.document import Report
-from extractors.units import format_number
-
-_GAPS_NAMED = 3
+from extractors.report.document import WARNINGS, Report
 
 # In the order in which they appear. One that does not apply gives None.
 SECTIONS: tuple[Callable[[Context], Section | None], ...] = (
@@ -40,15 +41,21 @@ SECTIONS: tuple[Callable[[Context], Section | None], ...] = (
 )
 
 
-def compose(inputs: Sequence[Input], references: list[Input], per: str, threshold: float) -> Report:
+def compose(
+    inputs: Sequence[Input],
+    references: list[Input],
+    per: str,
+    criteria: Criteria,
+    is_match_asked_for: bool,
+) -> Report:
     """The first is the subject and the baseline. A sweep among the rest may lend it its peaks."""
     first = inputs[0]
     singly = [member for each in references for member in each.members or [each]]
     others = [each for each in singly if not each.is_same_as(first)] or singly
     context = Context(inputs, rank(first.workloads, workloads_of(others)), per)
 
-    report = Report(f"perfprint: {first.name}", [], [])
-    _add_comparisons(report, inputs, threshold)
+    report = Report(f"perfprint: {first.name}", [], [], facts=provenance.facts_of(inputs))
+    _add_comparisons(report, inputs, criteria)
     if first.fleet:
         report.summary.append(fleets.headline(first.fleet))
         wanted = [each.reference for each in context.ranking.best()]
@@ -57,9 +64,8 @@ def compose(inputs: Sequence[Input], references: list[Input], per: str, threshol
         report.summary += [fits.headline(first.fit), first.fit.provenance()]
         report.sections.append(behaviour.search(first.fit))
     else:
-        report.summary += _answer(context.best, context.ranking.not_comparable)
-        report.summary += _bandwidth(context.focus, context.host)
-    report.summary.append(_trust(first))
+        report.summary += _answers(context, is_match_asked_for)
+    report.summary += filter(None, [_trust(first)])
 
     sections = filter(None, (section(context) for section in SECTIONS))
     # A section that only says why it is empty should not stand between the reader and the data.
@@ -68,15 +74,15 @@ def compose(inputs: Sequence[Input], references: list[Input], per: str, threshol
     if borrowed and not first.warnings:
         report.summary.append("See the warnings at the end.")
     if first.warnings or borrowed:
-        report.sections.append(Section("Warnings", [*first.warnings, *borrowed]))
+        report.sections.append(Section(WARNINGS, [*by_weight([*first.warnings, *borrowed])]))
     return report
 
 
-def _add_comparisons(report: Report, inputs: Sequence[Input], threshold: float) -> None:
+def _add_comparisons(report: Report, inputs: Sequence[Input], criteria: Criteria) -> None:
     baseline = inputs[0]
     alike = (each for each in inputs[1:] if bool(each.run) == bool(baseline.run))
     for number, other in enumerate(alike, 1):
-        section, sentence, found = comparison.compare(baseline, other, threshold, number)
+        section, sentence, found = comparison.compare(baseline, other, criteria, number)
         if not found and behaviour.loaded_points([other]):
             continue  # a loaded sweep is there to show the headroom, not to be compared
         report.sections.append(section)
@@ -85,48 +91,51 @@ def _add_comparisons(report: Report, inputs: Sequence[Input], threshold: float) 
             where = ": ".join(dict.fromkeys([other.name, each.name]))
             report.regressions.append(f"{where}: {each.feature} {each.change:+.0%}")
         report.compared += len(found)
+        report.comparisons += 1
+        for name in criteria.named:
+            if why := _why_unchecked(name, [baseline, other], found, criteria):
+                report.unchecked.append(f"{name} cannot be checked: {why}.")
+                section.blocks.append(report.unchecked[-1])
 
 
-def _answer(best: Match | None, not_comparable: dict[str, str]) -> list[str]:
-    if not best:
-        return ["No reference shares a feature with it."] if not_comparable else []
-    shared, total = len(best.features), len(best.features) + len(best.missing)
-    outside = [
-        f"{name} ({matches.error_text(name, gap)})"
-        for name, gap in best.features.items()
-        if not gap.within
-    ]
-    kind = "partial match" if best.partial else "match"
-    found = (
-        f"The closest {kind} is {best.subject.name}, to the reference {best.reference.name}. "
-        f"Features covered: {shared} of {total}. Within tolerance: {shared - len(outside)}."
-    )
-    gaps = "gap is" if len(outside) == 1 else "gaps are"
-    return (
-        [found, f"The largest {gaps} {', '.join(outside[:_GAPS_NAMED])}."] if outside else [found]
-    )
+def _why_unchecked(name: str, pair: list[Input], found: list[Change], criteria: Criteria) -> str:
+    if not any(each.feature == name for each in found):
+        lacking = (e for e in pair if not any(name in each.comparable for each in e.workloads))
+        if side := next(lacking, None):
+            needs = f"it needs {catalog.features()[name].needs.format(cores=argument('cores'))}"
+            first = side.workloads[0]
+            why = why_missing(first, name) if name in first.missing | first.features else needs
+            return f"{side.name} lacks it ({why})"
+        return "no point has it in both runs"
+    way = argument("worse", {name: "higher"})
+    return "" if criteria.worse_way(name) else f"it has no direction of its own. Add {way}"
 
 
-def _bandwidth(focus: Fingerprint, host: Input | None) -> list[str]:
-    if not (drawn := focus.comparable.get("dram_gbps")):
+def _answers(context: Context, is_match_asked_for: bool) -> list[str]:
+    """A match that nobody asked for is worth telling only if it is one."""
+    subject, best = context.subject, context.best
+    own = answers.of_fingerprint(context.focus)[:1] if context.is_one_workload else []
+    own = answers.of_run(subject.run) if subject.run else own
+    said = [" ".join([*own, *_bandwidth(context.focus, context.host, bool(subject.run))])]
+    if best and (is_match_asked_for or best.passes):
+        said.insert(0, " ".join(answers.of_match(best, len(context.ranking.matches))))
+    elif is_match_asked_for:
+        said.insert(0, f"{subject.name} has no feature in common with the reference.")
+    return [*filter(None, said)]
+
+
+def _bandwidth(focus: Fingerprint, host: Input | None, is_own_host: bool) -> list[str]:
+    drawn, peak = focus.comparable.get("dram_gbps"), host and host.peaks.get("dram_peak_gbps")
+    if is_own_host or not (drawn and host and peak):
         return []
-    peak = host.peaks.get("dram_peak_gbps") if host else None
-    share = f", {drawn.value / peak:.0%} of the measured peak" if peak else ""
-    return [f"{focus.name} draws {format_number(drawn.value)} GB/s from DRAM{share}."]
+    return [f"Its DRAM traffic is {drawn.value / peak:.0%} of the peak of {host.name}."]
 
 
 def _trust(subject: Input) -> str:
-    sources = Counter(
-        f.flag or f.source for each in subject.workloads for f in each.features.values()
-    )
-    listed = ", ".join(f"{count} {source}" for source, count in sources.most_common())
-    said = [f"Figures by source: {listed}." if sources else "It has no features, only counts."]
-    if (run := subject.run) and not run.manifest.complete:
-        said.append("The run was interrupted.")
-    if "counted" not in sources and sources.keys() & {"simulated", "estimated"}:
-        said.append("No hardware counter was read, so cache and DRAM figures are a model's.")
-    if run and (flagged := sum(bool(each.warnings) for each in subject.workloads)):
-        said.append(f"{flagged} of {len(subject.workloads)} points were disturbed or unsteady.")
+    sources = {f.flag or f.source for each in subject.workloads for f in each.features.values()}
+    said, run = [], subject.run
+    if "counted" not in sources and sources & {"simulated", "estimated"}:
+        said.append("No hardware counter was read, so cache and DRAM figures come from a model.")
     if run and run.manifest.counters.passes and not run.manifest.counters.verified:
         said.append("The event table has not been validated on that host.")
     if subject.warnings:

@@ -28,7 +28,7 @@ _CHARTS = (
         {"llc_mpki": "All misses", "llc_demand_mpki": "Not prefetched"},
         "Cache size",
         _MPKI,
-        "What a last-level cache of each size would miss.",
+        "What a last-level cache of each size would miss. More cache helps where this falls.",
         "data",
     ),
     _Chart(
@@ -36,7 +36,7 @@ _CHARTS = (
         {"dram_bytes_per_ki": "Reads and writes"},
         "Cache size",
         "Bytes per 1,000 instructions",
-        "The DRAM traffic that a last-level cache of each size would leave.",
+        "The DRAM traffic that would get past a last-level cache of each size.",
         "data",
     ),
     _Chart(
@@ -44,7 +44,7 @@ _CHARTS = (
         {"l1i_mpki": "Instruction fetches"},
         "L1I size",
         _MPKI,
-        "What an instruction cache of each size would miss.",
+        "What an instruction cache of each size would miss. Zero means that the code fits.",
         "code",
     ),
     _Chart(
@@ -52,7 +52,7 @@ _CHARTS = (
         {"dtlb_mpki": "4 KiB pages", "dtlb_mpki_huge_pages": "2 MiB pages"},
         "TLB entries",
         _MPKI,
-        "The loads that a TLB of each size would miss.",
+        "What a TLB of each size would miss. The gap between the lines is what huge pages save.",
     ),
 )
 
@@ -74,7 +74,13 @@ def section(context: Context) -> Section | None:
     if touched := curves.get("working_set_bytes"):
         series = {"Touched": [(seconds, size / 2**20) for seconds, size in touched.points]}
         draw = partial(plots.curve, series, "Seconds", "MiB", None)
-        blocks.append(Plot("curve-working-set", "The memory touched since the start.", draw))
+        blocks.append(
+            Plot(
+                "curve-working-set",
+                "The memory touched so far. It levels off at the working set.",
+                draw,
+            )
+        )
     return Section("Curves", [*blocks, *tables(curves)])
 
 

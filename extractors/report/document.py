@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from extractors import files
 from extractors.display import Result
-from extractors.report import html, plots
+from extractors.report import html, markdown, plots, provenance
 from extractors.report.blocks import Block, Plot, Section, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+WARNINGS = "Warnings"
 
 
 @dataclass(repr=False)
@@ -21,6 +23,9 @@ class Report(Result):
     sections: list[Section]
     compared: int = 0  # figures set against the baseline's
     regressions: list[str] = field(default_factory=list)
+    facts: dict[str, str] = field(default_factory=dict)  # where, when and how it was measured
+    comparisons: int = 0  # so many of the first sections, and of the summary's first paragraphs
+    unchecked: list[str] = field(default_factory=list)  # why a named feature cannot fail a check
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
@@ -36,7 +41,15 @@ class Report(Result):
         return [{"summary": sentence} for sentence in self.summary]
 
     def to_html(self) -> str:
-        return html.render(self.title, self.summary, self.sections, self.figures)
+        facts = self.facts | provenance.of_the_page()
+        return html.render(self.title, facts, self.summary, self.sections, self.figures)
+
+    def to_markdown(self) -> str:
+        """Of a comparison, only that and any warnings."""
+        if not (count := self.comparisons):
+            return markdown.render(self.summary, self.sections)
+        warnings = [each for each in self.sections[count:] if each.title == WARNINGS]
+        return markdown.render(self.summary[:count], [*self.sections[:count], *warnings])
 
     def save_plots(
         self, folder: Path | str, kind: str = "svg", overwrite: bool = False

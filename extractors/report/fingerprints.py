@@ -1,15 +1,19 @@
 """A fingerprint as a table."""
 
+from itertools import accumulate
+
 from extractors import catalog
 from extractors.caller import argument
+from extractors.errors import abridged
 from extractors.fingerprint import Feature, Fingerprint
 from extractors.reasons import has_code, names_by_reason
-from extractors.report import curves
+from extractors.report import answers, curves
 from extractors.report.blocks import value
-from extractors.report.terminal import heading, say, show, table
+from extractors.report.terminal import answer, console, heading, say, show, suggest, table
 from extractors.units import format_number
 
-_PART_COLUMNS = 5
+_NAME_WIDTH, _TIME_WIDTH = 24, 11
+_PER_ACCESS = "instructions_per_access"  # only a microbenchmark has accesses
 _PARTS_SHOWN = 64
 
 
@@ -20,7 +24,8 @@ def show_fingerprint(fingerprint: Fingerprint) -> None:
         fingerprint.intervals and f"{fingerprint.intervals:,} intervals",
         fingerprint.cores and f"{format_number(fingerprint.cores)} busy CPUs",
     ]
-    say(", ".join([fingerprint.name, *(str(fact) for fact in facts if fact)]), "bold")
+    answer(answers.of_fingerprint(fingerprint))
+    heading(", ".join([fingerprint.name, *(str(fact) for fact in facts if fact)]))
     if fingerprint.features:
         table(
             ["Feature", ">Value", ">Spread", "Source", "Definition"],
@@ -29,6 +34,9 @@ def show_fingerprint(fingerprint: Fingerprint) -> None:
                 for name, each in fingerprint.features.items()
             ),
         )
+        if any(map(_spread, fingerprint.features.values())):
+            over = "hosts" if fingerprint.hosts else "intervals"
+            say(f"Spread is from the 5th to the 95th percentile of the {over}.", "dim")
     elif fingerprint.counts:
         table(["Event", ">Count"], ([name, f"{n:,}"] for name, n in fingerprint.counts.items()))
     notes = (
@@ -47,6 +55,18 @@ def show_fingerprint(fingerprint: Fingerprint) -> None:
     show_side_by_side("Points", fingerprint.points)
 
 
+def suggest_for(fingerprint: Fingerprint, path: object) -> None:
+    if fingerprint.device == "gpu":
+        suggest("to set it against a GPU's limits", "sweep", "--device", "cuda", "--against", path)
+    elif "llc_mpki" in fingerprint.curves or {"ipc", "llc_mpki"} <= fingerprint.comparable.keys():
+        purpose = "to estimate its speed on hosts that `perfprint sweep host -o A` has measured"
+        suggest(purpose, "predict", path, "--host", "A", "--host", "B")
+    elif fingerprint.comparable or fingerprint.points:
+        suggest("to see which known workload it is like", "match", path)
+    else:
+        suggest("to see what this host can measure", "doctor")
+
+
 def _spread(feature: Feature) -> str:
     if feature.low is None or feature.high is None:
         return ""
@@ -55,21 +75,27 @@ def _spread(feature: Feature) -> str:
 
 def _show_missing(missing: dict[str, str]) -> None:
     """Events that nobody asked for take one line; what went wrong gets its reason."""
+    specs = catalog.features()
+    of_kernels = {name for name in specs if specs[name].family == "kernel"} | {_PER_ACCESS}
+    missing = {name: why for name, why in missing.items() if name not in of_kernels}
     unasked = [name for name, why in missing.items() if has_code(why, "no_events")]
     for why, names in names_by_reason({n: missing[n] for n in missing if n not in unasked}).items():
-        say(f"Missing {names}: {why}.")
+        say(f"Missing {abridged(names.split(', '), 6)}: {why}.")
     if unasked:
-        say(f"Not recorded: {', '.join(unasked)}.", "dim")
+        say(f"The recording has no events for {abridged(unasked, 6)}.", "dim")
 
 
 def show_side_by_side(title: str, parts: list[Fingerprint]) -> None:
     if not parts:
         return
     present = {name for part in parts for name in part.features}
-    names = [name for name in catalog.features() if name in present][:_PART_COLUMNS]
+    names = [name for name in catalog.features() if name in present]
+    room = console().width - min(_NAME_WIDTH, max(len(part.name) for part in parts)) - _TIME_WIDTH
+    widths = accumulate(max(len(name), 6) + 2 for name in names)
+    names = [name for name, width in zip(names, widths, strict=True) if width <= room]
     heading(title)
     table(
-        ["Name", ">Time", *names],
+        ["Name", ">Time", *(f">{name}" for name in names)],
         (
             [part.name, _time(part), *(_marked(part.features.get(name)) for name in names)]
             for part in parts[:_PARTS_SHOWN]

@@ -10,22 +10,29 @@ from extractors.units import format_number, format_size
 
 _NOTICEABLE = 0.005
 _COLUMNS_AT_ONCE = 4
+_PUZZLING_ERROR = 0.25
+_NEAR_ZERO = "Two values that are both near zero count as equal, whatever their ratio."
 
 
 def headline(fit: Fit) -> str:
     after = f"after {fit.evaluations} evaluations"
     if not fit.target:
-        return f"The best that was found, {after}.{_against_baseline(fit.baseline)}"
+        return f"These are the best settings found {after}.{_against_baseline(fit.baseline)}"
     if fit.converged:
         but = (
             f" {len(fit.unmeasured)} of its features could not be measured."
             if fit.unmeasured
             else ""
         )
-        return f"Converged on {fit.target.name}, {after}.{but}"
-    verdict = {"unreachable": "is unreachable", "out of budget": "was not met within the budget"}
-    outcome = verdict.get(fit.outcome, "was not met")
-    return f"{fit.target.name} {outcome}. This is the nearest point, {after}."
+        return f"The fit matches {fit.target.name} on every fitted feature, {after}.{but}"
+    why = {"unreachable": ", which is out of its reach", "out of budget": " within the budget"}
+    errors = {n: abs(each["error"] or 0) for n, each in fit.features.items() if not each["within"]}
+    worst = max(errors, key=errors.__getitem__, default=None)
+    off = f"is {errors[worst]:.0%} off on {worst}" if worst and errors[worst] else "is shown below"
+    return (
+        f"The fit does not match {fit.target.name}{why.get(fit.outcome, '')}. "
+        f"The nearest that it came, {after}, {off}."
+    )
 
 
 def _against_baseline(baseline: Baseline | None) -> str:
@@ -33,13 +40,14 @@ def _against_baseline(baseline: Baseline | None) -> str:
         return ""
     figure = format_number(baseline.value)
     if not baseline.beaten:
-        return f" It could not clearly beat the baseline, which gave {figure}."
+        return f" They do not clearly beat the baseline, which gave {figure}."
     by = "" if baseline.gain is None else f" by {baseline.gain:.1%}"
-    return f" It beats the baseline's {figure}{by}."
+    return f" They beat the baseline's {figure}{by}."
 
 
 def show_fit(fit: Fit) -> None:
     say(headline(fit), "bold")
+    say()
     show(features_table(fit))
     for limit in fit.limits:
         say(f"Limit: {limit}.")
@@ -65,7 +73,9 @@ def show_fit(fit: Fit) -> None:
 
 def features_table(fit: Fit) -> Table:
     rows = [_row(fit, name) for name in fit.features]
-    return Table(["Feature", ">Value", ">Target", ">Error", "Verdict"], rows)
+    errors = (abs(each["error"] or 0) for each in fit.features.values() if each["within"])
+    note = _NEAR_ZERO if max(errors, default=0) > _PUZZLING_ERROR else ""
+    return Table(["Feature", ">Value", ">Target", ">Error", "Verdict"], rows, note)
 
 
 def knobs_text(fit: Fit) -> str:
@@ -85,7 +95,7 @@ def regions_table(fit: Fit) -> Table | None:
         ]
         for each in regions.parse(str(fit.params["regions"]))
     ]
-    return Table(["Region", ">Size", ">Lines a step", "Written"], rows)
+    return Table(["Region", ">Size", ">Lines per step", "Written"], rows)
 
 
 def curves_table(fit: Fit) -> Table | None:
@@ -109,7 +119,9 @@ def sensitivity_tables(fit: Fit) -> list[Table]:
         rows = [
             [knob, *(cell(moves.get(n)) for n in shown)] for knob, moves in fit.sensitivity.items()
         ]
-        note = "The change in each feature, in %, for 1% more of a knob; - where unclear."
+        note = (
+            "Each cell is the feature's change in %, when the knob is 1% higher. A dash is unclear."
+        )
         tables.append(Table(["Knob", *(f">{name}" for name in shown)], rows, note))
     return tables
 

@@ -79,8 +79,8 @@ def outliers_table(outliers: Sequence[Outlier]) -> Table:
 def headline(fleet: Fleet) -> str:
     measured = sum(len(each.hosts) for each in fleet.types)
     return (
-        f"Hosts: {measured:,} measured, {len(fleet.failed):,} failed, "
-        f"{len(fleet.outliers):,} standing out from their like."
+        f"Hosts: {measured:,} measured, {len(fleet.failed):,} failed, and "
+        f"{len(fleet.outliers):,} unlike the others of the same type."
     )
 
 
@@ -104,8 +104,9 @@ def section(fleet: Fleet, references: Sequence[Fingerprint]) -> Section:
             for each in suits[:_ROWS_SHOWN]
         ]
         note = (
-            "Headroom is the DRAM peak that the reference leaves, with every CPU busy where its "
-            "rate for each CPU is known. Distance is from the nearest point." + _more(len(suits))
+            "Headroom is the share of the DRAM peak that would be left. Where the reference's rate "
+            "per CPU is known, that is with every CPU busy. A distance under 1 is a close match."
+            + _more(len(suits))
         )
         blocks.append(Table(["Reference", "Host type", ">Headroom", ">Distance"], rows, note))
     return Section(

@@ -8,14 +8,23 @@ from typing import TYPE_CHECKING
 from extractors.display import printable
 from extractors.report import plots
 from extractors.report.blocks import Plot, Section, Table
-from extractors.version import __version__
+from extractors.report.glossary import Glossary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+def _as_text(shown: object) -> object:
+    """What a macro of the page has made is already markup."""
+    return shown if hasattr(shown, "__html__") else printable(shown)
+
+
 def render(
-    title: str, summary: list[str], sections: list[Section], figures: Mapping[str, "Figure"]
+    title: str,
+    facts: Mapping[str, str],
+    summary: list[str],
+    sections: list[Section],
+    figures: Mapping[str, "Figure"],
 ) -> str:
     import jinja2
 
@@ -23,7 +32,7 @@ def render(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=printable,
+        finalize=_as_text,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -37,6 +46,8 @@ def render(
         for name, figure in figures.items()
     }
     page = environment.get_template("page.html")
+    glossary = Glossary()
+    terms = [glossary.first_used_in(summary), *(glossary.first_used_in(s.blocks) for s in sections)]
     return page.render(
-        title=title, summary=summary, sections=sections, images=images, version=__version__
+        title=title, facts=facts, summary=summary, sections=sections, terms=terms, images=images
     )

@@ -9,8 +9,9 @@ from extractors.match.mix import Mix
 from extractors.match.pair import Match
 from extractors.match.ranking import Comparison
 from extractors.reasons import names_by_reason
+from extractors.report import answers
 from extractors.report.blocks import ABSENT, Table
-from extractors.report.terminal import heading, say, show, warn
+from extractors.report.terminal import answer, heading, say, show, warn
 from extractors.units import format_number
 
 
@@ -34,7 +35,8 @@ def ranking_table(matches: Sequence[Match]) -> Table:
             ]
             for rank, match in zip(shown, matches, strict=True)
         ],
-        "Distance is in tolerances, over the features covered. Lacking one costs rank.",
+        "A distance under 1 is a close match, and over 2 a poor one. Covers is how many of the "
+        "reference's features could be compared. Pairs that cover more come first.",
     )
 
 
@@ -42,7 +44,7 @@ def show_not_comparable(comparison: Comparison, at_most: int = 4) -> None:
     reasons = comparison.not_comparable
     if len(reasons) > at_most:
         name, why = next(iter(reasons.items()))
-        say(f"{len(reasons)} references are not comparable, such as {name}: {why}.")
+        say(f"{len(reasons)} references cannot be compared. One is {name}: {why}.")
         return
     for name, why in reasons.items():
         say(f"{name} is not comparable: {why}.")
@@ -57,7 +59,7 @@ def error_text(name: str, gap: Gap) -> str:
 
 
 def show_match(match: Match) -> None:
-    heading(f"{match.subject.name} against {match.reference.name}")
+    heading(" against ".join(answers.names_of(match)))
     show(gaps_table(match))
     for why, names in names_by_reason(match.missing).items():
         say(f"Missing {names}: {why}.")
@@ -72,11 +74,9 @@ def show_mix(mix: Mix) -> None:
         sum(gap.within for gap in match.features.values()),
         len(match.features) + len(match.missing),
     )
-    say(
-        f"The nearest blend has {within} of {match.reference.name}'s {total} features within "
-        "tolerance.",
-        "bold",
-    )
+    verdict = "A blend matches" if match.passes else "No blend matches"
+    tally = f"The nearest has {within} of its {total} features within tolerance."
+    answer([f"{verdict} {match.reference.name}.", tally])
     rows = [[name, f"{weight:.1%}"] for name, weight in mix.weights.items()]
     show(Table(["Workload", f">Share of the {mix.shares_of}"], rows))
     for why, names in names_by_reason(mix.left_out).items():
@@ -100,10 +100,14 @@ def gaps_table(match: Match) -> Table:
         for name, gap in match.features.items()
     ]
     rows += ([name, ABSENT, target(name), ABSENT, "missing", ""] for name in match.missing)
-    note = " ".join(
-        f"Any {name} under {format_number(floor)} counts as {format_number(floor)}."
+    floors = {
+        name: format_number(floor)
         for name, gap in match.features.items()
         if (floor := catalog.features()[name].floor) and min(gap.value, gap.target) < floor
+    }
+    note = " ".join(
+        f"For {names}, any value under {floor} counts as {floor}."
+        for floor, names in names_by_reason(floors).items()
     )
     return Table(["Feature", ">Value", ">Target", ">Error", "Verdict", "Source"], rows, note)
 

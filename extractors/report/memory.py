@@ -15,6 +15,9 @@ from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
 from extractors.report.context import Context
 from extractors.units import format_number
 
+_MATRIX = ("tf32", "bf16", "fp16", "fp8")
+_LINKS = ("h2d_", "d2h_", "peer_")
+
 
 class Link(NamedTuple):
     level: str  # the side farther from the core
@@ -76,7 +79,10 @@ def speed_of_light(context: Context) -> Section:
     ]
     flops = focus.comparable.get("gflops")
     gflops, source = (flops.value, flops.source) if flops else (None, "")
-    for precision in ("fp32", "fp64"):
+    precisions = ["fp32", "fp64", *(each for each in _MATRIX if f"{each}_peak_gflops" in peaks)]
+    # A recording does not say which precision its FLOPs had. A point does.
+    own = focus.params.get("precision")
+    for precision in [str(own)] if own in precisions else precisions:
         rows.append(
             row(precision.upper(), gflops, "GFLOP/s", source, peaks.get(f"{precision}_peak_gflops"))
         )
@@ -85,11 +91,11 @@ def speed_of_light(context: Context) -> Section:
         if host is context.subject
         else f"{host.name}, which holds only if it is the same hardware"
     )
-    note = (
-        f"Peaks are timed on the whole machine, in {whose}. FLOPs are set against both precisions."
-    )
+    note = f"Peaks are timed on the whole machine, in {whose}. A row near 100% is the bottleneck."
     table = Table(["Level", ">Value", ">Peak", "Unit", ">Of peak", "Source"], rows, note)
-    return Section("Speed of light", [f"For {focus.name}.", table])
+    return Section(
+        "Speed of light", [f"How near {focus.name} comes to each limit of the hardware.", table]
+    )
 
 
 def hierarchy(context: Context) -> Section:
@@ -120,14 +126,21 @@ def hierarchy(context: Context) -> Section:
         if series := {
             name: sorted(pairs) for name, pairs in curves.items() if len(set(dict(pairs))) > 2
         }:
-            caption = f"{label} (timed) against the working set."
+            caption = f"{label} (timed). Each step is where the data outgrows a cache."
             blocks.append(Plot(plot, caption, partial(plots.by_size, series, label, *marks)))
     tables = [sweeps.hierarchy_table(run), sweeps.ceilings_table(run)]
     tables.append(sweeps.walks_table(walks := sweeps.walks(points)))
     if walks:
         cells = {key: point.features["ns_per_access"].value for key, point in walks.items()}
-        draw = partial(plots.heat_map, cells, "ns an access")
-        blocks.append(Plot("strides", "Nanoseconds an access (timed), by stride and size.", draw))
+        draw = partial(plots.heat_map, cells, "ns per access")
+        blocks.append(
+            Plot(
+                "strides",
+                "Time per access (timed). Darker is slower: look for the size or stride "
+                "at which it starts to cost.",
+                draw,
+            )
+        )
     blocks += filter(None, tables)
     empty = f"This run has no curve over sizes. Run: {call('run_sweep', 'hierarchy')}."
     return Section("Hierarchy", blocks or [empty])
@@ -156,11 +169,11 @@ def memory_chart(context: Context) -> Section:
         for near, far, gbps, each in zip(boxes, boxes[1:], traffic, found, strict=False)
     ]
     note = (
-        "Between caches, traffic is 64 bytes for each miss. MPKI is misses a thousand instructions."
+        "Between caches, traffic is 64 bytes for each miss. MPKI is misses per 1,000 instructions."
     )
     plot = Plot(
         "memory",
-        f"Traffic and misses of {focus.name}.",
+        f"Traffic of {focus.name}. Where it drops, the cache above is doing its job.",
         partial(plots.memory_chart, boxes, labels),
     )
     return Section(
@@ -172,9 +185,10 @@ def roofline(context: Context) -> Section:
     ceilings, workloads = context.host.peaks if context.host else {}, context.subject.workloads
     bandwidths, peaks = (
         {
-            name.partition("_")[0].upper(): value
+            name.partition("_peak")[0].upper().replace("_MATRIX", " matrix"): value
             for name, value in ceilings.items()
             if (measure := catalog.of_host(name)) and measure.family == family
+            if not name.startswith(_LINKS)
         }
         for family in ("peak_bandwidth", "peak_arithmetic")
     )
@@ -199,10 +213,12 @@ def roofline(context: Context) -> Section:
         ]
         for name, (x, y) in placed.items()
     ]
-    ridge = f"DRAM bounds any work below {format_number(top / bandwidths['DRAM'])} FLOP a byte."
+    balance = format_number(top / bandwidths["DRAM"])
+    ridge = f"Work with under {balance} FLOPs per byte is limited by DRAM."
     plot = Plot(
         "roofline",
-        "Measured ceilings, and the work that has both FLOPs and DRAM traffic.",
+        "No work can be above the lines. Work under a slope is limited by bandwidth, and work "
+        "under a level line by arithmetic.",
         partial(plots.roofline, bandwidths, peaks, placed),
     )
     table = Table(["Work", ">FLOP/byte", ">GFLOP/s", ">Of its roof", "Bound by"], rows)

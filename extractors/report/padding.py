@@ -81,6 +81,8 @@ def section(context: Context) -> Section | None:
                 extent = float(point.params[axis])
                 curves[f"pad={point.params['pad']}"][extent] = point.features["gflops"].value
             series = {name: sorted(curve.items()) for name, curve in curves.items()}
-            caption = f"Useful GFLOP/s (timed) against the extent of {axis}."
+            caption = (
+                f"Speed (timed) by the extent of {axis}. Padding pays where its mark is higher."
+            )
             blocks.insert(0, Plot("padding", caption, partial(plots.by_extent, series, axis)))
     return Section("Padding", blocks)

@@ -103,7 +103,7 @@ def by_size(
     measured: Mapping[str, float],
     claimed: Mapping[str, float],
 ) -> Figure:
-    figure, axes = new_axes("Working set", y_label, "xy")
+    figure, axes = new_axes("Working set, bytes", y_label, "xy")
     _lines(axes, series)
     for sizes, line, label in (
         (measured, "-", "measured capacity"),
@@ -144,7 +144,7 @@ def curve(
 def heat_map(cells: Mapping[tuple[int, int], float], label: str) -> Figure:
     sizes, strides = (sorted(set(axis)) for axis in zip(*cells, strict=True))
     grid = np.array([[cells.get((size, stride), np.nan) for size in sizes] for stride in strides])
-    figure, axes = new_axes(f"Working set. Cells are {label}", "Stride")
+    figure, axes = new_axes(f"Working set. Cells are {label}", "Stride, bytes")
     image = axes.imshow(grid, cmap="Blues", norm="log", aspect="auto", origin="lower")
     axes.set_xticks(
         range(len(sizes)), [*map(format_size, sizes)], rotation=45 if len(sizes) > 6 else 0
@@ -182,7 +182,7 @@ def roofline(
     peaks: Mapping[str, float],
     placed: Mapping[str, tuple[float, float]],
 ) -> Figure:
-    figure, axes = new_axes("FLOP for each DRAM byte", "GFLOP/s (timed)", "xy", 3.9)
+    figure, axes = new_axes("FLOPs per byte of DRAM traffic", "GFLOP/s (timed)", "xy", 3.9)
     top, intensities = max(peaks.values()), [x for x, _ in placed.values()]
     left, right = (
         min([0.05, *intensities]) / 2,
@@ -218,7 +218,7 @@ def roofline(
 def gaps(signed: Mapping[str, float]) -> Figure:
     """In tolerances. Bars past the edge are cut off, and say their length."""
     figure, axes = new_axes(
-        "Error in tolerances (the band is within)", "", height=1 + 0.26 * len(signed)
+        "Error, in multiples of the tolerance", "", height=1 + 0.26 * len(signed)
     )
     edge = min(8, max(2, 1.15 * max(map(abs, signed.values()))))
     axes.axvspan(-1, 1, color="#e3edf7")
@@ -243,7 +243,7 @@ def gaps(signed: Mapping[str, float]) -> Figure:
 
 
 def by_extent(series: Mapping[str, Pairs], axis: str) -> Figure:
-    figure, axes = new_axes(f"Extent of {axis}", "Useful GFLOP/s", "x")
+    figure, axes = new_axes(f"Extent of {axis}, elements", "Useful GFLOP/s", "x")
     for label, pairs in series.items():  # no line: between two extents the speed is a sawtooth
         axes.plot(*zip(*pairs, strict=True), label=short(label), linestyle="", markersize=6)
     axes.set_ylim(bottom=0)
@@ -289,7 +289,7 @@ def changes(rows: Sequence[tuple[str, float, float, bool]]) -> Figure:
     """Each row is a name, a log ratio, its uncertainty, and whether it is real."""
     from matplotlib.ticker import MaxNLocator
 
-    figure, axes = new_axes("After / before (filled: beyond noise)", "", "x", 1 + 0.22 * len(rows))
+    figure, axes = new_axes("After / before (1 is no change)", "", "x", 1 + 0.22 * len(rows))
     axes.axvline(1, color=GREY, linewidth=0.8, marker="")
     for index, (_, step, uncertainty, is_real) in enumerate(rows):
         colour = ORANGE if is_real else BLUE

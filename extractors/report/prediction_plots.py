@@ -24,7 +24,7 @@ def _name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 def speeds(rows: Sequence[tuple[str, float, float, float]]) -> Figure:
     """Each row is a host, and its low, likeliest and high speeds."""
-    figure, axes = new_axes("Speed over the baseline's", "", height=1.3 + 0.2 * len(rows))
+    figure, axes = new_axes("Speed (the first host is 1)", "", height=1.3 + 0.2 * len(rows))
     axes.axvline(1, color=GREY, linewidth=0.8, marker="")
     for index, (_, low, speed, high) in enumerate(rows):
         axes.hlines(index, low, high, color=BLUE, linewidth=1.2)
@@ -61,7 +61,7 @@ def misses(curve: Pairs, marks: Mapping[str, Sequence[float]]) -> Figure:
 
 
 def scaling(lines: Mapping[str, Pairs]) -> Figure:
-    figure, axes = new_axes("Copies", "Throughput, in baseline copies", height=3.6)
+    figure, axes = new_axes("Copies", "Throughput (one copy alone is 1)", height=3.6)
     for host, pairs in lines.items():
         axes.plot(*zip(*pairs, strict=True), label=short(host), markevery=[-1])
     axes.set(xlim=(0, None), ylim=(0, None))

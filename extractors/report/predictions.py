@@ -7,6 +7,7 @@ from extractors.host_figures import HostFigures, figure_text
 from extractors.predict.doubts import Part
 from extractors.predict.result import Prediction, Predictions
 from extractors.report import prediction_plots as plots
+from extractors.report.answers import listed
 from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
 from extractors.report.document import Report
 from extractors.units import format_number, format_size
@@ -102,12 +103,12 @@ def sections(found: Predictions, with_scaling: bool) -> list[Section]:
     return [each for each in every if each]
 
 
-def report(found: Predictions) -> Report:
+def report(found: Predictions, facts: dict[str, str]) -> Report:
     answered = [each for each in found.ranked if each.speed]
     caveats = Section("Assumptions and warnings", [*found.warnings])
     every = [*sections(found, True), _caches(found, answered), caveats]
     shown = [each for each in every if each and each.blocks]
-    return Report(f"Predicted speed of {found.workload}", summary(found), shown)
+    return Report(f"Predicted speed of {found.workload}", summary(found), shown, facts=facts)
 
 
 def _number(value: float | None) -> str:
@@ -133,7 +134,7 @@ def _speeds(found: Predictions, answered: list[Prediction]) -> Section:
         *([f">All {baseline.copies}"] if is_crowded else []),
     ]
     note = (
-        f"Estimated. Speed is one copy's, over that of one alone on {baseline.host}. "
+        f"These are estimates. A speed of 1 is that of one copy alone on {baseline.host}. "
         "About four true speeds in five lie inside their range."
     )
     bars = [(each.label, each.low or 0, each.speed or 0, each.high or 0) for each in answered]
@@ -169,7 +170,7 @@ def _costs(found: Predictions, unit: str, attribute: str) -> Section | None:
         [each.host, str(each.priced_copies), _number(work / first)]
         for work, each in sorted(priced, key=lambda pair: -pair[0])
     ]
-    note = f"The throughput of that many copies for each {unit}, over that of {reference.host}."
+    note = f"Work is the throughput of that many copies per {unit}. It is 1 for {reference.host}."
     return Section(f"Work for each {unit}", [Table(["Host", ">Copies", ">Work"], rows, note)])
 
 
@@ -195,7 +196,7 @@ def _scaling(found: Predictions, answered: list[Prediction]) -> Section | None:
     lines = {each.label: [*each.scaling.throughput.items()] for each in drawn if each.scaling}
     caption = "Total throughput as copies are added. Where a line bends, they slow each other."
     note = (
-        f"Throughput is in copies running alone on {found.predictions[0].host}. Unless a host "
+        f"A throughput of 1 is one copy alone on {found.predictions[0].host}. Unless a host "
         "says otherwise, each of its CPUs is taken to be a core, and all to share one LLC."
     )
     table = Table(["Host", ">Copies", ">Throughput", "Why it stops"], rows, note)
@@ -219,12 +220,25 @@ def _caches(found: Predictions, answered: list[Prediction]) -> Section | None:
         ]
         for each in answered
     ]
-    note = "Sizes are what one copy gets. MPKI is misses for each 1,000 instructions."
+    note = "Sizes are what one copy gets. MPKI is misses per 1,000 instructions."
     blocks: list[Block] = [
         Plot("misses", caption, partial(plots.misses, found.miss_curve.points, marks)),
         Table(["Host", ">L2", ">LLC", ">LLC MPKI", ">DRAM GB/s"], rows, note),
     ]
     return Section("Caches", blocks)
+
+
+def host_summary(host: HostFigures) -> list[str]:
+    wanted = {
+        "DRAM latency": host.dram_latency_ns or host.latency,
+        "DRAM bandwidth": host.dram_gbps or host.bandwidth,
+        "cache sizes": host.llc_size or host.latency,
+        "core speed": host.clock_ghz or host.core_speed,
+    }
+    if lacking := [what for what, known in wanted.items() if not known]:
+        cost = "so a prediction for it will be less certain, or missing"
+        return [f"{host.name} lacks its {listed(lacking)}, {cost}."]
+    return [f"{host.name} has the main figures that a prediction needs."]
 
 
 def host_table(host: HostFigures) -> Table:

@@ -9,7 +9,7 @@ from extractors.features.runs import Run
 from extractors.fingerprint import Fingerprint, Params, Value
 from extractors.jobs import refine
 from extractors.match.pair import Match
-from extractors.report.matches import error_text
+from extractors.report.answers import how_far
 
 _SETTINGS = (
     "size",
@@ -38,9 +38,7 @@ def _verdict(run: Run, overall: Match) -> str:
         said = f"A stride point matches {reference.name} on {', '.join(stride.features)}."
     else:
         name, gap = next(iter((stride or overall).features.items()))
-        off = (
-            "lacks some of its features" if gap.within else f"is {error_text(name, gap)} on {name}"
-        )
+        off = "lacks some of its features" if gap.within else f"is {how_far(name, gap)}"
         said = f"No point is close to {reference.name}. The nearest {off}."
     met = stride.features if stride and stride.passes else {}
     families = (*_BEYOND_A_STRIDE, *(() if met else ("dram",)))
@@ -52,7 +50,7 @@ def _verdict(run: Run, overall: Match) -> str:
         and catalog.features()[name].scale in ("per_instruction", "per_cycle")
     ]
     return (
-        f"{said} `{call('tune_to')} {argument('target')} REF` could add {', '.join(more)}."
+        f"{said} `{call('tune_to')} {argument('target')} REF` could also match {', '.join(more)}."
         if more
         else said
     )

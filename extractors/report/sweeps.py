@@ -6,6 +6,7 @@ from extractors.features import swept_device, swept_host
 from extractors.features.runs import Run
 from extractors.fingerprint import Fingerprint
 from extractors.kernels.registry import model_of
+from extractors.reasons import names_by_reason
 from extractors.report import padding, predictions
 from extractors.report.blocks import ABSENT, Section, Table, starred, value
 from extractors.report.context import Context
@@ -43,8 +44,8 @@ def show_run(run: Run, every_point: bool = False) -> None:
         if device
         else f"{len(manifest.host.cpus)} CPUs"
     )
-    clock = f", {manifest.clock_ghz:.2f} GHz as measured" if manifest.clock_ghz else ""
-    say(f"{manifest.host.processor.name}, {size}{isa}{clock}", "bold")
+    clock = f", running at {manifest.clock_ghz:.2f} GHz" if manifest.clock_ghz else ""
+    say(f"Measured on {manifest.host.processor.name}, {size}{isa}{clock}.")
     show(hierarchy_table(run), "Memory hierarchy")
     show(ceilings_table(run), "Other ceilings")
     if is_for_predictions(run) and not every_point:
@@ -90,6 +91,8 @@ def hierarchy_table(run: Run) -> Table | None:
             + [speed(f"{key}_{name}") for name in speeds]
             for level, key in zip(levels, map(str.lower, levels), strict=True)
         ],
+        "Effective is the size that a program really gets, and Claimed what the system reports. "
+        "Peak is the best of all kernels and thread counts, and the column before it is for reads. "
         "Speeds are timed, and \u00b1 is a 95% interval within this run."
         + (f" Peak arithmetic: {', '.join(peaks)}." if peaks else ""),
     )
@@ -130,7 +133,7 @@ def walks_table(family: dict[tuple[int, int], Fingerprint]) -> Table | None:
             + [cell(sizes[-1], stride, name).rstrip("*") for name in extra]
             for stride in strides
         ],
-        "Nanoseconds an access (timed), by working set."
+        "Cells are ns per access (timed), for each size of working set."
         + (f" At {format_size(sizes[-1])}: {_legend(largest, extra)}" if extra else ""),
     )
 
@@ -141,7 +144,8 @@ def _sources(points: list[Fingerprint], name: str) -> str:
 
 
 def _legend(points: list[Fingerprint], names: list[str]) -> str:
-    return ", ".join(f"{_COLUMNS[name]} is {_sources(points, name)}" for name in names) + "."
+    grouped = names_by_reason({_COLUMNS[name]: _sources(points, name) for name in names})
+    return " ".join(f"{source.capitalize()}: {columns}." for source, columns in grouped.items())
 
 
 def points_section(context: Context) -> Section | None:

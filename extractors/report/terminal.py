@@ -1,17 +1,20 @@
 """Printing in which a user's text stays text: no markup, and no control characters."""
 
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from extractors import caller
 from extractors.display import printable
+from extractors.reasons import ASIDE, by_weight, has_code
 from extractors.report.blocks import Section, Table
 
 if TYPE_CHECKING:  # rich is slow to import, and JSON output does without it
-    from rich.console import Console
+    from rich.console import Console, RenderableType
     from rich.text import Text
 
+_WARNINGS_SHOWN = 5
 _COLOURS = dict.fromkeys(("within", "ok", "passes", "better"), "green") | dict.fromkeys(
     ("too high", "too low", "out", "no", "fails", "worse"), "red"
 )
@@ -30,8 +33,33 @@ def console(stderr: bool = False) -> "Console":
     return Console(file=file, markup=False, highlight=False, emoji=False)
 
 
+def _print(content: "RenderableType") -> None:
+    """Without the spaces that rich leaves at the ends of lines."""
+    from rich.segment import Segments
+
+    out = console()
+    for line in out.render_lines(content, pad=False):
+        while line and not line[-1].text.strip():
+            line.pop()
+        line[-1:] = [each._replace(text=each.text.rstrip()) for each in line[-1:]]
+        out.print(Segments(line), end="", soft_wrap=True)
+        out.line()
+
+
 def say(text: object = "", style: str = "") -> None:
-    console().print(plain(text, style))
+    _print(plain(text or " ", style))
+
+
+def answer(sentences: Iterable[str]) -> None:
+    say(" ".join(sentences), "bold")
+
+
+def suggest(purpose: str, *words: object) -> None:
+    """The next command worth running. It is not wrapped, so that it can be copied."""
+    say()
+    say(f"Next, {purpose}:")
+    command = shlex.join(["perfprint", *map(str, words)])
+    console().print(plain(f"  {command}"), soft_wrap=True)
 
 
 def note(text: object, style: str = "") -> None:
@@ -40,9 +68,13 @@ def note(text: object, style: str = "") -> None:
 
 
 def warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        if warning not in caller.current().warned:
-            note(f"warning: {warning}", "yellow")
+    """What may make a figure wrong comes first."""
+    fresh = [each for each in by_weight(warnings) if each not in caller.current().warned]
+    shown = fresh if len(fresh) <= _WARNINGS_SHOWN + 1 else fresh[:_WARNINGS_SHOWN]
+    for warning in shown:
+        note(f"{'note' if has_code(warning, ASIDE) else 'warning'}: {warning}", "yellow")
+    if len(shown) < len(fresh):
+        note(f"warning: {len(fresh) - len(shown):,} more are not shown. --json has them.", "yellow")
 
 
 def heading(text: object) -> None:
@@ -63,7 +95,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
             grid.add_column(plain(title), overflow="fold", no_wrap=title == "Feature")
     for row in rows:
         grid.add_row(*(plain(cell, _COLOURS.get(cell, "")) for cell in row))
-    console().print(grid)
+    _print(grid)
 
 
 def show(content: Table | None, title: str = "") -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from extractors.counters.meters import ENERGY_PMU
 from extractors.harness.protocol import Answer, EventCount, Slot
-from extractors.harness.telemetry import Reading
+from extractors.harness.telemetry import GpuState
 from extractors.kernels.model import LINE
 from extractors.kernels.points import Point
 from extractors.sweep.disturbance import Interference
@@ -62,7 +62,7 @@ def disturbance_rows(answer: Answer, interference: Interference) -> list[Row]:
     ]
 
 
-def telemetry_rows(reading: Reading) -> list[Row]:
+def telemetry_rows(reading: GpuState) -> list[Row]:
     known = {name: value for name, value in reading._asdict().items() if value is not None}
     rows = [Row(Series(f"gpu.{name}"), float(value)) for name, value in known.items()]
     return [*rows, Row(Series("gpu.readings"), 1)] if rows else []

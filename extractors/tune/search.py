@@ -21,9 +21,16 @@ from extractors.store.folder import EVALUATIONS
 from extractors.tune.goal import Goal
 from extractors.tune.subjects import Subject
 from extractors.tune.surrogate import Proposals
+from extractors.units import format_number
 
 FINALISTS = 3
 CLOSING = FINALISTS + 3  # with two runs of the baseline and the fresh measurement
+_STAGES = {
+    "search": "Searching",
+    "baseline": "Measuring the start",
+    "finalist": "Comparing the best",
+    "final": "Confirming",
+}
 _THOROUGH = 3
 _CLEAR_GAIN = 0.02
 _NEGLIGIBLE_MOVE = 0.05
@@ -149,10 +156,20 @@ class Search:
         return results
 
     def _report(self, stage: str) -> None:
-        losses = [each.loss for each in self.history if each.loss is not None]
-        best = f", best {abs(min(losses)):.3g}" if losses else ""
         done = len(self.history)  # a resumed search closes again, which can take it past its budget
-        self.progress(Stage(f"{stage.title()}{best}"), done, max(done, self.budget.evaluations))
+        planned = max(done, self.budget.evaluations)
+        self.progress(Stage(f"{_STAGES[stage]}{self._best_so_far()}"), done, planned)
+
+    def _best_so_far(self) -> str:
+        usable = [each for each in self.history if each.loss is not None]
+        if not usable:
+            return ""
+        best, name = min(usable, key=lambda each: each.loss or 0), self.goal.maximize
+        if name:
+            return f": the best {name} is {format_number(best.values[name])}"
+        errors = [each["error"] for each in self.goal.verdicts(best.values).values()]
+        worst = max((abs(each) for each in errors if each is not None), default=None)
+        return "" if worst is None else f": the worst feature is {worst:.0%} off"
 
     def _check_failures(self, finished: bool) -> None:
         failed, total = [each for each in self.history if each.error], len(self.history)

@@ -185,5 +185,5 @@ def test_a_busy_neighbour_is_noticed():
     # A busy host may also steal or throttle, which would be named first.
     trace = store.read_trace(Path("run"), store.read_manifest(Path("run")))
     seen = zip(trace.total("off_cpu_time"), trace.total("preemptions"), trace.duration, strict=True)
-    causes = {disturbance.causes(off, count, 0, 0, seconds) for off, count, seconds in seen}
+    causes = {disturbance.causes(seconds, off, count, 0, 0) for off, count, seconds in seen}
     assert "another task preempted it" in causes

@@ -89,7 +89,7 @@ def test_a_bandwidth_beyond_the_host_is_unreachable(compiler):
         "tune", "--target", "fast.yaml", "--counters", "none", "--threads", 1, "--check"
     )
     assert result.status == 1
-    assert "fast is unreachable" in result.out
+    assert "fast, which is out of its reach" in result.out
     assert "dram_gbps reaches at most about" in result.out
 
 

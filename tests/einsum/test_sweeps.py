@@ -209,7 +209,7 @@ def test_two_hosts_are_compared_in_gflops_each_with_its_own_tiles():
             Fingerprint(name=point.label, kernel="einsum", params=point.params, features=features)
         ]
 
-    (change,) = changes.between(measured("avx2", 80), measured("avx512", 160), 0.05)
+    (change,) = changes.between(measured("avx2", 80), measured("avx512", 160))
     assert (change.feature, change.verdict) == ("gflops", "better")
 
 

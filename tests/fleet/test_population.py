@@ -68,7 +68,7 @@ def test_match_names_the_type_that_suits_and_the_host_that_lags(fleet):
 def test_report_takes_a_fleet_and_lists_a_damaged_host(fleet):
     (fleet / "old3/manifest.json").write_text("{")
     shown = perfprint("report", fleet, "--against", "prod.yaml").out
-    assert "Hosts: 4 measured, 1 failed, 1 standing out" in shown
+    assert "Hosts: 4 measured, 1 failed, and 1 unlike the others" in shown
     assert "old3 failed" in shown
 
 

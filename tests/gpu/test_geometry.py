@@ -10,7 +10,7 @@ import extractors
 from extractors import paths
 from extractors.features import hierarchy
 from extractors.harness import devices, protocol, telemetry
-from extractors.harness.devices import Report
+from extractors.harness.devices import DeviceReport
 from extractors.harness.protocol import Answer, Pace, Worker
 from extractors.kernels import config, expansion
 from extractors.kernels.points import ON_DEVICE
@@ -38,7 +38,7 @@ KFD = {
 
 def host_of(name, kfd=KFD, **changes):
     architecture, units, l2_bytes, _, memory_khz, bus_bits, _ = GPUS[name]
-    report = Report(
+    report = DeviceReport(
         api="cuda" if "sm" in architecture else "hip",
         index=0,
         name=name,
@@ -145,7 +145,9 @@ def stored_sweep(host, dram_gbps, **changes):
         workers = [Worker(ns=ns, cpu_ns=ns, preemptions=0, verified=True)]
         sizes = {"read_footprint": 0, "write_footprint": 0, "pass": 1}
         answer = Answer(iterations=1, ns=ns, work=work, workers=workers, events=[], **sizes)
-        rows = slices.work_rows(point, answer) + slices.telemetry_rows(telemetry.Reading(**changes))
+        rows = slices.work_rows(point, answer) + slices.telemetry_rows(
+            telemetry.GpuState(**changes)
+        )
         run.trace.append(index, 0, index, ns / 1e9, rows)
     run.finish()
     run.close()
@@ -203,4 +205,4 @@ def test_amds_sensors_are_read_from_sysfs():
     files = {f"{sensors}/freq1_input": 2_100_000_000, f"{sensors}/power1_input": 650_000_000}
     files |= {f"sys/class/kfd/kfd/proc/{pid}/vram_777": n for pid, n in enumerate((9, 0, 9))}
     read = telemetry.reader(host_of("MI300X", KFD | files).device, Path("root"))
-    assert read() == telemetry.Reading(ghz=2.1, watts=650, other_processes=1)
+    assert read() == telemetry.GpuState(ghz=2.1, watts=650, other_processes=1)

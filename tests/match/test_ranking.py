@@ -93,8 +93,8 @@ def test_unlike_definitions_sources_and_hardware_are_warned_of():
     ours = named(hardware="A", llc_mpki=counted("LLC-load-misses"), ipc=counted(""))
     theirs = named(hardware="B", llc_mpki=counted("cache-misses"), ipc=1)
     said = " ".join(match(ours, theirs).warnings)
-    assert "hardware differs: A, against B" in said
-    assert "LLC-load-misses, against cache-misses" in said
+    assert "The subject ran on A, and the reference on B" in said
+    assert "LLC-load-misses, and in the reference as cache-misses" in said
     assert "Sources differ for ipc: counted, against published" in said
 
 
@@ -102,7 +102,9 @@ def test_marked_values_stay_out_and_it_is_said():
     doubtful = named(ipc=1, llc_mpki={"value": 9, "flag": "assumed", "note": "whose?"})
     found = match(named(ipc=1, llc_mpki=1), doubtful)
     assert list(found.features) == ["ipc"]
-    assert "reference's llc_mpki stayed out, marked assumed: whose?" in found.warnings[0]
+    assert (
+        "reference's llc_mpki was not compared. It is marked assumed: whose?" in found.warnings[0]
+    )
 
 
 def test_results_as_a_dataframe():

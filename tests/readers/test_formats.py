@@ -26,7 +26,7 @@ def test_perfspect_ratios_are_weighted_by_instructions_and_cycles(extract_text, 
     found = extract_text(saved(PERFSPECT))
     assert values(found.features) == pytest.approx(
         {"ipc": 40 / 60, "l2_mpki": 2, "dram_gbps": 2, "topdown_retiring": 0.3}
-        | {"dram_bytes_per_ki": 150, "dram_gbps_per_core": 0.2}
+        | {"dram_bytes_per_ki": 150, "dram_gbps_per_core": 0.2, "frequency_ghz": 2}
     )
     assert (found.duration_s, found.counts) == (15, {})
 

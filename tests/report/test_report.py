@@ -155,7 +155,7 @@ def test_a_recording_has_a_timeline_and_scaled_counts():
     report = perfprint("report", "t.csv", "--per", "ki", "--json").json
     phases = rows(section(report, "Timeline")).values()
     assert [(each["From, s"], each["ipc"]) for each in phases] == [("0", "1"), ("10", "3")]
-    assert rows(section(report, "Features")[1:])["cycles"]["For a thousand instructions"] == "500"
+    assert rows(section(report, "Features")[1:])["cycles"]["Per 1,000 instructions"] == "500"
 
 
 def test_headroom_is_read_from_the_loaded_curve():
@@ -177,7 +177,8 @@ def test_plots_are_saved_and_never_overwritten(run, kind, start):
     arguments = ("report", run, "--plots", "plots", "--plot-format", kind)
     assert perfprint(*arguments).status == 0
     assert Path(f"plots/chase.{kind}").read_bytes().startswith(start)
-    assert "--force" in perfprint(*arguments).refusal()
+    again = perfprint(*arguments)
+    assert (again.status, "--force" in again.err) == (2, True)
 
 
 def test_the_api_returns_the_plotted_figures(run):

@@ -34,7 +34,7 @@ def _reference():
 def test_refined_points_match_and_their_printed_settings_give_the_same_point():
     shown = perfprint(*SWEEP, *SIMULATE, "-o", "run")
     said = " ".join(shown.out.split())
-    assert said.startswith("A stride point matches prod") and "could add l1i_mpki" in said
+    assert said.startswith("A stride point matches prod") and "could also match l1i_mpki" in said
     assert (
         perfprint("match", "run", "--against", "prod.yaml", "--features", THREE, "--check").status
         == 0

@@ -20,7 +20,7 @@ _BUSY, _MEMORY = ("gpu_busy_fraction", 0.01), ("memory_busy_fraction", 0.01)
 _WATTS, _CLOCK = ("gpu_watts", 1), ("gpu_clock_ghz", 0.001)
 
 
-class Layout(NamedTuple):
+class ColumnLayout(NamedTuple):
     tool: str
     signs: set[str]  # keys of titles that only this layout has
     fields: dict[str, tuple[str, float]]  # by key. Of two for one feature, the first is better
@@ -49,11 +49,11 @@ _AMD_CLOCK = dict.fromkeys(("gfx_clk", "gfx_clock", "gfx_0_clk"), _CLOCK)
 _AMD_MONITOR = {"gfx": _BUSY, "gfx_util": _BUSY, "mem": _MEMORY, "mem_util": _MEMORY}
 _AMD_METRIC = {"gfx_activity": _BUSY, "umc_activity": _MEMORY}  # its `mem` is a temperature
 _LAYOUTS = (
-    Layout("DCGM", {"entity", *_DCGM} - {"power"}, _DCGM),
-    Layout("nvidia-smi", {*_QUERY}, _QUERY),
-    Layout("nvidia-smi", _DMON.keys() - {"mem"}, _DMON),
-    Layout("amd-smi", {*_AMD_METRIC, "socket_power"}, _AMD_METRIC | _AMD_POWER | _AMD_CLOCK),
-    Layout("amd-smi", {"gfx", "gfx_util", "gfx_clk"}, _AMD_MONITOR | _AMD_POWER | _AMD_CLOCK),
+    ColumnLayout("DCGM", {"entity", *_DCGM} - {"power"}, _DCGM),
+    ColumnLayout("nvidia-smi", {*_QUERY}, _QUERY),
+    ColumnLayout("nvidia-smi", _DMON.keys() - {"mem"}, _DMON),
+    ColumnLayout("amd-smi", {*_AMD_METRIC, "socket_power"}, _AMD_METRIC | _AMD_POWER | _AMD_CLOCK),
+    ColumnLayout("amd-smi", {"gfx", "gfx_util", "gfx_clk"}, _AMD_MONITOR | _AMD_POWER | _AMD_CLOCK),
 )
 _CLUES = ("entity", "gpu", "power.draw")
 _GPU_KEYS = ("index", "gpu", "entity", "uuid", "pci_bus_id")
@@ -65,7 +65,7 @@ _CELLS_AT_ONCE = 500_000
 Column = Callable[[int], tuple[Indices, list[str]]]  # a code for each row, and the texts by code
 
 
-def _layout_of(keys: list[str]) -> Layout | None:
+def _layout_of(keys: list[str]) -> ColumnLayout | None:
     """nvidia-smi's list of processes has the same columns, and a pid."""
     if "pid" in keys or not {*keys} & {*_GPU_KEYS, *_QUERY}:
         return None
