@@ -232,7 +232,7 @@ def _provenance_warnings(match: Match) -> list[str]:
             f"{reference.device.upper()}: features of one name mean different things."
         )
     if subject.hardware and reference.hardware and subject.hardware != reference.hardware:
-        said = f"The subject ran on {subject.hardware}, and the reference on {reference.hardware}."
+        said = f"The subject's is {subject.hardware}, and the reference's is {reference.hardware}."
         found.append(Reason(ASIDE, f"The hardware differs. {said}"))
     if len({subject.simulated_by, reference.simulated_by} - {None}) > 1:
         found.append(

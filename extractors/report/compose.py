@@ -67,7 +67,9 @@ def compose(
         report.summary += _answers(context, is_match_asked_for)
     report.summary += filter(None, [_trust(first)])
 
-    sections = filter(None, (section(context) for section in SECTIONS))
+    is_aside = not (is_match_asked_for or first.fit)
+    order = sorted(SECTIONS, key=lambda each: is_aside and each is behaviour.match)
+    sections = filter(None, (section(context) for section in order))
     # A section that only says why it is empty should not stand between the reader and the data.
     report.sections += sorted(sections, key=lambda each: each.is_empty)
     borrowed = [f"{each.name}: {text}" for each in inputs[1:] for text in each.warnings]
@@ -112,12 +114,12 @@ def _why_unchecked(name: str, pair: list[Input], found: list[Change], criteria: 
 
 
 def _answers(context: Context, is_match_asked_for: bool) -> list[str]:
-    """A match that nobody asked for is worth telling only if it is one."""
+    """A match that nobody asked for is no answer: some built-in with one feature often agrees."""
     subject, best = context.subject, context.best
     own = answers.of_fingerprint(context.focus)[:1] if context.is_one_workload else []
     own = answers.of_run(subject.run) if subject.run else own
     said = [" ".join([*own, *_bandwidth(context.focus, context.host, bool(subject.run))])]
-    if best and (is_match_asked_for or best.passes):
+    if best and is_match_asked_for:
         said.insert(0, " ".join(answers.of_match(best, len(context.ranking.matches))))
     elif is_match_asked_for:
         said.insert(0, f"{subject.name} has no feature in common with the reference.")

@@ -91,12 +91,12 @@ def _target_and_proxy(
     series = {}
     for key, label in chart.labels.items():
         if key in target.curves:
-            series[f"Target: {label.lower()}"] = target.curves[key].points
+            series[f"Target: {label[0].lower()}{label[1:]}"] = target.curves[key].points
         elif key in target.comparable and chart.caches == "data":
             size = (target.caches or {}).get("llc", llc_bytes)
             series[f"Target: {key}"] = [(size, target.features[key].value)]
         if key in own:
-            series[f"Proxy: {label.lower()}"] = own[key].points
+            series[f"Proxy: {label[0].lower()}{label[1:]}"] = own[key].points
     return series
 
 

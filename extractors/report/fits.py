@@ -19,11 +19,7 @@ def headline(fit: Fit) -> str:
     if not fit.target:
         return f"These are the best settings found {after}.{_against_baseline(fit.baseline)}"
     if fit.converged:
-        but = (
-            f" {len(fit.unmeasured)} of its features could not be measured."
-            if fit.unmeasured
-            else ""
-        )
+        but = f" {len(fit.unmeasured)} other features were not fitted." if fit.unmeasured else ""
         return f"The fit matches {fit.target.name} on every fitted feature, {after}.{but}"
     why = {"unreachable": ", which is out of its reach", "out of budget": " within the budget"}
     errors = {n: abs(each["error"] or 0) for n, each in fit.features.items() if not each["within"]}

@@ -42,7 +42,7 @@ def _texts(block: Block) -> Iterator[str]:
 class Glossary:
     def __init__(self) -> None:
         self._undefined = dict(_TERMS) | {
-            name: ("", f"{spec.description}. Its unit is {spec.unit}")
+            name: ("", f"{spec.description} ({spec.unit})")
             for name, spec in catalog.features().items()
         }
 

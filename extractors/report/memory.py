@@ -197,19 +197,19 @@ def roofline(context: Context) -> Section:
             "Roofline", ["It needs measured DRAM and arithmetic peaks, as the default sweep gives."]
         )
     kernels = [part for each in workloads if each.kernels for part in each.parts.values()]
-    placed = {}
+    top, placed, roofs = max(peaks.values()), {}, {}
     for each in kernels or workloads:
         gflops, gbps = (each.comparable.get(name) for name in ("gflops", "dram_gbps"))
         if gflops and gbps and gflops.value > 0 and gbps.value > 0:
             placed[each.name] = (gflops.value / gbps.value, gflops.value)
-    top = max(peaks.values())
+            roofs[each.name] = peaks.get(str(each.params.get("precision")).upper(), top)
     rows = [
         [
             name,
             format_number(x),
             format_number(y),
-            f"{y / min(top, x * bandwidths['DRAM']):.0%}",
-            "DRAM" if x * bandwidths["DRAM"] < top else "arithmetic",
+            f"{y / min(roofs[name], x * bandwidths['DRAM']):.0%}",
+            "DRAM" if x * bandwidths["DRAM"] < roofs[name] else "arithmetic",
         ]
         for name, (x, y) in placed.items()
     ]

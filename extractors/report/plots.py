@@ -191,16 +191,9 @@ def roofline(
     for name, gbps in bandwidths.items():
         label = f"{name} {format_number(gbps)} GB/s"
         axes.plot([left, top / gbps], [left * gbps, top], marker="", label=label)
-    for index, (name, gflops) in enumerate(sorted(peaks.items(), key=lambda each: -each[1])):
-        axes.hlines(gflops, gflops / max(bandwidths.values()), right, color="black", linewidth=1)
-        axes.annotate(
-            f"{name} {format_number(gflops)}",
-            (right, gflops),
-            (0, -11 if index else 3),
-            textcoords="offset points",
-            ha="right",
-            size=9,
-        )
+    for name, gflops in sorted(peaks.items(), key=lambda each: -each[1]):
+        label = f"{name} {format_number(gflops)} GFLOP/s"
+        axes.plot([gflops / max(bandwidths.values()), right], [gflops] * 2, marker="", label=label)
     for (name, position), marker in zip(placed.items(), "oX^sD*", strict=False):
         axes.plot(
             *position,

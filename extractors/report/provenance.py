@@ -52,10 +52,10 @@ def _manifests(found: Input) -> list[Manifest]:
 def _of_one(found: Input) -> dict[str, str]:
     figures = {"Figures": answers.sources_of(found.workloads)}
     if not (manifests := _manifests(found)):
-        first, stated = found.workloads[0], found.trace.notes.date if found.trace else ""
-        origin = {"Recorded with": first.tool or "", "Published in": first.citation}
+        whole, stated = found.workloads[0], found.trace.notes.date if found.trace else ""
+        origin = {"Recorded with": whole.tool or "", "Published in": whole.citation}
         return {
-            "Host": first.hardware or "not stated in the file",
+            "Host": whole.hardware or "not stated in the file",
             "Measured on": stated or "not stated in the file",
             **{title: text for title, text in origin.items() if text},
         } | figures
@@ -65,8 +65,11 @@ def _of_one(found: Input) -> dict[str, str]:
         for host in (each.host for each in manifests)
     )
     dates = sorted({each.created[:10] for each in manifests})
+    first = manifests[0]
+    # A fleet's hosts hold their worker's command line, which means nothing to a reader.
+    command = f"A {first.kind} on each host" if found.fleet else _command(first.command)
     return {
         "Host": abridged(hosts, 4),
         "Measured on": " to ".join(dict.fromkeys([dates[0], dates[-1]])),
-        "Recorded with": f"{_command(manifests[0].command)} (version {manifests[0].perfprint})",
+        "Recorded with": f"{command} (version {first.perfprint})",
     } | figures

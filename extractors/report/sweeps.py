@@ -134,7 +134,9 @@ def walks_table(family: dict[tuple[int, int], Fingerprint]) -> Table | None:
             for stride in strides
         ],
         "Cells are ns per access (timed), for each size of working set."
-        + (f" At {format_size(sizes[-1])}: {_legend(largest, extra)}" if extra else ""),
+        + (
+            f" The rest is for {format_size(sizes[-1])}. {_legend(largest, extra)}" if extra else ""
+        ),
     )
 
 

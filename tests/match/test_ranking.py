@@ -93,7 +93,7 @@ def test_unlike_definitions_sources_and_hardware_are_warned_of():
     ours = named(hardware="A", llc_mpki=counted("LLC-load-misses"), ipc=counted(""))
     theirs = named(hardware="B", llc_mpki=counted("cache-misses"), ipc=1)
     said = " ".join(match(ours, theirs).warnings)
-    assert "The subject ran on A, and the reference on B" in said
+    assert "The subject's is A, and the reference's is B" in said
     assert "LLC-load-misses, and in the reference as cache-misses" in said
     assert "Sources differ for ipc: counted, against published" in said
 

@@ -13,7 +13,7 @@ import pytest
 import extractors
 from extractors.match import changes
 from tests.features.modelled import CURVES, READ_GBPS, answer_for, store_run
-from tests.support import needs, needs_cpus, perfprint
+from tests.support import ROOT, needs, needs_cpus, perfprint
 
 HOSTILE = ["<script>alert(1)</script>", "[red]x", "$x^$"]
 
@@ -90,6 +90,29 @@ def test_the_default_page_is_small_and_opens_cleanly_with_no_request(default_swe
     # The page's policy turns any request into a console error, and this test would see one.
     page.write_text(page.read_text().replace("<nav>", '<img src="absent.png"><nav>'))
     assert "CONSOLE" in open_in_browser(page).stderr
+
+
+def test_a_point_is_held_against_the_roof_of_its_own_precision():
+    needs("cc", "valgrind")
+    Path("s.yaml").write_text(
+        "sweeps:\n- {kernel: fma, precision: [fp32, fp64]}\n- {kernel: read, size: DRAM}"
+    )
+    assert perfprint("sweep", "s.yaml", "--counters", "simulate", "-o", "run").status == 0
+    found = rows(section(perfprint("report", "run", "--json").json, "Roofline"))
+    peaks = [row["Of its roof"] for name, row in found.items() if "fma" in name]
+    assert peaks == ["100%", "100%"]
+
+
+@pytest.mark.parametrize("kind", ["sweep", "record", "fit", "fleet", "prediction"])
+def test_each_kind_of_page_names_its_host_date_command_and_version(kind):
+    stored = ROOT / "tests/stored/6423767"
+    command = ["report", stored / kind]
+    if kind == "prediction":
+        command = ["predict", stored / "record", "--host", stored / "sweep"]
+    assert perfprint(*command, "-o", "page.html").status == 0
+    top = Path("page.html").read_text().partition("<nav>")[0]
+    for fact in ("vm (AMD EPYC", "2026-12-26", f"perfprint {command[0]}", extractors.__version__):
+        assert fact in top
 
 
 def test_the_roofline_places_triad_at_its_analytic_intensity(default_sweep):
