@@ -95,7 +95,7 @@ def test_the_default_page_is_small_and_opens_cleanly_with_no_request(default_swe
 def test_a_point_is_held_against_the_roof_of_its_own_precision():
     needs("cc", "valgrind")
     Path("s.yaml").write_text(
-        "sweeps:\n- {kernel: fma, precision: [fp32, fp64]}\n- {kernel: read, size: DRAM}"
+        "sweeps:\n- {kernel: fma, knobs: {precision: [fp32, fp64]}}\n- {kernel: read}"
     )
     assert perfprint("sweep", "s.yaml", "--counters", "simulate", "-o", "run").status == 0
     found = rows(section(perfprint("report", "run", "--json").json, "Roofline"))
