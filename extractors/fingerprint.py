@@ -240,10 +240,15 @@ class Fingerprint(Result, _Provenance):
         return fingerprint
 
     @property
+    def unmarked(self) -> dict[str, Feature]:
+        """The features that are neither suspect nor assumed."""
+        return {name: each for name, each in self.features.items() if not each.flag}
+
+    @property
     def comparable(self) -> dict[str, Feature]:
         """The features that may enter a match."""
         left_out = catalog.features_of_host()
-        return {n: each for n, each in self.features.items() if not (each.flag or n in left_out)}
+        return {name: each for name, each in self.unmarked.items() if name not in left_out}
 
     @property
     def simulated_by(self) -> Literal["builtin", "callgrind"] | None:

@@ -97,10 +97,9 @@ def extract(
         (intervals_csv, lambda: to_csv(reduced.interval_rows())),
         (openmetrics, lambda: gauges.text_of(shown)),
     )
-    if not (as_json or each) and (
-        saved := output or (traces != ["-"] and traces[1:] == [] and traces[0])
-    ):
-        fingerprints.suggest_for(shown[0], saved)
+    is_one_file = len(traces) == 1 and traces != ["-"]
+    if not (as_json or each) and (output or is_one_file):
+        fingerprints.suggest_for(shown[0], output or traces[0])
 
 
 def _show_each(reduced: "Reduced", as_json: bool) -> None:

@@ -61,8 +61,11 @@ def predict(
         for section in predictions.sections(found, with_scaling):
             terminal.show_section(section)
     terminal.warn(found.warnings)
-    page = prediction_report(found).to_html if output else str
-    common.write_files(force, (output, page), (csv, lambda: to_csv(found.rows())))
+    common.write_files(
+        force,
+        (output, lambda: prediction_report(found).to_html()),
+        (csv, lambda: to_csv(found.rows())),
+    )
     if not (as_json or changes):
         purpose = "to see what a larger cache would buy"
         terminal.suggest(purpose, "predict", workload, "--host", hosts[0], "--what-if", "llc=2x")

@@ -111,7 +111,8 @@ def _show(built: "Report", is_gate: bool, is_short: bool) -> None:
     for paragraph in rest:
         terminal.say(paragraph)
     for number, section in enumerate(built.sections):
+        is_wanted = number < built.comparisons if is_gate else not is_short
         if section.title == WARNINGS:
             terminal.warn(each for each in section.blocks if isinstance(each, str))
-        elif number < built.comparisons if is_gate else not is_short:
+        elif is_wanted:
             terminal.show_section(section)

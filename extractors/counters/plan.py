@@ -11,7 +11,7 @@ from extractors.counters import access, events
 from extractors.counters.events import Event, Group
 from extractors.counters.simulation import Simulation
 from extractors.counters.sysfs import EncodingError, NoSuchPmuError, Pmu
-from extractors.counters.tables import EventTable, Siblings
+from extractors.counters.tables import EventTable, Siblings, names_by_key
 from extractors.documents import Sentence, Stored
 from extractors.fingerprint import CounterSummary
 from extractors.reasons import Reason, has_code
@@ -183,10 +183,9 @@ def _gaps(
     recipes: Mapping[str, catalog.Recipe],
     why_not: dict[str, str],
 ) -> dict[str, str]:
-    # Whether an alias is scaled to bytes shows only in sysfs, so allow for both.
     # Of several ways to one feature, the one whose PMU is here explains best why it is missing.
     absent = {name for name, why in why_not.items() if has_code(why, "no_such_pmu")}
-    names = {event_key(name) + end: name for name in table.events for end in ("", "_bytes")}
+    names = names_by_key(table.events)
     here = {key for key, name in names.items() if name not in absent}
     wished = catalog.recipes(names.keys() | _CLOCKS, table.vendor, quantities)
     wished = wished | catalog.recipes(here | _CLOCKS, table.vendor, quantities)

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from extractors import catalog
 from extractors.counters import events, sysfs
-from extractors.counters.tables import EventTable, Siblings
-from extractors.trace import event_key
+from extractors.counters.tables import EventTable, Siblings, names_by_key
 
 # In traces of released perf lines, an event whose name tells which table was used.
 MARKER = "cpu_model."
@@ -65,8 +64,7 @@ def _used(
     table: EventTable, names: Collection[str], siblings: Siblings, features: list[str]
 ) -> list[str]:
     """Of these events, the ones that the features would be computed from."""
-    # Whether an alias is scaled to bytes shows only on the host, so allow for both.
-    by_key = {event_key(name) + end: name for name in names for end in ("", "_bytes")}
+    by_key = names_by_key(names)
     quantities = table.quantities_with(siblings)
     recipes = catalog.recipes({*by_key, catalog.SECONDS}, table.vendor, quantities)
     keys = (key for feature in features if feature in recipes for key in recipes[feature].events)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from extractors.documents import Model
 from extractors.errors import InputError, choices, quoted
 from extractors.host import Processor
 from extractors.paths import CONFIGS, user_configs
+from extractors.trace import event_key
 
 GENERIC = "generic"
 # What runs on the other thread of each measured core.
@@ -195,3 +197,8 @@ def for_processor(processor: Processor) -> EventTable:
         if table.vendor == processor.vendor and score >= best_score:
             best, best_score = table, score
     return best
+
+
+def names_by_key(names: Iterable[str]) -> dict[str, str]:
+    """Whether an alias is scaled to bytes shows only on the host, so each has both keys."""
+    return {event_key(name) + end: name for name in names for end in ("", "_bytes")}

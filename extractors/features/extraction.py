@@ -111,7 +111,7 @@ def _interval_rows(
     trace: Trace, timelines: dict[str, Floats], whole: Fingerprint
 ) -> list[dict[str, object]]:
     """A doubtful feature is left out, since a row has no room to say so."""
-    sound = [name for name, each in whole.features.items() if name in timelines and not each.flag]
+    sound = [name for name in whole.unmarked if name in timelines]
     columns: dict[str, Floats | Indices] = {"start_s": trace.start, "duration_s": trace.duration}
     if trace.notes.time_is_nominal:
         columns = {"sample": trace.start + 1}

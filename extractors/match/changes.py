@@ -71,11 +71,8 @@ def _pairs(
     for point in before:
         if not (twin := after[0] if is_recording else later.get(_identity(point))):
             continue
-        shared = [
-            name
-            for name, each in point.features.items()
-            if name in twin.features and not (each.flag or twin.features[name].flag)
-        ]
+        theirs = twin.unmarked
+        shared = [name for name in point.unmarked if name in theirs]
         usual = [name for name in model_of(point).judged_by if name in shared][:1]
         if is_recording:
             usual = [name for name in shared if name in point.comparable]

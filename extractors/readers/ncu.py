@@ -123,9 +123,8 @@ def _collect_values(
     indices: Indices, titles: list[tuple[str, str]], values: Floats, into: Collector, source: Source
 ) -> None:
     """One that several sections show is taken once."""
-    known: dict[tuple[str, str], int] = {}
-    codes = np.array([known.setdefault(each, len(known)) for each in titles], np.intp)
-    names, scales = _meanings([*known], into, source)
+    codes, distinct = table.coded(titles)
+    names, scales = _meanings(distinct, into, source)
     names, scales = names[codes], scales[codes]
     wanted = np.flatnonzero((names >= 0) & ~np.isnan(values))
     wanted = wanted[np.unique(indices[wanted] << 32 | names[wanted], return_index=True)[1]]

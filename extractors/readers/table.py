@@ -3,10 +3,10 @@
 import csv
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from extractors.readers.columns import Grid
 from extractors.readers.source import Source, lines_with
 from extractors.trace import Floats, Indices, Mask, event_key
 
+_Item = TypeVar("_Item")
 IsHeader = Callable[[list[str]], bool]
 
 _DELIMITERS = ",;\t"
@@ -190,3 +191,9 @@ def _fit(grid: Grid, lines: Indices, header: Header, least: int | None) -> Mask:
     return np.asarray(
         (grid.widths[lines] >= (least or named)) & ~has_more & ~grid.has_open_quote[lines]
     )
+
+
+def coded(items: Iterable[_Item]) -> tuple[Indices, list[_Item]]:
+    """A code for each item, and the distinct items by code."""
+    known: dict[_Item, int] = {}
+    return np.array([known.setdefault(each, len(known)) for each in items], np.intp), [*known]

@@ -49,8 +49,7 @@ def of_fingerprint(fingerprint: Fingerprint) -> list[str]:
     name = fingerprint.name + (f", over {fingerprint.hosts:,} hosts," if fingerprint.hosts else "")
     if fingerprint.points:
         return [f"{name} holds {plural(len(fingerprint.points), 'benchmark result')}."]
-    sound = {key: each for key, each in fingerprint.features.items() if not each.flag}
-    if not sound:
+    if not (sound := fingerprint.unmarked):
         why = Reason.of(fingerprint.missing.get("ipc", "")).what
         lacks = "no feature that can be trusted" if fingerprint.features else "no features"
         return [f"{name} gives {lacks}.", *([sentence(f"The cause for IPC: {why}")] if why else [])]
@@ -60,7 +59,7 @@ def of_fingerprint(fingerprint: Fingerprint) -> list[str]:
 
 
 def _facts(fingerprint: Fingerprint) -> str:
-    known = {key: each.value for key, each in fingerprint.features.items() if not each.flag}
+    known = {key: each.value for key, each in fingerprint.unmarked.items()}
     repeated = [key for key in _TRAFFIC if key in known][1:]
     told = [key for key in _FACTS if key in known and key not in repeated]
     return listed(

@@ -45,13 +45,10 @@ def _verdict(baseline: str, other: str, found: list[Change]) -> str:
         own = [each for each in found if each.verdict == verdict]
         largest = max(own, key=lambda each: abs(each.step))
         where = f" for {largest.name}" if len({each.name for each in found}) > 1 else ""
-        way = "higher" if largest.step > 0 else "lower"
-        amount = (
-            f"{1 + largest.change:.1f} times"
-            if largest.change >= 1
-            else f"{abs(largest.change):.0%}"
-        )
-        amount += " as high" if largest.change >= 1 else f" {way}"
+        if largest.change >= 1:
+            amount = f"{1 + largest.change:.1f} times as high"
+        else:
+            amount = f"{abs(largest.change):.0%} {'higher' if largest.step > 0 else 'lower'}"
         lead = "The largest change: " if len(own) > 1 else ""
         tally = f"{len(own)} of {plural(len(found), 'figure')}"
         return f"{tally}. {lead}{largest.feature} is {amount}{where}."

@@ -20,7 +20,7 @@ def text_of(fingerprints: Sequence[Fingerprint]) -> str:
             members += [(f"{kind}_", each, labels | {kind: each.name}) for each in own]
         for prefix, member, own_labels in members:
             # A dashboard would show a doubtful value like any other, so it is left out.
-            for name, feature in (item for item in member.features.items() if not item[1].flag):
+            for name, feature in member.unmarked.items():
                 spec = catalog.features()[name]
                 family = families[prefix + name, f"{spec.description} ({spec.unit})"]
                 family[_spelt(own_labels | {"source": feature.source})] = feature.value

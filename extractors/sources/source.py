@@ -42,9 +42,7 @@ class Request:
     alone_on_host: bool = True
     on_cpus: bool = False  # events are opened on every CPU, as for a cgroup, and not on threads
     drop_failed_events: bool = True
-    launches: Wanted = field(
-        default_factory=Wanted
-    )  # a regular expression for a GPU application's kernels
+    launches: Wanted = field(default_factory=Wanted)  # of a GPU application
 
 
 class Schedule(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 import re
 
+from extractors.readers import table
 from extractors.readers.monitors import readings
 from extractors.readers.monitors.readings import Field, Readings
 from extractors.readers.source import Source
@@ -35,7 +36,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
             rows[-1][key] = text
     found = Readings("amd-smi")
     if rows:
-        gpus = found.numbered(*readings.coded(row["gpu"] for row in rows))
+        gpus = found.numbered(*table.coded(row["gpu"] for row in rows))
         samples, firsts = found.samples_of(gpus)
         has_stamps = len(stamps) == len(rows)
         found.stamps = [readings.stamp(stamps[n]) if has_stamps else math.nan for n in firsts]

@@ -12,6 +12,7 @@ from extractors import catalog
 from extractors.caller import argument
 from extractors.errors import abridged
 from extractors.readers import numbers, timeline
+from extractors.readers.table import coded
 from extractors.trace import DETAIL, Floats, Indices, Mask, Series
 from extractors.trace_builder import TraceBuilder
 
@@ -38,11 +39,6 @@ def parsed(texts: Iterable[str], decimal_comma: bool = False) -> Floats:
     decimal_comma = decimal_comma or any(re.fullmatch(r"\d+,\d\d?", text) for text in bare)
     cells = [numbers.cell(text, decimal_comma) for text in bare]
     return np.array(cells, float)[codes]
-
-
-def coded(texts: Iterable[str]) -> tuple[Indices, list[str]]:
-    known: dict[str, int] = {}
-    return np.array([known.setdefault(each, len(known)) for each in texts], np.intp), [*known]
 
 
 def stamp(text: str) -> float:

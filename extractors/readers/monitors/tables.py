@@ -107,7 +107,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
 
 
 def _column_in(cells: list[str], width: int) -> Column:
-    return lambda n: readings.coded(cells[n::width])
+    return lambda n: table.coded(cells[n::width])
 
 
 def _text_rows(source: Source) -> Iterator[tuple[list[str], list[str]]]:
