@@ -156,6 +156,6 @@ def _directions(given: Mapping[str, str]) -> dict[str, Direction]:
     for name, way in given.items():
         if not (direction := known.get(str(way).strip().lower())):
             remedy = choices(str(way), known)
-            raise InputError(f"{argument('worse')}: {quoted(way)} is no direction. {remedy}")
+            raise InputError(f"{argument('worse')}: {quoted(way)} is not a direction. {remedy}")
         found |= dict.fromkeys(feature_names([name], "worse"), direction)
     return found

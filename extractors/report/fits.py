@@ -1,6 +1,7 @@
 """The outcome of a search."""
 
 from extractors import catalog
+from extractors.errors import plural
 from extractors.kernels import regions
 from extractors.reasons import names_by_reason
 from extractors.report.blocks import ABSENT, Table
@@ -19,7 +20,11 @@ def headline(fit: Fit) -> str:
     if not fit.target:
         return f"These are the best settings found {after}.{_against_baseline(fit.baseline)}"
     if fit.converged:
-        but = f" {len(fit.unmeasured)} other features were not fitted." if fit.unmeasured else ""
+        but = (
+            f" It leaves out {plural(len(fit.unmeasured), 'other feature')}."
+            if fit.unmeasured
+            else ""
+        )
         return f"The fit matches {fit.target.name} on every fitted feature, {after}.{but}"
     why = {"unreachable": ", which is out of its reach", "out of budget": " within the budget"}
     errors = {n: abs(each["error"] or 0) for n, each in fit.features.items() if not each["within"]}
@@ -116,7 +121,8 @@ def sensitivity_tables(fit: Fit) -> list[Table]:
             [knob, *(cell(moves.get(n)) for n in shown)] for knob, moves in fit.sensitivity.items()
         ]
         note = (
-            "Each cell is the feature's change in %, when the knob is 1% higher. A dash is unclear."
+            "Each cell is the feature's change in %, when the knob is 1% higher. "
+            "A dash means that the search could not tell."
         )
         tables.append(Table(["Knob", *(f">{name}" for name in shown)], rows, note))
     return tables

@@ -135,7 +135,9 @@ def walks_table(family: dict[tuple[int, int], Fingerprint]) -> Table | None:
         ],
         "Cells are ns per access (timed), for each size of working set."
         + (
-            f" The rest is for {format_size(sizes[-1])}. {_legend(largest, extra)}" if extra else ""
+            f" The other columns are for {format_size(sizes[-1])}. {_legend(largest, extra)}"
+            if extra
+            else ""
         ),
     )
 
