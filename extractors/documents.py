@@ -7,6 +7,7 @@ eight, `1e3` is text) cannot change a value.
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeVar, get_args
@@ -154,6 +155,16 @@ class Document:
             cause = _explained(cause, Model)[1]
         key = ".".join(str(part) for part in location if part != "[key]")
         return InputError(sentence(f"{self.where(location)}: {key + ': ' if key else ''}{cause}"))
+
+
+@contextmanager
+def fault_at(key: str) -> Iterator[None]:
+    """Inside a validator of a mapping: a ValueError is reported at the line of this key."""
+    try:
+        yield
+    except ValueError as error:
+        fault: Any = {"type": "value_error", "loc": (key,), "input": key, "ctx": {"error": error}}
+        raise ValidationError.from_exception_data(key, [fault]) from None
 
 
 def seconds(name: str, given: float | str) -> float:

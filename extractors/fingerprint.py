@@ -3,7 +3,7 @@
 import bisect
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,15 +12,18 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ModelWrapValidatorHandler,
-    ValidationError,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
     model_validator,
     with_config,
 )
 from typing_extensions import NotRequired, TypedDict
 
-from extractors import caller, catalog, documents, files
+from extractors import caller, catalog, curve_rules, documents, files
 from extractors.catalog import Source
+from extractors.conditions import KEYS as CONDITION_KEYS
+from extractors.conditions import Conditions
 from extractors.display import Result
 from extractors.documents import FormatNumber, Model, Number, Positive, Sentence
 from extractors.errors import InputError, choices, nearest, quoted
@@ -164,29 +167,7 @@ class CounterSummary(TypedDict):
     reason: NotRequired[str]
 
 
-class _Provenance(Model):
-    """What readers, recordings and pools add. People may also use these keys for notes."""
-
-    proxy_for: str | None = None
-    locator: str | None = None  # where in its citation a built-in's figures are
-    tool: str | None = None
-    real_time_s: Number | None = None
-    ceilings: dict[str, Number] | None = None  # another tool's peaks, by host feature
-    unread_events: list[str] | None = None
-    counters: CounterSummary | None = None
-    simulator: Literal["builtin", "callgrind"] | None = None
-    caches: dict[Literal["l1i", "l1d", "l2", "llc"], _Size] | None = None  # where it was counted
-    scope: str | None = None
-    exit_status: int | None = None
-    kernel_share: Number | None = None  # of its CPU time, where that was timed natively
-    hosts: int | None = None
-    groups: dict[str, dict[str, Any]] | None = None  # each as to_dict gives it
-    outliers: list[Outlier] | None = None
-    unreadable: dict[str, str] | None = None
-    path: str | None = Field(None, exclude=True)  # where a recording was stored
-
-
-class Fingerprint(Result, _Provenance):
+class Fingerprint(Result, Model):
     """Keys that are not listed here are kept, and ignored."""
 
     model_config = ConfigDict(extra="allow")
@@ -208,36 +189,105 @@ class Fingerprint(Result, _Provenance):
     runs: int | None = None
     intervals: int | None = None
     kernels: int | None = None
+    proxy_for: str | None = None
+    locator: str | None = None  # where in its citation a built-in's figures are
+    tool: str | None = None
+    real_time_s: Number | None = None
+    ceilings: dict[str, Number] | None = None  # another tool's peaks, by host feature
+    unread_events: list[str] | None = None
+    counters: CounterSummary | None = None
+    conditions: Conditions = Field(default_factory=Conditions)
+    # Of a pool.
+    hosts: int | None = None
+    groups: dict[str, dict[str, Any]] | None = None  # each as to_dict gives it
+    outliers: list[Outlier] | None = None
+    unreadable: dict[str, str] | None = None
+
     features: dict[Annotated[str, AfterValidator(feature_name)], Feature]
-    curves: dict[Annotated[str, AfterValidator(str.lower)], Curve] = {}
+    curves: dict[str, Curve] = {}
     missing: dict[str, Sentence] = {}
-    warnings: list[Sentence] = []
     counts: dict[str, int | float] = {}
     parts: dict[str, "Fingerprint"] = {}
     phases: list["Fingerprint"] = []
     points: list["Fingerprint"] = []
+    path: str | None = Field(None, exclude=True)  # where a recording was stored
     divisors: dict[str, float] = Field({}, exclude=True)  # only while traces are being pooled
     interval_rows: list[dict[str, Any]] | None = Field(None, exclude=True)  # only if asked for
     # Of a sweep's point: the knobs that were left to a trial, or to the host's default.
     automatic: list[str] | None = Field(None, exclude=True)
 
-    @model_validator(mode="wrap")
+    @model_validator(mode="before")
     @classmethod
-    def _tidy(cls, data: Any, check: ModelWrapValidatorHandler["Fingerprint"]) -> "Fingerprint":
+    def _tidy(cls, data: Any) -> Any:
         if not isinstance(data, dict):
-            return check(data)
+            return data
         data = {
             key: value for key, value in documents.lower_keys(data).items() if value is not None
         }
-        if isinstance(named := data.get("features"), dict):
-            documents.lower_keys(named)
-        elif "features" not in data and (loose := data.keys() & catalog.features().keys()):
+        if "features" not in data and (loose := data.keys() & catalog.features().keys()):
             raise ValueError(f"indent {min(loose)} and its like under a line `features:`")
-        notes = {key: data.pop(key) for key in list(data) if _is_a_note(key, data[key])}
-        fingerprint = check(data)
-        assert fingerprint.model_extra is not None
-        fingerprint.model_extra.update(notes)
-        return fingerprint
+        with documents.fault_at("conditions"):
+            if not isinstance(data.get("conditions", Conditions()), Conditions):
+                raise ValueError("this name is taken. Write `caches` and its like at the top level")
+        if stated := {key: data.pop(key) for key in CONDITION_KEYS if key in data}:
+            data["conditions"] = Conditions.model_validate(
+                dict(data.get("conditions", {})) | stated
+            )
+        return data
+
+    @field_validator("features", "curves", mode="before")
+    @classmethod
+    def _named_once(cls, given: Any) -> Any:
+        if isinstance(given, dict) and len(
+            {re.sub(r"[\s-]+", "_", key) for key in documents.lower_keys(given)}
+        ) < len(given):
+            raise ValueError("one name is given twice, in two spellings. Remove one")
+        return given
+
+    @field_validator("curves")
+    @classmethod
+    def _possible(cls, given: dict[str, Curve]) -> dict[str, Curve]:
+        curves = {}
+        for key, curve in given.items():
+            with documents.fault_at(key.lower()):
+                name = curve_rules.usual_name(key)
+                points = curve_rules.checked(name, curve.points)
+            curves[name] = curve.model_copy(update={"points": points})
+        return curves
+
+    @model_serializer(mode="wrap")
+    def _flat(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """In a file, the keys of the conditions stand at the top level."""
+        stored: dict[str, Any] = dump(self)
+        flat: dict[str, Any] = stored.pop("conditions", {})
+        return stored | flat
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.conditions.warnings
+
+    @warnings.setter
+    def warnings(self, warnings: list[str]) -> None:
+        self.conditions = self.conditions.but(warnings=warnings)
+
+    @property
+    def simulator(self) -> Literal["builtin", "callgrind"] | None:
+        return self.conditions.simulator
+
+    @property
+    def scope(self) -> str | None:
+        return self.conditions.scope
+
+    @property
+    def exit_status(self) -> int | None:
+        return self.conditions.exit_status
+
+    def share_conditions(self) -> None:
+        """Gives the conditions of a recording to its phases and parts. A pool's have their own."""
+        for part in (*self.phases, *self.parts.values()):
+            if not self.hosts:
+                part.conditions = self.conditions.for_part(part.conditions)
+            part.share_conditions()
 
     @property
     def unmarked(self) -> dict[str, Feature]:
@@ -251,10 +301,8 @@ class Fingerprint(Result, _Provenance):
         return {name: each for name, each in self.unmarked.items() if name not in left_out}
 
     @property
-    def simulated_by(self) -> Literal["builtin", "callgrind"] | None:
-        """One that has simulated features, and does not say, was made with callgrind."""
-        is_simulated = any(each.source == "simulated" for each in self.features.values())
-        return self.simulator or "callgrind" if is_simulated else None
+    def is_simulated(self) -> bool:
+        return any(feature.source == "simulated" for feature in self.features.values())
 
     def with_cores(self, cores: float | None) -> "Fingerprint":
         """Derives `dram_gbps_per_core`, which is what compares hosts of different sizes."""
@@ -282,9 +330,10 @@ class Fingerprint(Result, _Provenance):
             "phases": [phase.to_dict(nested=True) for phase in self.phases],
             "points": [point.to_dict(nested=True) for point in self.points],
         }
-        plain = self.model_dump(exclude_defaults=True, exclude={*built, "warnings", "counts"})
-        plain = dict(sorted(plain.items(), key=lambda item: item[0] in _Provenance.model_fields))
-        lists = {"warnings": self.warnings, "counts": self.counts} | built
+        plain = self.model_dump(exclude_defaults=True, exclude={*built, "conditions", "counts"})
+        plain |= self.conditions.model_dump(exclude_defaults=True)
+        lists = {key: plain.pop(key, None) for key in ("warnings", "warning_codes")}
+        lists |= {"counts": self.counts} | built
         always = {key: lists.pop(key) for key in ("features", "missing")}
         head = {} if nested else {"format": self.format}
         return head | plain | always | {key: value for key, value in lists.items() if value}
@@ -309,17 +358,13 @@ class Fingerprint(Result, _Provenance):
         files.create(Path(path), self.to_yaml(), overwrite)
 
 
-def _is_a_note(key: str, value: object) -> bool:
-    """Whether it is a person's own use of a provenance key, as in `hosts: [web1, web2]`."""
-    if key == "curves":
-        values = value.values() if isinstance(value, dict) else [None]
-        return not all(isinstance(each, dict | list | Curve) for each in values)
-    try:
-        if key in _Provenance.model_fields:
-            _Provenance.model_validate({key: value})
-    except ValidationError:
-        return True
-    return False
+def summed_counts(members: Sequence[Fingerprint]) -> dict[str, int | float]:
+    """Of the events that all of them counted."""
+    return {
+        event: sum(member.counts[event] for member in members)
+        for event in members[0].counts
+        if all(event in member.counts for member in members)
+    }
 
 
 def value_rows(fingerprints: list[Fingerprint]) -> list[dict[str, Any]]:
@@ -336,14 +381,18 @@ def value_rows(fingerprints: list[Fingerprint]) -> list[dict[str, Any]]:
 def from_document(document: documents.Document, default_name: str) -> Fingerprint:
     fingerprint = document.validate(Fingerprint)
     fingerprint.name = fingerprint.name or default_name
-    known = documents.keys_of(Fingerprint)
-    for key in (key for key in fingerprint.model_extra or () if key not in known):
+    known = [
+        *(key for key in documents.keys_of(Fingerprint) if key != "conditions"),
+        *CONDITION_KEYS,
+    ]
+    for key in fingerprint.model_extra or ():
         warning = (
             f"{document.where((key,))}: unknown key {quoted(key)}, which is ignored. "
             f'The nearest known key is "{nearest(key, known, likeness=0)}".'
         )
         fingerprint.warnings = [*dict.fromkeys([*fingerprint.warnings, warning])]
         caller.current().warn(warning)
+    fingerprint.share_conditions()
     for name, feature in fingerprint.features.items():
         spec = catalog.features()[name]
         lowest, highest = feature.target

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from extractors import documents, files
+from extractors.conditions import arch_name
 from extractors.display import Result
 from extractors.documents import FormatNumber, Number, Texts, Written
 from extractors.errors import quoted
@@ -19,7 +20,6 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 FASTEST_DRAM_NS = 45  # a load that is quicker came from a cache
 LEVELS = ("l1", "l2", "llc", "dram")
 _CURVES = ("latency", "bandwidth", "loaded_latency")
-_ARCH_NAMES = {"amd64": "x86_64", "x86-64": "x86_64", "x86": "x86_64", "arm64": "aarch64"}
 _EXPORT_NOTE = """\
 # A perfprint host file. Sizes are in bytes, and may be written as 32MiB.
 # Where there is a `latency` curve, it decides how much each cache holds. To type in other
@@ -58,10 +58,6 @@ def _cache_size(low: int, high: int) -> Any:
     return BeforeValidator(parse)
 
 
-def _arch(name: str) -> str:
-    return _ARCH_NAMES.get(name.lower(), name.lower())
-
-
 def _positive(curve: Curve) -> Curve:
     if not all(1e-3 <= value <= 1e6 and size <= 1e15 for size, value in curve.points):
         raise ValueError("each value must be between 0.001 and 1,000,000. Check the units")
@@ -95,7 +91,7 @@ class HostFigures(Result, Written):
     format: FormatNumber = documents.FORMAT
     name: str = ""
     cpu: str | None = None
-    arch: Annotated[str, AfterValidator(_arch)] | None = None
+    arch: Annotated[str, AfterValidator(arch_name)] | None = None
     price_per_hour: Annotated[float, _quantity(1e-6, 1e6, "dollars")] | None = None
     watts: Annotated[float, _quantity(0.1, 1e6, "W", {"kw": 1000})] | None = None
 

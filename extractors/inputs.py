@@ -8,6 +8,7 @@ from typing import Literal, Protocol, runtime_checkable
 
 from extractors import caller, catalog, documents, files, readers
 from extractors.caller import argument
+from extractors.conditions import failures_among
 from extractors.errors import InputError, choices, quoted
 from extractors.features import builtin, extraction, fleets, recordings, swept_host
 from extractors.features.extraction import Options
@@ -16,7 +17,8 @@ from extractors.features.runs import Run, load_run
 from extractors.fingerprint import Fingerprint, from_document
 from extractors.host import Host
 from extractors.host_figures import HostFigures
-from extractors.store import folder
+from extractors.reasons import Reason
+from extractors.store import folder, upgrades
 from extractors.store.fits import Fit, load_fit
 from extractors.store.fleets import is_fleet
 from extractors.trace import Trace
@@ -49,6 +51,13 @@ class Input:
     def whole(self) -> Fingerprint:
         """As one fingerprint. Several workloads are its points."""
         return self.fingerprint or extraction.of_points(self.name, self.workloads, self.warnings)
+
+    @property
+    def failure(self) -> Reason | None:
+        """Why a run in it failed or was cut short. None if all are whole."""
+        return next(
+            filter(None, (workload.conditions.failure for workload in self.workloads)), None
+        )
 
     @property
     def peaks(self) -> dict[str, float]:
@@ -216,11 +225,12 @@ def _of_result(given: Fingerprint | Run | Fit | HasWorkloads) -> Input:
         case Input():
             return given
         case Fingerprint():
-            return Input(given.name, given.points or [given], given.warnings, fingerprint=given)
+            workloads = _with_failures(given.points, given.warnings) or [given]
+            return Input(given.name, workloads, given.warnings, fingerprint=given)
         case Run(path=path):
             return Input(
                 path.absolute().name,
-                given.points,
+                _with_failures(given.points, given.warnings),
                 given.warnings,
                 path,
                 run=given,
@@ -234,6 +244,16 @@ def _of_result(given: Fingerprint | Run | Fit | HasWorkloads) -> Input:
     return Input(type(given).__name__.lower(), given.workloads)
 
 
+def _with_failures(points: list[Fingerprint], warnings: list[str]) -> list[Fingerprint]:
+    """The points of a sweep that did not finish say so, wherever they are taken."""
+    if not (failures := failures_among(warnings)):
+        return points
+    marked = [point.model_copy() for point in points]
+    for point in marked:
+        point.warnings = [*dict.fromkeys([*failures, *point.warnings])]
+    return marked
+
+
 def _of_path(path: Path, options: Options) -> Input:
     match kind := kind_of(path):
         case "sweep":
@@ -245,7 +265,9 @@ def _of_path(path: Path, options: Options) -> Input:
         case "folder":
             found = _of_folder(path, options)
         case "fingerprint":
-            found = _of_result(from_document(documents.read(path), path.stem))
+            document = documents.read(path)
+            upgrades.apply(upgrades.fingerprint, document.data)
+            found = _of_result(from_document(document, path.stem))
         case _:
             read = recordings.load if kind == "record" else extraction.load
             whole, trace, host = read(path, options)

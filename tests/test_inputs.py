@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-import yaml
 
 import extractors
 from extractors import catalog
@@ -124,13 +123,6 @@ def test_no_key_that_perfprint_writes_is_unknown():
     ):
         assert "unknown key" not in " ".join(extractors.load(STORED / name)[0].warnings)
     assert extractors.load(STORED / "pooled.yaml")[0].hosts == 3
-
-
-def test_a_persons_own_use_of_a_provenance_key_is_kept():
-    Path("typed.yaml").write_text(f"{ipc(1)}\nhosts: [web1, web2]\ncounters: perf")
-    extractors.load("typed.yaml")[0].save("again.yaml")
-    again = yaml.safe_load(Path("again.yaml").read_text())
-    assert (again["hosts"], again["counters"]) == (["web1", "web2"], "perf")
 
 
 @pytest.fixture

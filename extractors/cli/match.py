@@ -91,5 +91,7 @@ def match(
     if against and not (as_json or check or passes):
         terminal.suggest("to fit a proxy that does match", "tune", "--target", against[0])
     if check and not passes:
-        terminal.note("Check failed: a feature is out of tolerance or missing.", "red")
+        failures = (why for each in best for why in each.failures)
+        why = next(failures, "a feature is out of tolerance or missing.")
+        terminal.note(f"Check failed: {why}", "red")
         raise typer.Exit(1)

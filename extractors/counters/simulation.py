@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from extractors.conditions import Conditions, measured_caches
 from extractors.documents import Stored
 from extractors.units import format_size
 
@@ -26,6 +27,11 @@ class Geometry(Stored, frozen=True):
     l2: CacheShape
     llc: CacheShape
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        """In bytes, by level."""
+        return {level: shape.bytes for level, shape in self}
+
     def __str__(self) -> str:
         return f"L1I {self.l1i}, L1D {self.l1d}, L2 {self.l2}, LLC {self.llc}"
 
@@ -43,6 +49,11 @@ class Simulation(Stored):
     @property
     def name(self) -> Simulator:
         return self.simulator or "callgrind"
+
+    def conditions(self) -> Conditions:
+        return Conditions().but(
+            simulator=self.name, caches=measured_caches(self.geometry.sizes.items())
+        )
 
     def meanings(self) -> dict[str, str]:
         """By event key, for each event that it counts."""

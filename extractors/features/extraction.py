@@ -10,6 +10,7 @@ import numpy as np
 
 from extractors import catalog
 from extractors.caller import argument
+from extractors.conditions import Conditions, measured_caches
 from extractors.errors import InputError, choices, quoted
 from extractors.features import phases, plausibility, summary
 from extractors.features.reduce import reduce
@@ -23,6 +24,7 @@ SCOPES = (
 )
 POINTS = ("run", "region", "kernel")
 _KERNELS_UNASKED = 64
+_ARCH_OF_VENDOR = {"intel": "x86_64", "amd": "x86_64", "arm": "aarch64"}
 
 
 @dataclass(frozen=True)
@@ -100,9 +102,13 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
         whole.phases = _phases(trace, phases.find(trace, reduction.timelines), options)
     if options.keeps_intervals and notes.has_timeline:
         whole.interval_rows = _interval_rows(trace, reduction.timelines, whole)
-    whole.warnings = notes.warnings + whole.warnings
+    whole.conditions = whole.conditions.but(
+        caches=measured_caches(notes.caches.items()),
+        arch=_ARCH_OF_VENDOR.get(notes.vendor) if notes.device == "cpu" else None,
+        warnings=notes.warnings + whole.warnings,
+    )
+    whole.share_conditions()
     whole.tool, whole.ceilings = notes.tool, notes.ceilings or None
-    whole.caches = notes.caches or None
     whole.unread_events = notes.unread_events or None
     return whole
 
@@ -142,7 +148,13 @@ def of_points(name: str, points: list[Fingerprint], warnings: list[str]) -> Fing
     missing = dict.fromkeys(
         catalog.expected_features(), "this is a sweep, and each point has its own"
     )
-    return Fingerprint(name=name, features={}, missing=missing, points=points, warnings=warnings)
+    return Fingerprint(
+        name=name,
+        features={},
+        missing=missing,
+        points=points,
+        conditions=Conditions(warnings=warnings),
+    )
 
 
 def _trimmed(trace: Trace, name: str, options: Options) -> Trace:

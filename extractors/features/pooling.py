@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from extractors import catalog
+from extractors.conditions import Conditions, merge
 from extractors.errors import InputError
 from extractors.features import curves
-from extractors.fingerprint import Feature, Fingerprint
+from extractors.fingerprint import Feature, Fingerprint, summed_counts
 
 
 def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:
@@ -22,6 +23,7 @@ def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:
     pooled = Fingerprint(
         name=name, features={}, device=members[0].device, hardware=", ".join(hardware)
     )
+    pooled.conditions = merged_conditions(members)
     if len(hardware) > 1:
         pooled.warnings.append(f"The traces come from different hardware: {pooled.hardware}.")
     for feature in catalog.features():
@@ -32,14 +34,21 @@ def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:
             reasons = Counter(each.missing.get(feature, "not in the traces") for each in members)
             pooled.missing[feature] = reasons.most_common(1)[0][0]
     pooled.curves = curves.pooled(members)
-    if len(simulators := {each.simulator for each in members}) == 1:
-        (pooled.simulator,) = simulators
+    pooled.counts = summed_counts(members)
+    if all(member.runs for member in members):
+        pooled.runs = sum(member.runs or 0 for member in members)
     if all(each.duration_s for each in members):
         pooled.duration_s = math.fsum(each.duration_s or 0 for each in members)
     if pooled.duration_s and all(each.cores for each in members):
         busy = math.fsum((each.cores or 0) * (each.duration_s or 0) for each in members)
         pooled.cores = busy / pooled.duration_s
     return pooled
+
+
+def merged_conditions(members: Sequence[Fingerprint]) -> Conditions:
+    busy = [(member.cores or 0) * (member.duration_s or 0) for member in members]
+    named = [(member.name, member.conditions) for member in members]
+    return merge(named, busy if all(busy) else ())
 
 
 def definitions_differ(name: str, definitions: Iterable[str]) -> bool:
@@ -59,6 +68,7 @@ def _pooled(name: str, members: list[Fingerprint], out_of: int, into: Fingerprin
         weights = np.ones(len(members))
     if len(members) < out_of:
         into.warnings.append(f"{name} rests on {len(members):,} of the {out_of:,} traces.")
+    into.divisors[name] = math.fsum(member.divisors.get(name, 0) for member in members)
     low, median, high = np.percentile(values, [5, 50, 95]).tolist()
     return features[0].model_copy(
         update={

@@ -67,12 +67,6 @@ class Population:
         if len(members := self.members) == 1:
             return members[0].model_copy(update={"unreadable": dict(unreadable) or None})
         whole = pooling.pool(members, f"{len(members):,} traces")
-        warned = [f"{each.name}: {warning}" for each in members for warning in each.warnings]
-        whole.warnings += warned[:MEMBERS_KEPT]
-        if len(warned) > MEMBERS_KEPT:
-            whole.warnings.append(
-                f"{len(warned) - MEMBERS_KEPT:,} more warnings: extract each by itself."
-            )
         whole.parts = {each.name: each for each in members if len(members) <= MEMBERS_KEPT}
         whole.groups = {
             each.name: each.to_dict(nested=True) | {"hosts": len(self.groups[each.name])}

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from extractors import catalog
+from extractors.conditions import COMMAND_FAILED, RECORDER_KILLED, Conditions, measured_caches
 from extractors.errors import InputError
 from extractors.features import corrections, extraction, plausibility, summary
 from extractors.features.extraction import Extracted, Options
@@ -24,20 +25,29 @@ def load(path: Path, options: Options) -> Extracted:
     whole = extraction.from_trace(trace, manifest.name, options)
     if not options.trims:
         _add_figures_of_the_whole(whole, trace, manifest, recording)
-    simulation = manifest.counters.simulation
     for each in (whole, *whole.phases):
         each.missing = manifest.counters.explain(each.missing)
-        each.simulator = simulation.simulator if simulation else None
     if recording.native and "ipc" in whole.missing:
         whole.missing["ipc"] = "the native run was too short to time. Give it more work"
     if recording.working_set:
         whole.curves["working_set_bytes"] = Curve(source="counted", points=recording.working_set)
-    if manifest.counters.source == "pmu" and not manifest.host.caches_assumed:
-        sizes = manifest.host.capacities([manifest.host.cpus[0].id])
-        whole.caches = {"l1d": sizes[1], "l2": sizes[2], "llc": sizes[max(sizes)]}
     whole.counters = manifest.counters.summary()
-    whole.scope, whole.exit_status = recording.target, recording.exit_status
+    whole.conditions = _conditions(whole.conditions, manifest, recording)
+    whole.share_conditions()
     return Extracted(whole, trace, manifest.host)
+
+
+def _conditions(of_trace: Conditions, manifest: Manifest, recording: Recording) -> Conditions:
+    """With what only the manifest knows."""
+    host, known = manifest.host, of_trace
+    if simulation := manifest.counters.simulation:
+        known = known.but(simulator=simulation.name, caches=simulation.conditions().caches)
+    elif manifest.counters.source == "pmu" and not host.caches_assumed:
+        sizes = host.capacities([host.cpus[0].id])
+        by_level = {"l1d": sizes[1], "l2": sizes[2], "llc": sizes[max(sizes)]}
+        known = known.but(caches=measured_caches(by_level.items()))
+    arch = None if recording.kernels else host.arch
+    return known.but(arch=arch, scope=recording.target, exit_status=recording.exit_status)
 
 
 def _add_figures_of_the_whole(
@@ -72,7 +82,7 @@ def _add_figures_of_the_whole(
         whole.duration_s, whole.cores = native.seconds, fuller.cores
     if native and native.user_seconds >= SHORTEST_TIMED_SECONDS:
         busy = native.user_seconds + native.system_seconds
-        whole.kernel_share = round(native.system_seconds / busy, 3)
+        whole.conditions = whole.conditions.but(kernel_share=round(native.system_seconds / busy, 3))
 
 
 def _read(path: Path, manifest: Manifest, recording: Recording) -> Trace:
@@ -95,7 +105,7 @@ def _read(path: Path, manifest: Manifest, recording: Recording) -> Trace:
     notes.warnings += manifest.warnings
     if recording.failure:
         failed = f"The command failed: {recording.failure}. The counts are of its run until then."
-        notes.warn(Reason("command_failed", failed))
+        notes.warn(Reason(COMMAND_FAILED, failed))
     if not manifest.complete:
-        notes.warn("The recorder was killed. What it had written is here.")
+        notes.warn(Reason(RECORDER_KILLED, "The recorder was killed. What it had written is here."))
     return plausibility.screened(corrections.without_silent(trace, manifest.counters.silent))

@@ -6,11 +6,13 @@ from typing import Any
 
 from extractors import catalog, documents
 from extractors.caller import argument, call
+from extractors.conditions import COMMAND_FAILED, INTERRUPTED
 from extractors.display import Result
 from extractors.features import hierarchy, swept_device, swept_points
 from extractors.features.hierarchy import Hierarchy, Timing
 from extractors.fingerprint import Feature, Fingerprint, value_rows
 from extractors.kernels.registry import model_of
+from extractors.reasons import Reason
 from extractors.store import folder as store
 from extractors.store.manifest import Manifest
 from extractors.units import format_size
@@ -132,12 +134,15 @@ def _add_utilization(points: list[Fingerprint], manifest: Manifest, levels: Hier
 
 def _why_unfinished(manifest: Manifest, begun: int, path: Path) -> str:
     if manifest.failure:
-        return f"Only {begun} of {len(manifest.points)} points ran. {manifest.failure}"
+        return Reason(
+            COMMAND_FAILED, f"Only {begun} of {len(manifest.points)} points ran. {manifest.failure}"
+        )
     if manifest.complete:
         return ""
-    return (
+    return Reason(
+        INTERRUPTED,
         f"The run was interrupted, with {begun} of {len(manifest.points)} points begun. "
-        f"Continue it: {call('run_sweep', resume=True, output=str(path))}"
+        f"Continue it: {call('run_sweep', resume=True, output=str(path))}",
     )
 
 

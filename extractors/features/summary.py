@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from extractors import catalog
+from extractors.conditions import Conditions
 from extractors.features import curves
 from extractors.features.reduce import Reduction, reduce
 from extractors.fingerprint import Fingerprint
@@ -45,7 +46,7 @@ def describe(trace: Trace, reduction: Reduction, name: str) -> Fingerprint:
         features=reduction.features,
         curves=curves.of_trace(trace),
         missing=reduction.missing,
-        warnings=reduction.warnings,
+        conditions=Conditions(warnings=reduction.warnings),
         divisors=reduction.divisors,
     )
 

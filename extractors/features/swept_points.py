@@ -114,6 +114,7 @@ def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[
     by_point = kept.by_point() if has_curves else {}
     simulation, found = manifest.counters.simulation, []
     blank = Fingerprint(hardware=manifest.host.processor.name, features={})
+    simulated = simulation.conditions() if simulation else blank.conditions
     reductions = _reductions(slices, kept, manifest, models)
     if slices.at_most:
         highest = _reductions(slices, slices.at_most, manifest, models)
@@ -128,13 +129,14 @@ def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[
             "cores": None if manifest.host.device else float(point.threads),
             "device": point.device,
             "automatic": list(point.automatic),
-            "simulator": simulation.simulator if simulation and is_simulated else None,
             "features": reduction.features,
             "curves": curves.of_trace(by_point[str(index)]) if has_curves else {},
             "missing": _explained(reduction.missing, point, manifest, models.get(index)),
-            "warnings": reduction.warnings
-            + _doubts(slices.causes[index], spreads[index], manifest)
-            + [_POWER_CAPPED] * is_capped[index],
+            "conditions": (simulated if is_simulated else blank.conditions).but(
+                warnings=reduction.warnings
+                + _doubts(slices.causes[index], spreads[index], manifest)
+                + [_POWER_CAPPED] * is_capped[index]
+            ),
         }
         own |= {"counts": {}, "parts": {}, "phases": [], "points": [], "divisors": {}}
         found.append(blank.model_copy(update=own))  # validating takes longer than all else here

@@ -3,6 +3,7 @@
 from typing import Any
 
 from extractors import documents
+from extractors.conditions import Conditions
 from extractors.fingerprint import Feature, Fingerprint
 from extractors.graph.costs import ASSUMPTION, Cost, Costing
 from extractors.graph.explorer import node_id
@@ -49,7 +50,7 @@ def fingerprint(costing: Costing) -> Fingerprint:
             for name, (value, definition) in found.items()
         },
         missing=missing | dict.fromkeys(("ipc", "llc_mpki", "llc_miss_ratio"), _NEEDS_A_RUN),
-        warnings=costing.warnings,
+        conditions=Conditions(warnings=costing.warnings),
         counts={"flops": costing.flops, "bytes": costing.bytes, "floor_seconds": seconds},
     ).with_cores(None if ceilings.host.device else ceilings.threads)
 

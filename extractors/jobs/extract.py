@@ -137,7 +137,7 @@ def _reduce(
             results.append(str(error))
             continue
         if rows_only:
-            found.counts, found.parts, found.phases = {}, {}, []
+            found.parts, found.phases = {}, []
         results.append(found)
     return results
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from extractors import catalog
 from extractors.errors import InputError
+from extractors.features.pooling import merged_conditions
 from extractors.fingerprint import Feature, Fingerprint
 from extractors.match import distance, pair
 from extractors.match.pair import Match
@@ -117,7 +118,7 @@ def nearest(
     blend = Fingerprint(
         name="the blend", features=features, missing=dict.fromkeys(wanted.keys() - features, why)
     )
-    blend.simulator = used[0].simulator
+    blend.conditions = merged_conditions(used)
     blend.cores = (
         None if any(pair.sizes_differ(each, used[0]) for each in members) else used[0].cores
     )

@@ -40,12 +40,22 @@ class Match(Result):
         return self.coverage < 0.5
 
     @property
+    def failures(self) -> list[str]:
+        """Of each side whose run failed or was cut short, why."""
+        return [
+            Reason(failure.code, f"The {role}, {side.name}, is not a whole run. {failure}")
+            for role, side in (("subject", self.subject), ("reference", self.reference))
+            if (failure := side.conditions.failure)
+        ]
+
+    @property
     def passes(self) -> bool:
-        return not self.missing and all(gap.within for gap in self.features.values())
+        is_within = all(gap.within for gap in self.features.values())
+        return is_within and not self.missing and not self.failures
 
     @property
     def warnings(self) -> list[str]:
-        found = []
+        found = self.failures
         if self.partial:
             found.append(f"A partial match: it rests on {', '.join(self.features)} alone.")
         return found + _scope_warnings(self) + _provenance_warnings(self)
@@ -234,9 +244,9 @@ def _provenance_warnings(match: Match) -> list[str]:
     if subject.hardware and reference.hardware and subject.hardware != reference.hardware:
         said = f"The subject's is {subject.hardware}, and the reference's is {reference.hardware}."
         found.append(Reason(ASIDE, f"The hardware differs. {said}"))
-    if len({subject.simulated_by, reference.simulated_by} - {None}) > 1:
+    if len({subject.simulator, reference.simulator} - {None}) > 1:
         found.append(
-            f"The simulators differ: {subject.simulated_by}, against {reference.simulated_by}. "
+            f"The simulators differ: {subject.simulator}, against {reference.simulator}. "
             f"Their branch and cache models do too. Give both one {argument('simulator')}."
         )
     if "llc_mpki" in match.features and (

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
-from pydantic import ValidationError
 
+from extractors.conditions import CACHES_DIFFER
 from extractors.counters.simulation import LINE, TLB_ENTRIES, Geometry
+from extractors.errors import InputError
 from extractors.fingerprint import Curve, Fingerprint
 from extractors.match import pair
 from extractors.units import format_size
@@ -48,16 +48,6 @@ class Profile:
         return next(level, 0)
 
 
-def caches_of(target: Fingerprint) -> dict[str, float]:
-    """By level, the sizes at which its miss rates hold, where it says."""
-    summary: Mapping[str, object] = target.counters or {}
-    if not target.caches and isinstance(simulation := summary.get("simulation"), dict):
-        with suppress(ValidationError):  # a person may have edited it
-            geometry = Geometry.model_validate(simulation.get("geometry"))
-            return {level: shape.bytes for level, shape in geometry}
-    return {str(level): size for level, size in (target.caches or {}).items()}
-
-
 def working_set_of(targets: Sequence[Fingerprint]) -> float:
     curves = (
         each.curves["working_set_bytes"] for each in targets if "working_set_bytes" in each.curves
@@ -79,18 +69,19 @@ def of_targets(targets: Sequence[Fingerprint], wanted: Sequence[str], caches: Ge
     """The first target is the one whose features are fitted. The others add to its curve."""
     first, profile = targets[0], Profile()
     values = {name: each.value for name, each in first.comparable.items() if name in wanted}
-    sizes = {level: shape.bytes for level, shape in caches} | caches_of(first)
+    sizes = caches.sizes | first.conditions.caches
     measured = next((each for each in targets if "llc_mpki" in each.curves), None)
     if measured:
         _from_curves(profile, measured.curves)
     else:
+        _check_is_for_one_cache(first)
         points = [_point_of(first, values, sizes, profile)]
         for other in targets[1:]:
-            if "llc" in (own := caches_of(other)):
+            if "llc" in (own := other.conditions.caches):
                 theirs = {name: each.value for name, each in other.comparable.items()}
                 points.append(_point_of(other, theirs, sizes | own, Profile()))
         _from_points(profile, points, values, sizes, working_set_of(targets))
-        if not caches_of(first) and profile.known:
+        if "llc" not in first.conditions.caches and profile.known:
             profile.assumptions.append(
                 "The workload does not give its cache sizes, "
                 f"so its misses are taken to be for {caches}. "
@@ -107,6 +98,16 @@ def of_targets(targets: Sequence[Fingerprint], wanted: Sequence[str], caches: Ge
         elif name in values:
             profile.curves[name] = _sampled(name, {size: values[name]}, slope)
     return profile
+
+
+def _check_is_for_one_cache(target: Fingerprint) -> None:
+    """A mean of miss rates at several sizes is a point on no curve."""
+    known = target.conditions
+    if known.has_warning(CACHES_DIFFER) and not {"l2", "llc"} <= known.caches.keys():
+        raise InputError(
+            f"{target.name} pools runs that had different caches, so its miss rates hold for no "
+            "one size. Pool only the runs of one type of host."
+        )
 
 
 def _take(profile: Profile, name: str, curve: Curve) -> None:

@@ -6,7 +6,7 @@ from extractors.errors import abridged
 from extractors.fingerprint import Fingerprint
 from extractors.host_figures import HostFigures
 from extractors.predict.result import Prediction
-from extractors.reasons import has_code
+from extractors.reasons import ASIDE, has_code
 
 _MUCH = 0.2  # of the time
 _SEVERAL_CPUS = 1.5
@@ -14,8 +14,10 @@ _NAMED = 3
 
 
 def about_workload(workload: Fingerprint) -> list[str]:
-    found = [each for each in workload.warnings if has_code(each, "command_failed")]
-    if (share := workload.kernel_share or 0) >= _MUCH:
+    """All that the recording warned of, since the prediction rests on the same figures."""
+    warned = (warning for warning in workload.warnings if not has_code(warning, ASIDE))
+    found: list[str] = [*dict.fromkeys(filter(None, [workload.conditions.failure, *warned]))]
+    if (share := workload.conditions.kernel_share or 0) >= _MUCH:
         found.append(
             f"The workload spends {share:.0%} of its CPU time in the kernel. "
             "The prediction covers only its own code."

@@ -48,7 +48,9 @@ def predict(
         found.append(question.answer(what_if.changed(machines[0], wanted), wanted))
     warnings = [
         *cautions.about_workload(workload.fingerprint),
-        *cautions.about_instruction_sets(hosts, given.host.arch if given.host else None),
+        *cautions.about_instruction_sets(
+            hosts, given.host.arch if given.host else workload.fingerprint.conditions.arch
+        ),
         *workload.assumptions,
         *cautions.about_hosts(found),
     ]
@@ -64,7 +66,7 @@ def _with_its_own_ipc(workload: Demands, machines: list[Machine]) -> Demands:
     machine = next((each for each in machines if each.figures.cpu == own.hardware), None)
     if machine:
         where = f"on {machine.figures.name}, which has the CPU that it was recorded on"
-    elif own.simulated_by:  # its misses are not those of the host that timed it
+    elif own.is_simulated:  # its misses are not those of the host that timed it
         return workload
     else:
         sizes = {f"{level}_size": round(workload.counted_with[level]) for level in ("l2", "llc")}

@@ -69,7 +69,7 @@ def workload_of(fingerprint: Fingerprint) -> Demands:
             f"needs. Add llc_mpki to it, or record it: {call('record_run', counters='simulate')}"
         )
     known = profile.of_targets([fingerprint], list(features), _USUAL_CACHES)
-    sizes = {level: shape.bytes for level, shape in _USUAL_CACHES} | profile.caches_of(fingerprint)
+    sizes: dict[str, float] = {**_USUAL_CACHES.sizes, **fingerprint.conditions.caches}
     assumptions = list(known.assumptions)
     misses, demand = _from_the_l1(known, sizes["l1d"])
     stalls = _stalls(fingerprint, misses, demand, sizes, assumptions)

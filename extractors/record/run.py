@@ -1,9 +1,12 @@
 """A recording from its target to a finished run folder."""
 
+import math
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from extractors import host as hosts
+from extractors.conditions import INTERRUPTED, TIME_LIMIT
+from extractors.reasons import ASIDE, Reason
 from extractors.sources import choose
 from extractors.sources.source import Request, Schedule
 from extractors.sources.targets import Target
@@ -48,7 +51,7 @@ def record(
             manifest,
             lambda: cleanup.enter_context(closing(RunWriter(path, manifest))),
         )
-        _note_ending(target, manifest, recording)
+        _note_ending(target, schedule, manifest, recording)
         is_whole = recording.ending == "ended" or not target.is_driven
         if is_whole and recording.ending != "interrupted" and not recording.failure:
             recording.requests = requests
@@ -58,12 +61,17 @@ def record(
     return recording
 
 
-def _note_ending(target: Target, manifest: Manifest, recording: Recording) -> None:
+def _note_ending(
+    target: Target, schedule: Schedule, manifest: Manifest, recording: Recording
+) -> None:
     recording.exit_status, recording.working_set = target.exit_status, [*target.working_set]
     recording.failure = recording.failure or target.failure()
     if recording.ending == "interrupted":
-        manifest.warnings.append(
-            "The recording was interrupted. What was counted until then is kept."
-        )
+        # With no command, load or time limit, Ctrl-C is how a recording is meant to end.
+        has_an_end = target.command or target.is_driven or schedule.duration < math.inf
+        said = "The recording was interrupted. What was counted until then is kept."
+        manifest.warnings.append(Reason(INTERRUPTED if has_an_end else ASIDE, said))
     elif remark := target.remark(recording.ending):
-        manifest.warnings.append(remark)
+        # Work that has no end of its own is meant to be stopped by the clock.
+        stopped = TIME_LIMIT if target.is_driven else ASIDE
+        manifest.warnings.append(Reason(stopped if recording.ending == "time" else "", remark))

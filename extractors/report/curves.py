@@ -93,7 +93,7 @@ def _target_and_proxy(
         if key in target.curves:
             series[f"Target: {label[0].lower()}{label[1:]}"] = target.curves[key].points
         elif key in target.comparable and chart.caches == "data":
-            size = (target.caches or {}).get("llc", llc_bytes)
+            size = target.conditions.caches.get("llc", llc_bytes)
             series[f"Target: {key}"] = [(size, target.features[key].value)]
         if key in own:
             series[f"Proxy: {label[0].lower()}{label[1:]}"] = own[key].points

@@ -16,7 +16,7 @@ from extractors.errors import InputError
 from extractors.fingerprint import Curve, Feature, Fingerprint, Params
 from extractors.host import Host
 from extractors.kernels.user import UserKernel
-from extractors.store import folder
+from extractors.store import folder, upgrades
 from extractors.store.folder import LOG
 from extractors.units import format_size
 
@@ -125,7 +125,7 @@ class Fit(Result, Stored):
 
     @property
     def simulator(self) -> Simulator | None:
-        return self.fingerprint.simulated_by if self.is_simulated else None
+        return self.fingerprint.simulator if self.is_simulated else None
 
     def checked_sizes(self) -> str:
         if not self.checked_llc_bytes:
@@ -162,7 +162,7 @@ def load_fit(path: Path | str | Fit) -> Fit:
     if not manifest.complete:
         again = call("tune_to", resume=True, output=str(path))
         raise InputError(f"{path}: the search did not finish. Continue it with: {again}")
-    fit = folder.read_json(path / folder.FEATURES, Fit)
+    fit = folder.read_json(path / folder.FEATURES, Fit, upgrades.fit)
     fit.path, fit.host, fit.user_kernel = path, manifest.host, manifest.user_kernels.get(fit.kernel)
     return fit
 

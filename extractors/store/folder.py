@@ -115,8 +115,7 @@ def read_json(
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: damaged: {error}. Restore it from a copy.") from None
     if upgrade:
-        with suppress(LookupError, TypeError, ValueError, AttributeError):  # the model names it
-            upgrade(data)
+        upgrades.apply(upgrade, data)
     return documents.Document(str(path), data).validate(model)
 
 

@@ -13,6 +13,7 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from extractors import caller, documents
+from extractors.conditions import CodedWarnings
 from extractors.counters.plan import CounterPlan
 from extractors.documents import FormatNumber, Stored
 from extractors.errors import quoted
@@ -119,7 +120,7 @@ def _now() -> str:
     return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
 
 
-class Manifest(Stored):
+class Manifest(CodedWarnings, Stored):
     format: FormatNumber = documents.FORMAT
     kind: RunKind = "sweep"
     name: str
@@ -142,7 +143,6 @@ class Manifest(Stored):
     trials: list[Trial] = []
     provenance: str = ""  # of a replay: what its fit rests on
     failure: str = ""  # of a kernel, which stopped the sweep
-    warnings: list[str] = []
 
     @property
     def user_kernels(self) -> dict[str, UserKernel]:

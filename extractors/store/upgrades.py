@@ -3,17 +3,104 @@
 Their sentences are fixed for good, so this is the one place that may read meaning into words.
 """
 
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from extractors.counters.simulation import Simulation
+from extractors import conditions
+from extractors.counters.simulation import Geometry, Simulation
+from extractors.fingerprint import Fingerprint, summed_counts
 
 Json = dict[str, Any]
 
 _LEFT_TO_TRIAL_OR_HOST = ("streams", "prefetch", "block", "blocks", "tile_columns", "block_columns")
+# A pool put a member's name before each of its warnings.
+_FAILURE_WORDS = {
+    conditions.COMMAND_FAILED: r"(^|: )(The command failed: |Only \d+ of \d+ points ran\. )",
+    conditions.RECORDER_KILLED: r"(^|: )The recorder was killed\.",
+    conditions.INTERRUPTED: r"(^|: )The (recording|run) was interrupted[.,]",
+    conditions.TIME_LIMIT: r"(^|: )The (command|load) was stopped when \S+ had passed\.",
+}
+_NOT_A_COMMAND = re.compile(r"every CPU|cgroup .*|process \d+ \(.*\)", re.S)
+_ARCH_WORDS = {"x86_64": r"AMD|EPYC|Intel|Xeon", "aarch64": r"Neoverse|Graviton|Ampere|Cortex"}
+
+
+def apply(upgrade: Callable[[Any], None], stored: Any) -> None:
+    """What is too damaged to upgrade is left for its model, which names the fault."""
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        upgrade(stored)
+
+
+def fingerprint(stored: Json) -> None:
+    if "missing" not in stored:  # which is always saved, so this one was typed
+        return
+    is_coded = "warning_codes" in stored
+    _code_failures(stored, stored.get("scope"))
+    members = stored.get("parts", {}) if stored.get("hosts") else {}
+    for each in (*members.values(), *stored.get("points", ())):
+        fingerprint(each)
+    if members and not is_coded:
+        _merge_members(stored)
+    if "tool" in stored and "device" not in stored:
+        for arch, words in _ARCH_WORDS.items():
+            if re.search(words, stored.get("hardware", "")):
+                stored.setdefault("arch", arch)
+    # A typed feature has no definition, and a pool of two simulators has a coded warning.
+    if conditions.UNLIKE_MEMBERS not in stored.get("warning_codes", ()) and any(
+        feature["source"] == "simulated" and feature["definition"]
+        for feature in stored["features"].values()
+    ):
+        stored["simulator"] = stored.get("simulator") or "callgrind"
+    if simulation := (stored.get("counters") or {}).get("simulation"):
+        sizes = Geometry.model_validate(simulation["geometry"]).sizes
+        stored["caches"] = stored.get("caches") or conditions.measured_caches(sizes.items())
+
+
+def _merge_members(pool: Json) -> None:
+    """A pool kept its members' conditions and counts only in its parts."""
+    members = [Fingerprint.model_validate(part) for part in pool["parts"].values()]
+    facts = [(member.name, member.conditions.but(warnings=[])) for member in members]
+    merged = conditions.merge(facts).model_dump(exclude_defaults=True)
+    codes = merged.get("warning_codes", {}) | pool.get("warning_codes", {})
+    pool |= merged | {"counts": summed_counts(members)} | pool | {"warning_codes": codes}
+
+
+def _code_failures(stored: Json, recorded: str | None) -> None:
+    """Warnings were stored as words alone."""
+    if "warning_codes" in stored:
+        return
+    # Ctrl-C is the usual end of a recording that started no command.
+    is_open_ended = isinstance(recorded, str) and _NOT_A_COMMAND.fullmatch(recorded)
+    for code, words in _FAILURE_WORDS.items():
+        said = [warning for warning in stored.get("warnings", ()) if re.search(words, warning)]
+        if said and not (code == conditions.INTERRUPTED and is_open_ended):
+            stored.setdefault("warning_codes", {})[code] = said
+
+
+def _target(stored: Json) -> None:
+    """A value that was wrong for its key was kept as a note, and had no effect on the fit."""
+    for key in [key for key in stored if key != "features"]:
+        try:
+            Fingerprint.model_validate({"features": {}, key: stored[key]})
+        except ValueError:
+            stored[f"{key}_note"] = stored.pop(key)
+    fingerprint(stored)
+
+
+def fit(stored: Json) -> None:
+    fingerprint(stored["fingerprint"])
+    if stored.get("target"):
+        _target(stored["target"])
 
 
 def manifest(stored: Json) -> None:
     plan = stored["counters"]
+    _code_failures(stored, (stored.get("recording") or {}).get("target"))
+    if stored.get("kind") == "tune":
+        problem = stored["config"]
+        for target in filter(None, [problem.get("target"), *problem.get("other_targets", ())]):
+            _target(target)
     if stored.get("kind") == "tune" and "simulator" not in stored["config"]:
         stored["config"]["simulator"] = "callgrind"
         if simulation := plan.get("simulation"):  # it was this host's, and is now the target's

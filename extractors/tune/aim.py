@@ -53,7 +53,7 @@ class Aim:
         """Unless told otherwise, it simulates as the target was simulated."""
         problem = self._problem
         settings = {name: getattr(problem, name) for name in Settings.model_fields}
-        if self.target and self.target.simulated_by == "callgrind":
+        if self.target and self.target.simulator == "callgrind":
             settings["simulator"] = problem.simulator or "callgrind"
         settings["llc_size"] = problem.llc_size or choice.llc_of(self.target)
         return choose.choose(Request(Settings(**settings | changes)), self._host)

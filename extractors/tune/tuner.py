@@ -6,6 +6,7 @@ from pathlib import Path
 
 from extractors import catalog
 from extractors.caller import Progress, argument, call, note
+from extractors.conditions import Conditions
 from extractors.errors import HostError, InputError
 from extractors.fingerprint import Fingerprint
 from extractors.harness import build
@@ -121,7 +122,7 @@ class Tuner:
         assert target and simulation
         caches = simulation.geometry
         curves = profile.of_targets([target, *problem.other_targets], self._aim.wanted, caches)
-        choice.move_to(caches, self.goal.targets, profile.caches_of(target), curves)
+        choice.move_to(caches, self.goal.targets, target.conditions.caches, curves)
         return Cloning(self.goal, curves, target, caches, self._host)
 
     def run(self, output: str | Path | None, progress: Progress, resume: bool = False) -> Fit:
@@ -241,7 +242,7 @@ class Tuner:
                 features=known,
                 curves=final.curves,
                 missing=final.missing,
-                simulator=simulation.simulator if simulation else None,
+                conditions=simulation.conditions() if simulation else Conditions(),
             ),
             warnings=self._warnings(finder, final),
         )

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from extractors.conditions import Conditions
 from perfprint import Fingerprint, InputError, load_host, predict_speeds
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -225,7 +226,11 @@ def test_an_answer_that_would_be_a_guess_is_missing():
     ("own", "other", "warning"),
     [
         ({}, {"arch": "ARM64"}, "The instruction sets differ (x86_64: base; aarch64: other)"),
-        ({"kernel_share": 0.4}, {}, "spends 40% of its CPU time in the kernel"),
+        (
+            {"conditions": Conditions(kernel_share=0.4)},
+            {},
+            "spends 40% of its CPU time in the kernel",
+        ),
         ({"cores": 0.3}, {}, "is waiting for 70% of the time"),
     ],
 )

@@ -6,7 +6,7 @@ from extractors import catalog
 from extractors.counters.plan import CounterPlan
 from extractors.counters.simulation import LARGEST_LLC, SMALLEST_LLC, Geometry
 from extractors.fingerprint import Feature, Fingerprint
-from extractors.match.profile import LLC_CURVES, Profile, caches_of
+from extractors.match.profile import LLC_CURVES, Profile
 from extractors.tune.replica.cloning import SPEED_FEATURES
 from extractors.units import format_size
 
@@ -26,7 +26,7 @@ def suits(target: Fingerprint, wanted: Sequence[str], plan: CounterPlan) -> bool
 
 
 def llc_of(target: Fingerprint | None) -> int | None:
-    size = caches_of(target).get("llc") if target else None
+    size = target.conditions.caches.get("llc") if target else None
     return int(min(max(size, SMALLEST_LLC), LARGEST_LLC)) if size else None
 
 
@@ -48,7 +48,7 @@ def with_features_from_curves(target: Fingerprint, caches: Geometry) -> Fingerpr
 
 
 def move_to(
-    caches: Geometry, targets: dict[str, Feature], own: dict[str, float], profile: Profile
+    caches: Geometry, targets: dict[str, Feature], own: dict[str, int], profile: Profile
 ) -> None:
     """Where the target's caches are not the simulated ones, reads its features off its curves."""
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from extractors import catalog
 from extractors.counters.simulation import LINE
 from extractors.errors import InputError
 from extractors.fingerprint import Fingerprint
 from extractors.host import Host
-from extractors.match.profile import caches_of, working_set_of
+from extractors.match.profile import working_set_of
 from extractors.units import format_size
 
 _SLACK = 1.25  # for rounding, and for events that count slightly different things
@@ -21,7 +20,6 @@ def check(targets: Sequence[Fingerprint], wanted: Sequence[str], host: Host) -> 
     within = [f"{first.name} contradicts itself: {why}." for why in _within(first, wanted)]
     is_counted = any(each.source == "counted" for each in first.features.values()) or first.citation
     refusals = [
-        *(why for each in targets for why in _rising_curves(each)),
         *_between(targets),
         *_too_large(targets, host),
         *(() if is_counted else (f"{why} Correct one, or leave it out." for why in within)),
@@ -59,26 +57,10 @@ def _within(target: Fingerprint, wanted: Sequence[str]) -> Iterator[str]:
             )
 
 
-def _rising_curves(target: Fingerprint) -> Iterator[str]:
-    for name, curve in target.curves.items():
-        if spec := catalog.features().get(name):
-            spell = "{:g} entries".format if spec.family == "tlb" else format_size
-            lowest = curve.points[0]
-            for point in curve.points[1:]:
-                if point[1] > 1.1 * lowest[1] + spec.floor:
-                    yield (
-                        f"{target.name}: its {name} curve rises, "
-                        f"from {lowest[1]:.3g} at {spell(lowest[0])} to "
-                        f"{point[1]:.3g} at {spell(point[0])}. A larger cache cannot miss more. "
-                        "Check that each point is [size, value]."
-                    )
-                lowest = min(lowest, point, key=lambda each: each[1])
-
-
 def _between(targets: Sequence[Fingerprint]) -> Iterator[str]:
     with_misses = [each for each in targets if "llc_mpki" in each.comparable]
     for each in with_misses if len(with_misses) > 1 else ():
-        if "llc" not in caches_of(each):
+        if "llc" not in each.conditions.caches:
             yield (
                 f"{each.name} does not say how large its LLC was, "
                 "so it cannot be placed on a curve. "
@@ -87,7 +69,7 @@ def _between(targets: Sequence[Fingerprint]) -> Iterator[str]:
             return
     for one, other in combinations(with_misses, 2):
         for small, large in ((one, other), (other, one)):
-            sizes = [caches_of(each)["llc"] for each in (small, large)]
+            sizes = [each.conditions.caches["llc"] for each in (small, large)]
             values = [each.comparable["llc_mpki"].value for each in (small, large)]
             if sizes[0] <= sizes[1] and _exceeds(values[1], values[0]):
                 yield (
