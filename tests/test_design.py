@@ -91,7 +91,6 @@ def test_the_library_names_no_flag():
         ("record/monitor_command.py", "--csv"),  # amd-smi's
         # Only the command line prints these.
         *(("report/fingerprints.py", f) for f in ("--json", "--against", "--host", "--device")),
-        ("report/terminal.py", "--json"),
     }
 
 

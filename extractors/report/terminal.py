@@ -14,7 +14,6 @@ if TYPE_CHECKING:  # rich is slow to import, and JSON output does without it
     from rich.console import Console, RenderableType
     from rich.text import Text
 
-_WARNINGS_SHOWN = 5
 _COLOURS = dict.fromkeys(("within", "ok", "passes", "better"), "green") | dict.fromkeys(
     ("too high", "too low", "out", "no", "fails", "worse"), "red"
 )
@@ -68,13 +67,10 @@ def note(text: object, style: str = "") -> None:
 
 
 def warn(warnings: Iterable[str]) -> None:
-    """What may make a figure wrong comes first."""
-    fresh = [each for each in by_weight(warnings) if each not in caller.current().warned]
-    shown = fresh if len(fresh) <= _WARNINGS_SHOWN + 1 else fresh[:_WARNINGS_SHOWN]
-    for warning in shown:
-        note(f"{'note' if has_code(warning, ASIDE) else 'warning'}: {warning}", "yellow")
-    if len(shown) < len(fresh):
-        note(f"warning: {len(fresh) - len(shown):,} more are not shown. --json has them.", "yellow")
+    """Prints them all, since any may bear on the answer. Those that only inform come last."""
+    for warning in by_weight(warnings):
+        if warning not in caller.current().warned:
+            note(f"{'note' if has_code(warning, ASIDE) else 'warning'}: {warning}", "yellow")
 
 
 def heading(text: object) -> None:
