@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from extractors import cache_levels
 from extractors.fingerprint import Feature
 from extractors.host import Host
 from extractors.kernels.model import LINE, Role
@@ -20,9 +21,8 @@ DRAM = "DRAM"
 _PAST = 1.5  # times a cache: nearly every access then misses it
 _WITHIN = 0.55
 # How much cheaper than DRAM an access must be to count as a last-level hit.
-_LLC_ADVANTAGE = {"latency_curve": 2.0, "read_curve": 1.3}
+LLC_ADVANTAGE = {"latency_curve": 2.0, "read_curve": 1.3}
 _DISTINCT = 1.15
-_WIDEST_BRACKET = 4.1
 
 
 class Timing(NamedTuple):
@@ -33,6 +33,8 @@ class Timing(NamedTuple):
     fast_ns: float
     fast_gbps: float
     uncertainty: float
+    spread: float = 0  # of the middle half of its slices, as a share of their median
+    is_disturbed: bool = False  # something else had the CPU in all of its slices but a few
 
 
 @dataclass
@@ -43,7 +45,9 @@ class Staircase:
     usual: dict[int, float] = field(default_factory=dict)  # by size, of the median slice
     plateaus: dict[str, float] = field(default_factory=dict)
     uncertainties: dict[str, float] = field(default_factory=dict)  # of the plateaus
-    # For each cache, the last size that ran at its speed and the first that did not.
+    fastest: dict[str, Timing] = field(default_factory=dict)  # that each plateau rests on
+    capacities: dict[str, int] = field(default_factory=dict)
+    # For each of those, the measured sizes on either side.
     brackets: dict[str, tuple[int, int]] = field(default_factory=dict)
 
 
@@ -78,18 +82,24 @@ class Hierarchy:
         kernel, curve = ("chase", self.chase) if self.chase.brackets else ("read", self.read)
         if level in curve.brackets:
             low, high = curve.brackets[level]
-            how = f"the largest {kernel} nearer this level's speed than the next level's"
+            how = f"the size at which a {kernel} costs halfway from this level to the next"
             found["capacity_bytes"] = Feature(
-                value=low, low=low, high=high, source="estimated", definition=how
+                value=curve.capacities[level],
+                low=low,
+                high=high,
+                source="estimated",
+                definition=how,
             )
         if level in self.claimed:
             found["claimed_bytes"] = Feature(value=self.claimed[level], definition="sysfs")
         if ns := self.chase.plateaus.get(level):
             found["latency_ns"] = _timed(ns, self.chase.uncertainties[level], "the chase plateau")
+        peak = self.peaks.get(level)
         if ns := self.read.plateaus.get(level):
-            gbps, uncertainty = LINE / ns, self.read.uncertainties[level]
-            found["thread_gbps"] = _timed(gbps, uncertainty, "the read plateau")
-        if peak := self.peaks.get(level):
+            # A thread's own clock leaves out the start of a slice, which a peak includes.
+            gbps = min(LINE / ns, peak.fast_gbps if peak else math.inf)
+            found["thread_gbps"] = _timed(gbps, self.read.uncertainties[level], "the read plateau")
+        if peak:
             found["peak_gbps"] = _timed(peak.fast_gbps, peak.uncertainty, peak.point.label)
         return found
 
@@ -113,6 +123,10 @@ def infer(timings: list[Timing], host: Host) -> Hierarchy:
     for timing in sorted(local, key=lambda each: each.fast_gbps):
         if level := level_of(timing.point, hierarchy, host):
             hierarchy.peaks[level] = timing
+    # A plateau may rest on a point too near its level's edge to be sure of on its own.
+    for level, fastest in hierarchy.read.fastest.items():
+        if level in hierarchy.peaks and fastest.fast_gbps > hierarchy.peaks[level].fast_gbps:
+            hierarchy.peaks[level] = fastest
     peak = hierarchy.peaks.get(DRAM)
     if peak and exceeds_the_bus(peak.fast_gbps, host):
         hierarchy.refused = hierarchy.peaks.pop(DRAM)
@@ -130,6 +144,14 @@ def _copies_of(level: int, host: Host) -> int:
 
 
 def _curve(timings: list[Timing], role: Role, claimed: dict[str, int], host: Host) -> Staircase:
+    """From the undisturbed points alone, unless a level would then be lost."""
+    every = _staircase(timings, role, claimed, host)
+    clean = _staircase([each for each in timings if not each.is_disturbed], role, claimed, host)
+    is_whole = clean.plateaus.keys() >= every.plateaus.keys()
+    return clean if is_whole and clean.brackets.keys() >= every.brackets.keys() else every
+
+
+def _staircase(timings: list[Timing], role: Role, claimed: dict[str, int], host: Host) -> Staircase:
     best: dict[int, Timing] = {}
     for each in sorted(timings, key=lambda each: each.median_ns, reverse=True):
         point = each.point
@@ -148,23 +170,25 @@ def _curve(timings: list[Timing], role: Role, claimed: dict[str, int], host: Hos
             # Drift moves a plateau's points together, so having more of them does not lessen it.
             each = [best[size].uncertainty for size in sizes[points]]
             curve.uncertainties[level] = float(np.median(each))
+            onward = (best[size] for size in sizes[points[0] :])
+            curve.fastest[level] = min(onward, key=lambda timing: timing.fast_ns)
 
     beyond = np.flatnonzero(sizes >= host.smallest_dram_set([host.cpus[0].id]))
     below = 0
-    for level, capacity in claimed.items():
-        inside = (sizes >= _PAST * below) & (sizes <= _WITHIN * capacity)
+    for level, size in claimed.items():
+        inside = (sizes >= _PAST * below) & (sizes <= _WITHIN * size)
         # A CPU's last level is shared, so only DRAM's cost shows whether it is ours.
         if level not in ("L1", "L2") and not host.device:
-            inside &= costs * _LLC_ADVANTAGE[role] <= (costs[beyond[0]] if len(beyond) else 0)
+            inside &= costs * LLC_ADVANTAGE[role] <= (costs[beyond[0]] if len(beyond) else 0)
         add_plateau(level, np.flatnonzero(inside))
-        below = capacity * (_copies_of(int(level[1:]), host) if role == "read_curve" else 1)
+        below = size * (_copies_of(int(level[1:]), host) if role == "read_curve" else 1)
     add_plateau(DRAM, beyond[-2:])
 
     for (level, cost), (_, next_cost) in pairwise(curve.plateaus.items()):
-        fits = int(np.count_nonzero(usual <= math.sqrt(cost * next_cost)))
-        is_bracketed = 0 < fits < len(sizes) and sizes[fits] <= _WIDEST_BRACKET * sizes[fits - 1]
-        if is_bracketed and next_cost > _DISTINCT * cost:
-            curve.brackets[level] = (curve.sizes[fits - 1], curve.sizes[fits])
+        seen = cache_levels.capacity(curve.sizes, usual, cost, next_cost, claimed[level])
+        if seen.bytes and next_cost > _DISTINCT * cost:
+            curve.capacities[level] = seen.bytes
+            curve.brackets[level] = (int(seen.low), int(seen.high))
     return curve
 
 

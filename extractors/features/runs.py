@@ -1,5 +1,6 @@
 """A stored sweep, reduced from its manifest and trace alone."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,15 @@ from extractors import catalog, documents
 from extractors.caller import argument, call
 from extractors.conditions import COMMAND_FAILED, INTERRUPTED
 from extractors.display import Result
-from extractors.features import hierarchy, swept_device, swept_points
+from extractors.features import contradictions, hierarchy, swept_device, swept_points
 from extractors.features.hierarchy import Hierarchy, Timing
 from extractors.fingerprint import Feature, Fingerprint, value_rows
 from extractors.kernels.registry import model_of
 from extractors.reasons import Reason
 from extractors.store import folder as store
 from extractors.store.manifest import Manifest
-from extractors.units import format_size
 
-_MOSTLY = 0.9
-_BEYOND_PEAK = 1.5
-_FASTER_THAN_DRAM = "it is above this host's DRAM peak: the real cache is larger than the simulated"
+MOSTLY_HUGE = 0.9  # of a buffer: its ends, and any page that the kernel splits, stay small
 
 
 @dataclass(repr=False)
@@ -91,44 +89,47 @@ def load_run(path: Path | str | Run) -> Run:
     timings = swept_points.timings(slices, manifest)
     levels = hierarchy.infer([each for each in timings if each.fast_gbps > 0], manifest.host)
     points = swept_points.fingerprints(slices, manifest, levels)
-    warnings = _warnings(manifest, points, path) + _simulation_warnings(manifest, levels)
+    warnings = _warnings(manifest, points, path)
+    busiest = _busiest(points, manifest, levels)
     if manifest.host.device:
         warnings = swept_device.warnings(manifest.host, levels) + warnings
         for timing, point in zip(timings, points, strict=True):
             swept_device.hold_to_the_bus(timing.point, point, manifest.host)
-    if not (manifest.host.device and manifest.host.device.bus_gbps):
-        _add_utilization(points, manifest, levels)
+    else:
+        peak = busiest.features["dram_gbps"].value if busiest else math.inf
+        warnings += contradictions.drop_contradicted(points, timings, manifest, levels, peak)
+    if busiest and not (manifest.host.device and manifest.host.device.bus_gbps):
+        _add_utilization(points, busiest)
     return Run(path, manifest, points, levels, warnings, timings)
 
 
-def _add_utilization(points: list[Fingerprint], manifest: Manifest, levels: Hierarchy) -> None:
-    """The peak is the most that a streaming kernel drew from DRAM with every core."""
-    traffic = {
-        each.name: each.features["dram_gbps"] for each in points if "dram_gbps" in each.features
-    }
-    rivals = [
+def _busiest(
+    points: list[Fingerprint], manifest: Manifest, levels: Hierarchy
+) -> Fingerprint | None:
+    """The streaming kernel that drew the most from DRAM with every core."""
+    rivals = {
         point.label
         for point in manifest.points
-        if point.label in traffic and point.threads >= manifest.host.cores
+        if point.threads >= manifest.host.cores
         if hierarchy.level_of(point, levels, manifest.host) == hierarchy.DRAM
-    ]
-    if not rivals:
+    }
+    measured = (each for each in points if each.name in rivals and "dram_gbps" in each.features)
+    return max(measured, key=lambda each: each.features["dram_gbps"].value, default=None)
+
+
+def _add_utilization(points: list[Fingerprint], busiest: Fingerprint) -> None:
+    if not (peak := busiest.features.get("dram_gbps")):
         return
-    name = max(rivals, key=lambda label: traffic[label].value)
-    peak, limit = traffic[name], catalog.features()["dram_utilization"].at_most
+    limit = catalog.features()["dram_utilization"].at_most
     for point in points:
-        if not (gbps := traffic.get(point.name)):
+        if not (gbps := point.features.get("dram_gbps")):
             continue
-        if gbps.source == "simulated" and gbps.value > _BEYOND_PEAK * peak.value:
-            for key, each in point.features.items():
-                if (spec := catalog.features()[key]).family == "dram" and spec.needs_native_time:
-                    each.flag, each.note = "suspect", _FASTER_THAN_DRAM
-        elif gbps.value < limit * peak.value and "dram_utilization" in point.missing:
+        if gbps.value < limit * peak.value and "dram_utilization" in point.missing:
             del point.missing["dram_utilization"]
             point.features["dram_utilization"] = Feature(
                 value=min(gbps.value / peak.value, 1),
                 source=catalog.weakest(gbps.source, peak.source),
-                definition=f"dram_gbps / {peak.value:.3g} GB/s, that of {name}",
+                definition=f"dram_gbps / {peak.value:.3g} GB/s, that of {busiest.name}",
             )
 
 
@@ -151,25 +152,29 @@ def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list
     if manifest.host.caches_assumed and not manifest.host.is_gpu:
         found.append("The system gives no cache sizes, so the claimed ones are assumed.")
     for placement in manifest.placements:
-        if placement.get("pages") == "huge" and (share := placement.get("huge_share", 1)) < _MOSTLY:
+        if (
+            placement.get("pages") == "huge"
+            and (share := placement.get("huge_share", 1)) < MOSTLY_HUGE
+        ):
             found.append(
                 f"Only {share:.0%} of the memory got huge pages, so large sizes include TLB "
                 "misses. See /sys/kernel/mm/transparent_hugepage/enabled."
             )
-    if doubtful := [point for point in points if point.warnings]:
-        found.append(
-            f"{len(doubtful)} of {len(points)} points are flagged (*), such as {doubtful[0].name}. "
-            f"{doubtful[0].warnings[0]} Use a quieter host, or more {argument('repeats')}."
-        )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(found + _about_flagged(points)))
 
 
-def _simulation_warnings(manifest: Manifest, levels: Hierarchy) -> list[str]:
-    simulation, measured = manifest.counters.simulation, levels.cached_bytes(levels.chase)
-    if not simulation or not measured or simulation.geometry.llc.bytes < 2.5 * measured:
+def _about_flagged(points: list[Fingerprint]) -> list[str]:
+    """One example of each kind of trouble, so that the first does not hide a worse one."""
+    examples: dict[str, str] = {}
+    for point in points:
+        for warning in point.warnings:
+            examples.setdefault(Reason.of(warning).code or warning, f"{point.name}. {warning}")
+    if not examples:
         return []
+    first, *others = examples.values()
+    flagged = sum(bool(point.warnings) for point in points)
     return [
-        f"The simulated LLC has {format_size(simulation.geometry.llc.bytes)}, but a chase here "
-        f"gets {format_size(measured)}, so sizes between them show too few misses. To simulate "
-        f"that, pass {argument('llc_size', format_size(measured))}."
+        f"{flagged} of {len(points)} points are flagged (*), such as {first} "
+        f"Use a quieter host, or more {argument('repeats')}.",
+        *(f"Also flagged is {example}" for example in others),
     ]

@@ -27,7 +27,7 @@ from extractors.trace import CURVE, Floats, Trace
 LOST_IN_BACKGROUND = Reason(
     "busy_socket", "it is lost in other programs' traffic on the socket", "Use a quieter host"
 )
-_POWER_CAPPED = "The GPU lowered its clock to stay within its power limit."
+_POWER_CAPPED = Reason("power_capped", "The GPU lowered its clock to stay within its power limit.")
 
 
 class Slices(NamedTuple):
@@ -95,7 +95,8 @@ def timings(slices: Slices, manifest: Manifest) -> list[Timing]:
     for index in slices.causes:
         median_ns, fast_ns, fast_gbps, spread, count = rows[index]
         doubt = disturbance.uncertainty_of(spread, count)
-        found.append(Timing(manifest.points[index], median_ns, fast_ns, fast_gbps, doubt))
+        point, is_disturbed = manifest.points[index], _is_disturbed(slices.causes[index], manifest)
+        found.append(Timing(point, median_ns, fast_ns, fast_gbps, doubt, spread, is_disturbed))
     return found
 
 
@@ -223,12 +224,19 @@ def _why_no_cycles(point: Point, manifest: Manifest) -> str:
     )
 
 
+def _is_disturbed(causes: list[str], manifest: Manifest) -> bool:
+    return causes.count("") < min(3, manifest.repeats) and any(causes)
+
+
 def _doubts(causes: list[str], spread: float, manifest: Manifest) -> list[str]:
-    if causes.count("") < min(3, manifest.repeats) and any(causes):
+    if _is_disturbed(causes, manifest):
         cause = Counter(filter(None, causes)).most_common(1)[0][0]
-        return [f"Disturbed in {len(causes) - causes.count('')} of {len(causes)} slices: {cause}."]
+        count = len(causes) - causes.count("")
+        return [Reason("disturbed", f"Disturbed in {count} of {len(causes)} slices: {cause}.")]
     if len(causes) < manifest.repeats:
-        return [f"Only {len(causes)} of {manifest.repeats} slices were measured."]
+        measured = f"Only {len(causes)} of {manifest.repeats} slices were measured."
+        return [Reason("few_slices", measured)]
     if spread > disturbance.SPREAD_LIMIT:
-        return [f"Unsteady: the middle half of its slices spans {spread:.0%} of its speed."]
+        unsteady = f"Unsteady: the middle half of its slices spans {spread:.0%} of its speed."
+        return [Reason("unsteady", unsteady)]
     return []

@@ -7,7 +7,7 @@ from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 from extractors.sweep import slices
 from extractors.sweep.disturbance import Interference
-from extractors.trace import Row, Series
+from extractors.trace import UNITS, Row, Series
 from tests.support import model_host
 
 # sysfs claims 32 MiB of L3, of which this guest gets 4.
@@ -39,11 +39,15 @@ def answer_for(point, slowdown=1.0, off_cpu=0.0):
     )
 
 
-def store_run(path, *blocks, answer=lambda point, repeat: answer_for(point), host=None):
+def store_run(
+    path, *blocks, answer=lambda point, repeat: answer_for(point), host=None, simulated_llc=None
+):
+    """With `simulated_llc`, each point is also simulated: all of it fits in that, or none."""
     wanted = config.SweepConfig(name="model", sweeps=list(blocks))
     host = host or model_host(cores=2)
     planned = expansion.expand(wanted, host)
-    manifest = Manifest(name="model", host=host, counters=CounterPlan(), repeats=5, points=planned)
+    plan = _simulating(simulated_llc) if simulated_llc else CounterPlan()
+    manifest = Manifest(name="model", host=host, counters=plan, repeats=5, points=planned)
     manifest.complete = True
     run = RunWriter(path, manifest)
     for repeat in range(5):
@@ -53,8 +57,32 @@ def store_run(path, *blocks, answer=lambda point, repeat: answer_for(point), hos
             run.trace.append(
                 index, repeat, 0, found.ns / 1e9, [*rows, Row(Series("counter_pass"), 0)]
             )
+    for index, point in enumerate(planned if simulated_llc else []):
+        run.trace.append(index, -1, 0, 1, _simulated_rows(point, simulated_llc))
     run.close()
     return path
+
+
+def _simulating(llc):
+    sizes = {"l1i": 32 << 10, "l1d": 32 << 10, "l2": 1 << 20, "llc": llc}
+    geometry = {level: {"bytes": size, "ways": 8} for level, size in sizes.items()}
+    simulation = {"valgrind": "3.19", "geometry": geometry, "passes": ["llc"]}
+    return CounterPlan(mode="simulate", simulation=simulation)
+
+
+def _simulated_rows(point, llc):
+    lines = 1000
+    misses = lines * (point.params["size"] > llc)
+    counts = {
+        UNITS: lines,
+        "sim.instructions": 4 * lines,
+        "sim.l2_misses": lines,
+        "sim.llc_accesses": lines,
+        "sim.llc_misses": misses,
+        "sim.dram_read_bytes": 64 * misses,
+        "sim.dram_write_bytes": 0,
+    }
+    return [Row(Series(name), value) for name, value in counts.items()]
 
 
 CURVES = {"kernel": ["chase", "read"], "knobs": {"size": "4KiB..256MiB"}}

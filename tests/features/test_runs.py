@@ -13,14 +13,31 @@ def points_of(path):
 def test_the_hierarchy_is_what_the_curves_show_not_what_sysfs_claims(tmp_path):
     found = values(extractors.load_run(store_run(tmp_path, CURVES)).features)
     levels = ("l1", "l2", "l3", "dram")
-    assert [found[f"{level}_capacity_bytes"] for level in levels[:3]] == [
-        32 << 10,
-        1 << 20,
-        4 << 20,
-    ]
+    # Sizes double, so the L3 ends between two of them. No cache holds more than it claims.
+    sizes = [found[f"{level}_capacity_bytes"] for level in levels[:3]]
+    assert sizes == pytest.approx([32 << 10, 1 << 20, (4 << 20) * 2**0.5])
     assert found["l3_claimed_bytes"] == 32 << 20
     assert [found[f"{level}_latency_ns"] for level in levels] == pytest.approx([1, 4, 20, 100])
     assert [found[f"{level}_peak_gbps"] for level in levels] == pytest.approx([200, 100, 40, 10])
+
+
+def test_a_peak_is_never_below_one_threads_speed(tmp_path):
+    """The quickest read is one that fills the L1, which is too near its edge to be sure of."""
+
+    def answer(point, repeat):
+        return answer_for(point, 1.2 if point.params["size"] < 32 << 10 else 1)
+
+    found = values(extractors.load_run(store_run(tmp_path, CURVES, answer=answer)).features)
+    assert (found["l1_thread_gbps"], found["l1_peak_gbps"]) == pytest.approx((200, 200))
+
+
+def test_each_kind_of_flag_is_in_the_runs_warnings(tmp_path):
+    def answer(point, n):
+        return answer_for(point, 1 + n / 4, off_cpu=0.5 * (point.kernel == "chase"))
+
+    store_run(tmp_path, {"kernel": ["read", "chase"]}, answer=answer)
+    unsteady, disturbed = extractors.load_run(tmp_path).warnings
+    assert "Unsteady" in unsteady and "another task preempted it" in disturbed
 
 
 def test_a_curve_that_stops_short_of_dram_names_no_l3(tmp_path):
