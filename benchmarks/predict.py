@@ -56,7 +56,7 @@ def score(predicted: Floats, true: Floats) -> tuple[float, float]:
 
 def with_held_out_cycles(hosts: list[HostFigures], truth: pd.DataFrame) -> list[HostFigures]:
     """Each host's cycle, from a fit to gzip's speed that left out every host with its CPU."""
-    machines = machine.machines_of(hosts)
+    machines = [machine.machine_of(host) for host in hosts]
     l2 = np.log([each.caches.latency_ns["l2"] / machine.TYPICAL_L2_NS for each in machines])
     large_l1 = [machine.has_large_l1(each.figures, each.caches) for each in machines]
     terms, slowness = np.c_[np.ones(len(hosts)), l2, large_l1], -np.log(truth[FITTED_ON].to_numpy())

@@ -2,28 +2,36 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import pairwise
+from math import inf
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from extractors import documents, files
+from extractors.cache_levels import LEVELS, LatencyCurve, read_curve
 from extractors.conditions import arch_name
 from extractors.display import Result
-from extractors.documents import FormatNumber, Number, Texts, Written
-from extractors.errors import quoted
+from extractors.documents import Document, FormatNumber, Number, Texts, Written
+from extractors.errors import InputError, quoted
 from extractors.fingerprint import Curve
+from extractors.reasons import names_by_reason
 from extractors.units import format_number, format_size
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
-FASTEST_DRAM_NS = 45  # a load that is quicker came from a cache
-LEVELS = ("l1", "l2", "llc", "dram")
+SIZE_LIMITS = {
+    "l1_size": (4 * KIB, MIB),
+    "l2_size": (32 * KIB, GIB),
+    "llc_size": (64 * KIB, 64 * GIB),
+}
+LATENCIES = tuple(f"{level}_latency_ns" for level in LEVELS)
+_LATENCY_LIMITS = (0.1, 10_000)
 _CURVES = ("latency", "bandwidth", "loaded_latency")
 _EXPORT_NOTE = """\
 # A perfprint host file. Sizes are in bytes, and may be written as 32MiB.
-# Where there is a `latency` curve, it decides how much each cache holds. To type in other
-# cache sizes, remove it.
+# A size or latency here wins over the `latency` curve. Those under `claimed` are the system's.
 """
 
 
@@ -48,14 +56,18 @@ def _quantity(low: float, high: float, unit: str, others: Mapping[str, float] = 
     return BeforeValidator(parse)
 
 
-def _cache_size(low: int, high: int) -> Any:
-    def parse(given: Any) -> int:
-        if not low <= (size := round(documents.size(str(given)))) <= high:
-            limits = f"{format_size(low)} and {format_size(high)}"
-            raise ValueError(f"{quoted(given)} is not between {limits}. Give a unit, as in 2MiB")
-        return int(size)
+def _cache_size(name: str, given: Any) -> int:
+    low, high = SIZE_LIMITS[name]
+    if not low <= (size := round(documents.size(str(given)))) <= high:
+        limits = f"{format_size(low)} and {format_size(high)}"
+        raise ValueError(f"{quoted(given)} is not between {limits}. Give a unit, as in 2MiB")
+    return int(size)
 
-    return BeforeValidator(parse)
+
+def _claims(given: Any) -> dict[str, int]:
+    if not isinstance(given, dict) or not given.keys() <= SIZE_LIMITS.keys():
+        raise ValueError(f"give any of {', '.join(SIZE_LIMITS)}, as in {{llc_size: 32MiB}}")
+    return {name: _cache_size(name, size) for name, size in given.items()}
 
 
 def _positive(curve: Curve) -> Curve:
@@ -65,7 +77,7 @@ def _positive(curve: Curve) -> Curve:
 
 
 _Count = Annotated[int, Field(ge=1, le=4096)]
-_Latency = Annotated[float, _quantity(0.1, 10_000, "ns", {"us": 1000})]
+_Latency = Annotated[float, _quantity(*_LATENCY_LIMITS, "ns", {"us": 1000})]
 _Gbps = Annotated[
     float, _quantity(0.1, 100_000, "GB/s", {"mb/s": 1e-3, "tb/s": 1e3, "gib/s": GIB / 1e9})
 ]
@@ -103,11 +115,11 @@ class HostFigures(Result, Written):
     core_speed: Annotated[float, _quantity(1e-9, 1e12, "points")] | None = None
     branch_miss_ns: _Latency | None = None
 
-    l1_size: Annotated[int, _cache_size(4 * KIB, MIB)] | None = None
+    l1_size: Annotated[int, BeforeValidator(partial(_cache_size, "l1_size"))] | None = None
     l1_latency_ns: _Latency | None = None
-    l2_size: Annotated[int, _cache_size(32 * KIB, GIB)] | None = None
+    l2_size: Annotated[int, BeforeValidator(partial(_cache_size, "l2_size"))] | None = None
     l2_latency_ns: _Latency | None = None
-    llc_size: Annotated[int, _cache_size(64 * KIB, 64 * GIB)] | None = None
+    llc_size: Annotated[int, BeforeValidator(partial(_cache_size, "llc_size"))] | None = None
     llc_latency_ns: _Latency | None = None
     llc_beside_stream: Annotated[float, _quantity(0.01, 1, "", {"%": 0.01})] | None = None
     dram_latency_ns: _Latency | None = None
@@ -122,26 +134,65 @@ class HostFigures(Result, Written):
     bandwidth: _Curve | None = None  # GB/s against threads
     loaded_latency: _Curve | None = None  # ns against GB/s
     uncertainty: dict[str, Annotated[Number, Field(ge=0, le=10)]] = {}  # as a share of each figure
+    claimed: Annotated[
+        dict[str, int], BeforeValidator(_claims)
+    ] = {}  # the cache sizes that the system reports
+    missing: dict[str, str] = {}  # why a figure that was measured could not be used
     notes: Texts = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_claims_apart(cls, data: Any) -> Any:
+        """A file saved beside a timed curve, with no `claimed`, has the system's sizes in bytes."""
+        if not isinstance(data, dict) or "format" not in data or "claimed" in data:
+            return data
+        if not isinstance(curve := data.get("latency"), dict) or curve.get("source") != "timed":
+            return data
+        claimed = {name: data[name] for name in SIZE_LIMITS if str(data.get(name)).isdigit()}
+        rest = {key: value for key, value in data.items() if key not in claimed}
+        return rest | {"claimed": claimed}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "HostFigures":
-        for kind in ("size", "latency_ns"):
-            names = [f"{level}_{kind}" for level in LEVELS]
-            given = [(name, value) for name in names if (value := getattr(self, name, None))]
-            for (inner, near), (outer, far) in pairwise(given):
-                # An LLC that only holds what the L2 evicts may be the smaller of the two.
-                if near > far and outer != "llc_size":
-                    raise ValueError(f"{inner} is above {outer}. Check the two, and their units")
+        if disorder := _disorder(self.figures):
+            raise ValueError(f"{disorder}. Check the two, and their units")
         if self.latency and self.latency.points[-1][0] < 4 * KIB:
             raise ValueError("the sizes in `latency` are in bytes. Give each a unit, as in 32KiB")
+        known = self.figures | self.curves
+        self.missing = {name: why for name, why in self.missing.items() if name not in known}
+        if self.latency:
+            self._fill_from_the_curve()
         return self
+
+    def _fill_from_the_curve(self) -> None:
+        """Adds the sizes and latencies that were not given. Those that were given win."""
+        curve, known = self.read_latency_curve(), self.figures
+        shown: dict[str, float | None] = {
+            f"{level}_size": seen.bytes for level, seen in curve.capacities.items()
+        }
+        shown |= {f"{level}_latency_ns": rounded(ns) for level, ns in curve.latency_ns.items()}
+        for name, value in shown.items():
+            low, high = SIZE_LIMITS.get(name, _LATENCY_LIMITS)
+            is_open = name not in known and name not in self.missing
+            if is_open and value and low <= value <= high and not _disorder(known | {name: value}):
+                known[name] = value
+                setattr(self, name, value)
+
+    def read_latency_curve(self) -> LatencyCurve:
+        claimed = {name.removesuffix("_size"): size for name, size in self.claimed.items()}
+        return read_curve(self.latency.points if self.latency else [], claimed)
 
     @property
     def figures(self) -> dict[str, Any]:
         """Those that it has, apart from its curves."""
-        rest = {"format", "name", "uncertainty", "notes", *_CURVES}
+        rest = {"format", "name", "uncertainty", "claimed", "missing", "notes", *_CURVES}
         return self.model_dump(exclude_none=True, exclude=rest)
+
+    @property
+    def why_missing(self) -> list[str]:
+        """A sentence for each reason."""
+        reasons = names_by_reason(self.missing)
+        return [f"{why}. Missing: {names}." for why, names in reasons.items()]
 
     @property
     def curves(self) -> dict[str, Curve]:
@@ -149,8 +200,9 @@ class HostFigures(Result, Written):
 
     def to_dict(self) -> dict[str, Any]:
         curves = {name: curve.to_dict() for name, curve in self.curves.items()}
-        doubts = self.model_dump(include={"uncertainty", "notes"}, exclude_defaults=True)
-        return {"format": self.format, "name": self.name} | self.figures | curves | doubts
+        claimed = {"claimed": self.claimed} if self.claimed or self.latency else {}
+        doubts = self.model_dump(include={"uncertainty", "missing", "notes"}, exclude_defaults=True)
+        return {"format": self.format, "name": self.name} | self.figures | claimed | curves | doubts
 
     def rows(self) -> list[dict[str, Any]]:
         return [
@@ -172,18 +224,60 @@ def figure_text(name: str, value: str | float) -> str:
     return format_size(value) if name.endswith("_size") else format_number(value)
 
 
+def _disorder(figures: Mapping[str, Any]) -> str:
+    """Names an inner level that is larger or slower than an outer one, if there is one."""
+    # An LLC that only holds what the L2 evicts may be the smaller of the two.
+    for names in (("l1_size", "l2_size"), LATENCIES):
+        for inner, outer in pairwise(name for name in names if name in figures):
+            if figures[inner] > figures[outer]:
+                return f"{inner} is above {outer}"
+    return ""
+
+
 def merged(sources: Iterable[HostFigures]) -> dict[str, Any]:
     """Descriptions of one host, still to be validated. A later figure replaces an earlier."""
-    found: dict[str, Any] = {"uncertainty": {}, "notes": []}
-    for each in sources:
-        kept = {
-            key: value for key, value in found["uncertainty"].items() if key not in each.figures
-        }
-        found |= each.figures | each.curves
-        found["uncertainty"] = kept | each.uncertainty
-        found["notes"] += each.notes
-        found.setdefault("name", each.name)
+    found: dict[str, Any] = {"uncertainty": {}, "claimed": {}, "missing": {}, "notes": []}
+    for source in sources:
+        figures = source.figures
+        kept = {name: share for name, share in found["uncertainty"].items() if name not in figures}
+        if source.latency and "latency" not in found:  # a data sheet's sizes, then a measurement
+            found["claimed"] |= {name: found[name] for name in SIZE_LIMITS if name in found}
+        if source.bandwidth and _covers_all_cores(source.bandwidth, found | figures):
+            found.pop("dram_gbps", None)
+        found |= figures | source.curves
+        found["uncertainty"] = kept | source.uncertainty
+        found["claimed"] |= source.claimed
+        found["missing"] |= source.missing
+        found["notes"] += source.notes
+        found.setdefault("name", source.name)
     return found
+
+
+def _covers_all_cores(bandwidth: Curve, figures: Mapping[str, Any]) -> bool:
+    return bool(bandwidth.points[-1][0] >= (figures.get("cores") or figures.get("cpus") or inf))
+
+
+def with_figures(host: HostFigures, typed: HostFigures, where: str) -> HostFigures:
+    """The host with some figures replaced. `where` names their source in a refusal."""
+    changed = merged([host, typed]) | ({"name": typed.name} if typed.name else {})
+    if host.clock_ghz and typed.clock_ghz:
+        changed |= _at_another_clock(host, typed.clock_ghz / host.clock_ghz) | typed.figures
+    found = Document(where, changed).validate(HostFigures)
+    if not typed.dram_gbps and (typed.dram_thread_gbps or 0) > (found.dram_gbps or inf):
+        raise InputError(f"{where}: dram_thread_gbps is above the host's dram_gbps. Give both.")
+    return found
+
+
+def _at_another_clock(host: HostFigures, speedup: float) -> dict[str, float]:
+    """What happens inside the core takes as many cycles as before."""
+    figures = host.figures
+    in_core = ("l1_latency_ns", "l2_latency_ns", "branch_miss_ns", "tlb_miss_ns")
+    found = {name: figures[name] / speedup for name in in_core if name in figures}
+    # The LLC and DRAM have clocks of their own, but a load gets there by missing the L1 and L2.
+    inner = figures.get("l2_latency_ns") or figures.get("l1_latency_ns", 0)
+    longer = inner / speedup - inner
+    found |= {name: figures[name] + longer for name in LATENCIES[2:] if name in figures}
+    return found | ({"core_speed": host.core_speed * speedup} if host.core_speed else {})
 
 
 def rounded(value: float) -> float:

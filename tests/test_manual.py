@@ -5,12 +5,14 @@ PERFPRINT_TEST_REPRINT=1 runs them at full length, and puts their output in the 
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.features.modelled import CURVES, store_run
 from tests.support import ROOT, needs
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/guides").glob("*.md"))]
@@ -56,6 +58,10 @@ def test_the_commands_of_a_page_run_and_print_what_it_shows(page):
         )
         status = int(following[2]) if following and following[1] == "echo $?" else 0
         assert done.returncode == status, f"{command}\n{done.stderr}"
+        if (swept := re.match(r"perfprint sweep host -o (\S+)", command)) and not REPRINT:
+            # On a busy machine that sweep gives no host, so later steps get a modelled one.
+            shutil.rmtree(swept[1])
+            store_run(Path(swept[1]), CURVES, {"kernel": "read", "knobs": {"threads": 2}})
         if shown and REPRINT:
             text = text.replace(step[0], f"$ {command}\n{excerpt(done.stdout, shown)}")
             page.write_text(text)

@@ -7,7 +7,7 @@ from extractors.caller import argument
 from extractors.documents import Document
 from extractors.errors import InputError, abridged
 from extractors.features.extraction import Options
-from extractors.host_figures import HostFigures, merged
+from extractors.host_figures import HostFigures, merged, with_figures
 from extractors.inputs import HostSource, Loadable
 from extractors.predict import job
 from extractors.predict.result import Predictions
@@ -25,9 +25,11 @@ def load_host(
         raise InputError(
             f"Give a measurement of the host, or its figures with {argument('figures')}."
         )
-    own = [Document(argument("figures"), dict(figures)).validate(HostFigures)] if figures else []
-    named = {"name": own[0].name} if own and own[0].name else {}
-    return Document("the sources together", merged(found + own) | named).validate(HostFigures)
+    host = Document("the sources together", merged(found)).validate(HostFigures)
+    if not figures:
+        return host
+    typed = Document(argument("figures"), dict(figures)).validate(HostFigures)
+    return with_figures(host, typed, argument("figures"))
 
 
 def predict_speeds(

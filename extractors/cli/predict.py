@@ -98,7 +98,7 @@ def host(
         terminal.answer(predictions.host_summary(found))
         terminal.say()
         terminal.show(predictions.host_table(found))
-    terminal.warn(found.notes)
+    terminal.warn([*(f"{found.name}: {why}" for why in found.why_missing), *found.notes])
     if output:
         found.save(output, force)
         terminal.note(f"Wrote {output}")

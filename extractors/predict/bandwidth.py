@@ -10,6 +10,8 @@ from extractors.predict.doubts import Doubt
 from extractors.trace import Floats
 
 _LINES_IN_FLIGHT = 24  # for one core. By Little's law, that is 15 GB/s at 100 ns
+_ANY_THREADS = 1e6  # more than any host has
+_SAME_PEAK = 0.05  # two runs of one benchmark differ by this much
 # Latency over idle latency, against the share of the peak that is in use.
 _USUAL_LOAD, _USUAL_SLOWDOWN = np.array([(0, 1), (0.5, 1.2), (0.85, 1.7), (1, 3)]).T
 
@@ -34,37 +36,53 @@ class Dram:
         found: Floats = np.interp(gbps, self.load_gbps, self.slowdown)
         return found
 
-    def scaled(self, factor: float) -> "Dram":
-        load = self.load_gbps * factor
-        return Dram(self.threads, self.gbps * factor, self.has_peak, load, self.slowdown)
-
 
 def dram_of(figures: HostFigures, latency_ns: float, doubts: list[Doubt]) -> Dram:
+    """`dram_gbps` and `dram_thread_gbps` set the two ends, and the curves give the shape."""
     by_threads = (
         {max(1, n): gbps for n, gbps in figures.bandwidth.points} if figures.bandwidth else {}
     )
-    if figures.dram_thread_gbps:
-        by_threads[1] = figures.dram_thread_gbps
-    if peak := figures.dram_gbps:
-        by_threads = {threads: min(gbps, peak) for threads, gbps in by_threads.items()}
-        by_threads[max(by_threads, default=1) + 1e6] = peak
-    has_peak = bool(peak) or max(by_threads, default=0) >= min(
-        2, figures.cores or figures.cpus or 2
+    peak, stretch = figures.dram_gbps, _stretch(figures, by_threads, doubts)
+    is_loaded = max(by_threads, default=0) >= min(2, figures.cores or figures.cpus or 2)
+    has_peak = bool(peak) or (is_loaded and "dram_gbps" not in figures.missing)
+    alone = figures.dram_thread_gbps or by_threads.get(1)
+    alone = alone or _one_thread(
+        by_threads or ({_ANY_THREADS: peak} if peak else {}), latency_ns, doubts
     )
-    if 1 not in by_threads:
-        by_threads[1] = _one_thread(by_threads, latency_ns, doubts)
+    if peak and (figures.dram_thread_gbps or 0) > peak:
+        doubts.append(Doubt(f"one thread is held to its dram_gbps of {peak:.3g}."))
+    # No thread draws more for having company.
+    by_threads = {n: min(n * alone, stretch * gbps) for n, gbps in by_threads.items()} | {1: alone}
+    if peak:
+        by_threads = {n: min(gbps, peak) for n, gbps in by_threads.items()} | {_ANY_THREADS: peak}
     threads, gbps = np.array(sorted(by_threads.items())).T
     gbps = np.maximum.accumulate(gbps)
 
     if figures.loaded_latency:
         load, ns = np.array(figures.loaded_latency.points).T
-        return Dram(threads, gbps, has_peak, load, np.maximum.accumulate(ns) / ns[0])
+        return Dram(threads, gbps, has_peak, stretch * load, np.maximum.accumulate(ns) / ns[0])
     sentence = (
         "it has no curve of latency under load, so latency is taken to rise by a fifth at half "
         "of its bandwidth, and to triple at all of it."
     )
     doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.4, only_when_shared=True))
     return Dram(threads, gbps, has_peak, _USUAL_LOAD * gbps[-1], _USUAL_SLOWDOWN)
+
+
+def _stretch(figures: HostFigures, by_threads: dict[float, float], doubts: list[Doubt]) -> float:
+    """The factor that takes the heaviest traffic on the host's curves to its `dram_gbps`."""
+    traffic = [gbps for threads, gbps in by_threads.items() if threads > 1]
+    traffic += [gbps for gbps, _ in figures.loaded_latency.points] if figures.loaded_latency else []
+    if not (traffic and figures.dram_gbps):
+        return 1
+    stretch = figures.dram_gbps / max(traffic)
+    if abs(stretch - 1) > _SAME_PEAK:
+        sentence = (
+            f"its curves end at {max(traffic):.3g} GB/s, and are scaled to its dram_gbps of "
+            f"{figures.dram_gbps:.3g}."
+        )
+        doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.2, only_when_shared=True))
+    return stretch
 
 
 def _one_thread(by_threads: dict[float, float], latency_ns: float, doubts: list[Doubt]) -> float:

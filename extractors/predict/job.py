@@ -11,14 +11,18 @@ from extractors.errors import InputError, abridged
 from extractors.fingerprint import Curve, Feature
 from extractors.host_figures import HostFigures
 from extractors.inputs import Input
-from extractors.predict import cautions, model, ranges, scaling, what_if
-from extractors.predict.machine import Machine, machines_of
-from extractors.predict.ranges import Case
+from extractors.predict import cautions, model, scaling, what_if
+from extractors.predict.machine import Machine, machine_of, on_one_scale
+from extractors.predict.ranges import Case, range_of
 from extractors.predict.result import Prediction, Predictions
 from extractors.predict.workload import Demands, workload_of
 
 MAX_COPIES = 4096
 _MOSTLY_GUESSED = 0.75
+# A failed measurement can be repeated in a minute, so far less of it is made up for by guesses.
+_MUCH_UNMEASURED = 0.25
+_NO_CORES = "it does not say how many cores its price or watts are for. Give cores."
+_ONE_CORE_SPEED = "core_speed is not used, since only one of it and the baseline gives one."
 _NO_PEAK = (
     "it gives no DRAM bandwidth for all its cores, which this many copies may need. Give dram_gbps."
 )
@@ -37,40 +41,39 @@ def predict(
         raise InputError(
             f"{given.name} holds {len(given.workloads)} workloads ({names}). Give one of them."
         )
-    machines = machines_of(hosts)
-    workload = _with_its_own_ipc(workload_of(given.workloads[0]), machines)
-    baseline = Case(machines[0], model.run(workload, machines[0], 1))
-    priced = [each for each in machines if each.figures.price_per_hour or each.figures.watts]
-    question = _Question(workload, baseline, copies, all(each.cores for each in priced))
-
-    found = [question.answer(each, {}) for each in machines]
+    workload = workload_of(given.workloads[0])
+    machines = [machine_of(host) for host in hosts]
+    pairs = [_Pair.of(workload, machines[0], machine) for machine in machines]
+    found = [pair.answer(copies, {}) for pair in pairs]
     if wanted:
-        found.append(question.answer(what_if.changed(machines[0], wanted), wanted))
+        pair = _Pair.of_change(workload, machines[0], what_if.changed(machines[0], wanted))
+        found.append(pair.answer(copies, wanted))
     warnings = [
         *cautions.about_workload(workload.fingerprint),
         *cautions.about_instruction_sets(
             hosts, given.host.arch if given.host else workload.fingerprint.conditions.arch
         ),
-        *workload.assumptions,
+        *dict.fromkeys(text for pair in pairs for text in pair.baseline.workload.assumptions),
         *cautions.about_hosts(found),
     ]
     misses = zip(np.exp(workload.misses.log_sizes).round(), workload.misses.counts, strict=True)
     return Predictions(workload.fingerprint.name, found, warnings, Curve(points=list(misses)))
 
 
-def _with_its_own_ipc(workload: Demands, machines: list[Machine]) -> Demands:
+def _with_its_own_ipc(workload: Demands, baseline: Machine, other: Machine) -> Demands:
     """An IPC tells of the core only beside the stalls of the host on which it was measured."""
     own = workload.fingerprint
     if not (ipc := own.comparable.get("ipc")) or ipc.value <= 0:
         return workload
-    machine = next((each for each in machines if each.figures.cpu == own.hardware), None)
+    machine = next((each for each in (baseline, other) if each.figures.cpu == own.hardware), None)
     if machine:
         where = f"on {machine.figures.name}, which has the CPU that it was recorded on"
+        where += "" if machine is baseline else ", in the prediction for that host"
     elif own.is_simulated:  # its misses are not those of the host that timed it
         return workload
     else:
         sizes = {f"{level}_size": round(workload.counted_with[level]) for level in ("l2", "llc")}
-        (machine,) = machines_of([HostFigures().model_copy(update=sizes)])
+        machine = machine_of(HostFigures().model_copy(update=sizes))
         where = "on a host with the usual latencies"
     sentence = f"The workload's IPC of {ipc.value:.3g} is taken to hold {where}."
     fitted = model.fitted_to_ipc(workload, machine, ipc.value)
@@ -80,67 +83,79 @@ def _with_its_own_ipc(workload: Demands, machines: list[Machine]) -> Demands:
 
 
 @dataclass(frozen=True)
-class _Question:
-    workload: Demands
+class _Pair:
+    """A host and the baseline. A prediction sees nothing else, so no third host can change it."""
+
     baseline: Case
-    copies: int | None
-    prices_full_hosts: bool
+    machine: Machine
+    is_same_host: bool
+    limits: tuple[float, float]  # of the speed that one copy alone can possibly have
 
-    @property
-    def _baseline_speed(self) -> float:
-        return float(self.baseline.outcome.speed[0])
+    @staticmethod
+    def of(workload: Demands, baseline: Machine, machine: Machine) -> "_Pair":
+        is_same_host = machine.figures == baseline.figures
+        baseline, machine = on_one_scale(baseline, machine)
+        alone = Case(_with_its_own_ipc(workload, baseline, machine), baseline)
+        return _Pair(alone, machine, is_same_host, (1, 1) if is_same_host else (0, math.inf))
 
-    def answer(self, machine: Machine, changes: dict[str, str]) -> Prediction:
-        copies, workload = self.copies or 1, self.workload
-        case = self._case(machine, copies)
-        is_same_host = machine.figures == self.baseline.machine.figures
-        found = Prediction(machine.figures.name, copies, changes)
-        found.reason = self._why_not(case, is_same_host)
-        found.assumptions = [each.sentence for each in case.doubts if each.sentence]
-        if found.reason:
-            return found
+    @staticmethod
+    def of_change(workload: Demands, baseline: Machine, change: what_if.Changed) -> "_Pair":
+        pair = _Pair.of(workload, baseline, change.machine)
+        return replace(pair, is_same_host=change.is_same_host, limits=change.limits)
 
-        found.speed = speed = float(case.outcome.speed[0]) / self._baseline_speed
-        error = ranges.error_of(case, self.baseline, workload, is_same_host)
-        width = math.exp(ranges.EIGHTY_PERCENT * error)
-        found.low, found.high = speed / width, speed * width
+    def answer(self, asked_copies: int | None, changes: dict[str, str]) -> Prediction:
+        copies, workload, machine = asked_copies or 1, self.baseline.workload, self.machine
+        case = Case(workload, machine, copies)
+        found = Prediction(machine.figures.name, copies, changes, reason=self._why_not(case))
+        doubts = case.doubts
+        if not found.reason:
+            self._add_speed(found, case)
+            if not changes:  # a changed host would have another price
+                self._add_costs(found, asked_copies or machine.cores)
+            if (found.priced_copies or 1) > 1 or "cores" in changes:
+                doubts = machine.doubts(True)
+        found.assumptions = [each.sentence for each in doubts if each.sentence]
+        if found.cost_reason:
+            found.assumptions.append(f"it is not ranked by cost: {found.cost_reason}")
+        if bool(machine.figures.core_speed) != bool(self.baseline.machine.figures.core_speed):
+            found.assumptions.append(_ONE_CORE_SPEED)
+        return found
+
+    def _why_not(self, case: Case) -> str | None:
+        for whose, each in (("it", case), ("the baseline", self.baseline)):
+            if each.unmeasured_share > _MUCH_UNMEASURED:
+                why = next(iter(each.machine.figures.missing.values()))
+                return f"much of the time rests on figures that {whose} lacks, since {why}."
+            if not self.is_same_host and each.guessed_share > _MOSTLY_GUESSED:
+                return (
+                    f"most of the time rests on figures that {whose} lacks. "
+                    "Add its clock_ghz, cache sizes, latencies and bandwidth."
+                )
+        return None if scaling.can_be_told(case.workload, case.machine, case.copies) else _NO_PEAK
+
+    def _add_speed(self, found: Prediction, case: Case) -> None:
+        workload, machine, copies = case.workload, case.machine, case.copies
+        found.speed = case.speed / self.baseline.speed
+        found.low, found.high = range_of(case, self.baseline, self.is_same_host, self.limits)
         found.time_shares, found.features = case.shares, _features(workload, case)
         llc_bytes = float(case.outcome.llc_bytes[0])
         found.cache_bytes = {"l2": machine.caches.bytes["l2"], "llc": llc_bytes}
         most = machine.cores or copies
         if scaling.can_be_told(workload, machine, most) and (machine.cores or copies > 1):
-            found.scaling = scaling.of(workload, machine, copies, self._baseline_speed)
-        if not changes:  # a changed host would have another price
-            self._add_costs(found, machine)
-        if (found.priced_copies or 1) > 1 or "cores" in changes:
-            found.assumptions = [each.sentence for each in machine.doubts(True) if each.sentence]
-        return found
+            found.scaling = scaling.of(workload, machine, copies, self.baseline.speed)
 
-    def _case(self, machine: Machine, copies: int) -> Case:
-        outcome = model.run(self.workload, machine, copies)
-        if copies == 1 and not machine.has_neighbour:
-            return Case(machine, outcome)
-        alone = model.run(self.workload, replace(machine, has_neighbour=False), 1)
-        return Case(machine, outcome, math.log(outcome.total_ns[0] / alone.total_ns[0]))
-
-    def _why_not(self, case: Case, is_same_host: bool) -> str | None:
-        if not scaling.can_be_told(self.workload, case.machine, self.copies or 1):
-            return _NO_PEAK
-        for whose, each in (("it", case), ("the baseline", self.baseline)):
-            if not is_same_host and each.guessed_share > _MOSTLY_GUESSED:
-                return (
-                    f"most of the time rests on figures that {whose} lacks. "
-                    "Add its clock_ghz, latencies and bandwidth."
-                )
-        return None
-
-    def _add_costs(self, found: Prediction, machine: Machine) -> None:
+    def _add_costs(self, found: Prediction, copies: int | None) -> None:
         """A price is for the whole host, so where no count of copies is given, it is filled."""
+        workload, machine = self.baseline.workload, self.machine
         price, watts = machine.figures.price_per_hour, machine.figures.watts
-        copies = self.copies or (machine.cores if self.prices_full_hosts else None) or 1
-        if (price or watts) and scaling.can_be_told(self.workload, machine, copies):
-            speed = float(model.run(self.workload, machine, copies).speed[0])
-            throughput = copies * speed / self._baseline_speed
+        if not (price or watts):
+            return
+        if not copies:
+            found.cost_reason = _NO_CORES
+        elif not scaling.can_be_told(workload, machine, copies):
+            found.cost_reason = _NO_PEAK
+        else:
+            throughput = copies * Case(workload, machine, copies).speed / self.baseline.speed
             found.priced_copies = copies
             found.work_per_dollar = throughput / price if price else None
             found.work_per_joule = throughput / watts if watts else None

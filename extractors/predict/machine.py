@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from statistics import geometric_mean
 
 from extractors.counters.simulation import TLB_ENTRIES
 from extractors.host_figures import KIB, HostFigures
@@ -27,11 +26,13 @@ _UNKNOWN_CROWDING = Doubt(
 )
 
 _MEASURED_PARTS: dict[str, tuple[Part, ...]] = {
+    "clock_ghz": IN_CYCLES,
     "l2_latency_ns": ("l2",),
     "llc_latency_ns": ("llc",),
     "dram_latency_ns": ("dram_latency",),
     "dram_gbps": ("dram_bandwidth",),
     "dram_thread_gbps": ("dram_bandwidth",),
+    "tlb_miss_ns": ("tlb",),
 }
 
 
@@ -64,6 +65,13 @@ class Machine:
         kept = self.figures.llc_beside_stream or _USUALLY_KEPT
         return (1 / kept - 1) * LINE / self.caches.latency_ns["llc"]
 
+    @property
+    def unmeasured_parts(self) -> set[Part]:
+        """Those that rest on a figure whose measurement failed."""
+        # A lost peak is not guessed at: copies that may need it get no answer.
+        lost = self.figures.missing.keys() - {"dram_gbps"}
+        return {part for name in lost for part in _MEASURED_PARTS.get(name, ())}
+
     def doubts(self, is_shared: bool) -> list[Doubt]:
         every = [self.core_doubt, *self.other_doubts]
         if self.has_neighbour and not self.figures.llc_beside_stream:
@@ -71,27 +79,26 @@ class Machine:
         return [each for each in every if is_shared or not each.only_when_shared]
 
 
-def machines_of(hosts: list[HostFigures]) -> list[Machine]:
-    """`core_speed` has no unit, so it only spreads the hosts that have it around their mean."""
-    machines = [_machine_of(each) for each in hosts]
-    scaled = [each.pace_ns * score for each in machines if (score := each.figures.core_speed)]
-    if len(scaled) < 2:
-        return machines
-    scale = geometric_mean(scaled)
-    return [
-        replace(each, cycle_ns=each.cycle_ns * scale / score / each.pace_ns, core_doubt=Doubt(""))
-        if (score := each.figures.core_speed)
-        else each
-        for each in machines
-    ]
+def on_one_scale(first: Machine, second: Machine) -> tuple[Machine, Machine]:
+    """`core_speed` has no unit, so it spreads two hosts that both give it around their mean."""
+    scores = first.figures.core_speed, second.figures.core_speed
+    if not (scores[0] and scores[1]):
+        return first, second
+    scale = math.sqrt(first.pace_ns * scores[0] * second.pace_ns * scores[1])
+
+    def scaled(machine: Machine, score: float) -> Machine:
+        cycle_ns = machine.cycle_ns * scale / score / machine.pace_ns
+        return replace(machine, cycle_ns=cycle_ns, core_doubt=Doubt(""))
+
+    return scaled(first, scores[0]), scaled(second, scores[1])
 
 
 def has_large_l1(figures: HostFigures, caches: Caches) -> bool:
-    return (figures.l1_size or caches.bytes["l1"]) > _LARGE_L1
+    return figures.claimed.get("l1_size", caches.bytes["l1"]) > _LARGE_L1
 
 
-def _machine_of(figures: HostFigures) -> Machine:
-    doubts = [Doubt(note) for note in figures.notes]
+def machine_of(figures: HostFigures) -> Machine:
+    doubts = [Doubt(note) for note in (*figures.why_missing, *figures.notes)]
     doubts += [
         Doubt("", parts, figures.uncertainty[name] / 2)
         for name, parts in _MEASURED_PARTS.items()
@@ -116,7 +123,7 @@ def _machine_of(figures: HostFigures) -> Machine:
         llc_count=math.ceil(cores / figures.cores_per_llc)
         if cores and figures.cores_per_llc
         else 1,
-        own_llc_share=min(1, caches.bytes["llc"] / (figures.llc_size or 1)),
+        own_llc_share=min(1, caches.bytes["llc"] / figures.claimed.get("llc_size", 1)),
         core_doubt=core_doubt,
         other_doubts=tuple(doubts),
     )

@@ -28,6 +28,7 @@ class Prediction:
     priced_copies: int | None = None
     work_per_dollar: float | None = None
     work_per_joule: float | None = None
+    cost_reason: str | None = None  # why a host with a price or watts has neither
     assumptions: list[str] = field(default_factory=list)
     reason: str | None = None
 

@@ -1,15 +1,17 @@
 """A host with some of its figures changed."""
 
+import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from extractors import documents
 from extractors.caller import argument
 from extractors.documents import Document
 from extractors.errors import InputError, choices, nearest, quoted
-from extractors.host_figures import HostFigures
-from extractors.predict.machine import Machine
+from extractors.host_figures import HostFigures, with_figures
+from extractors.predict.machine import Machine, machine_of
 
 # These take a factor, or a value as a host file would give it.
 _FIGURES = ("llc", "l2", "dram_latency", "dram_bandwidth", "clock", "cores")
@@ -39,63 +41,90 @@ def normalised(changes: Mapping[str, object]) -> dict[str, str]:
     return found
 
 
-def changed(machine: Machine, changes: Mapping[str, str]) -> Machine:
+@dataclass(frozen=True)
+class Changed:
+    machine: Machine
+    # The least and the most by which the changes can multiply the speed of one copy alone.
+    limits: tuple[float, float] = (1, 1)
+    is_same_host: bool = True  # so that the errors in what was not changed cancel
+
+
+def changed(baseline: Machine, changes: Mapping[str, str]) -> Changed:
+    """Each change is made to the host's figures, just as `load_host` would make it."""
+    typed: dict[str, Any] = {}
+    least, most = 1.0, 1.0
     for key, value in changes.items():
         try:
-            machine = _with(machine, key, value.lower())
+            figures, (low, high) = _figures_for(baseline, key, value.lower())
         except ValueError as error:
             raise InputError(f"{argument('what_if')} {key}: {error}") from None
-    return machine
+        typed |= figures
+        least, most = least * low, most * high
+
+    host, where = baseline.figures, argument("what_if")
+    if _FACTOR.fullmatch(changes.get("clock", "").lower()):  # of an estimated clock, if need be
+        host = host.model_copy(update={"clock_ghz": 1 / baseline.cycle_ns})
+    figures_now = with_figures(host, Document(where, typed).validate(HostFigures), where)
+    machine = replace(machine_of(figures_now), has_neighbour="neighbour" in changes)
+    if "clock" in changes and not host.clock_ghz:  # a real clock against an estimated one
+        return Changed(machine, (0, math.inf), is_same_host=False)
+    return Changed(machine, (least, most))
 
 
-def _with(machine: Machine, key: str, value: str) -> Machine:
+def _figures_for(
+    machine: Machine, key: str, value: str
+) -> tuple[dict[str, object], tuple[float, float]]:
+    """The figure that a change sets, and the limits of its effect on one copy's speed."""
     if key in _WORDS and value not in _WORDS[key]:
         raise ValueError(f"{quoted(value)} is not known. {choices(value, _WORDS[key])}")
-    if key == "pages":
-        return replace(machine, huge_pages=value == "huge")
     if key == "neighbour":
-        return replace(machine, has_neighbour=True)
+        return {}, (1, 1)
+    if key == "pages":
+        return {key: value}, _any_gain((value == "huge") - machine.huge_pages)
+
+    present = _present(machine, key)
+    wanted = _wanted(key, value, present)
     if key == "cores":
-        return replace(machine, cores=_cores(machine, value))
-    if key == "dram_bandwidth":
-        if not (machine.dram.has_peak or _FACTOR.fullmatch(value)):
-            raise ValueError("the host's own is not known, so give a factor, as in 2x.")
-        return replace(
-            machine, dram=machine.dram.scaled(_factor(key, value, machine.dram.gbps[-1]))
+        return {key: round(wanted)}, (1, 1)
+    if key in ("llc", "l2"):
+        sizes = [present or 0]
+        if not _FACTOR.fullmatch(value):  # the real size may be on either side of an assumed one
+            sizes += machine.caches.limits.get(key, ())
+        return {key: round(wanted)}, (
+            _any_gain(wanted - max(sizes))[0],
+            _any_gain(wanted - min(sizes))[1],
         )
-
-    caches = machine.caches
-    ns, sizes = dict(caches.latency_ns), dict(caches.bytes)
-    if key == "clock":  # the LLC and DRAM have clocks of their own
-        factor = _factor(key, value, 1 / machine.cycle_ns)
-        machine = replace(machine, cycle_ns=machine.cycle_ns / factor)
-        ns |= {level: min(ns[level] / factor, ns["llc"]) for level in ("l1", "l2")}
-    elif key == "dram_latency":
-        ns["dram"] *= _factor(key, value, ns["dram"])
-        if ns["dram"] < ns["llc"]:
-            raise ValueError(f"that is quicker than the host's LLC, at {ns['llc']:.3g} ns.")
-    else:
-        sizes[key] *= _factor(key, value, sizes[key])
-    return replace(machine, caches=replace(caches, latency_ns=ns, bytes=sizes))
+    if not present:
+        return {key: wanted}, (0, 1)  # a peak can only hold one copy back
+    if key == "dram_latency" and wanted < (llc_ns := machine.caches.latency_ns["llc"]):
+        raise ValueError(f"that is quicker than the host's LLC, at {llc_ns:.3g} ns.")
+    # Nothing speeds a program up by more than it was sped up itself.
+    gain = present / wanted if key == "dram_latency" else wanted / present
+    return {key: wanted}, (min(1, gain), max(1, gain))
 
 
-def _cores(machine: Machine, value: str) -> int:
-    if not _FACTOR.fullmatch(value):
-        return int(_value("cores", value))
-    if not machine.cores:
-        raise ValueError("the host does not give its cores, so give a number, not a factor.")
-    return int(_value("cores", str(round(machine.cores * _factor("cores", value, 1)))))
+def _any_gain(sign: float) -> tuple[float, float]:
+    return (0 if sign < 0 else 1), (math.inf if sign > 0 else 1)
 
 
-def _factor(key: str, value: str, present: float) -> float:
+def _present(machine: Machine, key: str) -> float | None:
+    return {
+        "llc": machine.caches.bytes["llc"],
+        "l2": machine.caches.bytes["l2"],
+        "dram_latency": machine.caches.latency_ns["dram"],
+        "dram_bandwidth": float(machine.dram.gbps[-1]) if machine.dram.has_peak else None,
+        "clock": 1 / machine.cycle_ns,
+        "cores": machine.cores,
+    }[key]
+
+
+def _wanted(key: str, value: str, present: float | None) -> float:
     if not (found := _FACTOR.fullmatch(value)):
-        return _value(key, value) / present
+        figures = Document(argument("what_if"), {key: value}).validate(HostFigures)
+        return float(getattr(figures, HostFigures.synonyms.get(key, key)))
     factor = float(documents.number(found[1]))
     if not 1 / _LARGEST_FACTOR <= factor <= _LARGEST_FACTOR:
         raise ValueError(f"give a factor between {1 / _LARGEST_FACTOR}x and {_LARGEST_FACTOR}x.")
-    return factor
-
-
-def _value(key: str, value: str) -> float:
-    figures = Document(argument("what_if"), {key: value}).validate(HostFigures)
-    return float(getattr(figures, HostFigures.synonyms.get(key, key)))
+    if not present:
+        raise ValueError("the host does not give its own, so give a value, not a factor.")
+    return factor * present

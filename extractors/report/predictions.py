@@ -62,10 +62,12 @@ def summary(found: Predictions) -> list[str]:
             f"On {baseline.host}, the largest part of {found.workload}'s estimated time is "
             f"{_PARTS[part]}, at {baseline.time_shares[part]:.0%}."
         )
+    is_any_unranked = any(each.cost_reason or each.reason for each in found.predictions)
     for unit, attribute in (("dollar", "work_per_dollar"), ("joule", "work_per_joule")):
         if len(priced := [each for each in found.predictions if getattr(each, attribute)]) > 1:
             best = max(priced, key=lambda each: getattr(each, attribute))
-            said.append(f"{best.host} does the most work for each {unit}.")
+            among = f", of the {len(priced)} that can be ranked" if is_any_unranked else ""
+            said.append(f"{best.host} does the most work for each {unit}{among}.")
     if unanswered := sum(1 for each in found.predictions if each.reason):
         said.append(
             f"There is no prediction for {plural(unanswered, 'host')}. The warnings say why."
@@ -230,9 +232,9 @@ def _caches(found: Predictions, answered: list[Prediction]) -> Section | None:
 
 def host_summary(host: HostFigures) -> list[str]:
     wanted = {
-        "DRAM latency": host.dram_latency_ns or host.latency,
+        "DRAM latency": host.dram_latency_ns,
         "DRAM bandwidth": host.dram_gbps or host.bandwidth,
-        "cache sizes": host.llc_size or host.latency,
+        "LLC size": host.llc_size,
         "core speed": host.clock_ghz or host.core_speed,
     }
     if lacking := [what for what, known in wanted.items() if not known]:
@@ -250,6 +252,8 @@ def host_table(host: HostFigures) -> Table:
         ]
         for name, value in host.figures.items()
     ]
+    rows += [[f"claimed {name}", format_size(size), ""] for name, size in host.claimed.items()]
+    rows += [[name, "missing", ""] for name in host.missing]
     rows += [[name, plural(len(curve.points), "point"), ""] for name, curve in host.curves.items()]
     note = "Uncertainty is half of a 95% interval, within one run." if host.uncertainty else ""
     return Table(["Figure", ">Value", ">Uncertainty"], rows, note)

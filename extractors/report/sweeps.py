@@ -10,7 +10,7 @@ from extractors.reasons import names_by_reason
 from extractors.report import padding, predictions
 from extractors.report.blocks import ABSENT, Section, Table, starred, value
 from extractors.report.context import Context
-from extractors.report.terminal import say, show
+from extractors.report.terminal import say, show, warn
 from extractors.units import format_size
 
 _LISTED_UP_TO = 40
@@ -49,7 +49,9 @@ def show_run(run: Run, every_point: bool = False) -> None:
     show(hierarchy_table(run), "Memory hierarchy")
     show(ceilings_table(run), "Other ceilings")
     if is_for_predictions(run) and not every_point:
-        show(predictions.host_table(swept_host.figures_of(run)), "For predictions")
+        figures = swept_host.figures_of(run)
+        show(predictions.host_table(figures), "For predictions")
+        warn(f"For predictions: {text}" for text in (*figures.why_missing, *figures.notes))
         return
     family = walks(run.points)
     show(walks_table(family), "Stride sweep")

@@ -66,6 +66,20 @@ def test_bad_arguments_get_one_message(predict, words, message):
     assert message in predict(*words).refusal()
 
 
+def test_every_warning_is_printed(predict):
+    host(name="noted", notes=[f"Note {n}." for n in range(20)]).save("noted.yaml")
+    printed = predict("--host", "noted.yaml").err
+    assert [n for n in range(20) if f"warning: noted: Note {n}." not in printed] == []
+
+
+def test_a_host_that_cannot_be_priced_is_left_out_of_the_cost_ranking(predict):
+    host(name="vague", cores=None, price_per_hour=0.01).save("vague.yaml")
+    result = predict("--host", "vague.yaml")
+    said = " ".join(result.out.split())
+    assert "=<b>large does the most work for each dollar, of the 2 that can be ranked." in said
+    assert "vague: it is not ranked by cost: it does not say how many cores" in result.err
+
+
 def test_a_workload_with_no_misses_is_told_how_to_get_them(predict):
     Path("service.yaml").write_text("features: {ipc: 1.2}")
     assert "perfprint record --counters simulate" in predict().refusal()

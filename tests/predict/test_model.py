@@ -90,8 +90,8 @@ def test_the_time_is_the_sum_of_its_parts():
         ({"pages": "huge"}, NS["tlb"]),
         ({"pages": "small"}, 0),
         ({"cores": "2x"}, 0),
-        # Half of all that is in cycles. The L1 is 1 ns quicker, so each outer stall is 1 ns longer.
-        ({"clock": "4GHz"}, (200 + 25 + 20 + 50) / 2 - 10 / 2),
+        # Half of all that is in cycles. Each outer stall also gets past the L2 2.5 ns sooner.
+        ({"clock": "4GHz"}, (200 + 25 + 20 + 50) / 2 + 10 / 2 * 2.5),
         ({"llc": "4x", "pages": "huge"}, 3 * 80 / 2 + NS["tlb"]),
     ],
 )

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from extractors.host_figures import FASTEST_DRAM_NS, KIB, MIB, timed_curve
+from extractors.cache_levels import FASTEST_DRAM_NS
+from extractors.host_figures import KIB, MIB, timed_curve
 from extractors.readers import numbers
 from extractors.readers.source import Source
 

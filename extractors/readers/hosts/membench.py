@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from extractors.host_figures import FASTEST_DRAM_NS, KIB, MIB, rounded, timed_curve
+from extractors.cache_levels import FASTEST_DRAM_NS
+from extractors.host_figures import KIB, MIB, rounded, timed_curve
 from extractors.readers import table
 from extractors.readers.source import Source
 

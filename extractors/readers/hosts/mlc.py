@@ -4,7 +4,8 @@ import re
 import statistics
 from typing import Any
 
-from extractors.host_figures import FASTEST_DRAM_NS, rounded, timed_curve
+from extractors.cache_levels import FASTEST_DRAM_NS
+from extractors.host_figures import rounded, timed_curve
 from extractors.readers import numbers
 from extractors.readers.source import Source
 
