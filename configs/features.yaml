@@ -95,7 +95,7 @@ ipc:
   needs: the cycles and instructions events
   formulas:
     - instructions / cycles
-    # Valgrind counts each repeat of `rep movs` as an instruction, which a core does not.
+    # In a run that has sim_string_repeats, sim_instructions includes them. A core's count does not.
     - (sim_instructions - sim_string_repeats) / model_cycles
     - sim_instructions / model_cycles
 instructions_per_access:

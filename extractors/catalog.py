@@ -102,6 +102,11 @@ class FeatureSpec(Measure):
     needs: str
     formulas: list[Alternative] = []
 
+    def limit_for(self, source: Source) -> float:
+        """One `rep movs` can miss any number of times, and a simulator does not miscount."""
+        is_unbounded = source == "simulated" and self.scale == "per_instruction"
+        return math.inf if is_unbounded else self.at_most
+
     @property
     def is_dram_total(self) -> bool:
         """Traffic that grows with the number of busy CPUs."""

@@ -86,7 +86,7 @@ class Simulation(Stored):
             "sim_branch_misses": "[misses of a TAGE predictor and a return stack]",
             "sim_llc_demand_misses": f"[misses in a {geometry.llc} LLC that no prefetcher covers]",
             "sim_dtlb_huge_misses": "[load misses in a TLB of 1536 2MiB pages]",
-            "sim_string_repeats": "[repeats of string instructions]",
+            "sim_string_bytes": "[bytes that string instructions go through]",
             "sim_llc_followed_misses": "[LLC misses of data, in a sample]",
             "sim_llc_dependent_misses": "[LLC misses whose address comes from another]",
             "sim_llc_stalling_misses": "[LLC misses of loads that no prefetcher covers]",

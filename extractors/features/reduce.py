@@ -88,7 +88,7 @@ class _Evaluation:
     def __init__(self, name: str, recipe: Recipe, columns: Columns, groups: WindowGroups) -> None:
         self._name, self._recipe, self._columns, self._groups = name, recipe, columns, groups
         self._spec, self._notes = catalog.features()[name], columns.trace.notes
-        self._limit = self._spec.at_most
+        self._limit = self._spec.limit_for(recipe.source)
         if self._spec.is_dram_total and self._notes.peak_dram_gbps:
             self._limit = _PEAK_MARGIN * self._notes.peak_dram_gbps
         self._operands = columns.operands(recipe)

@@ -24,7 +24,6 @@ from extractors.store.manifest import Manifest
 from extractors.trace import Row, rows_of
 
 _SECONDS_BETWEEN_NOTES = 10
-_MANY_REPEATS = 0.1
 
 
 class BuiltinSimulator(SimulatedSource):
@@ -68,14 +67,8 @@ class BuiltinSimulator(SimulatedSource):
                 run = open_run()
                 recording.ending, _ = record_intervals(run, sampler, target, schedule)
             recording.failure = valgrind.trouble(logs)
-            if not (shared.instructions or recording.failure):
+            if not (shared.total("instructions") or recording.failure):
                 recording.failure = "Valgrind counted nothing. It cannot run this command"
-        if sampler.repeats > _MANY_REPEATS * sampler.instructions:
-            manifest.warnings.append(
-                f"{sampler.repeats / sampler.instructions:.0%} of the instructions are repeats "
-                "of a string instruction, as in memset. A PMU counts those once, so its figures "
-                "per instruction would be higher."
-            )
         self.time_natively(target, schedule, manifest)
         return run
 
@@ -84,7 +77,7 @@ class _Sampler:
     """Also says how far a long simulation has come."""
 
     def __init__(self, shared: SharedCounts) -> None:
-        self._shared, self.instructions, self.repeats = shared, 0, 0
+        self._shared, self.instructions = shared, 0
 
     def start(self) -> None:
         self._shared.take()
@@ -93,7 +86,6 @@ class _Sampler:
     def sample(self) -> list[Row]:
         counted, now = self._shared.take(), time.monotonic()
         self.instructions += int(counted["instructions"])
-        self.repeats += int(counted["string_repeats"])
         if now - self._last_note >= _SECONDS_BETWEEN_NOTES:
             seconds = now - self._started
             note(f"{self.instructions // 10**6:,} million instructions in {seconds:.0f} s.")

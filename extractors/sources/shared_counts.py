@@ -57,10 +57,9 @@ class SharedCounts:
         before, self._taken = self._taken, self._totals()
         return (self._taken - before).view(_layout())[0]
 
-    @property
-    def instructions(self) -> int:
+    def total(self, field: str) -> int:
         """So far, whether taken or not."""
-        return int(self._totals().view(_layout())[0]["instructions"])
+        return int(self._totals().view(_layout())[0][field])
 
     def close(self) -> None:
         os.close(self._descriptor)
@@ -76,14 +75,14 @@ def _stack_sizes() -> list[int]:
 
 def events(counted: Counted, of_small_pages: bool = True) -> dict[str, float]:
     """Under the names that the formulas use."""
-    plain = ("instructions", "string_repeats", "branch_misses", "l1i_misses", "l1d_misses")
+    plain = ("instructions", "string_bytes", "branch_misses", "l1i_misses", "l1d_misses")
     shared = ("l2_misses", "llc_accesses", "llc_misses", "llc_demand_misses", "itlb_misses")
     found = {name: counted[name] for name in (*plain, *shared)}
     found["dram_read_bytes"] = LINE * counted["fetched_lines"]
     found["dram_write_bytes"] = LINE * (counted["write_backs"] + counted["streamed_lines"])
     tlb = _stack_sizes().index(_constant("TLB_ENTRIES"))
     if of_small_pages:
-        found["dtlb_misses"] = counted["small_page_curve"][tlb]
+        found["dtlb_misses"] = counted["page_curve"][tlb]
     else:
         found["dtlb_huge_misses"] = counted["huge_page_curve"][tlb]
     for level in ("l2", "llc"):
@@ -104,7 +103,7 @@ def curves(counted: Counted, largest_llc: int = 1 << 30) -> dict[str, float]:
             ("dram_bytes", llc_sizes, LINE * lines),
             ("l1i_misses", [LINE * n for n in entries], counted["l1i_curve"]),
             ("dtlb_misses", [_constant("FIRST_TLB_ENTRIES")], [counted["first_tlb_misses"]]),
-            ("dtlb_misses", entries, counted["small_page_curve"]),
+            ("dtlb_misses", entries, counted["page_curve"]),
             ("dtlb_huge_misses", entries, counted["huge_page_curve"]),
         )
         for size, count in zip(sizes, counts, strict=False)

@@ -2,16 +2,25 @@
 
 import functools
 import math
+import os
 import re
 import shutil
+import stat
 import subprocess
 from pathlib import Path
 
+from extractors import host as hosts
 from extractors.counters.simulation import LINE, CacheShape, Geometry
+from extractors.errors import InputError
 from extractors.host import Host
 
 INSTALL = "Install it (Debian: apt install valgrind)"
 _WAYS = range(4, 33)
+_LOADER = Path("/lib64/ld-linux-x86-64.so.2")
+_NEVER = 1 << 62  # as a threshold in bytes
+# With less, Valgrind drops a load whose value is not used. A program that resumes after a fault,
+# as a JVM does, also finds stale registers.
+_EXACT_REGISTERS = [f"--px-{code}=allregs-at-each-insn" for code in ("default", "file-backed")]
 
 
 def accepted(size: float, ways: int) -> CacheShape:
@@ -52,12 +61,42 @@ def _version_of(path: str) -> str:
     return done.stdout.strip() if not done.returncode else ""
 
 
+@functools.cache
+def _native_thresholds(users_tunables: str) -> dict[str, str]:
+    """The sizes at which this host's glibc changes how it copies and fills."""
+    if not _LOADER.exists():
+        return {}
+    listed = subprocess.run(
+        [_LOADER, "--list-tunables"],
+        capture_output=True,
+        text=True,
+        env={"GLIBC_TUNABLES": users_tunables},
+    )
+    pattern = r"^(glibc\.cpu\.x86_\w+_(?:threshold|cache_size)): (0x\w+)"
+    return dict(re.findall(pattern, listed.stdout, re.M))
+
+
+def glibc_tunables(counts_repeats: bool) -> str:
+    """Makes glibc work as it does natively, though Valgrind claims to be a laptop's CPU.
+
+    A tool that `counts_repeats` of `rep movs` as instructions gets vector loops in their place.
+    """
+    own = os.environ.get("GLIBC_TUNABLES", "")
+    thresholds = _native_thresholds(own)
+    if counts_repeats or "erms" not in hosts.cpuinfo().get("flags", "").split():
+        thresholds = thresholds | {name: hex(_NEVER) for name in thresholds if "_rep_" in name}
+    return ":".join(filter(None, [own, *(f"{name}={size}" for name, size in thresholds.items())]))
+
+
 def command(tool: str, folder: Path, *options: str) -> list[str]:
     """Its logs go to `folder`."""
     return [
+        "env",
+        f"GLIBC_TUNABLES={glibc_tunables(counts_repeats=tool == 'callgrind')}",
         "valgrind",
         f"--tool={tool}",
         "--vgdb=no",
+        *_EXACT_REGISTERS,
         f"--log-file={pattern_in(folder, 'log')}",
         *options,
     ]
@@ -68,11 +107,25 @@ def pattern_in(folder: Path, name: str) -> str:
     return f"{str(folder).replace('%', '%%')}/{name}.%p"
 
 
+def check_can_run(program: str) -> None:
+    if (path := shutil.which(program)) and Path(path).stat().st_mode & (stat.S_ISUID | stat.S_ISGID):
+        raise InputError(f"Cannot simulate it: {_cannot_run_setuid(path)}.")
+
+
+def _cannot_run_setuid(path: str) -> str:
+    return (
+        f"{path} gains rights as it starts (setuid, setgid or setcap), which Valgrind cannot "
+        "allow. Use a plain copy of it, as a user who has those rights"
+    )
+
+
 def trouble(folder: Path) -> str:
     """What Valgrind's logs say went wrong, if anything."""
     said = "".join(log.read_text(errors="replace") for log in folder.glob("log.*"))
     if found := re.search(r"unhandled instruction(?: bytes:)? (\w+)", said):
         which = "AVX-512" if found[1] == "0x62" else "an instruction"
         return f"it uses {which} that Valgrind cannot run. Build it for AVX2 (-march=x86-64-v3)"
+    if found := re.search(r"Can't execute setuid\S* executable: (.+)", said):
+        return _cannot_run_setuid(found[1])
     found = re.search(r"^(?:==\d+== )?[vV]algrind: +(.+)", said, re.M)
     return f"Valgrind stopped: {found[1].strip().rstrip('.')}" if found else ""

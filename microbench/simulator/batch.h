@@ -13,6 +13,7 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 enum { LINE_BITS = 6, LINE = 1 << LINE_BITS, PAGE_BITS = 12, HUGE_PAGE_BITS = 21 };
+enum { HUGE_PAGE = 1 << HUGE_PAGE_BITS };
 enum { BATCH_BLOCKS = 2048, MOST_BLOCK_ACCESSES = 512 };
 
 /*
@@ -44,7 +45,7 @@ struct flow {
 };
 
 /* How a block ends. The next block in the log shows where it went. */
-enum { MAY_MISPREDICT = 1, CALLS = 2, RETURNS = 4, REPEATS = 8 };
+enum { MAY_MISPREDICT = 1, CALLS = 2, RETURNS = 4 };
 
 /* Straight-line code, from its entry to one of its exits. */
 struct block {
@@ -54,6 +55,7 @@ struct block {
     /* The models' notes, which let them pass over a block that brings nothing new. */
     uint16_t fetched_in;
     uint32_t settled_on;
+    uint8_t repeated_bytes; /* if it ends in a step of `rep movs` or its like, that step's size */
     const struct flow *flow;
 };
 
@@ -74,6 +76,17 @@ struct batch {
 
 /* Valgrind runs one thread at a time, so a process needs only one. */
 extern struct batch batch;
+
+/*
+ * A region is the span of one huge page. Valgrind keeps a program within 128 GiB, but for what it
+ * maps at an address of its own choice, as Go does. That is moved off the busy low regions.
+ */
+enum { REGIONS = 1 << 16 };
+
+static inline size_t place_of_region(uint64_t region)
+{
+    return (region + region / REGIONS * (REGIONS / 7)) % REGIONS;
+}
 
 /* The high bits of the result are the well-mixed ones. */
 static inline uint64_t scatter(uint64_t value)

@@ -3,6 +3,7 @@
 
 #include "frames.h"
 #include "llc.h"
+#include "page_sizes.h"
 
 enum { SMALL_L1I_WAYS = 4 };
 
@@ -81,18 +82,26 @@ static bool misses(struct first_level *cache, uint64_t number, uint64_t now)
     return is_absent;
 }
 
+/* A huge page takes one entry, under a number that no small page has. */
+static uint64_t tlb_entry_for(uint64_t page)
+{
+    const uint64_t region = page >> (HUGE_PAGE_BITS - PAGE_BITS);
+    return is_huge(region) ? region | UINT64_C(1) << (64 - ADDRESS_SHIFT - PAGE_BITS) : page;
+}
+
 /* Only loads are counted, as in the hardware events that dtlb_mpki prefers. */
 __attribute__((noinline)) static void translate(struct caches *caches, uint64_t page, bool writes,
                                                 uint64_t now)
 {
     if (!misses(&caches->dtlb, page, now))
         return;
-    const uint64_t huge_page = page >> (HUGE_PAGE_BITS - PAGE_BITS);
-    unsigned small_depth = exchange(caches->small_pages, page, page);
+    const uint64_t entry = tlb_entry_for(page), huge_page = page >> (HUGE_PAGE_BITS - PAGE_BITS);
+    unsigned depth = exchange(caches->pages, entry, entry);
     unsigned huge_depth = exchange(caches->huge_pages, huge_page, huge_page);
     if (!writes) {
-        counts.first_tlb_misses++;
-        count_depth(counts.small_page_curve, small_depth);
+        /* `dtlb` knows only small pages. For a huge one, the stack's top is the first level. */
+        counts.first_tlb_misses += entry == page || depth > 0;
+        count_depth(counts.page_curve, depth);
         count_depth(counts.huge_page_curve, huge_depth);
     }
 }
@@ -138,6 +147,8 @@ static bool touch_line(struct caches *caches, uint64_t line, const uint64_t *log
 {
     const uint64_t access = *logged;
     const bool writes = access & WRITES;
+    if (!writes)
+        line = line_loaded(line);
     struct slot *slot = slot_for(&caches->l1d, line, now);
     if (slot->tag >> 1 == line) {
         if (writes && !(slot->tag & DIRTY))
@@ -217,8 +228,10 @@ __attribute__((noinline)) static void fetch(struct caches *caches, uint64_t line
     counts.l1i_misses++;
     bool in_stream = continues_stream(&caches->prefetcher, line);
     fill(caches, (struct request){.line = line, .kind = in_stream ? PREFETCH : DEMAND_FETCH});
-    if (!surely_hits(&caches->itlb, page, now) && misses(&caches->itlb, page, now))
-        counts.itlb_misses += exchange(caches->small_pages, page, page) >= TLB_ENTRIES / STACK_SETS;
+    if (!surely_hits(&caches->itlb, page, now) && misses(&caches->itlb, page, now)) {
+        const uint64_t entry = tlb_entry_for(page);
+        counts.itlb_misses += exchange(caches->pages, entry, entry) >= TLB_ENTRIES / STACK_SETS;
+    }
 }
 
 static inline void fetch_line(struct caches *caches, uint64_t line, uint64_t now)
@@ -229,12 +242,13 @@ static inline void fetch_line(struct caches *caches, uint64_t line, uint64_t now
 
 static void run_fetches(struct caches *caches)
 {
-    uint64_t now = caches->fetches, repeats = 0;
+    uint64_t now = caches->fetches, repeats = 0, repeated_bytes = 0;
     epoch++;
     for (struct block **next = batch.blocks, **end = batch.next_block; next < end; next++) {
         struct block *block = *next;
         now += block->instructions;
-        repeats += block->ending & REPEATS;
+        repeats += block->repeated_bytes != 0;
+        repeated_bytes += block->repeated_bytes;
         if (block->fetched_in == epoch)
             continue;
         block->fetched_in = epoch;
@@ -246,8 +260,9 @@ static void run_fetches(struct caches *caches)
             fetch_line(caches, line, now);
         fetch_line(caches, last, now);
     }
-    counts.instructions += now - caches->fetches;
-    counts.string_repeats += repeats / REPEATS;
+    /* A core retires a string instruction once, however often it repeats. */
+    counts.instructions += now - caches->fetches - repeats;
+    counts.string_bytes += repeated_bytes;
     caches->fetches = now;
 }
 

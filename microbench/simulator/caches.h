@@ -21,7 +21,8 @@ struct caches {
     uint64_t accesses, fetches; /* the clocks of the first levels */
     unsigned l1i_ways;
     struct first_level l1d, small_l1i, dtlb, itlb;
-    stack evicted_code, small_pages, huge_pages;
+    stack evicted_code;
+    stack pages, huge_pages; /* the TLB as memory is mapped, and if all of it were in huge pages */
     struct prefetcher prefetcher;
     uint64_t combining[COMBINING_BUFFERS];
     struct shape l2_shape;

@@ -22,13 +22,15 @@ struct overlap_counts {
 };
 
 struct counts {
-    uint64_t instructions, string_repeats, branch_misses;
+    uint64_t instructions, string_bytes, branch_misses;
     uint64_t l1i_misses, l1d_misses, l2_misses, llc_accesses;
     uint64_t llc_misses, llc_demand_misses, fetched_lines, write_backs, streamed_lines;
     uint64_t itlb_misses, first_tlb_misses;
-    uint64_t l1i_curve[STACK_SIZES], small_page_curve[STACK_SIZES], huge_page_curve[STACK_SIZES];
+    uint64_t l1i_curve[STACK_SIZES], page_curve[STACK_SIZES], huge_page_curve[STACK_SIZES];
     uint64_t miss_curve[LLC_SIZES], demand_curve[LLC_SIZES], traffic_curve[LLC_SIZES];
     struct overlap_counts l2_overlap, llc_overlap;
+    /* These tell whether a native run of the same command does the same work. */
+    uint64_t io_bytes, cpuid_queries;
 };
 
 /* This process's, since it last added them to the totals. */

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 */
 #include "instrument.h"
 
+#include "counts.h"
 #include "dataflow.h"
+#include "string_steps.h"
 
+#include "pub_tool_aspacemgr.h"
 #include "pub_tool_libcassert.h"
+#include "pub_tool_libcbase.h"
 #include "pub_tool_machine.h"
 #include "pub_tool_mallocfree.h"
 
@@ -13,6 +17,7 @@ struct writer {
     IRExpr *block_cursor, *access_cursor;
     struct block block;
     Addr instruction;
+    uint8_t access_bytes; /* of that instruction's last access, if it has made one */
     struct block *logged; /* the last that the new code logs, if nothing has happened since */
     struct dataflow flow;
 };
@@ -86,7 +91,8 @@ static void log_access(struct writer *writer, IRExpr *address, Int bytes, unsign
         writer->access_cursor = read_word(writer, &batch.next_access);
     if (guard)
         address = compute(writer, Ity_I64, IRExpr_ITE(guard, address, constant(0)));
-    uint64_t reach = flags & NON_TEMPORAL ? 0 : (bytes < LINE ? bytes : LINE) - 1;
+    writer->access_bytes = bytes < LINE ? bytes : LINE;
+    uint64_t reach = flags & NON_TEMPORAL ? 0 : writer->access_bytes - 1;
     uint64_t details =
         hash(writer->instruction) % SITES << SITE_SHIFT | reach << REACH_SHIFT | flags;
     IRExpr *shift = IRExpr_Const(IRConst_U8(ADDRESS_SHIFT));
@@ -111,9 +117,19 @@ static void log_store(struct writer *writer, IRExpr *address, IRExpr *data, IREx
     dataflow_store(&writer->flow, address, data);
 }
 
+/* The loader asks for the C library, in every program. Any other code asks in order to choose. */
+static void note_cpuid(Addr instruction)
+{
+    const NSegment *segment = VG_(am_find_nsegment)(instruction);
+    const HChar *file = segment ? VG_(am_get_filename)(segment) : NULL;
+    counts.cpuid_queries += !file || !VG_(strstr)(file, "/ld-");
+}
+
 /* Such as xsave, which Valgrind carries out in a helper. */
 static void log_helper(struct writer *writer, const IRDirty *helper)
 {
+    if (VG_(strstr)(helper->cee->name, "CPUID"))
+        note_cpuid(writer->instruction);
     if (helper->mFx == Ifx_Read) {
         log_load(writer, helper->mAddr, helper->mSize, helper->tmp, helper->guard);
     } else if (helper->mFx != Ifx_None) {
@@ -160,21 +176,34 @@ static bool is_self(const struct writer *writer, const IRConst *target)
     return target->Ico.U64 == writer->instruction;
 }
 
+/* In a block of its own, since the way out of the same instruction is no repeat. */
+static void log_repeat(struct writer *writer, const IRExpr *branch)
+{
+    writer->logged = NULL;
+    log_block(writer, branch)->repeated_bytes = writer->access_bytes;
+    writer->logged = NULL;
+}
+
 static void log_exit(struct writer *writer, const IRStmt *exit)
 {
-    struct block *block = log_block(writer, exit->Ist.Exit.guard);
-    if (!is_self(writer, exit->Ist.Exit.dst))
-        block->ending = MAY_MISPREDICT;
+    if (is_self(writer, exit->Ist.Exit.dst))
+        log_repeat(writer, exit->Ist.Exit.guard);
+    else
+        log_block(writer, exit->Ist.Exit.guard)->ending = MAY_MISPREDICT;
 }
 
 static void log_end(struct writer *writer, const IRSB *original, struct block *last_exit)
 {
     const bool is_direct = original->next->tag == Iex_Const;
+    if (is_direct && is_self(writer, original->next->Iex.Const.con)) {
+        if (last_exit)
+            last_exit->ending = 0;
+        log_repeat(writer, original->next);
+        add_rest_of_line(writer->out, writer->instruction);
+        return;
+    }
     struct block *block = log_block(writer, original->next);
-    if (last_exit && is_direct && is_self(writer, original->next->Iex.Const.con)) {
-        last_exit->ending = 0;
-        block->ending = REPEATS;
-    } else if (original->jumpkind == Ijk_Ret) {
+    if (original->jumpkind == Ijk_Ret) {
         block->ending = RETURNS;
     } else if (original->jumpkind == Ijk_Call || original->jumpkind == Ijk_Boring) {
         block->ending |= CALLS * (original->jumpkind == Ijk_Call) | MAY_MISPREDICT * !is_direct;
@@ -234,6 +263,7 @@ IRSB *instrumented(IRSB *original, const VexGuestLayout *layout, void (*on_full_
             writer.instruction = statement->Ist.IMark.addr;
             writer.block.bytes += statement->Ist.IMark.len;
             writer.block.instructions++;
+            writer.access_bytes = 0;
             writer.logged = last_exit = NULL;
         } else if (statement->tag == Ist_Exit && statement->Ist.Exit.jk == Ijk_Boring) {
             log_exit(&writer, statement);

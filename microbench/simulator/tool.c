@@ -9,6 +9,7 @@
 #include "instrument.h"
 #include "llc.h"
 #include "overlap.h"
+#include "page_sizes.h"
 #include "predictor.h"
 #include "requests.h"
 
@@ -20,6 +21,7 @@
 #include "pub_tool_options.h"
 #include "pub_tool_threadstate.h"
 #include "pub_tool_transtab.h"
+#include "pub_tool_vkiscnums.h"
 
 #include <callgrind.h>
 
@@ -29,6 +31,8 @@ extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT length, UInt prot, I
 
 /* Following dependences is slow, so in a whole program it is done for one stretch in 16. */
 enum { BATCHES_A_STRETCH = 2, STRETCHES_FOR_ONE_FOLLOWED = 16 };
+/* The kernel joins and splits huge pages by itself. This is a second or two of simulation. */
+enum { BATCHES_BETWEEN_PAGE_CHECKS = 1 << 15 };
 
 struct shared {
     struct counts totals;
@@ -61,6 +65,9 @@ static void empty_batch(void)
 
 static void run_batch(void)
 {
+    static uint64_t batches;
+    if (++batches % BATCHES_BETWEEN_PAGE_CHECKS == 0)
+        page_sizes_forget_all();
     const uint64_t stretch = running->batches++ / BATCHES_A_STRETCH;
     const bool is_followed =
         is_on_request ? is_counting : hash(stretch) % STRETCHES_FOR_ONE_FOLLOWED == 0;
@@ -98,6 +105,40 @@ static void on_thread_paused(ThreadId id, ULong blocks_run)
     for (size_t i = 0; i < sizeof counts / sizeof *own; own[i++] = 0)
         if (own[i] && is_counting)
             __atomic_fetch_add(&totals[i], own[i], __ATOMIC_RELAXED);
+}
+
+static void before_syscall(ThreadId id, UInt number, UWord *arguments, UInt count)
+{
+}
+
+/* As the kernel counts them for rchar and wchar in /proc/PID/io. */
+static uint64_t io_bytes_of(UInt number, UWord result)
+{
+    switch (number) {
+    case __NR_read:
+    case __NR_readv:
+    case __NR_pread64:
+    case __NR_preadv:
+    case __NR_preadv2:
+    case __NR_write:
+    case __NR_writev:
+    case __NR_pwrite64:
+    case __NR_pwritev:
+    case __NR_pwritev2:
+        return result;
+    case __NR_sendfile:
+    case __NR_copy_file_range:
+        return 2 * result;
+    }
+    return 0;
+}
+
+static void after_syscall(ThreadId id, UInt number, UWord *arguments, UInt count, SysRes result)
+{
+    if (sr_isError(result))
+        return;
+    frames_after_syscall(number, arguments, sr_Res(result));
+    counts.io_bytes += io_bytes_of(number, sr_Res(result));
 }
 
 static void forget_thread(ThreadId id)
@@ -190,7 +231,10 @@ static void start(void)
     tl_assert(geometry.l1d.ways << geometry.l1d.set_bits <= MOST_SLOTS);
     map_shared();
     llc_attach(shared->llc, geometry.llc);
-    frames_start(&shared->address_spaces);
+    /* A program that asks sets its memory up unseen, and says itself which page size it means. */
+    frames_start(&shared->address_spaces, !is_on_request);
+    if (!is_on_request)
+        page_sizes_start();
     threads = VG_(calloc)("threads", VG_N_THREADS, sizeof *threads);
     is_simulating = is_counting = !is_on_request;
     empty_batch();
@@ -211,13 +255,11 @@ static void describe(void)
     VG_(details_copyright_author)("Part of perfprint.");
     VG_(details_bug_reports_to)("the perfprint project");
     VG_(details_avg_translation_sizeB)(320);
-    /* As in cachegrind: registers need be exact only at the end of a block. */
-    VG_(clo_vex_control).iropt_register_updates_default = VexRegUpdSpAtMemAccess;
-    VG_(clo_px_file_backed) = VexRegUpdSpAtMemAccess;
 
     VG_(basic_tool_funcs)(start, on_block, finish);
     VG_(needs_command_line_options)(on_option, print_usage, print_usage);
     VG_(needs_client_requests)(on_request);
+    VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
     VG_(track_start_client_code)(on_thread_resumed);
     VG_(track_stop_client_code)(on_thread_paused);
 }
