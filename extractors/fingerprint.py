@@ -58,7 +58,8 @@ class Feature(Model):
     source: Annotated[Source, BeforeValidator(documents.lower)] = "published"
     definition: str = ""
     scope: str = ""  # "socket" where the count includes every program on the socket
-    uncertainty: Number | None = None  # of a host's figure: its 95% interval, as a share each way
+    # Its 95% interval each way, as a share of the value. For a share, it is a plain difference.
+    uncertainty: Number | None = None
     counted: Number | None = None  # share of time on a counter, where multiplexed
     coverage: Number | None = None  # share of the trace that it rests on, where that is not all
     flag: Literal["assumed", "suspect", ""] = ""
@@ -396,7 +397,7 @@ def from_document(document: documents.Document, default_name: str) -> Fingerprin
     for name, feature in fingerprint.features.items():
         spec = catalog.features()[name]
         lowest, highest = feature.target
-        if lowest < 0 or highest > spec.at_most:
+        if lowest < 0 or highest > spec.limit_for(feature.source):
             remedy = "Write a share as 0.25 or 25%." if spec.kind == "share" else "Check the unit."
             raise InputError(
                 f"{document.where(('features', name))}: {name} must be between 0 and "

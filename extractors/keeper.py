@@ -61,8 +61,9 @@ def _keep(channel: int, words: list[str], env: dict[str, str], waits_for_orphans
     while signal.sigwait({signal.SIGCHLD, signal.SIGTERM}) == signal.SIGCHLD:
         has_children = _reap(statuses)
         if child in statuses and (statuses[child] or not (has_children and waits_for_orphans)):
-            used = resource.getrusage(resource.RUSAGE_CHILDREN)
-            return _say(channel, status=statuses[child], cpu_time=used[:2], orphans=has_children)
+            cpu_time = resource.getrusage(resource.RUSAGE_CHILDREN)[:2]
+            usage = [*cpu_time, processes.io_bytes_of([os.getpid()])]
+            return _say(channel, status=statuses[child], usage=usage, orphans=has_children)
     return None
 
 

@@ -43,19 +43,44 @@ def descendants(pid: int) -> list[int]:
     return found
 
 
-class CpuTime(NamedTuple):
-    user: float
-    system: float
+def threads_of(pid: int) -> list[int]:
+    with suppress(OSError):
+        return sorted(int(entry.name) for entry in Path(f"/proc/{pid}/task").iterdir())
+    return []
 
 
-def cpu_time_below(parent: int) -> CpuTime:
-    """Of its descendants, living or waited for, and not of the parent itself."""
-    own, waited_for = slice(11, 13), slice(13, 15)
-    family = [*map(status_fields, descendants(parent))]
-    times = [fields[part] for fields in family for part in (own, waited_for)]
+class Usage(NamedTuple):
+    """Seconds of CPU time, and the bytes that were read and written, if the kernel tells."""
+
+    user: float = 0
+    system: float = 0
+    io_bytes: int | None = None
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.user + self.system
+
+    def since(self, earlier: "Usage") -> "Usage":
+        moved = None
+        if self.io_bytes is not None and earlier.io_bytes is not None:
+            moved = self.io_bytes - earlier.io_bytes
+        return Usage(self.user - earlier.user, self.system - earlier.system, moved)
+
+
+def io_bytes_of(pids: Iterable[int]) -> int | None:
+    """By read, write and their like, with the children that each has waited for."""
+    accounts = [system_text(Path(f"/proc/{pid}/io")).split() for pid in pids]
+    return sum(int(words[1]) + int(words[3]) for words in accounts) if all(accounts) else None
+
+
+def usage_below(parent: int) -> Usage:
+    """Of its descendants, living or waited for. The parent's own CPU time is left out."""
+    own, waited_for, below = slice(11, 13), slice(13, 15), descendants(parent)
+    times = [fields[part] for fields in map(status_fields, below) for part in (own, waited_for)]
     times.append(status_fields(parent)[waited_for])
     user, system = (sum(int(each[n]) for each in times if each) for n in (0, 1))
-    return CpuTime(user / os.sysconf("SC_CLK_TCK"), system / os.sysconf("SC_CLK_TCK"))
+    ticks = os.sysconf("SC_CLK_TCK")
+    return Usage(user / ticks, system / ticks, io_bytes_of([parent, *below]))
 
 
 def is_listening(pids: Iterable[int]) -> bool:

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CALLS = 40000, PARSE_STEPS = 24, LINE = 64 };
+enum { CALLS = 40000, PARSE_STEPS = 24, LINE = 64, PAGE = 4096 };
 
 static size_t knob(const char *name, size_t fallback)
 {
@@ -24,9 +24,13 @@ int main(void)
 {
     size_t bytes = knob("BUFFER_MB", 64) << 20, stride = knob("STRIDE", 64);
     size_t reads = knob("READS", 16), writes = knob("WRITES", 0);
-    volatile unsigned char *buffer = calloc(bytes + reads * stride + writes * LINE, 1);
+    size_t allocated = bytes + reads * stride + writes * LINE;
+    volatile unsigned char *buffer = calloc(allocated, 1);
     if (!buffer || !bytes)
         return 1;
+    /* Until a page is written, it is the kernel's one page of zeros, and reading it never misses. */
+    for (size_t i = 0; i < allocated; i += PAGE)
+        buffer[i] = 1;
 
     uint64_t state = 1, sum = 0;
     for (int call = 0; call < CALLS; call++) {

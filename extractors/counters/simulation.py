@@ -10,6 +10,9 @@ Simulator = Literal["builtin", "callgrind"]
 
 LINE, PAGE, TLB_ENTRIES = 64, 4096, 1536
 SMALLEST_LLC, LARGEST_LLC = 64 << 10, 2000 << 20  # Valgrind keeps sizes in an int
+# How misses overlap is followed in stretches of the run. Neighbouring misses are alike, so a burst
+# of them tells as much as one. Below the fewest, the sample is of a program's start-up.
+MISSES_A_BURST, FEWEST_FOLLOWED = 20, 500
 
 
 class CacheShape(Stored, frozen=True):
@@ -45,6 +48,7 @@ class Simulation(Stored):
     passes: list[str]
     isa: str = ""
     length: int = 1  # times the usual measured region
+    stands_in: bool = False  # it is callgrind, only because the built-in one could not be built
 
     @property
     def name(self) -> Simulator:
@@ -80,11 +84,15 @@ class Simulation(Stored):
         # Callgrind models two levels, so each further level takes a pass of its own.
         passes = self.passes if self.name == "callgrind" else by_pass
         found = {key: text for each in passes for key, text in by_pass[each].items()}
+        if self.stands_in:
+            del found["sim_branch_misses"]
         if self.name == "callgrind":
             return found
         return found | {
             "sim_branch_misses": "[misses of a TAGE predictor and a return stack]",
             "sim_llc_demand_misses": f"[misses in a {geometry.llc} LLC that no prefetcher covers]",
+            "sim_dtlb_misses": "[load misses in a TLB of 1536 pages]",
+            "sim_itlb_misses": "[fetch misses in a TLB of 1536 pages]",
             "sim_dtlb_huge_misses": "[load misses in a TLB of 1536 2MiB pages]",
             "sim_string_bytes": "[bytes that string instructions go through]",
             "sim_llc_followed_misses": "[LLC misses of data, in a sample]",

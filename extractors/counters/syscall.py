@@ -11,13 +11,14 @@ from contextlib import ExitStack, closing, contextmanager
 from enum import IntFlag
 from typing import NamedTuple
 
-from extractors.counters.events import Event, Group
+from extractors.counters.events import TYPE_SOFTWARE, Event, Group
 
 _NUMBER = {"x86_64": 298, "aarch64": 241}
 _ATTR = struct.Struct("=IIQQQQQIIQQ")  # PERF_ATTR_SIZE_VER1
 _TIMES_AND_GROUP = 1 | 2 | 8
 _PID_CGROUP, _CLOEXEC = 4, 8
 _ENABLE = 0x2400
+_CPU_CLOCK, _ADDRESS_AND_PID = 0, 1 | 2
 
 
 class Attr(IntFlag):
@@ -40,11 +41,22 @@ def _libc() -> ctypes.CDLL:
 
 
 def _open(event: Event, pid: int, cpu: int, leader: int, attr: Attr, cgroup: bool) -> int:
+    fields = (event.config, 0, 0, _TIMES_AND_GROUP, attr, 0, 0, event.config1, event.config2)
+    return _call(event.type, fields, pid, cpu, leader, cgroup)
+
+
+def open_timer(pid: int, cpu: int, period_ns: int) -> int:
+    """Samples the address and pid in the user code of `pid`'s children, from their exec on."""
+    attr = Attr.DISABLED | Attr.INHERIT | Attr.USER_ONLY | Attr.ENABLE_ON_EXEC
+    fields = (_CPU_CLOCK, period_ns, _ADDRESS_AND_PID, 0, attr, 0, 0, 0, 0)
+    return _call(TYPE_SOFTWARE, fields, pid, cpu, leader=-1, cgroup=False)
+
+
+def _call(kind: int, fields: tuple[int, ...], pid: int, cpu: int, leader: int, cgroup: bool) -> int:
     if platform.machine() not in _NUMBER:
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
-    fields = (event.config, 0, 0, _TIMES_AND_GROUP, attr, 0, 0, event.config1, event.config2)
     # The kernel writes the size back on a mismatch, so the buffer must be mutable.
-    packed = ctypes.create_string_buffer(_ATTR.pack(event.type, _ATTR.size, *fields))
+    packed = ctypes.create_string_buffer(_ATTR.pack(kind, _ATTR.size, *fields))
     numbers = (pid, cpu, leader, _CLOEXEC | (_PID_CGROUP if cgroup else 0))
     number = ctypes.c_long(_NUMBER[platform.machine()])
     descriptor = _libc().syscall(number, packed, *map(ctypes.c_long, numbers))

@@ -8,12 +8,12 @@ import numpy as np
 from extractors import catalog
 from extractors.conditions import COMMAND_FAILED, RECORDER_KILLED, Conditions, measured_caches
 from extractors.errors import InputError
-from extractors.features import corrections, extraction, plausibility, summary
+from extractors.features import corrections, extraction, native_times, plausibility, summary
 from extractors.features.extraction import Extracted, Options
 from extractors.fingerprint import Curve, Fingerprint
 from extractors.reasons import Reason
 from extractors.store import folder as store
-from extractors.store.manifest import SHORTEST_TIMED_SECONDS, Manifest, Recording
+from extractors.store.manifest import Manifest, Recording
 from extractors.trace import Series, Trace
 
 
@@ -27,8 +27,8 @@ def load(path: Path, options: Options) -> Extracted:
         _add_figures_of_the_whole(whole, trace, manifest, recording)
     for each in (whole, *whole.phases):
         each.missing = manifest.counters.explain(each.missing)
-    if recording.native and "ipc" in whole.missing:
-        whole.missing["ipc"] = "the native run was too short to time. Give it more work"
+    if recording.native and not options.trims:
+        native_times.annotate(whole, recording.native)
     if recording.working_set:
         whole.curves["working_set_bytes"] = Curve(source="counted", points=recording.working_set)
     whole.counters = manifest.counters.summary()
@@ -54,15 +54,13 @@ def _add_figures_of_the_whole(
     whole: Fingerprint, trace: Trace, manifest: Manifest, recording: Recording
 ) -> None:
     """Requests and native time are known for the whole recording, and for no one interval."""
-    native, known = recording.native, {}
+    native = recording.native
+    known = native_times.totals(native, manifest.clock_ghz) if native else {}
+    seconds = native_times.seconds(native) if native else None
     if trace.notes.time_is_slowed:
         whole.duration_s = None
-    if recording.requests:
+    if recording.requests and not (native and native.other_work):  # no one number holds for both
         known[Series(catalog.REQUESTS)] = recording.requests
-    if native:
-        known[Series("busy_time", unit="s")] = native.user_seconds + native.system_seconds
-        if manifest.clock_ghz and native.user_seconds >= SHORTEST_TIMED_SECONDS:
-            known[Series("model_cycles")] = native.user_seconds * manifest.clock_ghz * 1e9
     if not known:
         return
     as_one = trace.summed().with_series({each: np.array([n]) for each, n in known.items()})
@@ -71,18 +69,15 @@ def _add_figures_of_the_whole(
         "model_cycles": f"[native user time x {manifest.clock_ghz or 0:.3g} GHz]",
     }
     as_one = replace(as_one, notes=replace(trace.notes, meanings=trace.notes.meanings | meanings))
-    if native:
+    if seconds:
         as_one.notes.time_is_slowed = False
-        as_one.duration[:] = native.seconds
+        as_one.duration[:] = seconds
     fuller = summary.summarise(as_one, whole.name)
     features, whole.divisors = fuller.features | whole.features, fuller.divisors | whole.divisors
     whole.features = {name: features[name] for name in catalog.features() if name in features}
     whole.missing = {name: why for name, why in whole.missing.items() if name not in features}
-    if native:
-        whole.duration_s, whole.cores = native.seconds, fuller.cores
-    if native and native.user_seconds >= SHORTEST_TIMED_SECONDS:
-        busy = native.user_seconds + native.system_seconds
-        whole.conditions = whole.conditions.but(kernel_share=round(native.system_seconds / busy, 3))
+    if seconds:
+        whole.duration_s, whole.cores = seconds, fuller.cores
 
 
 def _read(path: Path, manifest: Manifest, recording: Recording) -> Trace:

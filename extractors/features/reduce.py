@@ -10,6 +10,7 @@ import numpy as np
 from extractors import catalog
 from extractors.caller import argument
 from extractors.catalog import SECONDS, FeatureSpec, Recipe
+from extractors.counters.simulation import FEWEST_FOLLOWED, MISSES_A_BURST
 from extractors.features.groups import WindowGroups
 from extractors.features.operands import Columns, UnusableError
 from extractors.fingerprint import Feature
@@ -114,7 +115,7 @@ class _Evaluation:
         }
         values = spread[1] if by_median else formula.evaluate(sums)
         counts = (groups.sum(each).tolist() for each in (~np.isnan(samples), kept, self._wrong))
-        model = self._feature()
+        model, followed = self._feature(), self._followed_misses()
         lowest, highest = (-_ROUNDING, 1.0) if self._spec.kind == "share" else (0, math.inf)
         rows = zip(results, values.tolist(), spread.T.tolist(), *counts, strict=True)
         for index, (result, value, (low, median, high), sampled, used, wrong) in enumerate(rows):
@@ -131,11 +132,15 @@ class _Evaluation:
                 if not self._spec.of_host:  # whose events are sound for the other features
                     result.warnings.append(f"{name} is left out: {why}.")
                     result.impossible.append(Impossible(name, value, kept, self._operands.values))
+            elif followed is not None and followed[index] < FEWEST_FOLLOWED:
+                result.missing[name] = "too few loads miss the LLC to tell"
             elif self._spec.of_host and not value:
                 result.missing[name] = "it reads zero, so this host does not measure it"
             else:
                 feature = result.features[name] = model.__copy__()
                 vars(feature)["value"] = min(max(value, 0.0), highest)
+                if followed is not None:
+                    vars(feature)["uncertainty"] = self._sampling_error(value, followed[index])
                 if sampled > 1:
                     vars(feature).update(low=low, median=median, high=high)
         if not by_median and (whole := results[0].features.get(name)):
@@ -143,6 +148,18 @@ class _Evaluation:
             results[0].timelines[name], results[0].operands[name] = samples, self._operands.values
             if not self._notes.time_is_nominal:
                 results[0].divisors[name] = float(np.sum(formula.divisor.evaluate(sums)))
+
+    def _followed_misses(self) -> list[float] | None:
+        """For a feature that the simulator takes from a sample of the misses, its size."""
+        if self._spec.scale != "per_llc_miss":
+            return None
+        sample = np.max([*self._operands.values.values()], axis=0)
+        return [*self._groups.sum(np.where(self._kept, sample, 0))]
+
+    def _sampling_error(self, value: float, misses: float) -> float:
+        bursts = misses / MISSES_A_BURST
+        spread = value * (1 - value) + 1 / bursts if self._spec.kind == "share" else 1
+        return round(1.96 * math.sqrt(spread / bursts), 3)
 
     def _note_wrong_windows(self, result: Reduction, group: int, used: float) -> None:
         wrong = self._wrong & (self._groups.owners == group)

@@ -30,13 +30,12 @@ def show_fingerprint(fingerprint: Fingerprint) -> None:
         table(
             ["Feature", ">Value", ">Spread", "Source", "Definition"],
             (
-                [name, value(each), _spread(each), each.flag or each.source, each.definition]
+                [name, value(each), _spread(name, each), each.flag or each.source, each.definition]
                 for name, each in fingerprint.features.items()
             ),
         )
-        if any(map(_spread, fingerprint.features.values())):
-            over = "hosts" if fingerprint.hosts else "intervals"
-            say(f"Spread is from the 5th to the 95th percentile of the {over}.", "dim")
+        if meaning := _what_spread_means(fingerprint):
+            say(meaning, "dim")
     elif fingerprint.counts:
         table(["Event", ">Count"], ([name, f"{n:,}"] for name, n in fingerprint.counts.items()))
     notes = (
@@ -67,7 +66,20 @@ def suggest_for(fingerprint: Fingerprint, path: object) -> None:
         suggest("to see what this host can measure", "doctor")
 
 
-def _spread(feature: Feature) -> str:
+def _what_spread_means(fingerprint: Fingerprint) -> str:
+    features, said = fingerprint.features.values(), []
+    if any(feature.low is not None for feature in features):
+        over = "hosts" if fingerprint.hosts else "intervals"
+        said.append(f"Spread is from the 5th to the 95th percentile of the {over}.")
+    if any(feature.uncertainty for feature in features):
+        said.append("A figure that rests on a sample shows its 95% interval, with ±.")
+    return " ".join(said)
+
+
+def _spread(name: str, feature: Feature) -> str:
+    if feature.uncertainty:
+        is_share = (spec := catalog.features().get(name)) and spec.kind == "share"
+        return f"±{feature.uncertainty * (1 if is_share else feature.value):.2g}"
     if feature.low is None or feature.high is None:
         return ""
     return f"{format_number(feature.low)}..{format_number(feature.high)}"

@@ -2,28 +2,30 @@
 
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from extractors.caller import note
 from extractors.counters.simulation import Geometry
-from extractors.errors import HostError, InputError
+from extractors.errors import HostError
 from extractors.harness import valgrind_tool
-from extractors.kernels.points import Point
 from extractors.reasons import Reason
 from extractors.sources import shared_counts, valgrind
 from extractors.sources.intervals import record_intervals
+from extractors.sources.same_work import SimulatedRun
 from extractors.sources.shared_counts import SharedCounts
 from extractors.sources.simulated import SimulatedSource
 from extractors.sources.simulated_points import Backend, Counts, Session, Task, llc_accesses
 from extractors.sources.source import OpenRun, Schedule
-from extractors.sources.targets import Target
+from extractors.sources.targets import Command, Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 from extractors.trace import Row, rows_of
 
 _SECONDS_BETWEEN_NOTES = 10
+_FEW_CLOCK_READS = 10  # enough for a program that only says how long it took
 
 
 class BuiltinSimulator(SimulatedSource):
@@ -44,18 +46,16 @@ class BuiltinSimulator(SimulatedSource):
     def backend(self) -> "_Tool":
         return _Tool(valgrind_tool.folder(valgrind.version()), "tlb" in self.simulation.passes)
 
-    def record(
+    def simulate(
         self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
-    ) -> RunWriter:
-        if not (command := target.command):
-            raise InputError("Valgrind cannot attach to what is running. Simulate a command.")
-        recording, tool = manifest.recording, self.backend()
-        assert recording
+    ) -> tuple[RunWriter, SimulatedRun]:
+        command, recording, tool = target.command, manifest.recording, self.backend()
+        assert command and recording
         note(f"{self.plan.announcement()} Expect it to run 20 to 80 times slower.")
         # Without fair scheduling, a thread that spins can keep the others from running.
         options = ["--trace-children=yes", "--fair-sched=try", "--"]
         with tempfile.TemporaryDirectory() as name, closing(SharedCounts()) as shared:
-            logs, sampler = Path(name), _Sampler(shared)
+            logs, sampler = Path(name), _Sampler(shared, command)
             command.wrapper = tool.wrapper(self.simulation.geometry, shared, logs, *options)
             with closing(target):
                 try:
@@ -69,28 +69,42 @@ class BuiltinSimulator(SimulatedSource):
             recording.failure = valgrind.trouble(logs)
             if not (shared.total("instructions") or recording.failure):
                 recording.failure = "Valgrind counted nothing. It cannot run this command"
-        self.time_natively(target, schedule, manifest)
-        return run
+            return run, sampler.summary()
 
 
 class _Sampler:
     """Also says how far a long simulation has come."""
 
-    def __init__(self, shared: SharedCounts) -> None:
-        self._shared, self.instructions = shared, 0
+    def __init__(self, shared: SharedCounts, command: Command) -> None:
+        self._shared, self._command = shared, command
+        self._totals: Counter[str] = Counter()
 
     def start(self) -> None:
         self._shared.take()
-        self._started = self._last_note = time.monotonic()
+        self._used_before = self._command.usage()
+        self._started = self._last_note = self._last_sample = time.monotonic()
 
     def sample(self) -> list[Row]:
         counted, now = self._shared.take(), time.monotonic()
-        self.instructions += int(counted["instructions"])
+        events, self._last_sample = shared_counts.events(counted), now
+        self._totals.update(events | {name: counted[name] for name in ("io_bytes", "clock_reads")})
         if now - self._last_note >= _SECONDS_BETWEEN_NOTES:
-            seconds = now - self._started
-            note(f"{self.instructions // 10**6:,} million instructions in {seconds:.0f} s.")
+            millions = self._totals["sim.instructions"] / 1e6
+            note(f"{millions:,.0f} million instructions in {now - self._started:.0f} s.")
             self._last_note = now
-        return rows_of(shared_counts.events(counted) | shared_counts.curves(counted))
+        return rows_of(events | shared_counts.curves(counted))
+
+    def summary(self) -> SimulatedRun:
+        """Once the command has ended. What it set up before the counting began matters too."""
+        return SimulatedRun(
+            seconds=self._last_sample - self._started,
+            user_seconds=self._command.usage().since(self._used_before).user,
+            counts=self._totals,
+            io_bytes=int(self._totals["io_bytes"]),
+            reads_the_clock=self._totals["clock_reads"] > _FEW_CLOCK_READS
+            or bool(self._shared.total("alarms")),
+            asks_cpuid=bool(self._shared.total("cpuid_queries")),
+        )
 
 
 class _Tool(Backend):
@@ -115,8 +129,8 @@ class _Tool(Backend):
         headers = Path(valgrind_tool.installation()["includedir"]).parent
         return [] if headers == Path("/usr/include") else ["-idirafter", str(headers)]
 
-    def of_small_pages(self, which: str, point: Point) -> bool:
-        return self._always_small_pages or point.placement.pages == "small"
+    def of_small_pages(self, which: str, had_small_pages: bool) -> bool:
+        return self._always_small_pages or had_small_pages
 
     @contextmanager
     def session(self, first: Task, harness: Path, folder: Path) -> Iterator[Session]:

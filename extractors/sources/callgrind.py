@@ -3,24 +3,29 @@
 import math
 import re
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from extractors import catalog
 from extractors.caller import argument, note
 from extractors.counters.simulation import LINE, PAGE, TLB_ENTRIES, CacheShape, Geometry
 from extractors.errors import HostError, InputError
+from extractors.reasons import Reason
 from extractors.sources import valgrind
+from extractors.sources.native_run import ended_well
+from extractors.sources.same_work import SimulatedRun
 from extractors.sources.simulated import SimulatedSource
 from extractors.sources.simulated_points import Backend, Counts, Session, Task, llc_accesses
 from extractors.sources.source import OpenRun, Schedule
 from extractors.sources.targets import Command, Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Recording
-from extractors.trace import rows_of
 
 _REGION = "measured_region"
+_SAME_WORK = 0.05  # a feature's usual tolerance, by which two passes' instructions may differ
 # A forked child starts with a copy of its parent's counts, so the parent hands them in first.
 _FORKS = ("_Fork", "fork", "vfork", "posix_spawn*")
 
@@ -31,12 +36,10 @@ class CallgrindSource(SimulatedSource):
     def backend(self) -> Backend:
         return _Callgrind()
 
-    def record(
+    def simulate(
         self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
-    ) -> RunWriter:
+    ) -> tuple[RunWriter, SimulatedRun]:
         """Runs the command once for each pass, and stops at the first that does not end well."""
-        if not target.command:
-            raise InputError("Valgrind cannot attach to what is running. Simulate a command.")
         if not isinstance(target, Command):
             raise InputError(
                 "Callgrind counts only a whole run, so it cannot leave out a start-up. "
@@ -45,35 +48,45 @@ class CallgrindSource(SimulatedSource):
         recording = manifest.recording
         assert recording
         note(f"{self.plan.announcement()} Expect it to run 50 to 250 times slower.")
-        run, rows = open_run(), []
-        for number, which in enumerate(self.passes, 1):
-            if len(self.passes) > 1:
-                note(f"Run {number} of {len(self.passes)}: the {which} pass.")
-            counts = self._simulate(which, target, schedule.duration, recording)
-            is_whole = recording.ending == "ended" and not (target.exit_status or recording.failure)
-            if is_whole or number == 1:  # a later pass cut short would not match the first
-                rows += rows_of(counts)
-            if not is_whole:
+        run, started = open_run(), time.monotonic()
+        first = self._run_pass("llc", target, schedule.duration, recording)
+        seconds, counts = time.monotonic() - started, events("llc", first) if first["Ir"] else {}
+        simulated = SimulatedRun(seconds, target.usage().user, counts)
+        for which in self.passes[1:]:
+            if not ended_well(recording, target):
                 break
-        run.trace.append(0, 0, 0, math.nan, rows)
-        self.time_natively(target, schedule, manifest)
-        return run
+            later = self._run_pass(which, target, schedule.duration, recording)
+            if not ended_well(recording, target):
+                break
+            if math.isclose(later["Ir"], first["Ir"], rel_tol=_SAME_WORK):
+                counts |= events(which, later)
+            else:
+                self._leave_out(which, later["Ir"] / first["Ir"])
+        run.trace.append(0, 0, 0, math.nan, self.rows_of(counts))
+        return run, simulated
 
-    def _simulate(
+    def _run_pass(
         self, which: str, command: Command, duration: float, recording: Recording
-    ) -> Counts:
+    ) -> Counter[str]:
+        if len(self.passes) > 1:
+            note(f"Run {self.passes.index(which) + 1} of {len(self.passes)}: the {which} pass.")
         options = ["--trace-children=yes", *(f"--dump-before={name}" for name in _FORKS), "--"]
         with tempfile.TemporaryDirectory() as name:
             wrapper = wrapper_for(self.simulation.geometry, which, Path(name), *options)
             recording.ending = command.run(wrapper, duration)
             recording.failure = valgrind.trouble(Path(name))
             counted = totals(Path(name).glob("out.*"))
-        if counted["Ir"]:
-            return events(which, counted)
-        recording.failure = (
-            recording.failure or "Valgrind wrote no counts. It cannot run this command"
-        )
-        return {}
+        if not (counted["Ir"] or recording.failure):
+            recording.failure = "Valgrind wrote no counts. It cannot run this command"
+        return counted
+
+    def _leave_out(self, which: str, work: float) -> None:
+        what = f"the {which} pass ran {work:.3g} times the instructions of the first"
+        why = Reason("other_work", what, f"Use {argument('simulator', 'builtin')}, which runs once")
+        alone = self.simulation.model_copy(update={"passes": ["llc"]}).meanings()
+        with_it = self.simulation.model_copy(update={"passes": ["llc", which]}).meanings()
+        lost = catalog.recipes(with_it, "", {}).keys() - catalog.recipes(alone, "", {}).keys()
+        self.plan.gaps |= dict.fromkeys(lost, why)
 
 
 class _Callgrind(Backend):

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from extractors import keeper, processes
 from extractors.errors import HostError, InputError, quoted
-from extractors.processes import CpuTime
+from extractors.processes import Usage
 
 
 class Ended(NamedTuple):
     status: int
-    cpu_time: tuple[float, float] = (0, 0)
+    usage: tuple[float, float, int | None] = Usage()
     orphans: bool = False  # that were still running
 
 
@@ -58,10 +58,8 @@ class Kept:
             self._ended = Ended(**said) if said else Ended(self._process.wait() or -signal.SIGTERM)
         return self._ended
 
-    def cpu_time(self) -> CpuTime:
-        if self._ended:
-            return CpuTime(*self._ended.cpu_time)
-        return processes.cpu_time_below(self.pid)
+    def usage(self) -> Usage:
+        return Usage(*self._ended.usage) if self._ended else processes.usage_below(self.pid)
 
     def close(self) -> None:
         self._process.terminate()  # it passes this on, so that each process is asked only once

@@ -1,25 +1,26 @@
-"""What is the same for every simulator: its plan, a sweep's points, and the native run."""
+"""What is the same for every simulator: its plan, a sweep's points, and a recording's runs."""
 
 import math
-import statistics
-import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import ClassVar
 
 from extractors import catalog
-from extractors.caller import Progress, Stage, argument, note
+from extractors.caller import Progress, Stage, argument
 from extractors.counters.plan import CounterPlan
 from extractors.counters.simulation import Simulation, Simulator
 from extractors.errors import HostError, InputError
-from extractors.harness import build
 from extractors.host import Host
 from extractors.kernels.points import Point, codes_for
 from extractors.reasons import Reason
-from extractors.sources import clock, simulated_points, valgrind
-from extractors.sources.simulated_points import Backend
+from extractors.sources import simulated_points, valgrind
+from extractors.sources.native_run import time_natively
+from extractors.sources.repeated_input import repeated_input
+from extractors.sources.same_work import SimulatedRun
+from extractors.sources.simulated_points import Backend, Counts
 from extractors.sources.source import (
     CounterSource,
+    OpenRun,
     Request,
     Schedule,
     follows_from,
@@ -28,12 +29,11 @@ from extractors.sources.source import (
 from extractors.sources.targets import Target
 from extractors.store import folder
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import SHORTEST_TIMED_SECONDS, Manifest, NativeRun, Recording
-from extractors.trace import rows_of
+from extractors.store.manifest import Manifest
+from extractors.trace import Row, rows_of
 
 REPEAT_OF = {"llc": -1, "l2": -2, "tlb": -3}  # each pass's, in a sweep's trace
 _SECONDS_A_POINT, _SECONDS_A_FLOP, _SECONDS_TO_START = 0.2, 5e-9, 3
-_MOST_NATIVE_RUNS, _SECONDS_OF_NATIVE_RUNS = 9, 2
 _WHEN_NOTHING_IS_COUNTED = {
     "per_dram_byte": "nothing reaches DRAM",
     "per_llc_access": "almost nothing misses the L2, so almost nothing reaches the LLC",
@@ -76,6 +76,7 @@ class SimulatedSource(CounterSource):
             geometry=geometry,
             passes=passes,
             length=request.simulated_length,
+            stands_in=any(each.code == "no_builtin" for each in passed_over),
         )
         reason, remedy = "that was asked for", f"Use {argument('counters', 'pmu')}"
         if no_pmu := next((each for each in passed_over if each.code != "no_builtin"), None):
@@ -137,11 +138,11 @@ class SimulatedSource(CounterSource):
                 for n, which in wanted
             ]
             codes = codes_for(task.point for task in tasks)
-            pool = simulated_points.Pool(backend, self.simulation, self.host, manifest.seed, codes)
+            pool = simulated_points.Pool(backend, self.simulation, manifest, codes)
             with closing(pool.run(tasks)) as results:
                 for done, (task, counts) in enumerate(results, 1):
                     run.trace.append(
-                        task.index, REPEAT_OF[task.which], 0, math.nan, rows_of(counts)
+                        task.index, REPEAT_OF[task.which], 0, math.nan, self.rows_of(counts)
                     )
                     progress("Simulating", done, len(tasks))
         except (HostError, InputError) as error:
@@ -151,53 +152,28 @@ class SimulatedSource(CounterSource):
             manifest.warnings.append(str(error))
             self.plan.gaps = dict.fromkeys(self.plan.gaps, "the simulation failed")
 
-    def time_natively(self, target: Target, schedule: Schedule, manifest: Manifest) -> None:
-        """Runs the command again, if that was asked for and its simulation ended well."""
-        recording = manifest.recording
-        assert recording and target.command
-        if "time" not in self.request.settings.extra_passes or not _ended_well(recording, target):
-            return
-        note("Running it again natively, for its time.")
-        harness, target.command.wrapper = build.build().command, []
-        runs: list[NativeRun] = []
-        clocks = [clock.measure_ghz(harness, self.host)]
-        while not runs or _is_worth_repeating(runs):
-            if len(runs) == 1:
-                note("One short run is a poor measure, so it runs a few more times.")
-            if not (run := _timed(target, schedule, recording)):
-                return
-            runs.append(run)
-            clocks.append(clock.measure_ghz(harness, self.host))
-        recording.native = sorted(runs, key=lambda each: each.user_seconds)[(len(runs) - 1) // 2]
-        manifest.clock_ghz = statistics.median(clocks)
+    def record(
+        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
+    ) -> RunWriter:
+        if not (command := target.command):
+            raise InputError("Valgrind cannot attach to what is running. Simulate a command.")
+        valgrind.check_can_run(command.words[0])
+        is_timed = "time" in self.request.settings.extra_passes
+        with repeated_input(command) if is_timed or len(self.passes) > 1 else nullcontext():
+            run, simulated = self.simulate(target, schedule, manifest, open_run)
+            if is_timed:
+                time_natively(target, schedule, manifest, simulated)
+        return run
 
+    def simulate(
+        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
+    ) -> tuple[RunWriter, SimulatedRun]:
+        raise NotImplementedError
 
-def _ended_well(recording: Recording, target: Target) -> bool:
-    return recording.ending == "ended" and not (recording.failure or target.failure())
-
-
-def _is_worth_repeating(runs: list[NativeRun]) -> bool:
-    can_be_timed = runs[0].user_seconds >= SHORTEST_TIMED_SECONDS
-    has_time = sum(each.seconds for each in runs) < _SECONDS_OF_NATIVE_RUNS
-    return can_be_timed and has_time and len(runs) < _MOST_NATIVE_RUNS
-
-
-def _timed(target: Target, schedule: Schedule, recording: Recording) -> NativeRun | None:
-    assert target.command
-    with closing(target):
-        try:
-            target.get_ready()
-        except HostError as error:
-            recording.failure = f"its native run stopped before the load. {error}".rstrip(".")
-            return None
-        before, started = target.command.cpu_time(), time.monotonic()
-        target.start()
-        recording.ending = target.wait(schedule.duration)
-        seconds, after = time.monotonic() - started, target.command.cpu_time()
-    if not _ended_well(recording, target):
-        return None
-    user, system = after.user - before.user, after.system - before.system
-    return NativeRun(seconds=seconds, user_seconds=user, system_seconds=system)
+    def rows_of(self, counts: Counts) -> list[Row]:
+        """Without the event that a stand-in cannot be trusted for."""
+        unwanted = "sim.branch_misses" if self.simulation.stands_in else ""
+        return rows_of({event: count for event, count in counts.items() if event != unwanted})
 
 
 def _gap(feature: str, simulation: Simulation, for_a_pmu: str) -> Reason:
@@ -208,6 +184,9 @@ def _gap(feature: str, simulation: Simulation, for_a_pmu: str) -> Reason:
         return feature in catalog.recipes({*events, *catalog.CLOCKS, "model_cycles"}, "", {})
 
     spec = catalog.features()[feature]
+    if feature == "branch_mpki" and simulation.stands_in:
+        what = "callgrind stands in, and its predictor misses up to ten times as often as a core's"
+        return Reason("needs_builtin", what, "`perfprint doctor` says what the built-in one lacks")
     if not is_given_by([*REPEAT_OF]):
         return Reason("needs_pmu", "it needs a PMU, and is never simulated", for_a_pmu)
     if not is_given_by(simulation.passes):

@@ -34,12 +34,11 @@ from extractors.errors import HostError
 from extractors.harness import build
 from extractors.harness.process import Harness
 from extractors.harness.protocol import Answer, Pace
-from extractors.host import Host
 from extractors.kernels import vectors
 from extractors.kernels.model import Code
 from extractors.kernels.points import Placement, Point
 from extractors.sources import valgrind
-from extractors.store.manifest import Manifest
+from extractors.store.manifest import Build, Manifest
 from extractors.trace import UNITS, Trace
 
 Counts = dict[str, float]
@@ -48,6 +47,7 @@ TLB_REACH = TLB_ENTRIES * PAGE
 # Below this many L2 misses an instruction, a miss ratio is that of start-up and stack traffic.
 _NEGLIGIBLE = 1e-5
 _ONE_THREAD = Placement(1, "huge", "local", "any")
+_NOT_IN_VALGRIND = ("-mno-avx512f", "-mno-gfni")  # which -march=native may turn on
 _SLOWDOWN = 100
 _NS_A_STEP = 128
 
@@ -75,7 +75,7 @@ class Backend:
     def compiler_flags(self) -> list[str]:
         return []
 
-    def of_small_pages(self, which: str, point: Point) -> bool:
+    def of_small_pages(self, which: str, had_small_pages: bool) -> bool:
         return which == "tlb"
 
     def session(self, first: Task, harness: Path, folder: Path) -> AbstractContextManager[Session]:
@@ -98,7 +98,8 @@ def task_for(index: int, which: str, timed: Trace, manifest: Manifest, backend: 
     model, params = point.model, dict(point.params)
     if vectors.named(manifest.build.isa).lanes > simulated_isa().lanes:
         params = model.on_narrower_vectors(params, simulated_isa())
-    geometry, of_small_pages = simulation.geometry, backend.of_small_pages(which, point)
+    geometry = simulation.geometry
+    of_small_pages = backend.of_small_pages(which, _had_small_pages(point, manifest))
     if which == "llc" and not model.is_shared(params):
         sharers = point.threads / len(host.caches_of(host.last_level, point.placement.cpus(host)))
         share = max(geometry.llc.bytes / sharers, SMALLEST_LLC)
@@ -125,6 +126,22 @@ def task_for(index: int, which: str, timed: Trace, manifest: Manifest, backend: 
     return Task(index, which, point.with_params(params), geometry, pace, of_small_pages)
 
 
+def _had_small_pages(point: Point, manifest: Manifest) -> bool:
+    """Asking for transparent huge pages does not always get them."""
+    return point.placement.pages == "small" or any(
+        got.get("huge_share", 1) < 0.5
+        for got in manifest.placements
+        if (got.get("pages"), got.get("threads")) == (point.placement.pages, point.threads)
+    )
+
+
+def _flags_for(timed: Build) -> list[str]:
+    """Those that the kernels were timed with, CFLAGS too, less the vectors that Valgrind lacks."""
+    isa = simulated_isa()
+    users = timed.flags[len(build.FLAGS) + len(vectors.named(timed.isa).flags) :]
+    return [*isa.flags, *users, *(_NOT_IN_VALGRIND if isa.arch == "x86_64" and users else ())]
+
+
 def _steps(timed: Trace) -> int:
     """An iteration's accesses, or its time if that is more. Rounded, for the cache's sake."""
     native = timed.windows(timed.repeat >= 0)
@@ -136,16 +153,15 @@ def _steps(timed: Trace) -> int:
 
 class Pool:
     def __init__(
-        self, backend: Backend, simulation: Simulation, host: Host, seed: int, codes: list[Code]
+        self, backend: Backend, simulation: Simulation, manifest: Manifest, codes: list[Code]
     ) -> None:
-        isa = simulated_isa()  # a user's CFLAGS may ask for wider, so they are left out
-        flags = [*isa.flags, "-DSIMULATED", *backend.compiler_flags()]
-        self._built = build.compile_harness(build.find_compiler(), flags, isa.name, codes)
-        simulation.isa = self._built.isa
-        self._identity = (
-            f"{self._built.binary.name} {simulation.valgrind} {backend.identity} {seed}"
-        )
-        self._backend, self._host, self._seed = backend, host, seed
+        assert manifest.build
+        flags = [*_flags_for(manifest.build), "-DSIMULATED", *backend.compiler_flags()]
+        simulation.isa = simulated_isa().name
+        self._built = build.compile_harness(build.find_compiler(), flags, simulation.isa, codes)
+        self._backend, self._host, self._seed = backend, manifest.host, manifest.seed
+        self._identity = [self._built.binary.name, simulation.valgrind, backend.identity]
+        self._identity += [valgrind.glibc_tunables(counts_repeats=False), str(self._seed)]
         self._stop = threading.Event()
         self._running: set[Harness] = set()
 

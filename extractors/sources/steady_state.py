@@ -55,6 +55,10 @@ class SteadyState(Target):
     def command(self) -> Command | None:
         return self._service
 
+    @property
+    def load(self) -> Command | None:
+        return self._load
+
     def get_ready(self) -> None:
         self._failure = ""
         if self._service:
@@ -75,11 +79,11 @@ class SteadyState(Target):
 
     def _await_service(self, service: Command) -> None:
         started = last_busy = time.monotonic()
-        used = service.cpu_time()
+        used = service.usage().cpu_seconds
         while not processes.is_listening(service.family()):
             self._require_service("as it started")
             now = time.monotonic()
-            if used != (used := service.cpu_time()):
+            if used != (used := service.usage().cpu_seconds):
                 last_busy = now
             if now - last_busy > _IDLE_SECONDS or now - started > _BUSY_SECONDS:
                 return

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,11 @@ class Target:
         """What perfprint itself starts, and so can simulate."""
         return None
 
+    @property
+    def load(self) -> "Command | None":
+        """The client that drives it while it is counted."""
+        return None
+
     def get_ready(self) -> None:
         """Whatever comes before the counting. Raises HostError."""
 
@@ -55,11 +60,12 @@ class Target:
         time.sleep(seconds)
         return False
 
-    def wait(self, seconds: float) -> Ending:
+    def wait(self, seconds: float, look: Callable[[], float] = lambda: 60) -> Ending:
+        """`look` is called meanwhile, and returns the seconds until its next call."""
         deadline = time.monotonic() + seconds
         try:
             while (left := deadline - time.monotonic()) > 0:
-                if self.ended_within(min(left, 60)):
+                if self.ended_within(min(left, look())):
                     return "ended"
         except KeyboardInterrupt:
             return "interrupted"
@@ -154,7 +160,7 @@ class Process(Target):
 
     def _is_alive(self) -> bool:
         is_zombie = processes.status_fields(self._pid)[:1] in ([], ["Z"], ["X"])
-        return not is_zombie or len(_threads_of(self._pid)) > 1
+        return not is_zombie or len(processes.threads_of(self._pid)) > 1
 
     def places(self) -> list[Attachment]:
         return places_of(self.family())
@@ -171,15 +177,10 @@ class Process(Target):
         self._handle = None
 
 
-def _threads_of(pid: int) -> list[int]:
-    with suppress(OSError):
-        return sorted(int(entry.name) for entry in Path(f"/proc/{pid}/task").iterdir())
-    return []
-
-
 def places_of(pids: list[int]) -> list[Attachment]:
     """Threads and children that start later inherit the counters."""
-    return [Attachment(thread, attr=Attr.INHERIT) for pid in pids for thread in _threads_of(pid)]
+    threads = (thread for pid in pids for thread in processes.threads_of(pid))
+    return [Attachment(thread, attr=Attr.INHERIT) for thread in threads]
 
 
 class Command(Target):
@@ -196,15 +197,17 @@ class Command(Target):
         self.words, self._waits_for_orphans, self._popen = list(words), waits_for_orphans, popen
         self.name, self.description = Path(words[0]).name, shlex.join(words)
         self.wrapper: list[str] = []  # such as a simulator
+        self.next_input: Callable[[], int | None] = lambda: None  # gives each run its stdin
         self.left_orphans = False
         self._kept: Kept | None = None
+        self._last_usage = processes.Usage()
 
     @property
     def command(self) -> "Command":
         return self
 
     def get_ready(self) -> None:
-        self._kept = self._kept or Kept(**self._popen)
+        self._kept = self._kept or Kept(**{"stdin": self.next_input(), **self._popen})
 
     def places(self) -> list[Attachment]:
         assert self._kept
@@ -235,10 +238,9 @@ class Command(Target):
             self.start()
             return self.wait(seconds)
 
-    def cpu_time(self) -> processes.CpuTime:
-        """Of the whole family so far, or in all once it has ended."""
-        assert self._kept
-        return self._kept.cpu_time()
+    def usage(self) -> processes.Usage:
+        """Of the whole family so far, or in all of its last run."""
+        return self._kept.usage() if self._kept else self._last_usage
 
     def failure(self) -> str:
         return f"it {processes.fate(self.exit_status)}" if self.exit_status else ""
@@ -253,6 +255,7 @@ class Command(Target):
 
     def close(self) -> None:
         if self._kept:
+            self._last_usage = self._kept.usage()
             self._kept.close()
         self._kept = None
 

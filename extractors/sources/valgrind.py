@@ -108,7 +108,9 @@ def pattern_in(folder: Path, name: str) -> str:
 
 
 def check_can_run(program: str) -> None:
-    if (path := shutil.which(program)) and Path(path).stat().st_mode & (stat.S_ISUID | stat.S_ISGID):
+    if (path := shutil.which(program)) and Path(path).stat().st_mode & (
+        stat.S_ISUID | stat.S_ISGID
+    ):
         raise InputError(f"Cannot simulate it: {_cannot_run_setuid(path)}.")
 
 

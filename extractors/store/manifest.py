@@ -28,7 +28,7 @@ from extractors.store.settings import Settings
 from extractors.version import __version__
 
 RunKind = Literal["sweep", "record", "tune"]
-SHORTEST_TIMED_SECONDS = 0.05  # the kernel tells user from system time only at its ticks
+_SHORTEST_TIMED_SECONDS = 0.05  # the kernel tells user from system time only at its ticks
 Ending = Literal["", "ended", "time", "interrupted"]
 
 
@@ -50,6 +50,15 @@ class NativeRun(Stored):
     seconds: float
     user_seconds: float
     system_seconds: float
+    io_bytes: int | None = None
+    lost_seconds: float | None = 0  # to other programs. None if it was much, and cannot be told
+    # Why the simulation's counts may not be divided by these times, if they may not.
+    other_work: str = ""
+    other_code: str = ""
+
+    @property
+    def can_be_timed(self) -> bool:
+        return self.user_seconds >= _SHORTEST_TIMED_SECONDS
 
 
 class Recording(Stored):

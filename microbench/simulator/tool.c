@@ -111,8 +111,8 @@ static void before_syscall(ThreadId id, UInt number, UWord *arguments, UInt coun
 {
 }
 
-/* As the kernel counts them for rchar and wchar in /proc/PID/io. */
-static uint64_t io_bytes_of(UInt number, UWord result)
+/* Bytes are counted as the kernel does for /proc/PID/io. Valgrind hides the vDSO's clocks. */
+static void count_syscall(UInt number, UWord result)
 {
     switch (number) {
     case __NR_read:
@@ -125,12 +125,26 @@ static uint64_t io_bytes_of(UInt number, UWord result)
     case __NR_pwrite64:
     case __NR_pwritev:
     case __NR_pwritev2:
-        return result;
+        counts.io_bytes += result;
+        break;
     case __NR_sendfile:
     case __NR_copy_file_range:
-        return 2 * result;
+        counts.io_bytes += 2 * result;
+        break;
+#ifdef VGA_amd64
+    case __NR_alarm:
+#endif
+    case __NR_setitimer:
+    case __NR_timer_settime:
+        counts.alarms++;
+        break;
+#ifdef VGA_amd64
+    case __NR_time:
+#endif
+    case __NR_clock_gettime:
+    case __NR_gettimeofday:
+        counts.clock_reads++;
     }
-    return 0;
 }
 
 static void after_syscall(ThreadId id, UInt number, UWord *arguments, UInt count, SysRes result)
@@ -138,7 +152,7 @@ static void after_syscall(ThreadId id, UInt number, UWord *arguments, UInt count
     if (sr_isError(result))
         return;
     frames_after_syscall(number, arguments, sr_Res(result));
-    counts.io_bytes += io_bytes_of(number, sr_Res(result));
+    count_syscall(number, sr_Res(result));
 }
 
 static void forget_thread(ThreadId id)
