@@ -28,7 +28,7 @@ def slowed(run: Path, copy: Path, factor: float) -> Path:
 
 def flagged(before: Path, after: Path) -> float:
     found = changes.between(extractors.load(before), extractors.load(after))
-    return sum(each.verdict != "noise" for each in found) / len(found)
+    return sum(each.is_real for each in found) / len(found)
 
 
 def main() -> None:

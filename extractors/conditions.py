@@ -144,6 +144,7 @@ class Conditions(CodedWarnings, Model):
     arch: Annotated[str, AfterValidator(_known_arch)] | None = None
     scope: str | None = None  # what was recorded: a program, a process, a cgroup or every CPU
     exit_status: int | None = None
+    whole_job: bool | None = None  # all of a command's or a load's work, and not a span of time
     kernel_share: Annotated[Number, Field(ge=0, le=1)] | None = None  # of its native CPU time
 
     @property
@@ -172,7 +173,9 @@ class Conditions(CodedWarnings, Model):
         """Those of a phase or a scope of this run. What it says of itself stands."""
         own = {name: value for name, value in part if value not in (None, {})}
         warnings = [*dict.fromkeys([*failures_among(self.warnings), *part.warnings])]
-        return self.but(**own | {"warnings": warnings, "kernel_share": part.kernel_share})
+        return self.but(
+            **own | {"warnings": warnings, "kernel_share": part.kernel_share, "whole_job": False}
+        )
 
 
 KEYS = (*Conditions.model_fields, "warning_codes")  # as a fingerprint's file holds them
@@ -212,6 +215,7 @@ def merge(
         simulator=_shared(run.simulator for run in runs),
         arch=_shared(run.arch for run in runs),
         scope=_shared(run.scope for run in runs),
+        whole_job=_shared(run.whole_job for run in runs),
         exit_status=next(filter(None, statuses), _shared(statuses)),
         kernel_share=_mean_kernel_share(runs, cpu_seconds or [1] * len(runs)),
         warnings=disagreements + _merged_warnings(members),

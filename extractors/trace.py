@@ -98,6 +98,7 @@ class Notes:
     vendor: str = ""  # intel, amd or arm; empty when nothing shows it
     device: Literal["cpu", "gpu"] = "cpu"
     covers: Literal["process", "system", ""] = ""
+    is_whole_job: bool = False  # the tool ran one command, and counted all of it
     points_are: Literal["run", "region", "kernel", "point"] = "run"
     has_timeline: bool = False
     time_is_nominal: bool = False  # the tool gives rates alone, so a window stands for one second

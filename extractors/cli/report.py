@@ -47,7 +47,9 @@ def report(
     ] = Per.second,
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Also save the plots.")] = None,
     plot_format: Annotated[PlotFormat, typer.Option()] = PlotFormat.svg,
-    check: Annotated[bool, typer.Option("--check", help="Exit 1 if a later run is worse.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit 1 if a later run is worse, 2 if unsure.")
+    ] = False,
     threshold: Annotated[str, typer.Option(help="Smaller changes are taken for noise.")] = "5%",
     features: Annotated[
         list[str] | None, typer.Option(metavar="NAME,...", help="Compare the runs only on these.")
@@ -84,7 +86,9 @@ def report(
     )
     if check and built.unchecked:  # or a gate would pass because it looks at nothing
         raise InputError(built.unchecked[0])
-    if (check or features or worse) and not built.compared and not built.unchecked:
+    if (check or features or worse) and not (
+        built.compared or built.unchecked or built.regressions
+    ):
         raise InputError("Comparing needs a second run, with points or features in common.")
     if as_json:
         common.print_json({"format": documents.FORMAT} | built.to_dict())
@@ -100,6 +104,9 @@ def report(
             terminal.note(f"Wrote {path}")
     if check and built.regressions:
         raise typer.Exit(1)
+    if check and built.inconclusive:
+        terminal.note("Check not passed: the runs cannot be compared.", "red")
+        raise typer.Exit(2)
 
 
 def _show(built: "Report", is_gate: bool, is_short: bool) -> None:

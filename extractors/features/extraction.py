@@ -105,6 +105,7 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
     whole.conditions = whole.conditions.but(
         caches=measured_caches(notes.caches.items()),
         arch=_ARCH_OF_VENDOR.get(notes.vendor) if notes.device == "cpu" else None,
+        whole_job=(notes.is_whole_job and not options.trims) or None,
         warnings=notes.warnings + whole.warnings,
     )
     whole.share_conditions()

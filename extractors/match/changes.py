@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Literal
 
 from extractors import catalog
+from extractors.caller import argument
 from extractors.fingerprint import Feature, Fingerprint
 from extractors.kernels.knobs import AUTO
 from extractors.kernels.registry import model_of
+from extractors.match import cost
 
 THRESHOLD = 0.05
+_TINY = 1e-9  # stands for zero under a logarithm
 _ENOUGH_FOR_DRIFT = 6
 _DEVIATIONS = 4.5  # median absolute deviations: three standard ones
+# Noise that could hide a figure's getting this much worse leaves it unclear. Shared hosts drift by
+# a tenth or two, and a check must be of use there.
+_LARGEST_HIDDEN = 0.5
 
 Direction = Literal["higher", "lower"]
-Verdict = Literal["worse", "better", "changed", "noise"]
+Verdict = Literal["worse", "better", "changed", "noise", "negligible", "unclear"]
 
 
 @dataclass(frozen=True)
@@ -25,17 +31,30 @@ class Change:
     feature: str
     before: float
     after: float
-    step: float  # ln(after / before)
-    uncertainty: float  # of the step
+    uncertainty: float  # of ln(after / before)
     verdict: Verdict
+    decides: bool = True  # or else it only helps to explain a change of cost
 
     @property
     def change(self) -> float:
-        return math.expm1(self.step)
+        """Infinite for a rise from zero."""
+        if self.after == self.before:
+            return 0.0
+        return self.after / self.before - 1 if self.before else math.inf
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return math.expm1(self.step - self.uncertainty), math.expm1(self.step + self.uncertainty)
+        ratio, factor = 1 + self.change, math.exp(self.uncertainty)
+        return ratio / factor - 1, ratio * factor - 1
+
+    @property
+    def size(self) -> float:
+        """For ranking, with a halving as large as a doubling."""
+        return abs(math.log1p(self.change)) if self.change > -1 else math.inf
+
+    @property
+    def is_real(self) -> bool:
+        return self.verdict in ("worse", "better", "changed")
 
 
 def _identity(point: Fingerprint) -> object:
@@ -51,7 +70,7 @@ def _identity(point: Fingerprint) -> object:
 @dataclass(frozen=True)
 class Criteria:
     threshold: float = THRESHOLD
-    features: Sequence[str] = ()  # none: all that a recording has, or a point's speed
+    features: Sequence[str] = ()  # none: a recording's cost, or a point's speed
     worse: Mapping[str, Direction] = field(default_factory=dict)
 
     @property
@@ -63,10 +82,32 @@ class Criteria:
         return self.worse.get(name) or own.get(catalog.features()[name].direction)
 
 
+def _are_recordings(before: Sequence[Fingerprint], after: Sequence[Fingerprint]) -> bool:
+    return len(before) == len(after) == 1 and not (before[0].kernel or after[0].kernel)
+
+
+def why_unlike(
+    before: Sequence[Fingerprint], after: Sequence[Fingerprint], criteria: Criteria
+) -> str:
+    """Why two recordings would differ even if their programs did not. Empty if they would not."""
+    if not _are_recordings(before, after) or not (before[0].is_simulated or after[0].is_simulated):
+        return ""
+    old, new = before[0], after[0]
+    if old.is_simulated != new.is_simulated:
+        return "only one was simulated, which leaves out the kernel. Record both in the same way"
+    if old.simulator and new.simulator and old.simulator != new.simulator:
+        return f"their simulators differ. Record both with one {argument('simulator')}"
+    if cost.has_other_caches(old, new) and (criteria.named or not (old.curves and new.curves)):
+        sizes = {run.conditions.caches.get("llc") for run in (old, new)}
+        if len(sizes) > 1:
+            return f"their simulated LLCs differ. Record both with one {argument('llc_size')}"
+    return ""
+
+
 def _pairs(
     before: Sequence[Fingerprint], after: Sequence[Fingerprint], criteria: Criteria
 ) -> list[tuple[str, str, Feature, Feature]]:
-    is_recording = len(before) == len(after) == 1 and not (before[0].kernel or after[0].kernel)
+    is_recording = _are_recordings(before, after)
     later, found = {_identity(point): point for point in after}, []
     for point in before:
         if not (twin := after[0] if is_recording else later.get(_identity(point))):
@@ -83,8 +124,11 @@ def _pairs(
 
 
 def _half_spread(name: str, feature: Feature) -> float:
-    """As a log ratio. A simulation repeats exactly; another lone reading gets half a tolerance."""
+    """As a log ratio. A simulated count repeats; another lone reading gets half a tolerance."""
     floor = _floor(name)
+    if feature.uncertainty is not None:
+        is_share = catalog.features()[name].kind == "share"
+        return math.log1p(feature.uncertainty / (max(feature.value, floor) if is_share else 1))
     if feature.source == "simulated" and not catalog.features()[name].needs_native_time:
         return 0.0
     if feature.low is None or feature.high is None:
@@ -105,6 +149,43 @@ _USUAL = Criteria()
 
 def between(
     before: Sequence[Fingerprint], after: Sequence[Fingerprint], criteria: Criteria = _USUAL
+) -> list[Change]:
+    """Recordings are judged by their cost where that is known, and a sweep by its points' speed."""
+    of_features = _of_features(before, after, criteria)
+    if criteria.features or not _are_recordings(before, after):
+        return of_features
+    costs = [each for each in cost.between(*before, *after) if each.name not in criteria.named]
+    of_costs = _of_costs(costs, after[0].name, criteria)
+    others = [each for each in of_features if each.feature not in {c.name for c in costs}]
+    if not any(each.resource == "cycles" for each in costs):  # so IPC and misses must stand in
+        return of_costs + others
+    return of_costs + [
+        each if each.feature in criteria.named else _as_explanation(each) for each in others
+    ]
+
+
+def _as_explanation(change: Change) -> Change:
+    return replace(change, decides=False, verdict="changed" if change.is_real else change.verdict)
+
+
+def _of_costs(costs: list[cost.Cost], label: str, criteria: Criteria) -> list[Change]:
+    changes = {}
+    for each in costs:
+        old, new = each.before.value, each.after.value
+        uncertainty = math.log1p(each.before.uncertainty) + math.log1p(each.after.uncertainty)
+        step = math.log(max(new, _TINY) / max(old, _TINY))
+        verdict = _verdict(step, uncertainty, "higher", criteria.threshold)
+        if verdict != "noise" and abs(new - old) <= each.negligible:
+            verdict = "negligible"
+        changes[each.resource] = Change(label, each.name, old, new, uncertainty, verdict)
+    cycles, instructions = changes.get("cycles"), changes.get("instructions")
+    if cycles and instructions and (cycles.verdict, instructions.verdict) == ("better", "worse"):
+        changes["instructions"] = replace(instructions, verdict="changed")  # they were well spent
+    return [*changes.values()]
+
+
+def _of_features(
+    before: Sequence[Fingerprint], after: Sequence[Fingerprint], criteria: Criteria
 ) -> list[Change]:
     """A change is real if it passes the threshold, both spreads, and the scatter over all points.
 
@@ -127,13 +208,22 @@ def between(
     for n, (label, name, old, new) in enumerate(pairs):
         spread = _half_spread(name, old) + _half_spread(name, new)
         uncertainty = math.hypot(spread, drifts[kinds[n]])
-        verdict: Verdict = "better" if gains[n] > 0 else "worse"
-        if abs(steps[n]) <= uncertainty or abs(math.expm1(steps[n])) <= criteria.threshold:
-            verdict = "noise"
-        elif not ways[n]:
-            verdict = "changed"
-        found.append(Change(label, name, old.value, new.value, steps[n], uncertainty, verdict))
+        verdict = _verdict(steps[n], uncertainty, ways[n], criteria.threshold)
+        change = Change(label, name, old.value, new.value, uncertainty, verdict)
+        if verdict == "noise" and change.size > max(uncertainty, math.log1p(criteria.threshold)):
+            is_floored = min(old.value, new.value) < _floor(name)
+            change = replace(change, verdict="negligible" if is_floored else verdict)
+        found.append(change)
     return found
+
+
+def _verdict(step: float, uncertainty: float, worse: Direction | None, threshold: float) -> Verdict:
+    """`step` is ln(after / before)."""
+    loss = -step if worse == "lower" else step
+    if abs(step) > uncertainty and abs(math.expm1(step)) > threshold:
+        return "changed" if not worse else "worse" if loss > 0 else "better"
+    could_hide = loss + uncertainty > math.log1p(max(_LARGEST_HIDDEN, 2 * threshold))
+    return "unclear" if worse and could_hide and abs(step) <= uncertainty else "noise"
 
 
 def _drift(gains: list[float], before: Sequence[Fingerprint]) -> float:

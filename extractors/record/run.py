@@ -36,7 +36,10 @@ def record(
         folder.check_unused(path, resumable=False)
         source = choose.choose(request, hosts.detect())
         recording = Recording(
-            target=target.description, whole_host=target.is_whole_host, interval_s=schedule.interval
+            target=target.description,
+            whole_host=target.is_whole_host,
+            whole_job=target.is_whole_job,
+            interval_s=schedule.interval,
         )
         manifest = Manifest(
             kind="record",

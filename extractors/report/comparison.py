@@ -1,7 +1,10 @@
 """The section that sets later runs against the first."""
 
+import math
+from dataclasses import dataclass
 from functools import partial
 
+from extractors.conditions import COMMAND_FAILED
 from extractors.errors import plural
 from extractors.inputs import Input
 from extractors.match import changes
@@ -12,6 +15,12 @@ from extractors.units import format_number, format_size
 
 _ROWS_SHOWN = 16
 _UNSTATED = "not stated"
+_COLUMNS = ["Feature", ">Before", ">After", ">Change", ">Between"]
+_MEANINGS = {
+    "negligible": "Negligible: the amounts are too small to matter.",
+    "unclear": "Unclear: the noise could hide a large regression.",
+}
+_MOST_UNCLEAR = 0.25  # of the figures. A sweep on a shared host always has a few disturbed points
 
 
 def _describe_host(found: Input) -> dict[str, str]:
@@ -40,86 +49,138 @@ def _alike(host: dict[str, str]) -> str:
     return f"Both runs are from the same kind of host: {host['Processor']}, {host['CPUs']} CPUs."
 
 
-def _verdict(baseline: str, other: str, found: list[Change]) -> str:
-    def told(verdict: str) -> str:
-        own = [each for each in found if each.verdict == verdict]
-        largest = max(own, key=lambda each: abs(each.step))
-        where = f" for {largest.name}" if len({each.name for each in found}) > 1 else ""
-        if largest.change >= 1:
-            amount = f"{1 + largest.change:.1f} times as high"
-        else:
-            amount = f"{abs(largest.change):.0%} {'higher' if largest.step > 0 else 'lower'}"
-        lead = "The largest change: " if len(own) > 1 else ""
-        tally = f"{len(own)} of {plural(len(found), 'figure')}"
-        return f"{tally}. {lead}{largest.feature} is {amount}{where}."
+def percent(change: float) -> str:
+    return f"{change:+.0%}" if math.isfinite(change) else "from 0"
 
-    verdicts = {each.verdict for each in found}
+
+def _amount(change: Change) -> str:
+    if not change.before:
+        return "up from 0"
+    if change.change >= 1:
+        return f"{1 + change.change:.1f} times as high"
+    return f"{abs(change.change):.0%} {'higher' if change.change > 0 else 'lower'}"
+
+
+def _tally(verdict: str, deciding: list[Change]) -> str:
+    own = [change for change in deciding if change.verdict == verdict]
+    largest = max(own, key=lambda change: change.size)
+    where = f" for {largest.name}" if len({change.name for change in deciding}) > 1 else ""
+    lead = "The largest change: " if len(own) > 1 else ""
+    count = f"{len(own)} of {plural(len(deciding), 'figure')}"
+    return f"{count}. {lead}{largest.feature} is {_amount(largest)}{where}."
+
+
+def _verdict(baseline: str, other: str, deciding: list[Change]) -> str:
+    verdicts = {change.verdict for change in deciding}
     if "worse" in verdicts:
-        return f"{other} is worse than {baseline} on {told('worse')}"
+        return f"{other} is worse than {baseline} on {_tally('worse', deciding)}"
+    nowhere_worse = f"{other} is nowhere worse than {baseline}"
     if "better" in verdicts:
-        return f"{other} is nowhere worse than {baseline}, and is better on {told('better')}"
+        return f"{nowhere_worse}, and is better on {_tally('better', deciding)}"
     if "changed" in verdicts:
-        return f"{other} is nowhere worse than {baseline}, but differs on {told('changed')}"
-    return f"{other} is the same as {baseline}, within noise, on {plural(len(found), 'figure')}."
+        return f"{nowhere_worse}, but differs on {_tally('changed', deciding)}"
+    return f"{other} is the same as {baseline}, within noise, on {plural(len(deciding), 'figure')}."
 
 
-def compare(
-    baseline: Input, other: Input, criteria: Criteria, number: int
-) -> tuple[Section, str, list[Change]]:
-    """With its one-sentence summary, and every change."""
+@dataclass
+class Outcome:
+    """Of one later run against the baseline."""
+
+    section: Section
+    sentence: str
+    changes: list[Change]
+    regressions: list[str]
+    is_inconclusive: bool = False
+
+
+def compare(baseline: Input, other: Input, criteria: Criteria, number: int) -> Outcome:
     title = f"{other.name} against {baseline.name}"
     found = changes.between(baseline.workloads, other.workloads, criteria)
+    deciding = [change for change in found if change.decides]
     ours, theirs = _describe_host(baseline), _describe_host(other)
     unlike = [[key, ours[key], theirs.get(key, "")] for key in ours if ours[key] != theirs.get(key)]
     hosts: Block = Table(["Differs", baseline.name, other.name], unlike) if unlike else _alike(ours)
-    if not found:
-        sentence = f"{other.name} and {baseline.name} have no point or feature in common."
-        return Section(title, [sentence, hosts]), sentence, []
+    cannot_tell = f"Cannot tell whether {other.name} is worse than {baseline.name}"
 
-    sentence = _verdict(baseline.name, other.name, found)
-    timed = {
-        f
-        for each in baseline.workloads
-        for f, x in each.features.items()
-        if x.source != "simulated"
-    }
-    is_noisy = any(each.verdict != "noise" and each.feature in timed for each in found)
-    if is_noisy and not changes.shows_drift(baseline.workloads, len(found)):
-        sentence += " One run of each cannot show how the host drifts, so repeat both to confirm."
-    shown = sorted(found, key=lambda each: (each.verdict == "noise", -abs(each.change)))
-    shown = shown[: max(_ROWS_SHOWN, sum(each.verdict != "noise" for each in found))]
-    rows = [
-        [
-            each.name,
-            each.feature,
-            *map(format_number, (each.before, each.after)),
-            f"{each.change:+.0%}",
-            "{:+.0%}..{:+.0%}".format(*each.bounds),
-            each.verdict,
-        ]
-        for each in shown
+    if (failure := other.failure) and failure.code == COMMAND_FAILED:
+        sentence = f"{other.name} did not run to its end. {failure}"
+        return Outcome(Section(title, [hosts]), sentence, found, [f"{other.name}: it failed"])
+    if why := _why_not_comparable(baseline, other, criteria, deciding):
+        return Outcome(Section(title, [hosts]), f"{cannot_tell}: {why}", found, [], True)
+
+    section = Section(title, [*_judged(deciding, criteria, number), *_explanation(found), hosts])
+    regressions = [
+        f"{': '.join(dict.fromkeys([other.name, change.name]))}: "
+        f"{change.feature} {percent(change.change)}"
+        for change in deciding
+        if change.verdict == "worse"
     ]
-    rest = len(found) - len(shown)
+    unclear = sum(change.verdict == "unclear" for change in deciding)
+    if not regressions and unclear > _MOST_UNCLEAR * len(deciding):
+        why = f"{unclear} of {plural(len(deciding), 'figure')} vary too much"
+        sentence = f"{cannot_tell}: {why}. Measure both again, for longer or on a quieter host."
+        return Outcome(section, sentence, found, [], True)
+    sentence = _verdict(baseline.name, other.name, deciding)
+    if _may_be_drift(baseline, deciding):
+        sentence += " One run of each cannot show how the host drifts, so repeat both to confirm."
+    return Outcome(section, sentence, found, regressions)
+
+
+def _why_not_comparable(
+    baseline: Input, other: Input, criteria: Criteria, deciding: list[Change]
+) -> str:
+    for run in (baseline, other):
+        if run.failure:
+            return f"{run.name} did not run to its end. {run.failure}"
+    if why := changes.why_unlike(baseline.workloads, other.workloads, criteria):
+        return f"{why}."
+    return "" if deciding else "they have no point or feature in common."
+
+
+def _may_be_drift(baseline: Input, deciding: list[Change]) -> bool:
+    is_simulated_recording = not baseline.run and baseline.workloads[0].is_simulated
+    if is_simulated_recording or changes.shows_drift(baseline.workloads, len(deciding)):
+        return False
+    return any(change.is_real for change in deciding)
+
+
+def _row(change: Change) -> list[str]:
+    between = "{:+.0%}..{:+.0%}".format(*change.bounds) if math.isfinite(change.size) else ""
+    values = map(format_number, (change.before, change.after))
+    return [change.feature, *values, percent(change.change), between]
+
+
+def _judged(deciding: list[Change], criteria: Criteria, number: int) -> list[Block]:
+    shown = sorted(deciding, key=lambda change: (not change.is_real, -change.size))
+    shown = shown[: max(_ROWS_SHOWN, sum(change.is_real for change in deciding))]
     note = (
         "Between is the range that the true change lies in. It is noise if that includes zero, "
         f"or if the change is {criteria.threshold:.0%} or less."
     )
-    note += f" {rest} smaller changes, all noise, are not listed." if rest else ""
+    for verdict in sorted({change.verdict for change in shown} & _MEANINGS.keys()):
+        note += f" {_MEANINGS[verdict]}"
+    if rest := len(deciding) - len(shown):
+        note += f" {rest} smaller changes, none of them beyond the noise, are not listed."
+    has_points = len({change.name for change in deciding}) > 1
     marks = [
         (
-            each.name if baseline.run else each.feature,
-            each.step,
-            each.uncertainty,
-            each.verdict != "noise",
+            change.name if has_points else change.feature,
+            math.log1p(change.change),
+            change.uncertainty,
+            change.verdict,
         )
-        for each in shown[:_ROWS_SHOWN]
+        for change in shown[:_ROWS_SHOWN]
+        if math.isfinite(change.size)
     ]
-    plot = Plot(
-        f"changes{number}",
-        "The largest changes. A filled dot is a real change, and a hollow one is noise.",
-        partial(plots.changes, marks),
-    )
-    table = Table(
-        ["Point", "Feature", ">Before", ">After", ">Change", ">Between", "Verdict"], rows, note
-    )
-    return Section(title, [plot, table, hosts]), sentence, found
+    caption = "The largest changes. Orange is worse, blue is better, and a hollow dot is noise."
+    plot = Plot(f"changes{number}", caption, partial(plots.changes, marks))
+    rows = [[change.name, *_row(change), change.verdict] for change in shown]
+    table = Table(["Point", *_COLUMNS, "Verdict"], rows, note)
+    return [plot, table] if marks else [table]
+
+
+def _explanation(found: list[Change]) -> list[Block]:
+    rates = [change for change in found if change.is_real and not change.decides]
+    rows = [_row(change) for change in sorted(rates, key=lambda change: -change.size)]
+    note = "These rates changed too. They help to explain the cost, and do not decide the verdict."
+    return [Table(_COLUMNS, rows, note)] if rows else []

@@ -84,17 +84,18 @@ def _add_comparisons(report: Report, inputs: Sequence[Input], criteria: Criteria
     baseline = inputs[0]
     alike = (each for each in inputs[1:] if bool(each.run) == bool(baseline.run))
     for number, other in enumerate(alike, 1):
-        section, sentence, found = comparison.compare(baseline, other, criteria, number)
+        outcome = comparison.compare(baseline, other, criteria, number)
+        section, found = outcome.section, outcome.changes
         if not found and behaviour.loaded_points([other]):
             continue  # a loaded sweep is there to show the headroom, not to be compared
         report.sections.append(section)
-        report.summary.append(sentence)
-        for each in (each for each in found if each.verdict == "worse"):
-            where = ": ".join(dict.fromkeys([other.name, each.name]))
-            report.regressions.append(f"{where}: {each.feature} {each.change:+.0%}")
+        report.summary.append(outcome.sentence)
+        report.regressions += outcome.regressions
+        if outcome.is_inconclusive:
+            report.inconclusive.append(outcome.sentence)
         report.compared += len(found)
         report.comparisons += 1
-        for name in criteria.named:
+        for name in () if baseline.failure or other.failure else criteria.named:
             if why := _why_unchecked(name, [baseline, other], found, criteria):
                 report.unchecked.append(f"{name} cannot be checked: {why}.")
                 section.blocks.append(report.unchecked[-1])

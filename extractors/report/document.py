@@ -26,6 +26,12 @@ class Report(Result):
     facts: dict[str, str] = field(default_factory=dict)  # where, when and how it was measured
     comparisons: int = 0  # so many of the first sections, and of the summary's first paragraphs
     unchecked: list[str] = field(default_factory=list)  # why a named feature cannot fail a check
+    inconclusive: list[str] = field(default_factory=list)  # why a later run cannot be judged
+
+    @property
+    def passes(self) -> bool:
+        """Whether there are later runs, and each is known to be no worse than the first."""
+        return bool(self.compared) and not (self.regressions or self.unchecked or self.inconclusive)
 
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
@@ -80,4 +86,5 @@ class Report(Result):
             "summary": self.summary,
             "sections": sections,
             "regressions": self.regressions,
+            "inconclusive": self.inconclusive,
         }

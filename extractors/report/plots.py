@@ -278,14 +278,15 @@ def convergence(series: Mapping[str, Pairs], y_label: str, log: bool) -> Figure:
     return figure
 
 
-def changes(rows: Sequence[tuple[str, float, float, bool]]) -> Figure:
-    """Each row is a name, a log ratio, its uncertainty, and whether it is real."""
+def changes(rows: Sequence[tuple[str, float, float, str]]) -> Figure:
+    """Each row is a name, a log ratio, its uncertainty, and its verdict."""
     from matplotlib.ticker import MaxNLocator
 
     figure, axes = new_axes("After / before (1 is no change)", "", "x", 1 + 0.22 * len(rows))
     axes.axvline(1, color=GREY, linewidth=0.8, marker="")
-    for index, (_, step, uncertainty, is_real) in enumerate(rows):
-        colour = ORANGE if is_real else BLUE
+    for index, (_, step, uncertainty, verdict) in enumerate(rows):
+        colour = {"worse": ORANGE, "better": BLUE}.get(verdict, GREY)
+        is_real = verdict in ("worse", "better", "changed")
         low, ratio, high = np.exp([step - uncertainty, step, step + uncertainty])
         axes.hlines(index, low, high, color=colour, linewidth=1)
         axes.plot(ratio, index, "o", color=colour, mfc=colour if is_real else "white")

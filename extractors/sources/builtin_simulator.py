@@ -25,6 +25,7 @@ from extractors.store.manifest import Manifest
 from extractors.trace import Row, rows_of
 
 _SECONDS_BETWEEN_NOTES = 10
+_OF_WORK = ("io_bytes", "system_calls", "clock_reads")
 _FEW_CLOCK_READS = 10  # enough for a program that only says how long it took
 
 
@@ -87,7 +88,7 @@ class _Sampler:
     def sample(self) -> list[Row]:
         counted, now = self._shared.take(), time.monotonic()
         events, self._last_sample = shared_counts.events(counted), now
-        self._totals.update(events | {name: counted[name] for name in ("io_bytes", "clock_reads")})
+        self._totals.update(events | {name: counted[name] for name in _OF_WORK})
         if now - self._last_note >= _SECONDS_BETWEEN_NOTES:
             millions = self._totals["sim.instructions"] / 1e6
             note(f"{millions:,.0f} million instructions in {now - self._started:.0f} s.")

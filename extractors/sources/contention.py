@@ -37,9 +37,13 @@ class Contention:
         self._host_before = self._busy_and_stolen()
         self._before = _run_and_queued(pids)
         self._latest = dict(self._before)
+        self._was_seen_idle = False
 
     def look(self, pids: Iterable[int]) -> None:
-        self._latest |= _run_and_queued(pids)
+        accounts = _run_and_queued(pids)
+        self._latest |= accounts
+        is_runnable = (processes.status_fields(thread)[:1] == ["R"] for thread in accounts)
+        self._was_seen_idle = self._was_seen_idle or not any(is_runnable)
 
     def lost(self, seconds: float, cpu_seconds: float) -> float | None:
         """Of a run that has just ended, whose processes used `cpu_seconds`."""
@@ -53,10 +57,11 @@ class Contention:
         )
         # What was seen stands for the whole run, and a hypervisor takes from all programs alike.
         waits_for_each_second = (queued / run if run > 0 else 0) + (stolen / busy if busy else 0)
+        queued_seconds = waits_for_each_second * cpu_seconds
+        if not self._was_seen_idle:  # the accounts lack processes that ended between two looks
+            queued_seconds = max(queued_seconds, seconds - cpu_seconds)
         others = busy + stolen - cpu_seconds
-        return lost_seconds(
-            seconds, cpu_seconds, waits_for_each_second * cpu_seconds, others, len(self._cpus)
-        )
+        return lost_seconds(seconds, cpu_seconds, queued_seconds, others, len(self._cpus))
 
     def _busy_and_stolen(self) -> tuple[float, float]:
         busy = stolen = 0

@@ -23,7 +23,7 @@ _VEX_256 = _VEX | {(3, 0x44): "VAES"} | {(2, n): "VAES" for n in range(0xDC, 0xE
 # glibc's copies wait for memory, and take few instructions at any width.
 _MOVES = {(1, n) for n in (0x10, 0x11, 0x28, 0x29, 0x2B, 0x6F, 0x7F, 0xE7)}
 _PREFIXES = bytes([0x66, 0x67, 0xF2, 0xF3, *range(0x40, 0x50)])
-_BYTES_READ = 8
+_REACH = 8  # bytes read on each side of a sample
 # Their loops hold other instructions too, and the path around them is several times longer.
 _NOTICEABLE_SHARE = 0.02
 _REMEDY = (
@@ -37,17 +37,33 @@ def extensions_of_host() -> list[str]:
     return [name for flag, name in _EXTENSIONS.items() if flag in flags]
 
 
-def extension_of(code: bytes) -> str:
-    """For the x86 instruction that `code` starts with. Empty if Valgrind shows it to programs."""
-    first, second, third, fourth, fifth = code.lstrip(_PREFIXES).ljust(5, b"\0")[:5]
-    if first == 0x62:  # EVEX. Below 512 bits, AVX2 needs about as many instructions
-        is_wide = fourth >> 5 & 3 == 2
-        return "AVX-512" if is_wide and (second & 7, fifth) not in _MOVES else ""
-    if first == 0xC4:
-        return (_VEX_256 if third & 4 else _VEX).get((second & 31, fourth), "")
-    if first == 0x0F and second in (0x38, 0x3A):
-        return _PLAIN.get((2 if second == 0x38 else 3, third), "")
+def extension_near(code: bytes) -> str:
+    """Of the instruction that starts in the middle of `code`, or else of the one that ends there.
+
+    An interrupt waits for a slow instruction, so a sample often names the next one. x86 cannot be
+    read backwards, but one that works on registers alone has one of two known lengths.
+    """
+    if name := _decode(code[_REACH:].lstrip(_PREFIXES))[0]:
+        return name
+    for start in range(_REACH):
+        name, operands_at = _decode(code[start:])
+        is_of_registers = name and code[start + operands_at] >= 0xC0
+        if is_of_registers and _REACH - start - operands_at in (1, 2):  # with an immediate, 2
+            return name
     return ""
+
+
+def _decode(code: bytes) -> tuple[str, int]:
+    """The hidden extension of an instruction, if any, and the place of its ModRM byte."""
+    first, second, third, fourth, fifth = code.ljust(5, b"\0")[:5]
+    if first == 0x62 and 1 <= second & 15 <= 6 and third & 4:  # EVEX, by its fixed bits
+        is_wide = fourth >> 5 & 3 == 2  # below 512 bits, AVX2 needs about as many instructions
+        return "AVX-512" if is_wide and (second & 7, fifth) not in _MOVES else "", 5
+    if first == 0xC4:
+        return (_VEX_256 if third & 4 else _VEX).get((second & 31, fourth), ""), 4
+    if first == 0x0F and second in (0x38, 0x3A):
+        return _PLAIN.get((2 if second == 0x38 else 3, third), ""), 3
+    return "", 0
 
 
 class HiddenCode:
@@ -68,7 +84,7 @@ class HiddenCode:
     def look(self) -> None:
         for sample, count in Counter(self._samples.take() if self._samples else []).items():
             with suppress(OSError, OverflowError):  # the process has ended since
-                self._seen[extension_of(_code_at(sample))] += count
+                self._seen[extension_near(_code_at(sample))] += count
 
     def close(self) -> None:
         if self._samples:
@@ -88,7 +104,7 @@ class HiddenCode:
             return ""
         names = " and ".join(name for name, _ in self._seen.most_common() if name)
         what = (
-            f"natively it spends {share:.0%} of its user time on {names} instructions, "
+            f"natively it spends {share:.0%} or more of its user time on {names} instructions, "
             "which Valgrind hides, so the simulation ran other code"
         )
         return Reason("other_code", what, _REMEDY)
@@ -97,7 +113,7 @@ class HiddenCode:
 def _code_at(sample: Sample) -> bytes:
     memory = os.open(f"/proc/{sample.pid}/mem", os.O_RDONLY)
     try:
-        if code := os.pread(memory, _BYTES_READ, sample.address):
+        if len(code := os.pread(memory, 2 * _REACH, sample.address - _REACH)) == 2 * _REACH:
             return code
         raise ProcessLookupError
     finally:

@@ -17,7 +17,8 @@ _LEAST_DELAY = 0.15
 _HIGHEST_IPC = 8  # the widest server cores retire eight instructions in a cycle
 # Cycles for each event, on a slow core that overlaps nothing.
 _MOST_CYCLES = {
-    "sim.instructions": 8,
+    "sim.instructions": 4,
+    "system_calls": 1000,  # the way back from the kernel is charged to user time
     "sim.string_bytes": 1,
     "sim.branch_misses": 30,
     "sim.l1d_misses": 20,

@@ -47,7 +47,7 @@ class SteadyState(Target):
         self.name, self.description = subject.name, subject.description
         self.paranoid_level, self.is_whole_host = subject.paranoid_level, subject.is_whole_host
         self.working_set, self.is_driven = subject.working_set, bool(load)
-        self.needs_counters = subject.needs_counters
+        self.needs_counters, self.is_whole_job = subject.needs_counters, bool(load and not skip)
         self._service = subject.command
         self._failure, self._load_deadline = "", math.inf
 

@@ -29,6 +29,7 @@ class Target:
     is_whole_host = False
     needs_counters = True  # or a recording of it would hold nothing
     is_driven = False  # by work that ends, which a time limit can only cut short
+    is_whole_job = False  # all of that work is counted
     exit_status: int | None = None
     working_set: Sequence[tuple[float, float]] = ()  # seconds, and the bytes touched until then
 
@@ -190,7 +191,7 @@ class Command(Target):
     """
 
     paranoid_level = 2
-    needs_counters, is_driven = False, True
+    needs_counters, is_driven, is_whole_job = False, True, True
 
     def __init__(self, words: Sequence[str], waits_for_orphans: bool = False, **popen: Any) -> None:
         processes.check_runnable(words)

@@ -64,6 +64,7 @@ class NativeRun(Stored):
 class Recording(Stored):
     target: str
     whole_host: bool
+    whole_job: bool | None = None  # it lasts as long as a command or a load, from its start
     interval_s: float
     ending: Ending = ""
     exit_status: int | None = None

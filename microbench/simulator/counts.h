@@ -30,7 +30,7 @@ struct counts {
     uint64_t miss_curve[LLC_SIZES], demand_curve[LLC_SIZES], traffic_curve[LLC_SIZES];
     struct overlap_counts l2_overlap, llc_overlap;
     /* These tell whether a native run of the same command does the same work. */
-    uint64_t io_bytes, clock_reads, alarms, cpuid_queries;
+    uint64_t io_bytes, system_calls, clock_reads, alarms, cpuid_queries;
 };
 
 /* This process's, since it last added them to the totals. */

@@ -144,7 +144,9 @@ static void count_syscall(UInt number, UWord result)
     case __NR_clock_gettime:
     case __NR_gettimeofday:
         counts.clock_reads++;
+        return;
     }
+    counts.system_calls++;
 }
 
 static void after_syscall(ThreadId id, UInt number, UWord *arguments, UInt count, SysRes result)

@@ -1,5 +1,6 @@
 /* Accesses and branches whose misses are known from their text: patterns MODE [NUMBER]... */
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
@@ -20,7 +21,13 @@ static inline uint64_t next(uint64_t *state)
 
 static char *mapped(size_t bytes, int sharing)
 {
-    return mmap(NULL, bytes, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+    char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, bytes, MADV_NOHUGEPAGE);
+    /* The kernel writes it, so that it is real memory, and no simulated cache has seen it. */
+    const int zeros = open("/dev/zero", O_RDONLY);
+    sink = read(zeros, memory, bytes);
+    close(zeros);
+    return memory;
 }
 
 static void read_in_order(const volatile char *memory, size_t step)

@@ -1,13 +1,14 @@
 /*
  * A service and its client, on a Unix socket. `server SOCKET serve [detach]` answers one letter on
  * each connection: f fills a table, g probes it 1,000 times, x crashes. `server SOCKET LETTER N`
- * asks N times.
+ * asks N times, or for -N seconds.
  */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { LINES = 1 << 15 };
@@ -27,13 +28,22 @@ static void answer(char letter)
     }
 }
 
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
+
 int main(int count, char **words)
 {
     struct sockaddr_un address = {AF_UNIX, ""};
     char letter = words[2][0];
     strncpy(address.sun_path, words[1], sizeof address.sun_path - 1);
     if (letter != 's') {
-        for (long left = atol(words[3]); left; left--) {
+        const long amount = atol(words[3]);
+        const double end = now() - amount;
+        for (long left = amount; amount < 0 ? now() < end : left > 0; left--) {
             int peer = socket(AF_UNIX, SOCK_STREAM, 0);
             if (connect(peer, (struct sockaddr *)&address, sizeof address) ||
                 write(peer, &letter, 1) != 1 || read(peer, &letter, 1) != 1)

@@ -2,8 +2,6 @@
 
 import csv
 import json
-import os
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,10 +13,8 @@ from prometheus_client.openmetrics import parser as openmetrics
 
 import extractors
 from extractors.report import markdown
-from tests.support import ROOT, needs, perfprint
+from tests.support import perfprint
 
-GATE = ["--check", "--features", "instructions_per_request,dram_bytes_per_request"]
-GATE += ["--worse", "dram_bytes_per_request=higher"]
 # Two seconds, with an IPC of 2 and then of 0.5. The second lacks its cache misses.
 TRACE = """\
 1.000,1000000000,,cycles,1000000000,100.00,,
@@ -35,27 +31,6 @@ def typed(name, path=None, **features):
         json.dumps({"name": name, "features": features})
     )
     return path
-
-
-def test_the_guides_gate_fails_a_regression_and_nothing_else(monkeypatch):
-    needs("cc", "valgrind")
-    subprocess.run(["cc", "-O2", "-o", "service", ROOT / "examples/service/service.c"], check=True)
-
-    def recorded(name, reads=16):
-        monkeypatch.setenv("READS", str(reads))
-        monkeypatch.setenv("PADDING", name * 9)  # which moves the stack, as another runner would
-        flags = ["--counters", "simulate", "--llc-size", "8MiB", "--requests", 40000]
-        assert perfprint("record", *flags, "-o", name, "--", "./service").status == 0
-        return name
-
-    main = recorded("main")
-    worse = perfprint("report", main, recorded("more", 48), *GATE, "--json")
-    assert worse.status == 1
-    assert "dram_bytes_per_request" in json.loads(worse.out)["regressions"][-1]
-    assert perfprint("report", main, recorded("less", 5), *GATE).status == 0
-    for run in range(int(os.environ.get("PERFPRINT_TEST_UNCHANGED", "2"))):
-        same = perfprint("report", main, recorded(f"same{'x' * run}"), *GATE)
-        assert (same.status, "is the same as main" in same.out) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,8 @@ def test_callgrind_stands_in_with_the_reason(record, monkeypatch, tmp_path, faul
     cause = "headers" if fault == "headers" else "did not compile"
     found = record("run").json
     assert found["simulator"] == "callgrind" and cause in found["counters"]["reason"]
+    assert "branch_mpki" not in found["features"] and "ten times" in found["missing"]["branch_mpki"]
+    assert "branch_mpki" in record("asked", "--simulator", "callgrind").json["features"]
     refusal = record("other", "--simulator", "builtin").refusal(3)
     assert cause in refusal and "--simulator callgrind" in refusal
 

@@ -12,7 +12,7 @@ from pytest import approx
 
 import perfprint as api
 from extractors.harness import valgrind_tool
-from tests.support import needs, perfprint, values
+from tests.support import ROOT, needs, perfprint, values
 
 MIB = 1 << 20
 LINES_A_MIB = MIB // 64
@@ -181,6 +181,30 @@ def test_ipc_is_instructions_over_user_time_and_the_clock(simulate):
     assert api.load(found.path)[0].features["ipc"] == found.features["ipc"]
     assert 0.1 < found.features["ipc"].value < 0.7  # a third, on a quiet x86
     assert "ipc" in simulate("multiply", 0, 1000, extra_passes=["time"]).missing
+
+
+def test_a_figure_from_a_sample_has_an_uncertainty_or_is_missing(simulate):
+    few, many = (
+        simulate("chase", 8 * LINES_A_MIB, rounds, 1, llc="256KiB").features["miss_parallelism"]
+        for rounds in (2, 16)
+    )
+    assert few.uncertainty / many.uncertainty == approx(8**0.5, rel=0.5)
+    assert "too few" in simulate("multiply", 0, 100_000).missing["dependent_miss_fraction"]
+
+
+def test_a_kernel_is_simulated_with_the_flags_that_it_was_timed_with(monkeypatch):
+    needs("valgrind", "cc")
+    source = (ROOT / "examples/kernels/hash_probe.c").read_text()
+    padding = 'p.probes++; __asm__ volatile(".rept " NOPS "; nop; .endr");'
+    Path("padded.c").write_text(source.replace("p.probes++;", padding))
+
+    def instructions(nops):
+        monkeypatch.setenv("CFLAGS", f"""-march=native -DNOPS='"{nops}"'""")
+        flags = ("--set", "size=64KiB", "--counters", "simulate", "--repeats", 1, "--json")
+        (point,) = perfprint("sweep", "--kernel", "padded.c", *flags).json["points"]
+        return values(point["features"])["instructions_per_access"]
+
+    assert instructions(30) - instructions(0) == approx(30, abs=0.5)
 
 
 def test_curves_survive_a_saved_fingerprint(simulate):

@@ -78,6 +78,7 @@ class _TextReader:
             self._in_block, self._finished = True, False
             is_system = re.match(r"'(system wide|CPU\(s\) )", heading[1])
             into.notes.covers = "system" if is_system else "process"
+            into.notes.is_whole_job = not is_system and heading[1].startswith("'")
         elif line.startswith("# started on"):
             into.start_run()
         elif seconds := SECONDS.match(line):

@@ -1,0 +1,150 @@
+"""What a recording's work cost: instructions, cycles and DRAM bytes, by request or in total.
+
+A rate for each instruction cannot say whether a change is for the worse. Doing everything three
+times leaves it as it was, and adding useless instructions improves it.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from extractors.counters.simulation import FEWEST_FOLLOWED, MISSES_A_BURST
+from extractors.fingerprint import Fingerprint
+from extractors.trace import event_key
+
+Resource = Literal["instructions", "cycles", "dram_bytes"]
+
+# Round figures for a current server core. Only the ratio of two estimates is ever judged.
+_CYCLES_AN_INSTRUCTION, _STRING_BYTES_A_CYCLE = 0.4, 32
+_CYCLES_A_MISS = {
+    "branch_mpki": 15,
+    "l1i_mpki": 8,
+    "l1d_mpki": 2,
+    "l2_mpki": 4,  # this and the next move the line. A wait for it comes on top
+    "llc_mpki": 10,
+    "dtlb_mpki": 15,
+    "itlb_mpki": 30,
+}
+_CYCLES_A_STALL = {"l2": 40, "llc": 250}
+_USUAL_STALLS_A_MISS = 0.25  # half are prefetched, and the rest overlap in pairs
+# How far one reading may be off on a shared host. A count of instructions hardly depends on it.
+_COUNTING_ERROR: dict[Resource, float] = {"instructions": 0.01, "cycles": 0.05, "dram_bytes": 0.05}
+# What another environment or working folder can add to a program's start.
+_START_UP: dict[Resource, float] = {"instructions": 1e5, "cycles": 3e5, "dram_bytes": 128 << 10}
+
+
+class Amount(NamedTuple):
+    value: float
+    uncertainty: float = 0.0  # its 95% interval, as a share each way
+
+
+@dataclass(frozen=True)
+class Cost:
+    resource: Resource
+    name: str
+    before: Amount
+    after: Amount
+    negligible: float  # a difference that says nothing of the program
+
+
+def between(before: Fingerprint, after: Fingerprint) -> list[Cost]:
+    """Empty if neither a number of requests nor a whole job is known on both sides."""
+    pair = before, after
+    by_request = all("instructions_per_request" in run.unmarked for run in pair)
+    if by_request:
+        work = [run.features["instructions_per_request"].value for run in pair]
+    elif all(_is_a_whole_job(run) and _instructions(run) for run in pair):
+        work = [_instructions(run) / (run.hosts or 1) for run in pair]
+    else:
+        return []
+    rates = _comparable_rates(before, after)
+    amounts = [_amounts(*side) for side in zip(pair, work, rates, strict=True)]
+    share_of_run = work[0] / _instructions(before) if _instructions(before) else 0
+    costs = []
+    for resource in (resource for resource in amounts[0] if resource in amounts[1]):
+        noun = "estimated_cycles" if resource == "cycles" and before.is_simulated else resource
+        name = f"{noun}_per_request" if by_request else f"total_{noun}"
+        negligible = _START_UP[resource] * share_of_run
+        costs.append(Cost(resource, name, amounts[0][resource], amounts[1][resource], negligible))
+    return costs
+
+
+def _is_a_whole_job(run: Fingerprint) -> bool:
+    """A window on a running service holds whatever work arrived, so its totals say nothing."""
+    if run.conditions.whole_job is not None:
+        return run.conditions.whole_job
+    return run.is_simulated or run.exit_status is not None
+
+
+def _instructions(run: Fingerprint) -> float:
+    keys = ("instructions", "sim_instructions")
+    return sum(count for event, count in run.counts.items() if event_key(event) in keys)
+
+
+def has_other_caches(before: Fingerprint, after: Fingerprint) -> bool:
+    ours, theirs = before.conditions.caches, after.conditions.caches
+    return any(ours[level] != theirs.get(level, ours[level]) for level in ours)
+
+
+def _comparable_rates(before: Fingerprint, after: Fingerprint) -> list[dict[str, float]]:
+    """The rates that both have. Where simulated caches differ, both are read at the baseline's."""
+    shared = [
+        name
+        for name, feature in before.unmarked.items()
+        if name in after.unmarked and feature.scope != "socket"  # which other programs are in
+    ]
+    rates = [{name: run.features[name].value for name in shared} for run in (before, after)]
+    if before.is_simulated and has_other_caches(before, after):
+        sizes = before.conditions.caches
+        for run, own in zip((before, after), rates, strict=True):
+            own.pop("l1d_mpki", None)  # no curve reaches so low
+            for name, curve, level in (
+                ("l1i_mpki", "l1i_mpki", "l1i"),
+                ("l2_mpki", "llc_mpki", "l2"),
+                ("llc_mpki", "llc_mpki", "llc"),
+                ("dram_bytes_per_ki", "dram_bytes_per_ki", "llc"),
+            ):
+                if curve in run.curves and level in sizes:
+                    own[name] = run.curves[curve].at(sizes[level])
+    return rates
+
+
+def _amounts(
+    run: Fingerprint, instructions: float, rates: dict[str, float]
+) -> dict[Resource, Amount]:
+    values: dict[Resource, float] = {"instructions": instructions}
+    if rates.get("ipc"):
+        values["cycles"] = instructions / rates["ipc"]
+    if "dram_bytes_per_ki" in rates:
+        values["dram_bytes"] = instructions * rates["dram_bytes_per_ki"] / 1000
+    elif "dram_bytes_per_request" in rates:
+        values["dram_bytes"] = rates["dram_bytes_per_request"]
+    if not run.is_simulated:
+        return {name: Amount(value, _COUNTING_ERROR[name]) for name, value in values.items()}
+    # A native run's IPC would bring the host's noise into a check that has none.
+    cycles = _estimated_cycles_an_instruction(run, rates)
+    exact = {name: Amount(value) for name, value in values.items()}
+    return exact | {"cycles": cycles._replace(value=instructions * cycles.value)}
+
+
+def _estimated_cycles_an_instruction(run: Fingerprint, rates: dict[str, float]) -> Amount:
+    cycles, error = _CYCLES_AN_INSTRUCTION, 0.0
+    if string_bytes := run.counts.get("sim.string_bytes"):
+        cycles += string_bytes / _STRING_BYTES_A_CYCLE / _instructions(run)
+    cycles += sum(cost * rates.get(name, 0) / 1000 for name, cost in _CYCLES_A_MISS.items())
+    for level, cost in _CYCLES_A_STALL.items():
+        stalls = _stalls_a_miss(run, level)
+        waiting = cost * stalls.value * rates.get(f"{level}_mpki", 0) / 1000
+        cycles, error = cycles + waiting, error + waiting * stalls.uncertainty
+    return Amount(cycles, error / cycles)
+
+
+def _stalls_a_miss(run: Fingerprint, level: str) -> Amount:
+    """A small sample is drawn toward the usual figure, so that chance does not move the cost."""
+    followed, stalls = (
+        run.counts.get(f"sim.{level}_{count}", 0) for count in ("followed_misses", "stalls")
+    )
+    weight = followed + FEWEST_FOLLOWED
+    share = (stalls + _USUAL_STALLS_A_MISS * FEWEST_FOLLOWED) / weight
+    error = 1.96 * math.sqrt(share * (1 - share) * followed * MISSES_A_BURST) / weight
+    return Amount(share, error / share)

@@ -1,0 +1,159 @@
+"""A simulated and a native run are combined only if they did the same work."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from extractors.sources import hidden_code, same_work
+from extractors.sources.contention import lost_seconds
+from extractors.sources.same_work import SimulatedRun
+from extractors.store.manifest import NativeRun
+from tests.support import needs, needs_counting, perfprint, values
+
+TIMED = ("record", "--counters", "simulate", "--llc-size", "4MiB", "--extra-pass", "time", "--json")
+STEPS = 20_000_000  # of work.c: a fifth of a second
+RATES = ("ipc", "dram_gbps", "dram_read_gbps", "dram_gbps_per_core")
+
+
+@pytest.fixture
+def work(built_program):
+    needs("valgrind")
+    return built_program("work")
+
+
+def assert_has_no_rates(found, *words):
+    assert not found["features"].keys() & {*RATES}
+    assert "llc_mpki" in found["features"] and "duration_s" not in found
+    assert all(word in found["missing"][name] for word in words for name in RATES)
+
+
+@pytest.mark.parametrize("kind", ["file", "pipe"])
+def test_every_run_gets_the_same_standard_input(work, kind):
+    Path("input").write_text("skipped" + "x" * 100_000)
+    command = ("--", "sh", "-c", f"tee -a seen | {work} input {STEPS // 100_000}")
+    with Path("input").open("rb", buffering=0) as file:
+        file.seek(len("skipped"))
+        given = {"stdin": file} if kind == "file" else {"input": "x" * 100_000}
+        found = perfprint(*TIMED, *command, **given).json
+    seen = Path("seen").read_text()
+    assert {*seen} == {"x"} and len(seen) % 100_000 == 0 and len(seen) > 100_000
+    assert 0.1 < values(found["features"])["ipc"] < 0.8  # 12 instructions in 30 cycles, on x86
+
+
+def test_an_input_that_never_ends_is_not_waited_for(work):
+    outlet, inlet = os.pipe()
+    with os.fdopen(outlet) as silent, os.fdopen(inlet, "w"):
+        assert perfprint(*TIMED, "--", work, "compute", 10, stdin=silent).status == 0
+
+
+def test_a_load_that_runs_by_the_clock_gives_no_rates(built_program):
+    needs("valgrind")
+    server = built_program("server")
+
+    def recorded(amount):
+        load = ("--prepare", f"{server} socket f 1", "--load", f"{server} socket g {amount}")
+        return perfprint(*TIMED, *load, "--requests", 20_000, "--", server, "socket", "serve").json
+
+    timed = recorded(-2)
+    assert_has_no_rates(timed, "different work", "fixed number of requests")
+    assert "instructions_per_request" not in timed["features"]
+    assert recorded(20_000)["features"].keys() >= {"ipc", "instructions_per_request"}
+
+
+def test_a_command_that_runs_by_the_clock_gives_no_rates(work):
+    assert_has_no_rates(perfprint(*TIMED, "--", work, "timed", 3).json, "different work")
+
+
+def test_a_command_that_finds_its_work_done_gives_no_rates(work):
+    once = "[ -e copy ] || head -c 4000000 /dev/zero > copy"
+    assert_has_no_rates(perfprint(*TIMED, "--", "sh", "-c", once).json, "read and wrote")
+
+
+def test_callgrinds_passes_are_joined_only_if_they_ran_the_same(work):
+    flags = ("--simulator", "callgrind", "--extra-pass", "tlb", "--json")
+    found = perfprint("record", *flags, "--", work, "once", 100_000).json
+    assert (
+        "llc_mpki" in found["features"]
+        and "times the instructions" in found["missing"]["dtlb_mpki"]
+    )
+
+
+def test_code_that_valgrind_hides_gives_no_rates(work):
+    needs_counting()
+    if "SHA" in hidden_code.extensions_of_host():
+        assert_has_no_rates(perfprint(*TIMED, "--", work, "sha", STEPS).json, "SHA", "both runs")
+    assert "ipc" in perfprint(*TIMED, "--", work, "plain", STEPS).json["features"]
+
+
+@pytest.mark.parametrize(
+    ("instruction", "extension"),
+    [
+        ("sha256rnds2 %xmm1, %xmm10", "SHA"),
+        ("sha1rnds4 $1, %xmm1, %xmm2", "SHA"),
+        ("vaesenc %ymm1, %ymm2, %ymm3", "VAES"),
+        ("vpclmulqdq $0, %ymm1, %ymm2, %ymm3", "VAES"),
+        ("vfmadd231ps %zmm1, %zmm22, %zmm3", "AVX-512"),
+        ("vpternlogd $1, %zmm1, %zmm2, %zmm3", "AVX-512"),
+        ("gf2p8mulb %xmm1, %xmm2", "GFNI"),
+        ("adox %r8, %r9", "ADX"),
+        ("vaesenc %xmm1, %xmm2, %xmm3", ""),
+        ("vfmadd231ps %ymm1, %ymm2, %ymm3", ""),
+        ("vmovdqu64 (%rsi), %zmm16", ""),
+        ("vpcmpeqb %ymm16, %ymm17, %k0", ""),
+        ("pshufb %xmm1, %xmm2", ""),
+        ("movl $0x62626262, %eax", ""),
+    ],
+)
+def test_an_instruction_is_known_from_a_sample_on_it_or_just_after(instruction, extension):
+    prefix = "" if os.uname().machine == "x86_64" else "x86_64-linux-gnu-"
+    needs(f"{prefix}as", f"{prefix}objcopy")
+    subprocess.run([f"{prefix}as", "-o", "one.o"], input=f"{instruction}\n", text=True, check=True)
+    subprocess.run([f"{prefix}objcopy", "-Obinary", "-j.text", "one.o", "one"], check=True)
+    code, nops = Path("one").read_bytes(), b"\x90" * 8
+    assert hidden_code.extension_near((nops + code + nops)[:16]) == extension
+    assert hidden_code.extension_near((nops + code + nops)[-16:]) == extension
+
+
+def test_no_core_is_believed_to_run_ten_instructions_a_cycle():
+    native = NativeRun(seconds=1, user_seconds=1, system_seconds=0)
+    simulated = SimulatedRun(60, 60, {"sim.instructions": 30e9})
+    assert "10 instructions in a cycle" in same_work.difference(simulated, native, 3, False)
+    assert not same_work.difference(simulated, native, 5, False)
+
+
+def test_a_busy_host_is_not_taken_for_a_waiting_program(work):
+    def pin():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+    rival = subprocess.Popen([sys.executable, "-c", "while True: pass"], preexec_fn=pin)
+    try:
+        found = perfprint(*TIMED, "--", work, "compute", 2 * STEPS, preexec_fn=pin).json
+    finally:
+        rival.kill()
+        rival.wait()
+    assert found["cores"] > 0.8  # it had half of a CPU, or less
+    assert any("host was busy" in warning for warning in found["warnings"])
+
+
+def test_a_program_that_sleeps_is_still_seen_to_wait(work):
+    found = perfprint(*TIMED, "--", "sh", "-c", f"{work} compute {STEPS // 2}; sleep 2").json
+    assert found["duration_s"] > 1.8 and found["cores"] < 0.5
+
+
+@given(st.floats(0.1, 9), st.floats(0, 9), st.floats(0, 9), st.integers(1, 64))
+def test_one_thread_loses_just_the_time_that_it_was_queued(running, queued, asleep, cpus):
+    seconds = running + queued + asleep
+    assert lost_seconds(seconds, running, queued, 2 * queued, cpus) == approx(queued, abs=1e-9)
+
+
+def test_threads_that_queue_behind_each_other_lose_nothing_to_others():
+    assert lost_seconds(seconds=2, cpu_seconds=2, queued_seconds=6, others_seconds=0, cpus=2) == 0
+    assert (
+        lost_seconds(seconds=4, cpu_seconds=4, queued_seconds=12, others_seconds=4, cpus=2) is None
+    )
