@@ -25,7 +25,7 @@ def silent(activity: str, done: int, planned: int) -> None:
 
 
 class Caller:
-    command_line: Sequence[str] = ()  # for the manifest
+    command_line: Sequence[str] = ()  # for manifests and pages, so without any command's arguments
     is_quiet = False
     warned: set[str] = set()  # what its user has been shown, and need not see again
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from extractors import redaction
 from extractors.errors import InputError, quoted
 from extractors.files import system_text
 
@@ -21,8 +22,9 @@ _LONGEST_POLL_SECONDS = 2e6
 
 def check_runnable(command: Sequence[str]) -> None:
     if not command or not shutil.which(command[0]):
+        program = redaction.program(command[0] if command else "")
         raise InputError(
-            f"Cannot run {quoted(command[0] if command else '', 200)}: no such program, or it is "
+            f"Cannot run {quoted(program, 200)}: no such program, or it is "
             "not executable. Give its arguments as separate words; no shell is used."
         )
 

@@ -51,10 +51,10 @@ def test_a_search_removes_nothing_through_a_link(search, link, target):
     assert [each.name for each in Path("mine/001").iterdir()] == ["keep.txt"]
 
 
-def test_a_stored_command_is_shown_before_it_runs(search):
+def test_a_stored_program_is_named_before_it_runs(search):
     edit_manifest("fit", config=search["config"] | {"command": ["echo", '{"qps": 1}']})
     said = perfprint("tune", "--resume", "-o", "fit").err
-    assert said.startswith("Running the command that is stored in fit: echo '{\"qps\": 1}'")
+    assert said.startswith("Running the command that is stored in fit: echo ...\n")
 
 
 @pytest.mark.parametrize("is_released", [False, True])

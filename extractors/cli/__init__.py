@@ -28,7 +28,7 @@ from extractors.cli import (
     sweep,
     tune,
 )
-from extractors.cli.caller import CommandLine
+from extractors.cli.caller import CommandLine, shown_words
 from extractors.errors import PerfprintError
 from extractors.version import __version__
 
@@ -108,7 +108,7 @@ def main() -> None:
 def run(words: list[str]) -> None:
     """Ends by raising SystemExit."""
     try:
-        with called_by(CommandLine(words)):
+        with called_by(CommandLine(shown_words(app, words))):
             _invoke(words[1:])
     except BrokenPipeError:
         sys.exit(_READER_HAS_GONE)

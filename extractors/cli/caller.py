@@ -2,7 +2,11 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+import typer
+
+from extractors import redaction
 from extractors.caller import Caller
 
 _FLAGS = {
@@ -18,6 +22,7 @@ _FLAGS = {
     "start": "--from",
     "whole_host": "--all",
 }
+_RUN_COMMANDS = ("record", "tune")  # which end with a command of the user's
 _COMMANDS = {
     "build_report": "report",
     "load_host": "host",
@@ -27,6 +32,25 @@ _COMMANDS = {
     "run_sweep": "sweep",
     "tune_to": "tune",
 }
+
+
+def shown_words(app: typer.Typer, words: list[str]) -> list[str]:
+    """Perfprint's own command line, less the arguments of the commands that it was given."""
+    name = next((word for word in words[1:] if not word.startswith("-")), "")
+    if name not in _RUN_COMMANDS:
+        return list(words)
+    group: Any = typer.main.get_command(app)
+    options = [each for each in group.commands[name].params if not getattr(each, "is_flag", True)]
+    take_values = {flag for option in options for flag in option.opts}
+    take_commands = {flag for option in options if option.metavar == "CMD" for flag in option.opts}
+    start = words.index(name, 1) + 1
+    while start < len(words) and words[start].startswith("-") and words[start] != "--":
+        start += 2 if words[start] in take_values else 1
+    start += words[start : start + 1] == ["--"]
+    return [
+        *redaction.with_options(words[:start], take_commands),
+        *redaction.command(words[start:]),
+    ]
 
 
 class CommandLine(Caller):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from extractors import redaction
 from extractors.cli import common
 from extractors.errors import InputError
 from extractors.reasons import has_code
@@ -165,7 +166,9 @@ def record(
         raise typer.Exit(130)
     if not as_json and command and not fingerprint.comparable and device == "cpu":
         purpose = "to simulate the caches in place of counters"
-        terminal.suggest(purpose, "record", "--counters", "simulate", "--", *command)
+        terminal.suggest(
+            purpose, "record", "--counters", "simulate", "--", *redaction.command(command)
+        )
     elif not as_json:
         fingerprints.suggest_for(fingerprint, fingerprint.path)
     return None

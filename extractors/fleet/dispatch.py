@@ -84,7 +84,7 @@ def _says_nothing(job: FleetJob) -> bool:
 
 
 def _stored(path: Path, asked: FleetJob) -> tuple[Roster, FleetJob]:
-    roster = fleets.read_roster(path)
+    roster = fleets.read_roster(path, to_resume=True)
     if roster.kind == asked.kind:
         job = documents.Document(str(path / store.ROSTER), roster.job).validate(type(asked))
         left_open = {"timeout"} if asked.simulator else {"timeout", "simulator"}

@@ -112,7 +112,8 @@ def _in_a_child(work: bytes, scratch: Path, deadline: float, seconds: float) -> 
                 return HostOutcome(boot_id(), why)
             time.sleep(_POLL_SECONDS)
     if not (scratch / "result").exists():
-        said = " ".join(files.last_lines(scratch / "log", 1))
+        # After a signal, the last line is not Python's but the command's, which may hold a secret.
+        said = " ".join(files.last_lines(scratch / "log", 1)) if child.returncode > 0 else ""
         return HostOutcome(boot_id(), f"the measurement {processes.fate(child.returncode)}. {said}")
     return HostOutcome(boot_id(), *pickle.loads((scratch / "result").read_bytes()))
 

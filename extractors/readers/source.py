@@ -130,8 +130,8 @@ class Source:
     def skip(self, text: str, line: int | None = None) -> None:
         if text.strip():
             self._skipped += 1
-            where = f"{line or self.line}: {quoted(text.strip(), 40)}"
-            self._first_skipped = self._first_skipped or where
+            # Not its text, which may be the recorded command with a password in it.
+            self._first_skipped = self._first_skipped or str(line or self.line)
 
     def doubt_last_number(self, text: str, usual: str = "") -> bool:
         """For one that the file ends in, with no newline. True if it is shorter than `usual`."""

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from extractors import cgroups, host, processes
+from extractors import cgroups, host, processes, redaction
 from extractors.caller import argument
 from extractors.counters.live import Attachment
 from extractors.counters.syscall import Attr
@@ -196,7 +195,7 @@ class Command(Target):
     def __init__(self, words: Sequence[str], waits_for_orphans: bool = False, **popen: Any) -> None:
         processes.check_runnable(words)
         self.words, self._waits_for_orphans, self._popen = list(words), waits_for_orphans, popen
-        self.name, self.description = Path(words[0]).name, shlex.join(words)
+        self.name, self.description = Path(words[0]).name, redaction.described(words)
         self.wrapper: list[str] = []  # such as a simulator
         self.next_input: Callable[[], int | None] = lambda: None  # gives each run its stdin
         self.left_orphans = False

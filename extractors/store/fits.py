@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
-from extractors import documents, files
+from extractors import documents, files, redaction
 from extractors.caller import call
 from extractors.counters.simulation import Geometry, Simulator
 from extractors.display import Result
@@ -18,6 +18,7 @@ from extractors.host import Host
 from extractors.kernels.user import UserKernel
 from extractors.store import folder, upgrades
 from extractors.store.folder import LOG
+from extractors.store.manifest import Problem
 from extractors.units import format_size
 
 _LOG_LIMIT = 256 << 20
@@ -89,7 +90,7 @@ class Fit(Result, Stored):
     checked_llc_bytes: tuple[int, int] | None = None
     sensitivity: dict[str, dict[str, float]] = {}
     kernel: str = ""
-    command: list[str] = []
+    command: Annotated[list[str], AfterValidator(redaction.command)] = []
     source: str
     hardware: str
     device: str = "cpu"
@@ -163,6 +164,8 @@ def load_fit(path: Path | str | Fit) -> Fit:
         again = call("tune_to", resume=True, output=str(path))
         raise InputError(f"{path}: the search did not finish. Continue it with: {again}")
     fit = folder.read_json(path / folder.FEATURES, Fit, upgrades.fit)
+    if isinstance(manifest.config, Problem):
+        fit.warnings = [upgrades.failure(text, manifest.config.commands) for text in fit.warnings]
     fit.path, fit.host, fit.user_kernel = path, manifest.host, manifest.user_kernels.get(fit.kernel)
     return fit
 

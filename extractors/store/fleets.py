@@ -9,7 +9,9 @@ from pydantic import Field, JsonValue
 from extractors import documents, files
 from extractors.documents import FormatNumber, Stored
 from extractors.errors import InputError
-from extractors.store import folder, upgrades
+from extractors.store import folder, private, upgrades
+
+COMMAND_ROLES = ("command", "prepare", "load")  # the keys of a job that hold a command
 
 
 class Entry(Stored):
@@ -26,6 +28,16 @@ class Roster(Stored):
     silent_workers: list[str] = []
 
     @property
+    def commands(self) -> private.ByRole:
+        by_role = {role: self.job.get(role) for role in COMMAND_ROLES}
+        return {
+            role: [*map(str, words)] for role, words in by_role.items() if isinstance(words, list)
+        }
+
+    def with_commands(self, commands: private.ByRole) -> "Roster":
+        return self.model_copy(update={"job": {**self.job, **commands}})
+
+    @property
     def failed(self) -> dict[str, str]:
         hosts = {each.folder: each.error for each in self.hosts.values() if each.error}
         return hosts | dict.fromkeys(self.silent_workers, "the worker did not answer")
@@ -35,11 +47,14 @@ def is_fleet(path: Path) -> bool:
     return os.path.isfile(path / folder.ROSTER)  # noqa: PTH113 - a name too long is no error here
 
 
-def read_roster(path: Path) -> Roster:
+def read_roster(path: Path, to_resume: bool = False) -> Roster:
+    """Only resuming reads the arguments of the job's commands."""
     if not is_fleet(path):
         raise InputError(f"{path} is not a fleet folder: it has no {folder.ROSTER}.")
-    return folder.read_json(path / folder.ROSTER, Roster, upgrades.roster)
+    roster = folder.read_json(path / folder.ROSTER, Roster, upgrades.roster)
+    return roster.with_commands(private.restored(path, roster.commands)) if to_resume else roster
 
 
 def save_roster(path: Path, roster: Roster) -> None:
-    files.replace(path / folder.ROSTER, documents.to_json(roster))
+    public = roster.with_commands(private.put_aside(path, roster.commands))
+    files.replace(path / folder.ROSTER, documents.to_json(public))

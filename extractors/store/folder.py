@@ -5,19 +5,18 @@ import itertools
 import json
 import os
 import re
-import shlex
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from extractors import documents, files
+from extractors import documents, files, redaction
 from extractors.caller import argument, note
 from extractors.documents import ModelType
 from extractors.errors import InputError
-from extractors.store import tracefile, upgrades
-from extractors.store.manifest import Manifest, RunKind
+from extractors.store import private, tracefile, upgrades
+from extractors.store.manifest import Manifest, Problem, RunKind
 from extractors.trace import Trace
 
 MANIFEST, TRACE, FEATURES = "manifest.json", "trace.csv", "features.json"
@@ -88,10 +87,10 @@ def check_self_contained(path: Path) -> None:
 
 
 def announce_commands(path: Path, **commands: Sequence[str] | None) -> None:
-    """The folder may be someone else's, so nothing in it runs unseen."""
+    """The folder may be someone else's, so its user is told which programs it starts."""
     for kind, words in commands.items():
         if words:
-            note(f"Running the {kind} that is stored in {path}: {shlex.join(words)}")
+            note(f"Running the {kind} that is stored in {path}: {redaction.described(words)}")
 
 
 def read_manifest(path: Path, kind: RunKind | None = None) -> Manifest:
@@ -170,7 +169,11 @@ class RunWriter:
                     files.replace(copy, text)
 
     def save_manifest(self) -> None:
-        files.replace(self.path / MANIFEST, documents.to_json(self.manifest))
+        public = self.manifest
+        if isinstance(problem := public.config, Problem):
+            commands = private.put_aside(self.path, problem.commands)
+            public = public.model_copy(update={"config": problem.with_commands(commands)})
+        files.replace(self.path / MANIFEST, documents.to_json(public))
 
     def finish(self) -> None:
         """The count lets a reader tell a whole trace from one that was cut in copying."""

@@ -90,6 +90,15 @@ class Problem(Settings):
     max_time: documents.Seconds | None = None
     hosts: int = 0  # of a cluster, where the search is spread over one
 
+    @property
+    def commands(self) -> dict[str, list[str]]:
+        """The user's own, by role."""
+        return {"build": self.space.build if self.space else [], "command": self.command}
+
+    def with_commands(self, commands: dict[str, list[str]]) -> "Problem":
+        space = self.space and self.space.model_copy(update={"build": commands["build"]})
+        return self.model_copy(update={"space": space, "command": commands["command"]})
+
 
 class Obtained(TypedDict, total=False):
     """What one harness process asked for, and the CPUs, pages and nodes that it really got."""

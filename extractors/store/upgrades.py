@@ -4,11 +4,12 @@ Their sentences are fixed for good, so this is the one place that may read meani
 """
 
 import re
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from extractors import conditions
+from extractors import conditions, redaction
 from extractors.counters.simulation import Geometry, Simulation
 from extractors.fingerprint import Fingerprint, summed_counts
 
@@ -23,6 +24,10 @@ _FAILURE_WORDS = {
     conditions.TIME_LIMIT: r"(^|: )The (command|load) was stopped when \S+ had passed\.",
 }
 _NOT_A_COMMAND = re.compile(r"every CPU|cgroup .*|process \d+ \(.*\)", re.S)
+_SKIPPED_LINE = re.compile(r'(no counts, from line \d+): ".*"\.$', re.S)
+_CANDIDATES_OUTPUT = re.compile(
+    r"(\d+ candidates failed and were skipped\. The first: .*?: )(.*)", re.S
+)
 _ARCH_WORDS = {"x86_64": r"AMD|EPYC|Intel|Xeon", "aarch64": r"Neoverse|Graviton|Ampere|Cortex"}
 
 
@@ -33,6 +38,7 @@ def apply(upgrade: Callable[[Any], None], stored: Any) -> None:
 
 
 def fingerprint(stored: Json) -> None:
+    _drop_arguments(stored)
     if "missing" not in stored:  # which is always saved, so this one was typed
         return
     is_coded = "warning_codes" in stored
@@ -55,6 +61,46 @@ def fingerprint(stored: Json) -> None:
     if simulation := (stored.get("counters") or {}).get("simulation"):
         sizes = Geometry.model_validate(simulation["geometry"]).sizes
         stored["caches"] = stored.get("caches") or conditions.measured_caches(sizes.items())
+
+
+def _drop_arguments(stored: Json) -> None:
+    """A recording's scope was its whole command, and a warning quoted a trace's skipped line."""
+    is_recorded = stored.get("tool") == "perfprint" or stored.keys() & {"counters", "exit_status"}
+    if is_recorded and isinstance(stored.get("scope"), str):
+        stored["scope"] = _what_was_recorded(stored["scope"])
+    if isinstance(stored.get("warnings"), list):
+        stored["warnings"] = [_SKIPPED_LINE.sub(r"\1.", text) for text in stored["warnings"]]
+    for part in (stored.get("parts") or {}).values():
+        _drop_arguments(part)
+
+
+def _what_was_recorded(text: str) -> str:
+    return text if _NOT_A_COMMAND.fullmatch(text) else redaction.command_text(text)
+
+
+def _drop_arguments_of_run(stored: Json) -> None:
+    """A manifest held perfprint's whole command line, which ends with the user's command."""
+    words, command = stored.get("command", []), []
+    if recording := stored.get("recording"):
+        with suppress(ValueError):
+            command = shlex.split(recording["target"])
+        recording["target"] = _what_was_recorded(recording["target"])
+    elif stored.get("kind") == "tune":
+        command = stored["config"].get("command", [])
+    start = len(words)
+    if command and words[-len(command) :] == command:
+        start -= len(command)
+    elif "--" in words:
+        start = words.index("--") + 1
+    own = redaction.with_options(words[:start], ("--prepare", "--load"))
+    stored["command"] = own + redaction.command(words[start:])
+
+
+def failure(text: str, commands: Mapping[str, list[str]]) -> str:
+    """A search quoted all that a failed candidate had printed, and a manifest had its command."""
+    if not (found := _CANDIDATES_OUTPUT.match(text)):
+        return text
+    return found[1] + redaction.masked(found[2], *commands.values())
 
 
 def _merge_members(pool: Json) -> None:
@@ -80,6 +126,7 @@ def _code_failures(stored: Json, recorded: str | None) -> None:
 
 def _target(stored: Json) -> None:
     """A value that was wrong for its key was kept as a note, and had no effect on the fit."""
+    _drop_arguments(stored)
     for key in [key for key in stored if key != "features"]:
         try:
             Fingerprint.model_validate({"features": {}, key: stored[key]})
@@ -89,12 +136,13 @@ def _target(stored: Json) -> None:
 
 
 def fit(stored: Json) -> None:
-    fingerprint(stored["fingerprint"])
     if stored.get("target"):
         _target(stored["target"])
+    fingerprint(stored["fingerprint"])
 
 
 def manifest(stored: Json) -> None:
+    _drop_arguments_of_run(stored)
     plan = stored["counters"]
     _code_failures(stored, (stored.get("recording") or {}).get("target"))
     if stored.get("kind") == "tune":

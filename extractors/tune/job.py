@@ -15,7 +15,7 @@ from extractors.jobs.job import Job
 from extractors.kernels import space as spaces
 from extractors.kernels.config import KernelChoice
 from extractors.match import pair
-from extractors.store import folder
+from extractors.store import folder, private
 from extractors.store.fits import Fit
 from extractors.store.manifest import Problem
 from extractors.tune.tuner import Tuner
@@ -72,6 +72,7 @@ class TuneJob(Job[Fit], Problem):
             raise InputError(
                 f"{path} was begun on {manifest.host.processor.name}. Resume it there."
             )
+        stored = stored.with_commands(private.restored(path, stored.commands))
         _announce_stored_code(stored, path)
         budget = {"evaluations": self.evaluations or stored.evaluations, "max_time": self.max_time}
         return TuneJob.checked(**dict(stored) | budget, resume=True)
@@ -84,7 +85,7 @@ def _announce_stored_code(stored: Problem, path: Path) -> None:
     space = stored.space
     if space and space.user_kernel:
         note(space.user_kernel.announcement(path))
-    folder.announce_commands(path, build=space.build if space else None, command=stored.command)
+    folder.announce_commands(path, **stored.commands)
 
 
 def _one_target(given: Loadable, options: Options) -> Fingerprint:

@@ -8,9 +8,9 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
-from extractors import caller, catalog, files, inputs, processes
+from extractors import caller, catalog, files, inputs, processes, redaction
 from extractors.errors import HostError, InputError, PerfprintError, choices, nearest, quoted
 from extractors.features import extraction, pooling
 from extractors.fingerprint import Feature, Fingerprint, Params
@@ -193,7 +193,7 @@ class UserCommand:
         self, words: list[str], env: dict[str, str], log: Path, record: bool = False
     ) -> str:
         """Returns how it failed, if it did. Whatever it started ends with it."""
-        with log.with_suffix(".out").open("wb") as out, log.with_suffix(".err").open("wb") as err:
+        with _new_log(log.with_suffix(".out")) as out, _new_log(log.with_suffix(".err")) as err:
             command = Command(
                 words,
                 env=env,
@@ -216,7 +216,8 @@ class UserCommand:
         self._left_orphans |= command.left_orphans
         if command.exit_status == 0:
             return ""
-        said = " ".join(files.last_lines(log.with_suffix(".err"), 3))[:400]
+        said = " ".join(files.last_lines(log.with_suffix(".err"), 3))
+        said = redaction.masked(said, self._words, self._space.build)[:400]
         if command.exit_status is None:
             return f"was still running after {self._space.timeout:g} s, and was stopped"
         return processes.fate(command.exit_status) + (f": {said}" if said else "")
@@ -233,6 +234,11 @@ class UserCommand:
         if result and _stamp(path) in (None, stale):
             raise HostError(f"the command did not write {quoted(path, 200)}")
         return _read_result(path, self._wanted) if result else inputs.load(log).whole
+
+
+def _new_log(path: Path) -> BinaryIO:
+    """Only its owner may read it, since a program may print its arguments."""
+    return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb")
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

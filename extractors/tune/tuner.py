@@ -19,7 +19,7 @@ from extractors.kernels.space import Space
 from extractors.kernels.values import Domain
 from extractors.match import profile
 from extractors.sources import valgrind
-from extractors.store import folder
+from extractors.store import folder, upgrades
 from extractors.store.fits import Evaluation, Fit, Outcome, load_fit
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Problem
@@ -186,9 +186,8 @@ class Tuner:
                 f"such as number {doubtful[0].number}: {doubtful[0].warnings[0]}"
             )
         if failed := [each for each in finder.history if each.error]:
-            found.append(
-                f"{len(failed)} candidates failed and were skipped. The first: {failed[0].error}"
-            )
+            said = f"{len(failed)} candidates failed and were skipped. The first: {failed[0].error}"
+            found.append(upgrades.failure(said, self.problem.commands))
         if target and target.device != kind and not self.problem.command:
             found.append(
                 f"The target is of a {target.device.upper()}, and this fit of a {kind.upper()}."

@@ -184,8 +184,23 @@ def test_nothing_starts_on_a_busy_host_once_its_client_has_gone(three_hosts):
         wait_until(lambda: not any(other_user.run(busy).values()))
     assert not Path("ran-a").exists()
     resumed = perfprint(*record, "--resume", "-o", "late")
-    assert "Running the command that is stored in late: sh -c" in resumed.err
+    assert "Running the command that is stored in late: sh ..." in resumed.err
     assert Path("ran-a").exists()
+
+
+def test_a_fleet_keeps_its_commands_arguments_in_one_private_file(three_hosts):
+    record = ["record", "--scheduler", three_hosts.address, "-o", "fleet"]
+    commands = ["--prepare", "true s3cr3t", "--load", "true s3cr3t", "sh", "-c", "sleep 60 #s3cr3t"]
+    results = [perfprint(*record, "--counters", "none", *commands), perfprint(*record, "--resume")]
+    results.append(perfprint("report", "fleet", "-o", "page.html"))
+    assert [each.status for each in results] == [0, 0, 0]
+    assert not any("s3cr3t" in each.out + each.err for each in results)
+    holding = [
+        each for each in Path().rglob("*") if each.is_file() and b"s3cr3t" in each.read_bytes()
+    ]
+    assert [(str(each), each.stat().st_mode & 0o777) for each in holding] == [
+        ("fleet/.commands.json", 0o600)
+    ]
 
 
 def test_one_unanswered_question_to_the_scheduler_loses_no_host(three_hosts, monkeypatch):

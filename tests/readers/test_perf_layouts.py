@@ -119,7 +119,7 @@ def test_long_files_are_read_in_bulk_to_the_same_answer(extract_text, monkeypatc
     assert (found.intervals, found.duration_s, ipc.counted) == (1200, 600, 0.5)
     assert ipc.coverage == (0.9995 if layout.by else 0.9991)
     assert found.warnings[0] == (
-        f'Skipped 1 line that holds no counts, from line {len(lines) - 50}: "program output".'
+        f"Skipped 1 line that holds no counts, from line {len(lines) - 50}."
     )
 
 
