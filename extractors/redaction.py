@@ -63,5 +63,5 @@ def masked(output: str, *commands: Iterable[str]) -> str:
         if len(piece) >= _SHORTEST_SECRET
     }
     for piece in sorted(pieces, key=lambda piece: (-len(piece), piece)):
-        output = output.replace(piece, LEFT_OUT)
+        output = output.replace(piece, "***")
     return output

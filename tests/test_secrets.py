@@ -149,7 +149,7 @@ def test_a_search_of_the_released_format_is_resumed_with_its_command():
 def search(script):
     space = {"knobs": {"n": [1, 2, 3, 4]}, "result": "stdout", "build": f"true -DKEY={SECRET}"}
     command = ["sh", "-c", script, "sh", URL]
-    extractors.tune_to(maximize="qps", space=space, command=command, evaluations=6, output="fit")
+    extractors.tune_to(maximize="qps", space=space, command=command, evaluations=10, output="fit")
 
 
 def test_a_search_keeps_its_commands_in_one_private_file_and_resumes_from_it():
@@ -167,7 +167,7 @@ def test_a_search_keeps_its_commands_in_one_private_file_and_resumes_from_it():
 def test_a_candidate_that_prints_its_arguments_is_quoted_without_them():
     fail_once = 'test -e ran || { touch ran; echo "No way to $1" >&2; exit 1; }'
     search(fail_once + '; echo "{\\"qps\\": $n}"')
-    assert any("No way to ..." in warning for warning in extractors.load_fit("fit").warnings)
+    assert any("No way to ***" in warning for warning in extractors.load_fit("fit").warnings)
     holding = files_with_the_secret()
     assert {mode for _, mode in holding} == {0o600}
     assert all(name.endswith((".err", PRIVATE[0])) for name, _ in holding)
@@ -175,7 +175,7 @@ def test_a_candidate_that_prints_its_arguments_is_quoted_without_them():
 
 @pytest.mark.parametrize("argument", [URL, f"--password={SECRET}", f"-p {SECRET}", f"x '{SECRET}'"])
 def test_a_part_of_an_argument_is_masked_too(argument):
-    assert redaction.masked(f"bad login {SECRET}!", ["db", argument]) == "bad login ...!"
+    assert redaction.masked(f"bad login {SECRET}!", ["db", argument]) == "bad login ***!"
 
 
 def test_every_command_of_a_fleets_job_is_put_aside():
