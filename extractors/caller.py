@@ -35,6 +35,13 @@ class Caller:
     def call(self, function: str, words: Sequence[str], arguments: Sequence[str]) -> str:
         return f"{function}({', '.join([*map(repr, words), *arguments])})"
 
+    def resuming_fleet(self, kind: str, arguments: Sequence[str]) -> str:
+        job = "SweepJob.of(resume=True)" if kind == "sweep" else "RecordJob.of()"
+        return f"run_on_fleet({', '.join([job, *arguments])})"
+
+    def whole_host_recording(self) -> str:
+        return "record_run() with no command, pid or cgroup"
+
     def note(self, text: str) -> None:
         _log.info(text)
 
@@ -63,6 +70,16 @@ def argument(name: str, value: object = None) -> str:
 def call(function: str, *words: str, **arguments: object) -> str:
     """A call of one of the API's functions, as the caller would write it."""
     return current().call(function, words, [argument(*each) for each in arguments.items()])
+
+
+def resuming_fleet(kind: str, scheduler: str, output: str) -> str:
+    """How to resume a fleet's sweep or recording, for which Python has a function of its own."""
+    arguments = [
+        argument("scheduler", scheduler),
+        argument("resume", True),
+        argument("output", output),
+    ]
+    return current().resuming_fleet(kind, arguments)
 
 
 def note(text: str) -> None:

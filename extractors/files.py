@@ -3,7 +3,10 @@
 import codecs
 import errno
 import os
+import stat
+import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from extractors.caller import argument
@@ -11,6 +14,12 @@ from extractors.errors import HostError, InputError
 from extractors.reasons import Reason
 
 _LEAST_ROOM = 1 << 20
+# A folder with one of the marks is a run, a fit or a fleet. The parts are what it holds.
+_RUN_MARKS = ("manifest.json", "fleet.json")
+_RUN_PARTS = (
+    *_RUN_MARKS,
+    *("trace.csv", "features.json", "kernels", "evaluations.jsonl", "evaluations"),
+)
 _REMEDIES = {
     errno.ENOSPC: "Free some space there, or choose another path",
     errno.EDQUOT: "Free some space there, or choose another path",
@@ -84,8 +93,12 @@ def replace(path: Path, content: str | bytes) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         draft.unlink(missing_ok=True)  # a link of that name must not be followed
-        with draft.open("xb") as file:
+        old = path.stat() if path.is_file() else None
+        mode = 0o600 if old else 0o666  # no one may open the draft who could not read the file
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+        if old:
+            _keep_rights(draft, old)
         draft.replace(path)
     except OSError as error:
         if draft.exists():
@@ -93,8 +106,30 @@ def replace(path: Path, content: str | bytes) -> None:
         raise unwritable(path, error) from None
 
 
+def _keep_rights(draft: Path, old: os.stat_result) -> None:
+    if sys.platform != "win32":
+        with suppress(OSError):  # only root may give a file away
+            os.chown(draft, -1, old.st_gid)
+            os.chown(draft, old.st_uid, -1)
+    draft.chmod(stat.S_IMODE(old.st_mode))
+
+
+def check_outside_runs(path: Path, new_run: Path | None = None) -> None:
+    """Refuses a run's own files, there yet or not. A page beside them is the user's to replace."""
+    runs_to_be = [Path(os.path.realpath(new_run))] if new_run else []
+    for spelling in (Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))):
+        for part in (each for each in (spelling, *spelling.parents) if each.name in _RUN_PARTS):
+            run = part.parent
+            if run in runs_to_be or any((run / mark).is_file() for mark in _RUN_MARKS):
+                raise InputError(
+                    f"{path} is part of the run in {run}, which is never replaced. "
+                    "Choose another name."
+                )
+
+
 def check_new(path: Path, overwrite: bool = False) -> None:
     """Refuses an output path before any work is spent on it."""
+    check_outside_runs(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file.")
     if path.exists() and not (overwrite and path.is_file()):

@@ -143,7 +143,7 @@ def test_a_reason_is_stored_as_its_sentence():
         ("run_sweep", {"repeats": 0}, "`repeats`: "),
         ("run_sweep", {"kernel": "read", "knobs": {"sise": 1}}, "`knobs`: read has no knob"),
         ("run_sweep", {"resume": True}, "run_sweep(resume=True, output='DIR')"),
-        ("record_run", {"extra_passes": ["l2"]}, "`extra_passes` goes with counters='simulate'"),
+        ("record_run", {"extra_passes": ["l2"], "counters": "none"}, "with counters='none'"),
         ("record_run", {"device": "cuda"}, "needs a command, and device='cuda'"),
         ("tune_to", {}, "Give one of `target` and `maximize`"),
         ("tune_to", {"maximize": "ipc", "tolerance": 5}, "`tolerance`: "),

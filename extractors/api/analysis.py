@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from extractors import caller, inputs
+from extractors.arguments import refuse_unused
 from extractors.caller import argument
 from extractors.errors import InputError, choices, quoted
 from extractors.features import builtin
@@ -15,8 +16,9 @@ from extractors.features.phases import each_phase
 from extractors.fingerprint import Fingerprint, feature_names
 from extractors.inputs import Input, Loadables
 from extractors.jobs import extract as extraction
+from extractors.jobs import trace_options
 from extractors.jobs.extract import Reduce, Reduced
-from extractors.match.changes import Criteria, Direction
+from extractors.match.changes import THRESHOLD, Criteria, Direction
 from extractors.match.ranking import Comparison, blend, rank
 from extractors.report import openmetrics
 
@@ -43,6 +45,8 @@ def extract(
     group_by: str = "cpu",
 ) -> Fingerprint:
     """The fingerprint of one recording, or of several pooled. `start` and `end` are seconds."""
+    if scheduler is not None:
+        refuse_unused(f"with {argument('scheduler')}, whose workers do the reading", jobs=jobs != 1)
     reduced = reduce_all(traces, Options(cores, cpu, by, start, end, steady), jobs, scheduler)
     return reduced.population(group_by).fingerprint(reduced.unreadable)
 
@@ -107,6 +111,7 @@ def compare(
         if unfinished := run.unfinished:
             caller.current().warn(f"{run.path}: {unfinished}")
     sides = [inputs.workloads_of(ours), inputs.workloads_of(theirs)]
+    trace_options.check(options, [*ours, *theirs], [*sides[0], *sides[1]])
     subjects, wanted = map(each_phase, sides) if phases else sides
     found = (blend if mix else rank)(subjects, wanted, only)
     for each in theirs:  # a check must not pass because a reference could not be read
@@ -121,7 +126,7 @@ def build_report(
     kernel: str = "",
     scope: str = "",
     per: str = "second",
-    threshold: float = 0.05,
+    threshold: float = THRESHOLD,
     features: Iterable[str] = (),
     worse: Mapping[str, str] | None = None,
 ) -> "Report":
@@ -138,8 +143,12 @@ def build_report(
     if not (found := inputs.load_all(runs, Options(kernel=kernel, scope=scope))):
         raise InputError("There is nothing to report on. Give at least one run.")
     first = found[0]
-    if scope and first.trace is None:
-        raise InputError(f"{first.name} has no scopes. Only recordings and traces do.")
+    for each in found:  # a later sweep only lends its peaks
+        if scope and each.trace is None and (each is first or not each.run):
+            raise InputError(f"{each.name} has no scopes. Only recordings and traces do.")
+    refuse_unused("here: no run has kernels", kernel=kernel and not any(map(_has_kernels, found)))
+    has_counts = len(first.workloads) == 1 and not first.run and first.workloads[0].counts
+    refuse_unused(f"here: {first.name} has no raw counts", per=per != "second" and not has_counts)
     for each in (each for each in found if each.trace is not None):
         # Two recordings of one program differ only in where they are stored.
         each.name = each.whole.name = " ".join(filter(None, [each.name, scope]))
@@ -147,7 +156,21 @@ def build_report(
         wanted = references(against)
     else:
         wanted = inputs.load_all(first.fit.target if first.fit and first.fit.target else ())
-    return compose.compose(found, wanted, per, criteria, bool(inputs.several(against)))
+    report = compose.compose(found, wanted, per, criteria, bool(inputs.several(against)))
+    if not (report.compared or report.unchecked):
+        refuse_unused(
+            "without a second run that has points or features in common with the first",
+            features=criteria.features,
+            worse=worse,
+            threshold=threshold != THRESHOLD,
+        )
+    return report
+
+
+def _has_kernels(found: Input) -> bool:
+    if found.trace is not None:
+        return found.trace.notes.points_are in ("kernel", "point")
+    return bool(found.run or found.fleet or any(each.kernel for each in found.workloads))
 
 
 def _directions(given: Mapping[str, str]) -> dict[str, Direction]:

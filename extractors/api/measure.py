@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from extractors import inputs
-from extractors.caller import Progress, silent
+from extractors.arguments import refuse_unused
+from extractors.caller import Progress, argument, silent
 from extractors.doctor.diagnosis import Diagnosis
 from extractors.doctor.job import DoctorJob
 from extractors.errors import PartialResultError
@@ -49,7 +50,9 @@ def run_sweep(
     }
     place = {"device": device, "gpu": gpu, "isa": isa}
     job = SweepJob.of(config, kernel, knobs, repeats, seed=seed, resume=resume, **counting, **place)
-    job.refine_toward = inputs.workloads_of(inputs.load_all(against)) if refine else []
+    job.refine_toward = inputs.workloads_of(inputs.load_all(against))
+    if not refine:  # a run holds no matches, so refining is all that the references are for
+        refuse_unused(f"with {argument('refine', False)}", against=job.refine_toward)
     return job.run(output, progress)
 
 
@@ -88,7 +91,7 @@ def record_run(
         "simulator": simulator,
         "extra_passes": extra_passes,
     }
-    target = {"command": command, "pid": pid, "cgroup": cgroup, "device": device, "kernel": kernel}
+    target = {"pid": pid, "cgroup": cgroup, "device": device, "kernel": kernel}
     launches = {"launch_skip": launch_skip, "launch_count": launch_count}
     process = {"children": children, "working_set": working_set}
     window = {
@@ -98,8 +101,15 @@ def record_run(
         "skip": skip,
         "timeout": timeout,
     }
-    job = RecordJob.checked(
-        interval=interval, duration=duration, **target, **launches, **process, **window, **counting
+    job = RecordJob.of(
+        command,
+        interval=interval,
+        duration=duration,
+        **target,
+        **launches,
+        **process,
+        **window,
+        **counting,
     )
     try:
         return job.run(output)

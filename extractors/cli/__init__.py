@@ -29,6 +29,7 @@ from extractors.cli import (
     tune,
 )
 from extractors.cli.caller import CommandLine, shown_words
+from extractors.cli.typed import StrictCommand
 from extractors.errors import PerfprintError
 from extractors.version import __version__
 
@@ -43,18 +44,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("sweep")(sweep.sweep)
-app.command("extract")(extract.extract)
-app.command("match")(match.match)
-app.command("record", context_settings=record.SETTINGS)(record.record)
-app.command("tune", context_settings=record.SETTINGS)(tune.tune)
-app.command("replay")(replay.replay)
-app.command("predict")(predict.predict)
-app.command("host")(predict.host)
-app.command("report")(report.report)
-app.command("graph")(graph.graph)
-app.command("doctor")(doctor.doctor)
-app.command("list")(listing.list_builtins)
+app.command("sweep", cls=StrictCommand)(sweep.sweep)
+app.command("extract", cls=StrictCommand)(extract.extract)
+app.command("match", cls=StrictCommand)(match.match)
+app.command("record", cls=StrictCommand, context_settings=record.SETTINGS)(record.record)
+app.command("tune", cls=StrictCommand, context_settings=record.SETTINGS)(tune.tune)
+app.command("replay", cls=StrictCommand)(replay.replay)
+app.command("predict", cls=StrictCommand)(predict.predict)
+app.command("host", cls=StrictCommand)(predict.host)
+app.command("report", cls=StrictCommand)(report.report)
+app.command("graph", cls=StrictCommand)(graph.graph)
+app.command("doctor", cls=StrictCommand)(doctor.doctor)
+app.command("list", cls=StrictCommand)(listing.list_builtins)
 
 
 def _print_version(wanted: bool) -> None:

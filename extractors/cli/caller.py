@@ -11,6 +11,7 @@ from extractors.caller import Caller
 
 _FLAGS = {
     "children": "--no-children",
+    "command": "COMMAND",
     "end": "--to",
     "extents": "--extent",
     "extra_passes": "--extra-pass",
@@ -20,7 +21,6 @@ _FLAGS = {
     "output": "-o",
     "overwrite": "--force",
     "start": "--from",
-    "whole_host": "--all",
 }
 _RUN_COMMANDS = ("record", "tune")  # which end with a command of the user's
 _COMMANDS = {
@@ -69,6 +69,12 @@ class CommandLine(Caller):
 
     def call(self, function: str, words: Sequence[str], arguments: Sequence[str]) -> str:
         return " ".join(["perfprint", _COMMANDS.get(function, function), *words, *arguments])
+
+    def resuming_fleet(self, kind: str, arguments: Sequence[str]) -> str:
+        return self.call(kind, (), arguments)
+
+    def whole_host_recording(self) -> str:
+        return "perfprint record --all"
 
     def note(self, text: str) -> None:
         from extractors.report import terminal

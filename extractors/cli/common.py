@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from extractors.caller import Progress, Stage
+from extractors.cli import typed
 from extractors.errors import InputError, PartialResultError, PerfprintError, quoted
 
 if TYPE_CHECKING:
@@ -142,13 +143,9 @@ def print_json(document: object) -> None:
 
 
 def check_outputs(force: bool, *paths: Path | None) -> None:
-    from extractors import files
+    from extractors.jobs import outputs
 
-    given = [*filter(None, paths)]
-    if len({each.resolve() for each in given}) < len(given):
-        raise InputError("Two outputs have the same file name. Give each its own.")
-    for path in given:
-        files.check_new(path, force)
+    outputs.check(paths, typed.inputs(), force)
 
 
 def write_files(force: bool, *outputs: tuple[Path | None, Callable[[], str]]) -> None:

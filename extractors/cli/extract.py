@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from extractors.cli import common
+from extractors.cli import common, typed
 from extractors.errors import InputError, plural
 
 if TYPE_CHECKING:
@@ -70,30 +70,38 @@ def extract(
     from extractors.report import openmetrics as gauges
     from extractors.report.spreadsheet import to_csv
 
-    if each and output and output.suffix.lower() == ".csv":
-        output, csv = None, output
-    if each and output:
+    if each:
+        typed.refuse("with --each, which pools nothing", "--group-by")
+    if scheduler is not None:
+        typed.refuse("with --scheduler, whose workers do the reading", "--jobs")
+    if each and output and output.suffix.lower() != ".csv":
         raise InputError("--each makes a table, not one fingerprint. Save it with --csv FILE.")
-    common.check_outputs(force, *(outputs := (output, csv, intervals_csv, openmetrics)))
-    if {path.resolve() for path in outputs if path} & {Path(t).resolve() for t in traces}:
-        raise InputError("The output would replace a trace. Choose another name.")
+    common.check_outputs(force, output, csv, intervals_csv, openmetrics)
     span = documents.seconds("start", start), documents.seconds("end", end or math.inf)
     options = Options(
         cores, cpu, by and by.lower(), *span, steady, keeps_intervals=bool(intervals_csv)
     )
     reduced = reduce_all(traces, options, jobs, scheduler)
     if each:
-        _show_each(reduced, as_json)
-        shown = tabled = reduced.members
+        shown, tabled = reduced.members, reduced.with_parts() if by else reduced.members
+        _show_each(reduced, tabled, as_json)
     else:
         hosts = reduced.population(group_by.value)
         _show_pool(whole := hosts.fingerprint(reduced.unreadable), hosts, as_json)
-        parts = reduced.members if len(reduced.members) > 1 else whole.parts.values()
+        parts = [*whole.parts.values()]
+        if len(reduced.members) > 1:
+            parts = reduced.with_parts() if by else reduced.members
+            if by and not as_json:
+                fingerprints.show_side_by_side(f"By {options.by}", parts)
         shown, tabled = [whole], whole.points or [whole, *parts]
+
+    def table() -> str:
+        return to_csv(value_rows(tabled))
+
     common.write_files(
         force,
-        (output, shown[0].to_yaml),
-        (csv, lambda: to_csv(value_rows(tabled))),
+        (output, table if each else shown[0].to_yaml),
+        (csv, table),
         (intervals_csv, lambda: to_csv(reduced.interval_rows())),
         (openmetrics, lambda: gauges.text_of(shown)),
     )
@@ -102,7 +110,7 @@ def extract(
         fingerprints.suggest_for(shown[0], output or traces[0])
 
 
-def _show_each(reduced: "Reduced", as_json: bool) -> None:
+def _show_each(reduced: "Reduced", rows: "list[Fingerprint]", as_json: bool) -> None:
     from extractors import documents
     from extractors.report import answers, fingerprints, terminal
 
@@ -115,7 +123,7 @@ def _show_each(reduced: "Reduced", as_json: bool) -> None:
         terminal.answer(
             [f"Read {plural(len(members), 'trace', ',')}.", answers.sources_of(members)]
         )
-        fingerprints.show_side_by_side("Traces", members)
+        fingerprints.show_side_by_side("Traces", rows)
     terminal.warn(f"{member.name}: {text}" for member in members for text in member.warnings)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from extractors.cli import common
+from extractors.cli import common, typed
 from extractors.errors import InputError, quoted
 
 _MAX_EXTENT = 2**31 - 1
@@ -42,6 +42,8 @@ def graph(
     from extractors.graph import summary
     from extractors.report import terminal
 
+    if as_json:
+        typed.refuse("with --json, which lists every operation", "--top")
     with common.progress_bar() as progress:
         found = cost_graph(
             module,

@@ -66,7 +66,7 @@ def match(
         name, why = next(iter(comparison.not_comparable.items()))
         raise InputError(f"{', '.join(subject)} and {name} share no feature: {why}.")
     passes, best, pairs = comparison.passes, comparison.best(), len(comparison.matches)
-    comparison.matches = comparison.matches[:top]
+    comparison.matches, comparison.mixes = comparison.matches[:top], comparison.mixes[:top]
 
     wanted = [each.reference for each in best]
     if as_json:

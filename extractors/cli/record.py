@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from extractors import redaction
-from extractors.cli import common
+from extractors.cli import common, typed
 from extractors.errors import InputError
 from extractors.reasons import has_code
 
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from extractors.fingerprint import Fingerprint
 
 SETTINGS = {"allow_interspersed_args": False}
+_OF_ANY_PRINTED_COMMAND = (
+    *("--print-perf-command", "--all", "--device", "--interval", "--duration", "--json"),
+)
 
 
 def record(
@@ -102,15 +105,21 @@ def record(
     given = sum(map(bool, (command, pid, cgroup is not None, whole_host)))
     if resume and not (scheduler and output):
         raise InputError("--resume continues a fleet's recording. Add --scheduler and -o DIR.")
-    if given > 1 or not (given or print_perf_command or resume):
+    if (whole_host and given > 1) or not (given or print_perf_command or resume):
         raise InputError("Give one thing to record: -- COMMAND, --pid N, --cgroup G or --all.")
     if interval.isdigit() and int(interval) >= 10:
         raise InputError(f"--interval {interval} needs a unit: {interval}ms or {interval}s.")
-    if cpu and not print_perf_command:
-        raise InputError("--cpu goes with --print-perf-command. A recording finds its own CPU.")
-    if print_perf_command and device != "cpu":
+    if not print_perf_command:
+        typed.refuse("without --print-perf-command: a recording finds its own CPU", "--cpu")
+    elif device == "cpu":
+        when = "with --print-perf-command, whose script only counts its target with perf"
+        typed.refuse_all_but(when, *_OF_ANY_PRINTED_COMMAND, "--pid", "--cgroup", "--cpu")
+        if command:
+            typed.refuse("on a printed command, which counts yours to its end", "--duration")
+    else:
         if command or pid or cgroup:
             raise InputError("A GPU's monitor records the whole host. Give --all, or nothing.")
+        typed.refuse_all_but("on the printed command for a GPU", *_OF_ANY_PRINTED_COMMAND)
         timing = RecordJob.checked(interval=interval, duration=duration)
         words = monitor_command.for_device(device.value, timing.interval, timing.duration)
         return _print_command(words, as_json)
@@ -121,7 +130,6 @@ def record(
         "extra_passes": extra_pass,
     }
     target = {
-        "command": command or None,
         "pid": pid,
         "children": children,
         "working_set": working_set,
@@ -136,9 +144,10 @@ def record(
         "load": load,
         "requests": requests,
         "skip": skip,
-        "timeout": timeout,
+        "timeout": timeout if prepare or load or scheduler is None else None,  # or only the hosts'
     }
-    job = RecordJob.checked(
+    job = RecordJob.of(
+        command or None,
         **window,
         interval=interval,
         duration=duration,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from extractors.cli import common, sweep
+from extractors.cli import common, sweep, typed
 
 
 def replay(
@@ -28,29 +28,34 @@ def replay(
     as_json: common.Json = False,
 ) -> None:
     """Run a proxy that tune has fitted, here or on another host."""
-    from extractors import documents
+    from extractors.api import tune as api
     from extractors.kernels.values import parse_settings
     from extractors.report import terminal
     from extractors.store.fits import load_fit
-    from extractors.tune import replay as replays
 
     fit = load_fit(folder)
     if export:
-        replays.export(fit, export)
+        typed.refuse_all_but(
+            "with --export, which writes the proxy as fitted", "--export", "--json"
+        )
+        api.export_proxy(fit, export)
         terminal.note(fit.provenance())
         terminal.note(f"Wrote {export}. Build it with make, and run ./proxy.")
         return common.print_json({"format": fit.format, "path": str(export)}) if as_json else None
 
-    counting = {
-        "counters": counters,
-        "llc_size": llc_size,
-        "simulator": simulator,
-        "extra_passes": extra_pass,
-    }
-    seconds = documents.seconds("duration", duration)
-    job = replays.job_for(fit, seconds, parse_settings(knobs or []), gpu=gpu, **counting)
     with common.progress_bar() as progress:
-        run = job.run(output, progress)
+        run = api.replay(
+            fit,
+            duration=duration,
+            knobs=parse_settings(knobs or []),
+            counters=counters,
+            llc_size=llc_size,
+            simulator=simulator,
+            extra_passes=extra_pass or (),
+            gpu=gpu,
+            output=output,
+            progress=progress,
+        )
     sweep.show(run, [fit.target] if fit.target else [], True, True, as_json)
     if not as_json:
         terminal.suggest("to compare it with a replay on another host", "report", run.path, "OTHER")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from extractors.cli import common
+from extractors.cli import common, typed
 from extractors.errors import InputError, plural
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ def report(
     """Explain a run or compare runs, here or as an HTML page."""
     from extractors import documents
     from extractors.api.analysis import build_report
+    from extractors.jobs import outputs
     from extractors.readers import numbers
     from extractors.report import terminal
 
@@ -74,6 +75,11 @@ def report(
     if not 0 <= least < 1:
         raise InputError("--threshold: write it as 5% or 0.05.")
     common.check_outputs(force, output, markdown)
+    if plots:
+        outputs.check_distinct([output, markdown, plots])
+        outputs.check_folder(plots)
+    else:
+        typed.refuse("without --plots", "--plot-format")
     built = build_report(
         runs,
         against or (),
@@ -86,10 +92,12 @@ def report(
     )
     if check and built.unchecked:  # or a gate would pass because it looks at nothing
         raise InputError(built.unchecked[0])
-    if (check or features or worse) and not (
-        built.compared or built.unchecked or built.regressions
-    ):
+    if check and not (built.compared or built.regressions):
         raise InputError("Comparing needs a second run, with points or features in common.")
+    if plots and not built.figures:
+        typed.refuse("here: this report has no plots", "--plots")
+    if plots and plots.is_dir():  # only now are the plots' names known
+        common.check_outputs(force, output, markdown, *built.plot_paths(plots, plot_format.value))
     if as_json:
         common.print_json({"format": documents.FORMAT} | built.to_dict())
     else:

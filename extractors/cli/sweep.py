@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from extractors.cli import common
-from extractors.errors import InputError
+from extractors.cli import common, typed
 
 if TYPE_CHECKING:
     from extractors.features.runs import Run
@@ -61,21 +60,33 @@ def sweep(
     as_json: common.Json = False,
 ) -> None:
     """Measure this host's caches and memory with microbenchmarks."""
-    from extractors import inputs
+    from extractors import files, inputs
     from extractors.api import analysis
     from extractors.features.extraction import Options
     from extractors.fingerprint import value_rows
+    from extractors.jobs import outputs, trace_options
     from extractors.jobs.sweep import SweepJob
     from extractors.kernels.values import parse_settings
     from extractors.report.spreadsheet import to_csv
     from extractors.store import folder
 
-    common.check_outputs(force, csv)
-    references = []
-    if against or (device == "cpu" and scheduler is None):  # the built-ins are all of CPUs
-        references = inputs.workloads_of(analysis.references(against or (), Options(cores, cpu)))
+    if scheduler is None:
+        typed.refuse("without --scheduler", "--timeout")
+    else:
+        typed.refuse("with --scheduler: it is for one host", "--dry-run", "--points", "--csv")
+    if dry_run:
+        typed.refuse("with --dry-run, which measures nothing", "--csv", "--against")
+    if not against:
+        typed.refuse("without --against", "--refine", "--no-refine", "--cores", "--cpu")
     if resume and not output and config and folder.is_run(Path(config)):
         output, config = Path(config), None
+    outputs.check_distinct([output, csv])
+    if csv:
+        files.check_outside_runs(csv, new_run=output)
+    references, options = [], Options(cores, cpu)
+    if against or (device == "cpu" and scheduler is None):  # the built-ins are all of CPUs
+        references = inputs.workloads_of(analysis.references(against or (), options))
+        trace_options.check(options, against or (), references)
     counting = {
         "counters": counters,
         "llc_size": llc_size,
@@ -84,20 +95,23 @@ def sweep(
     }
     settings = {"device": device, "gpu": gpu, "isa": isa, "seed": seed, "resume": resume}
     job = SweepJob.of(config, kernel, parse_settings(knobs or []), repeats, **counting, **settings)
+    own = job.config.user_kernels.values() if job.config else ()
+    sources = [Path(kernel.folder, name) for kernel in own for name in kernel.files]
+    outputs.check([csv], [*typed.inputs(), *sources], force)
+    job.refine_toward = references if against and refine else []
     if scheduler is not None:
         from extractors.fleet.dispatch import run_on_fleet
 
-        if dry_run or csv or every_point:
-            raise InputError("--dry-run, --points and --csv are for one host. Leave them out.")
         show_fleet = partial(common.show_fleet, references=references, as_json=as_json)
         with common.showing_partial_result(show_fleet):
             return show_fleet(
                 run_on_fleet(job, scheduler, output=output, timeout=timeout, resume=resume)
             )
     if dry_run:
+        if output and not resume:
+            folder.check_unused(output)
         return _show_plan(job.plan(output), as_json)
 
-    job.refine_toward = references if against and refine else []
     with common.progress_bar() as progress:
         run = job.run(output, progress)
     show(run, references, bool(against), every_point, as_json, homes_in=bool(against))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, cast
 
 from extractors import catalog
-from extractors.caller import call
+from extractors.caller import current
 from extractors.counters import access, events
 from extractors.counters.events import Event, Group
 from extractors.counters.simulation import Simulation
@@ -97,7 +97,7 @@ class Hardware:
 
 def needs_both_threads() -> Reason:
     what = "on this CPU with SMT on, top-down needs both threads of a core"
-    return Reason("smt", what, f"Use {call('record_run', whole_host=True)}, on bare metal")
+    return Reason("smt", what, f"Use {current().whole_host_recording()}, on bare metal")
 
 
 def make_plan(table: EventTable, hardware: Hardware) -> CounterPlan:

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from extractors import files, host
-from extractors.caller import Progress, silent
+from extractors.arguments import refuse_unused
+from extractors.caller import Progress, argument, silent
 from extractors.doctor import diagnosis, evidence, validation
 from extractors.doctor.diagnosis import Diagnosis
+from extractors.jobs import counting
 from extractors.jobs.job import Job
 from extractors.store.settings import Settings
 
@@ -18,6 +20,10 @@ class DoctorJob(Job[Diagnosis], Settings):
 
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Diagnosis:
         """`output` is a file for the evidence."""
+        if not self.validates:
+            given = self.changed("counters", "llc_size", "simulator")
+            refuse_unused(f"without {argument('validate', True)}", **given)
+        counting.settle(self)
         if output:
             files.check_new(Path(output), self.overwrite)
         checked = validation.validate(self, progress) if self.validates else None

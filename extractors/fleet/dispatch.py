@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from extractors import documents, files
-from extractors.caller import argument, call, note
+from extractors.arguments import refuse_changed
+from extractors.caller import argument, note, resuming_fleet
 from extractors.errors import HostError, InputError, PartialResultError, PerfprintError
 from extractors.features.extraction import Options
 from extractors.features.fleets import Fleet, load_fleet
@@ -19,7 +20,7 @@ from extractors.store import folder as store
 from extractors.store.fleets import Entry, Roster
 
 _WAITING = "it has not been measured"
-
+_MAY_CHANGE = {"timeout", "refine_toward"}  # when a fleet is resumed
 
 FleetJob = SweepJob | RecordJob
 
@@ -37,10 +38,11 @@ def run_on_fleet(
     Raises PartialResultError, which holds the rest of the fleet, if some hosts fail.
     """
     seconds = documents.seconds("timeout", timeout)
+    if isinstance(job, SweepJob):
+        resume = resume or job.resume
+        job = job.model_copy(update={"resume": False})  # each host starts afresh
     if resume and not output:
         raise InputError(f"Resuming needs the fleet's folder. Give {argument('output')}.")
-    if isinstance(job, SweepJob):
-        job = job.model_copy(update={"resume": False})  # each host starts afresh
     name = job.config.name if isinstance(job, SweepJob) and job.config else "fleet"
     with store.place_for(name, output) as path:
         return _run(job, scheduler, path, seconds, resume)
@@ -69,8 +71,7 @@ def _run(job: FleetJob, scheduler: str, path: Path, seconds: float, resume: bool
         return fleet
     (name, why), *others = (fleet or roster).failed.items()
     more = f" So did {len(others):,} more." if others else ""
-    function = "run_sweep" if isinstance(job, SweepJob) else "record_run"
-    again = call(function, scheduler=scheduler, resume=True, output=str(path))
+    again = resuming_fleet(job.kind, scheduler, str(path))
     raise PartialResultError(
         f"{name} failed: {why.rstrip('.')}.{more} To do what is missing: {again}", fleet
     )
@@ -87,17 +88,35 @@ def _stored(path: Path, asked: FleetJob) -> tuple[Roster, FleetJob]:
     roster = fleets.read_roster(path, to_resume=True)
     if roster.kind == asked.kind:
         job = documents.Document(str(path / store.ROSTER), roster.job).validate(type(asked))
-        left_open = {"timeout"} if asked.simulator else {"timeout", "simulator"}
+        left_open = _MAY_CHANGE if asked.simulator else {*_MAY_CHANGE, "simulator"}
         is_same = asked.model_dump(exclude=left_open) == job.model_dump(exclude=left_open)
         if _says_nothing(asked):
+            refuse_changed(path, **_differences(asked, job))
             _announce_stored_code(job, path)
         if is_same or _says_nothing(asked):
-            return roster, job
+            return roster, _with_what_may_change(job, asked)
     raise InputError(
         f"{path} holds a different {roster.kind}. To continue it, give only "
         f"{argument('resume', True)}, {argument('scheduler')} and {argument('output')}. "
         "Or choose another folder."
     )
+
+
+def _differences(asked: FleetJob, stored: FleetJob) -> dict[str, bool]:
+    """For each setting, whether it is given and is not what the fleet was begun with."""
+    blank = (
+        SweepJob.of(resume=True) if isinstance(asked, SweepJob) else RecordJob.of()
+    ).model_dump()
+    ours, theirs = asked.model_dump(exclude=_MAY_CHANGE), stored.model_dump()
+    found = {name: value not in (blank[name], theirs[name]) for name, value in ours.items()}
+    if isinstance(asked, SweepJob) and isinstance(stored, SweepJob) and stored.config:
+        found["repeats"] = asked.repeats not in (None, stored.config.repeats)
+    return found
+
+
+def _with_what_may_change(stored: FleetJob, asked: FleetJob) -> FleetJob:
+    given = asked.changed(*_MAY_CHANGE & type(asked).model_fields.keys())
+    return stored.model_copy(update={name: getattr(asked, name) for name in given if given[name]})
 
 
 def _announce_stored_code(job: FleetJob, path: Path) -> None:

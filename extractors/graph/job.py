@@ -10,10 +10,10 @@ from pydantic import Field
 from extractors import files
 from extractors.caller import Progress, silent
 from extractors.display import Result
-from extractors.errors import InputError
 from extractors.fingerprint import Fingerprint
 from extractors.graph import ceilings, costs, explorer, measure, reading, totals
 from extractors.graph.costs import Costing
+from extractors.jobs import outputs
 from extractors.jobs.job import Job
 from extractors.store import folder
 from extractors.units import format_duration
@@ -59,11 +59,7 @@ class GraphJob(Job[GraphCosts]):
         graph = Path(output) if output else None
         colours = graph and graph.with_name(f"{graph.name.removesuffix('.json')}.time.json")
         written = {"graph": graph, "node_data": colours, "fingerprint": self.fingerprint}
-        for path in filter(None, written.values()):
-            files.check_new(path, self.overwrite)
-        named = [each.resolve() for each in (self.module, *written.values()) if each]
-        if twice := next((each for each in named if named.count(each) > 1), None):
-            raise InputError(f"{twice} is named twice. Give each file a name of its own.")
+        outputs.check(written.values(), [self.module], self.overwrite)
         roofline = ceilings.of_run(self.host)
         if self.measure:
             measure.check_host(roofline, self.host)

@@ -19,6 +19,7 @@ from extractors.features.extraction import Options
 from extractors.features.population import MEMBERS_KEPT, Population
 from extractors.fingerprint import Fingerprint
 from extractors.inputs import Loadable, Loadables
+from extractors.jobs import trace_options
 from extractors.store.fleets import is_fleet
 
 _WORTH_A_POOL = 16
@@ -43,6 +44,17 @@ class Reduced:
             {"trace": each.name} | row for each in self.members for row in each.interval_rows or ()
         ]
 
+    def with_parts(self) -> list[Fingerprint]:
+        """Each member, followed by its parts under names that say whose they are."""
+        rows = []
+        for member in self.members:
+            rows.append(member)
+            rows += [
+                part.model_copy(update={"name": f"{member.name}: {label}"})
+                for label, part in member.parts.items()
+            ]
+        return rows
+
     def population(self, group_by: str) -> Population:
         if group_by not in _GROUPINGS:
             raise InputError(
@@ -57,7 +69,7 @@ def reduce_all(
 ) -> Reduced:
     """A bad file that was found in a folder is listed. One that was named is an error."""
     found, paths, named = Reduced(), [], set()
-    for each in inputs.several(given):
+    for each in (given := inputs.several(given)):
         if not isinstance(each, str | Path) or not (str(each) == "-" or os.path.exists(each)):  # noqa: PTH110
             found.members.append(_whole(each, options))
             found.paths.append(None)
@@ -66,7 +78,7 @@ def reduce_all(
         else:
             paths.append(Path(each))
             named.add(paths[-1].absolute())
-    reduce = partial(_reduce, options, named, len(paths) > MEMBERS_KEPT)
+    reduce = partial(_reduce, options, named, len(paths) > MEMBERS_KEPT and not options.by)
     jobs = jobs or _usable_cpus()
     if spread:
         results = spread(reduce, paths)
@@ -88,6 +100,7 @@ def reduce_all(
             found.unreadable[str(path)] = result
     if not found.members:
         raise InputError(next(iter(found.unreadable.values()), "There is no trace to extract."))
+    trace_options.check(options, given, found.members)
     for why in found.unreadable.values():
         caller.current().warn(f"skipped: {why}")
     inputs.name_by_path([*zip(found.members, found.paths, strict=True)])

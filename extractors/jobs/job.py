@@ -19,6 +19,11 @@ class Job(documents.Model, Generic[Outcome]):
         given = {name: value for name, value in arguments.items() if value is not None}
         return documents.from_arguments(cls, **given)
 
+    def changed(self, *names: str) -> dict[str, bool]:
+        """For each of these arguments, whether it has another value than its default."""
+        fields = type(self).model_fields
+        return {name: getattr(self, name) != fields[name].default for name in names}
+
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Outcome:
         """Measures this host, and stores the run in `output` or under ./runs."""
         raise NotImplementedError

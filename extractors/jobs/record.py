@@ -10,10 +10,12 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from extractors import inputs
+from extractors.arguments import refuse_unused
 from extractors.caller import Progress, argument, silent
 from extractors.documents import Seconds
-from extractors.errors import PartialResultError, quoted
+from extractors.errors import InputError, PartialResultError, quoted
 from extractors.fingerprint import Fingerprint
+from extractors.jobs import counting
 from extractors.jobs.job import Job
 from extractors.reasons import Reason
 from extractors.record import run as recorder
@@ -70,7 +72,36 @@ class RecordJob(Job[Fingerprint], Settings):
 
     @classmethod
     def of(cls, command: Sequence[str] | None = None, **settings: Any) -> "RecordJob":
-        return cls.checked(command=command, **settings)
+        job = cls.checked(command=command, **settings)
+        refuse_unused("on a recording", **job.changed("gpu", "seed"))
+        if not (job.prepare or job.load):
+            clients = f"without {argument('prepare')} or {argument('load')}"
+            refuse_unused(clients, **job.changed("timeout"))
+        if job.device == "cpu":
+            counting.settle(job)
+        else:
+            job._settle_for_gpu()
+        if job.simulator == "callgrind":
+            refuse_unused("with callgrind, which gives only totals", **job.changed("interval"))
+        return job
+
+    def _settle_for_gpu(self) -> None:
+        refuse_unused(
+            "on a GPU application, whose launches the vendor's profiler counts",
+            counters=self.counters not in ("auto", "pmu"),
+            **self.changed("llc_size", "simulator", "interval"),
+        )
+        if other := next((each for each in self.extra_passes if each != "l2"), None):
+            raise InputError(
+                f"A GPU application has no {other} pass. Its only extra pass is "
+                f"{argument('extra_passes', 'l2')}."
+            )
+        if self.device == "cuda" and self.duration:
+            refuse_unused(
+                f"with {argument('duration')}, since ncu needs every run to be the same",
+                extra_passes=self.extra_passes,
+            )
+        self.counters = "pmu"
 
     @field_validator("duration", mode="before")
     @classmethod
@@ -90,16 +121,12 @@ class RecordJob(Job[Fingerprint], Settings):
         if self.interval < SHORTEST_INTERVAL or self.duration == 0:
             interval, duration = argument("interval"), argument("duration")
             raise ValueError(f"{interval} must be 10ms or more, and {duration} above zero")
-        if self.device == "cpu" and not (self.kernel or self.launch_skip or self.launch_count):
-            if self.simulator and self.counters == "auto":
-                self.counters = "simulate"
-            if self.extra_passes and self.counters != "simulate":
-                raise ValueError(
-                    f"{argument('extra_passes')} goes with {argument('counters', 'simulate')}"
-                )
-        elif self.command and self.device in ("cuda", "hip"):
-            self.counters = "pmu"
-        else:
+        if sum(each is not None for each in (self.command, self.pid, self.cgroup)) > 1:
+            raise ValueError(
+                f"Give one thing to record: a command, {argument('pid')} or {argument('cgroup')}"
+            )
+        is_of_gpu = self.device != "cpu" or self.kernel or self.launch_skip or self.launch_count
+        if is_of_gpu and not (self.command and self.device in ("cuda", "hip")):
             raise ValueError(
                 f"A GPU application needs a command, and {argument('device', 'cuda')} or hip"
             )

@@ -5,8 +5,11 @@ from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from extractors import documents
 from extractors import host as hosts
+from extractors.arguments import refuse_changed, refuse_unused
 from extractors.caller import Progress, Stage, argument, call, note, silent, without_notes
 from extractors.errors import HostError, InputError, PartialResultError, PerfprintError
 from extractors.features.runs import Run, load_run
@@ -14,14 +17,14 @@ from extractors.fingerprint import Fingerprint
 from extractors.harness import build, gpu
 from extractors.harness.process import KernelError
 from extractors.host import Host
-from extractors.jobs import refine
+from extractors.jobs import counting, refine
 from extractors.jobs.job import Job
 from extractors.kernels import config as configs
 from extractors.kernels.config import KernelChoice, SweepConfig
 from extractors.kernels.expansion import expand, lacking
 from extractors.kernels.points import Point, codes_for
 from extractors.reasons import Reason, names_by_reason
-from extractors.sources import choose, clock
+from extractors.sources import choose, clock, valgrind
 from extractors.sources.source import Request
 from extractors.store import folder
 from extractors.store.folder import RunWriter
@@ -43,6 +46,7 @@ class SweepJob(Job[Run], Settings):
     kind = "sweep"
 
     config: SweepConfig | None = None  # none, to resume whatever the folder holds
+    repeats: int | None = Field(None, exclude=True)  # as given, to check against a stored run's
     isa: str | None = None
     resume: bool = False
     provenance: str = ""  # of a replay: what its fit rests on
@@ -65,6 +69,11 @@ class SweepJob(Job[Run], Settings):
             raise InputError(
                 f"A sweep is always timed. Leave out {argument('extra_passes', 'time')}."
             )
+        if not job.provenance:  # a replay has its fit's cache and simulator, simulated or not
+            counting.settle(job)
+        if job.device != "cpu":
+            refuse_unused("on a GPU", isa=job.isa)
+        job.repeats = repeats
         job.extra_passes = [*dict.fromkeys(["l2", *job.extra_passes])]
         if not job.resume or config or kernel or knobs:
             job.config = configs.load(config, kernel, knobs, job.device_kind)
@@ -135,7 +144,25 @@ class SweepJob(Job[Run], Settings):
                 f"{path} holds a different sweep. Choose another folder, or continue that one: "
                 f"{again}"
             )
+        refuse_changed(path, **self._differences_from(stored))
         return stored
+
+    def _differences_from(self, stored: Manifest) -> dict[str, object]:
+        """For each setting, whether it is given and is not what the run was begun with."""
+        simulation, device = stored.counters.simulation, stored.host.device
+        llc = self.llc_size and valgrind.geometry_of(stored.host, self.llc_size).llc
+        return {
+            "device": self.device not in ("cpu", device and device.api),
+            "gpu": self.gpu not in (0, device and device.index),
+            "llc_size": llc and llc != (simulation and simulation.geometry.llc),
+            "simulator": self.simulator not in (None, simulation and simulation.name),
+            "extra_passes": {*self.extra_passes}
+            - {"l2", *(simulation.passes if simulation else ())},
+            "counters": self.counters not in ("auto", stored.counters.mode),
+            "isa": self.isa and stored.build and self.isa.lower() != stored.build.isa,
+            "seed": self.seed not in (0, stored.seed),
+            "repeats": self.repeats not in (None, stored.repeats),
+        }
 
     def run(self, output: str | Path | None = None, progress: Progress = silent) -> Run:
         manifest = self.plan(output)

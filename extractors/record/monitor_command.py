@@ -8,7 +8,7 @@ from extractors.errors import InputError
 
 OUTPUT = "prod.txt"
 _DEFAULT_SECONDS = 60
-_SHORTEST_SECONDS = {"cuda": 0.1, "hip": 1}
+_SHORTEST_DCGM_SECONDS = 0.1
 # Busy, memory busy, SM active, occupancy, tensor, DRAM active, power and clock.
 _DCGM_FIELDS = "203,204,1002,1003,1004,1005,155,100"
 _SCRIPTS = {
@@ -29,16 +29,19 @@ fi
 def for_device(api: str, interval: float, duration: float | None) -> list[str]:
     if api not in _SCRIPTS:
         raise InputError(f"OpenCL has no monitor. Use {argument('device', 'cuda')} or hip.")
-    seconds = max(interval, _SHORTEST_SECONDS[api])
-    duration, whole_seconds = duration or _DEFAULT_SECONDS, max(1, round(seconds))
+    if api == "hip" and interval % 1:
+        raise InputError(f"amd-smi samples in whole seconds. Change {argument('interval')}.")
+    if interval < _SHORTEST_DCGM_SECONDS:
+        raise InputError(f"DCGM samples at most every 100ms. Raise {argument('interval')}.")
+    duration, whole_seconds = duration or _DEFAULT_SECONDS, max(1, round(interval))
     note(f"Run this on the host. It records every GPU there. Then: {call('extract', OUTPUT)}")
     script = _SCRIPTS[api].format(
         host=HOST_LINE,
         output=OUTPUT,
         fields=_DCGM_FIELDS,
-        seconds=seconds,
-        milliseconds=round(1000 * seconds),
-        samples=math.ceil(duration / seconds),
+        seconds=interval,
+        milliseconds=round(1000 * interval),
+        samples=math.ceil(duration / interval),
         whole_seconds=whole_seconds,
         whole_samples=math.ceil(duration / whole_seconds),
     )

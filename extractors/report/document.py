@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from extractors import files
 from extractors.display import Result
+from extractors.jobs import outputs
 from extractors.report import html, markdown, plots, provenance
 from extractors.report.blocks import Block, Plot, Section, Table
 
@@ -57,10 +58,14 @@ class Report(Result):
         warnings = [each for each in self.sections[count:] if each.title == WARNINGS]
         return markdown.render(self.summary[:count], [*self.sections[:count], *warnings])
 
+    def plot_paths(self, folder: Path | str, kind: str) -> list[Path]:
+        return [Path(folder, f"{name}.{kind}") for name in self.figures]
+
     def save_plots(
         self, folder: Path | str, kind: str = "svg", overwrite: bool = False
     ) -> list[Path]:
-        paths = {Path(folder, f"{name}.{kind}"): figure for name, figure in self.figures.items()}
+        paths = dict(zip(self.plot_paths(folder, kind), self.figures.values(), strict=True))
+        outputs.check_folder(Path(folder))
         files.make_folder(Path(folder))
         for path in paths:
             files.check_new(path, overwrite)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from extractors import catalog
-from extractors.caller import call
+from extractors.caller import call, current
 from extractors.counters import access, syscall, sysfs, tables, verdicts
 from extractors.counters.access import Access
 from extractors.counters.events import Group
@@ -46,7 +46,7 @@ class PmuSource(TimingSource):
             shared = (
                 name for name, specs in table.events.items() if specs[0].startswith("amd_l3/")
             )
-            remedy = f"Use {call('record_run', whole_host=True)}"
+            remedy = f"Use {current().whole_host_recording()}"
             why = Reason("shared_counter", "the L3's counters cannot tell programs apart", remedy)
             barred |= dict.fromkeys(map(event_key, shared), why)
         user_only = request.user_only or bool(rights.kernel_mode)

@@ -27,7 +27,8 @@ def library(tmp_path_factory):
 
 
 def run_as_printed(environment, *options):
-    printed = perfprint("record", "--print-perf-command", "--duration", "0.6s", *options).out
+    duration = () if "--" in options else ("--duration", "0.6s")
+    printed = perfprint("record", "--print-perf-command", *duration, *options).out
     done = subprocess.run(
         ["sh"], input=printed, text=True, env=os.environ | environment, capture_output=True
     )
