@@ -64,7 +64,7 @@ class Series(NamedTuple):
     @property
     def scale(self) -> float:
         """To seconds or bytes, which formulas work in."""
-        return _SECONDS.get(self.unit) or _BYTES.get(self.unit.lower(), 1)
+        return _SECONDS.get(self.unit.lower()) or _BYTES.get(self.unit.lower(), 1)
 
 
 class Row(NamedTuple):

@@ -7,12 +7,13 @@ from extractors.readers.samples import Samples
 from extractors.readers.source import Source, first_line
 from extractors.trace_builder import TraceBuilder
 
-_SIGN = re.compile(r".*(?:Stage [12] \((?:Topdown|uarch) metrics\)|\[Topdown Level 1\])")
+_SIGN = re.compile(r".*(?:Stage [12] \((?:Topdown|uarch) metrics\)|\[Topdown Level 1\])", re.I)
 _FIGURE = re.compile(
-    r"^\W{0,40}([A-Z][A-Za-z0-9 ]{2,40}?)[. \u2502]+(-?\d+[.,]\d+)[ \u2502]*(?:%|per|misses)", re.M
+    r"^\W{0,40}([A-Z][A-Za-z0-9 ]{2,40}?)[. \u2502]+(-?\d+[.,]\d+)[ \u2502]*(?:%|per|misses)",
+    re.M | re.I,
 )
 # Its TLB misses are page walks. Other tools mean first-level misses by the same names.
-_RENAMED = {"DTLB MPKI": "DTLB Walk MPKI", "ITLB MPKI": "ITLB Walk MPKI"}
+_RENAMED = {"dtlb mpki": "DTLB Walk MPKI", "itlb mpki": "ITLB Walk MPKI"}
 
 
 def recognises(head: str) -> bool:
@@ -22,14 +23,15 @@ def recognises(head: str) -> bool:
 def read(source: Source, builder: TraceBuilder) -> None:
     notes, samples = builder.notes, Samples()
     notes.tool, notes.vendor, notes.has_counts = "Arm topdown-tool", "arm", False
-    if name := re.search(r"^[ \t]*CPU (.{1,40}) metrics", source.head(), re.M):
+    if name := re.search(r"^[ \t]*CPU (.{1,40}) metrics", source.head(), re.M | re.I):
         notes.hardware = name[1]
     # A metric is in several groups of one report, so only a new first stage begins a run.
     for passage in source.passages():
-        for number, report in enumerate(passage.split("Stage 1 (")):
+        for number, report in enumerate(re.split(r"(?i)Stage 1 \(", passage)):
             if number:
                 samples.begin()
             for name, value in _FIGURE.findall(report):
-                if metrics.is_used(title := _RENAMED.get(name, name)) and not samples.has(title):
+                title = _RENAMED.get(name.lower(), name)
+                if metrics.is_used(title) and not samples.has(title):
                     samples.put(title, numbers.decimal(value))
     samples.as_runs(builder)

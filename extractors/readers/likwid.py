@@ -62,9 +62,9 @@ class _LikwidReader:
         keys = table.keys(row[:2])
         first = keys[0].removesuffix("_stat") if keys else ""
         if self._cpus and len(row) == 3 and _COUNTER.fullmatch(row[1]):
-            return self._take_event(row[0].removesuffix(" STAT"), row[1], row[2])
+            return self._take_event(re.sub("(?i) STAT$", "", row[0]), row[1], row[2])
         if name := _CPU.match(line):
-            self._notes.hardware = name[2] if name[1] == "name" else self._notes.hardware
+            self._notes.hardware = name[2] if name[1].lower() == "name" else self._notes.hardware
         elif (title := _TITLE.match(line.replace('"', ""))) and "thread" not in line.lower():
             self._end_table()
             if not re.search(r"\b(Metric|STAT)\b", title["rest"], re.I):
@@ -125,9 +125,9 @@ class _LikwidReader:
         self._cpus, self._channels = (), {}
 
     def _channels_a_socket(self) -> int:
-        name = self._notes.hardware
-        is_first_epyc = re.search(r"EPYC 7\d\d1", name)  # each of its dies has two
-        return 2 if is_first_epyc or ("Ryzen" in name and "Threadripper" not in name) else 8
+        name = self._notes.hardware.lower()
+        is_first_epyc = re.search(r"epyc 7\d\d1", name)  # each of its dies has two
+        return 2 if is_first_epyc or ("ryzen" in name and "threadripper" not in name) else 8
 
     def _take_run_time(self, cells: list[str]) -> None:
         """Threads run side by side, so the longest is the elapsed time. It may be given twice."""
@@ -169,7 +169,7 @@ class _LikwidReader:
     def _columns_of(self, name: str, counter: str) -> list[int]:
         if (key := (name, counter, self._cpus)) not in self._columns:
             is_shared = event_key(name) in catalog.known_events(socket_wide=True)
-            unit: Scope = (("unit", re.sub(r"C\d+$", "", counter)),) if is_shared else ()
+            unit: Scope = (("unit", re.sub(r"C\d+$", "", counter.upper())),) if is_shared else ()
             scopes = ((("cpu", cpu), *unit) if cpu else unit for cpu in self._cpus)
             self._columns[key] = [self._builder.column(Series(name, each)) for each in scopes]
         return self._columns[key]

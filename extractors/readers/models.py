@@ -12,11 +12,11 @@ from extractors.counters.tables import EventTable, Siblings
 from extractors.readers.perf import stated
 from extractors.trace import Notes, Series, Trace, event_key
 
-_RAW = re.compile(r"r(0x)?[\da-fA-F]+$|.*(event|config)=")
+_RAW = re.compile(r"r(0x)?[\da-fA-F]+$|.*(event|config)=", re.I)
 _EITHER_THREAD, _EITHER_RECOVERS = "cpu_clk_unhalted_thread_any", "int_misc_recovery_cycles_any"
 _SLOT_EVENTS = ("idq_uops_not_delivered_core", "uops_retired_retire_slots")
 _SURELY_SMT = 1.05  # with one thread a core, the core's cycles are the thread's
-_CODED = re.compile(f"{_RAW.pattern}|{portable.MARKER}")
+_CODED = re.compile(f"{_RAW.pattern}|{portable.MARKER}", re.I)
 
 
 def for_cpu(trace: Trace, cpu: str | None, named: str | None = None) -> Trace:
@@ -35,11 +35,15 @@ def for_cpu(trace: Trace, cpu: str | None, named: str | None = None) -> Trace:
     markers = [each.event for each in trace.series if each.event.startswith(portable.MARKER)]
     marked = markers[0].removeprefix(portable.MARKER) if markers else None
     marked = stated.last(trace.notes, "table") or marked
-    if cpu:
-        tables.named(cpu)  # a misspelt name is refused even where the trace knows better
+    asked = cpu and tables.named(cpu)  # a misspelt name is refused even where it is not needed
     if marked and marked not in tables.all_tables():
         trace.notes.warn(f"It was recorded with the event table {marked}, which is not here.")
         marked = None
+    if marked and asked and asked.name not in (marked, tables.named(marked).vendor):
+        trace.notes.warn(
+            f"{argument('cpu', cpu)} is not used: the trace was recorded with the event table "
+            f"{marked}, and is read with that."
+        )
     if not (name := marked or cpu or named or _evident_table(trace)):
         return _with_raw_codes_noted(trace)
     table, notes = tables.named(name), trace.notes
@@ -53,7 +57,7 @@ def for_cpu(trace: Trace, cpu: str | None, named: str | None = None) -> Trace:
     coded = {each.event for each in trace.series}
     trace = replace(trace, series=[_named(series, table) for series in trace.series])
     sure = {each.event for each in trace.series if marked or each.event not in coded}
-    notes.never_zero = {*map(event_key, sure.intersection(table.sure_to_count))}
+    notes.never_zero = {*map(event_key, sure)} & {*map(event_key, table.sure_to_count)}
     notes.quantities = table.quantities_with(_siblings(trace, table))
     kept = [n for n, each in enumerate(trace.series) if each.event not in markers]
     return _with_raw_codes_noted(trace.columns(kept) if markers else trace)
@@ -101,7 +105,7 @@ def _with_raw_codes_noted(trace: Trace) -> Trace:
     raw = [
         each.event
         for each in trace.series
-        if _RAW.match(each.event) and "software/" not in each.event
+        if _RAW.match(each.event) and "software/" not in each.event.lower()
     ]
     trace.notes.unread_events = list(dict.fromkeys(raw))
     return trace
@@ -112,7 +116,9 @@ def _named(series: Series, table: EventTable) -> Series:
         return series
     core_type = dict(series.scope).get("core_type", "")
     is_hybrid = core_type.startswith("cpu_")
-    if not (name := portable.name_of_raw(table, series.event, core_type if is_hybrid else "")):
+    if not (
+        name := portable.name_of_raw(table, series.event.lower(), core_type if is_hybrid else "")
+    ):
         return series
     pmu = series.event.partition("/")[0] if "/" in series.event else ""
     instance = (

@@ -19,9 +19,10 @@ _PLACES = ("id", "process_id", "kernel_name", "block_size", "grid_size", "device
 # In text: a kernel's name and grid, or in older versions its name and a date.
 _LAUNCH = re.compile(
     r" *(?P<kernel>\S.*?)(?: \([\d, ]+\)x\([\d, ]+\)|, \d{4}-\w+-\d+ [\d:]+)?, "
-    r"(?:Context \d+, Stream \d+|Block Size|Device \d+, CC)(?:.*Invocations (?P<calls>\d+))?"
+    r"(?:Context \d+, Stream \d+|Block Size|Device \d+, CC)(?:.*Invocations (?P<calls>\d+))?",
+    re.I,
 )
-_TEXT_TITLES = re.compile(r"\s*(?:Metric Name\s+Metric Unit|Section: \w)")
+_TEXT_TITLES = re.compile(r"\s*(?:Metric Name\s+Metric Unit|Section: \w)", re.I)
 _LONGEST_LINE = 10_000
 _DURATIONS = ("gpu_time_duration_sum", "gpu_time_duration_avg", "duration")
 _TIMES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
@@ -101,7 +102,8 @@ def _collect_text(source: Source, into: Collector) -> None:
     for line in source.lines():
         if not line[-1:].isdigit():
             line = line.rstrip()
-        if (", Stream " in line or " Invocations " in line) and len(line) < _LONGEST_LINE:
+        lowered = line.lower()
+        if (", stream " in lowered or " invocations " in lowered) and len(line) < _LONGEST_LINE:
             if launch := _LAUNCH.match(line):
                 kernels.append(launch["kernel"])
                 calls.append(int(launch["calls"] or 1))
@@ -131,12 +133,14 @@ def _collect_values(
     into.add(indices[wanted], names[wanted], values[wanted] * scales[wanted])
 
 
+def _is_sum(name: str) -> bool:
+    return name.lower().endswith(".sum")
+
+
 @functools.lru_cache(maxsize=8192)
 def _is_wanted(name: str) -> bool:
     key = metrics.key(name)
-    return (
-        name.endswith(".sum") or key in (*_DURATIONS, "memory_throughput") or metrics.is_used(key)
-    )
+    return _is_sum(name) or key in (*_DURATIONS, "memory_throughput") or metrics.is_used(key)
 
 
 def _meanings(
@@ -154,7 +158,7 @@ def _meanings(
         elif key == "memory_throughput":  # without a slash in its unit, it is a percentage
             names.append(into.name(f"{name} per second") if "/" in unit else -1)
         else:
-            names.append(into.name(name, name.endswith(".sum")) if _is_wanted(name) else -1)
+            names.append(into.name(name, _is_sum(name)) if _is_wanted(name) else -1)
     return np.array(names, np.intp), np.array([_scale(unit) for _, unit in titles])
 
 

@@ -11,22 +11,25 @@ from extractors.readers.source import Source, first_line
 from extractors.trace import Floats
 from extractors.trace_builder import TraceBuilder
 
-_SIGN = re.compile(r".*(?:System (?:DRAM )?Read Throughput|Core \(SKT\) *\||MEM \(GB\)->)")
-_THROUGHPUT = re.compile(r"System (DRAM )?(Read|Write) Throughput\(MB/s\): *([\d.,]+)\s")
-_DELAY = re.compile(r"(?:Update every|Delay:) ([\d.]+)")
-_NOMINAL_HZ = re.compile(r"Nominal core frequency: (\d+)")
-_AMOUNT = r"(\d+(?:[.,]\d+)?)(?: ([KMGT])(?![a-su-zA-Z]))?"
-_CELL = re.compile(rf"{_AMOUNT}|N/A")
+_SIGN = re.compile(r".*(?:System (?:DRAM )?Read Throughput|Core \(SKT\) *\||MEM \(GB\)->)", re.I)
+_THROUGHPUT = re.compile(r"System (DRAM )?(Read|Write) Throughput\(MB/s\): *([\d.,]+)\s", re.I)
+_DELAY = re.compile(r"(?:Update every|Delay:) ([\d.]+)", re.I)
+_NOMINAL_HZ = re.compile(r"Nominal core frequency: (\d+)", re.I)
+_AMOUNT = r"(\d+(?:[.,]\d+)?)(?: ([KMGT])(?![a-su-z]))?"
+_CELL = re.compile(rf"{_AMOUNT}|N/A", re.I)
 _TOTALS = re.compile(
-    rf"Instructions retired: +{_AMOUNT} *; Active cycles: +{_AMOUNT} *; Time \(TSC\): +{_AMOUNT} *t"
+    rf"Instructions retired: +{_AMOUNT} *; Active cycles: +{_AMOUNT} *; "
+    rf"Time \(TSC\): +{_AMOUNT} *t",
+    re.I,
 )
-_PIPELINE = re.compile(r"(Frontend bound|bad Speculation|Backend bound|Retiring): *(\d+) ?%")
+_PIPELINE = re.compile(r"(Frontend bound|bad Speculation|Backend bound|Retiring): *(\d+) ?%", re.I)
 # Lines about one core, which are most of the file, start with a number.
 _WANTED = re.compile(
     r"\n *((?:Core \(SKT\)|MEM \(GB\)|SKT |TOTAL |Instructions retired|Pipeline stalls|"
-    r"Intel\(r\) [QU]PI).*)"
+    r"Intel\(r\) [QU]PI).*)",
+    re.I,
 )
-_PREFIXES = {None: 1.0, "": 1.0, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_PREFIXES = {"": 1.0, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _ADDED_UP = {"L3MISS": 1e-6, "L2MISS": 1e-6, "READ": 1, "WRITE": 1}  # to the units of its CSV
 _PRECISE = 100  # it cuts an amount off after as few as two digits
 
@@ -38,7 +41,7 @@ def recognises(head: str) -> bool:
 def read(source: Source, builder: TraceBuilder) -> None:
     notes, head = builder.notes, source.head()
     notes.tool, notes.vendor, notes.covers, notes.has_counts = "PCM", "intel", "system", False
-    if name := re.search(r'^Detected (.+?) +"', head, re.M):
+    if name := re.search(r'^Detected (.+?) +"', head, re.M | re.I):
         notes.hardware = name[1]
     hertz = _NOMINAL_HZ.search(head)
     report = _Report(float(hertz[1]) if hertz else math.nan)
@@ -67,16 +70,16 @@ class _Report:
         """Where it has persistent memory, the plain total includes that."""
         self._has_dram_lines |= is_dram
         if is_dram == self._has_dram_lines:
-            self.samples.put(f"Mem {way} (MB/s)", rate)
+            self.samples.put(f"Mem {way.title()} (MB/s)", rate)
 
     def take(self, line: str) -> None:
-        if line.startswith(("SKT", "TOTAL")):
-            self._take_row(line)
+        if (upper := line.upper()).startswith(("SKT", "TOTAL")):
+            self._take_row(upper)
             return
         self.end_table()
-        if line.startswith(("Core", "MEM")):
-            self._titles = [title.strip() for title in line.split("|")[1:]]
-            if line.startswith("Core"):
+        if upper.startswith(("CORE", "MEM")):
+            self._titles = [title.strip() for title in upper.split("|")[1:]]
+            if upper.startswith("CORE"):
                 self.samples.begin()
         elif totals := _TOTALS.match(line):
             self._take_totals(*zip(totals.groups()[::2], totals.groups()[1::2], strict=True))
@@ -124,4 +127,4 @@ class _Report:
 
 
 def _amount(digits: str, prefix: str | None) -> float:
-    return numbers.decimal(digits or "nan") * _PREFIXES[prefix]
+    return numbers.decimal(digits or "nan") * _PREFIXES[(prefix or "").upper()]

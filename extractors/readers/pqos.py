@@ -12,7 +12,9 @@ from extractors.readers.source import Source, first_line
 from extractors.trace_builder import TraceBuilder
 
 _CLUES = ("misses", "mbl[")
-_TEXT_HEADER = re.compile(r" *(?:PID +)?(?:CORE|PID|SOCKET) +(?:RMID +)?(?:IPC|LLC\[|MB[LT]\[)")
+_TEXT_HEADER = re.compile(
+    r" *(?:PID +)?(?:CORE|PID|SOCKET) +(?:RMID +)?(?:IPC|LLC\[|MB[LT]\[)", re.I
+)
 _FIGURES = {"ipc": "IPC", "mbl_mb_s": "MBL", "mbr_mb_s": "MBR"}
 _OWNERS = {"pid": ("thread", ""), "core": ("cpu", "CPU"), "socket": ("socket", "S")}
 _CELLS_AT_ONCE = 200_000
@@ -77,7 +79,7 @@ def _read_text(source: Source, into: ScopedRows) -> None:
                 source.doubt_last_number(row[-1])
             cells += row
             cells.append(time)
-        elif row[:1] == ["TIME"]:
+        elif row and row[0].upper() == "TIME":
             time = " ".join(row[1:])
         elif not _TEXT_HEADER.match(line):
             source.skip(line)

@@ -113,11 +113,11 @@ def _numbered(names: list[str], into: Collector) -> Indices:
 
 def _counters(titles: list[str]) -> dict[int, str]:
     """By column. Channels add up to a counter's sum, unless that has a column of its own."""
-    found, totals = {}, set(titles)
+    found, totals = {}, {title.lower() for title in titles}
     for column, counter in enumerate(map(_COUNTER.fullmatch, titles)):
         if counter and not counter[2]:
             found[titles.index(counter[0])] = counter[0]
-        elif counter and (name := f"{counter[1]}_sum") not in totals:
+        elif counter and (name := f"{counter[1]}_sum").lower() not in totals:
             found[column] = name
     return found
 

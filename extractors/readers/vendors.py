@@ -45,7 +45,7 @@ _SAME_EVENT = 0.03
 
 def named_in(text: str) -> str:
     lines = "\n".join(text[at : at + 300] for at in islice(lines_with(text, _VENDOR_WORDS), 50))
-    found = [vendor for vendor, pattern in _NAMES.items() if re.search(pattern, lines)]
+    found = [vendor for vendor, pattern in _NAMES.items() if re.search(pattern, lines, re.I)]
     return found[0] if len(found) == 1 else ""
 
 

@@ -11,20 +11,21 @@ from extractors.readers.source import Source, first_line
 from extractors.trace_builder import TraceBuilder
 
 _TITLES = {
-    "Clockticks": "Cycles Not in Halt",
-    "Instructions Retired": "Retired Instructions",
-    "CPI Rate": "CPI",
-    "Front-End Bound": "Frontend Bound",
-    "Back-End Bound": "Backend Bound",
-    "Bad Speculation": "Bad Speculation",
-    "Retiring": "Retiring",
+    "clockticks": "Cycles Not in Halt",
+    "instructions retired": "Retired Instructions",
+    "cpi rate": "CPI",
+    "front-end bound": "Frontend Bound",
+    "back-end bound": "Backend Bound",
+    "bad speculation": "Bad Speculation",
+    "retiring": "Retiring",
 }
-_SIGN = re.compile(r"\W*(?:\d\W+)?(?:Clockticks|CPI Rate|(?:Front|Back)-End Bound)\W+\d")
+_SIGN = re.compile(r"\W*(?:\d\W+)?(?:Clockticks|CPI Rate|(?:Front|Back)-End Bound)\W+\d", re.I)
 _NUMBER = r"\d[\d.,]*"
 _FIGURE = re.compile(
     rf"(?P<name>Elapsed Time|{'|'.join(_TITLES)})\"?[:\t,;][ \t\"]*(?P<value>{_NUMBER})"
     r"|(?P<kind>Performance|Efficient)-core \("
-    rf"|DRAM, GB/sec +{_NUMBER} +{_NUMBER} +(?P<dram>{_NUMBER}) "  # the peak, the most, the mean
+    rf"|DRAM, GB/sec +{_NUMBER} +{_NUMBER} +(?P<dram>{_NUMBER}) ",  # the peak, the most, the mean
+    re.I,
 )
 
 
@@ -38,19 +39,19 @@ def read(source: Source, builder: TraceBuilder) -> None:
     place: Place = WHOLE
     for passage in source.passages():
         for found in _FIGURE.finditer(passage):
-            name, text = found["name"], found["value"]
+            name, text = (found["name"] or "").lower(), found["value"]
             if source.ends_mid_line and found.end("value") == len(passage) - 1:
                 source.doubt_last_number(text)
             if found["kind"]:  # of a hybrid CPU, which has top-down shares for each
-                place = (("core_type", found["kind"]),), 0
+                place = (("core_type", found["kind"].title()),), 0
             elif found["dram"]:
                 samples.put("Total Mem Bw (GB/s)", numbers.decimal(found["dram"]))
-            elif name == "Elapsed Time":
+            elif name == "elapsed time":
                 samples.begin(numbers.cell(text, "," in text))
                 place = WHOLE
-            elif name in ("Clockticks", "Instructions Retired"):
+            elif name in ("clockticks", "instructions retired"):
                 if not samples.has(_TITLES[name]):
                     samples.put(_TITLES[name], numbers.in_any_locale(text))
-            elif not samples.has(_TITLES[name], own := WHOLE if name == "CPI Rate" else place):
+            elif not samples.has(_TITLES[name], own := WHOLE if name == "cpi rate" else place):
                 samples.put(_TITLES[name], numbers.cell(text, "," in text), own)
     samples.as_runs(builder, np.array(samples.stamps or [math.nan]))

@@ -11,6 +11,7 @@ from tests.support import values
 SHARES = {"retiring": 0.4, "bad_speculation": 0.1, "frontend": 0.2, "backend": 0.3}
 TOPDOWN = {f"topdown_{name}": share for name, share in SHARES.items()}
 LIKWID = "CPU name:\t{}\n| Event | Counter | HWThread 0 |\n{}| Runtime (RDTSC) [s] | 2.0 |\n"
+any_case = pytest.mark.parametrize("case", [str, str.upper, str.lower])
 
 
 def likwid(cpu, **counts):
@@ -89,6 +90,8 @@ TOPDOWN_FORMS = {
     "saved",
     [
         str,
+        str.upper,
+        str.lower,
         lambda text: "Web tier\r\n" + text.replace("\n", "\r\n"),
         lambda text: f"\x1b[1m{text}".replace(" ", "\xa0"),
     ],
@@ -120,8 +123,9 @@ MEM (GB)->|  READ |  WRITE | CPU energy |
 """
 
 
-def test_pcm_text_adds_up_sockets_whose_total_is_cut_short(extract_text):
-    found = extract_text(PCM + PCM)
+@any_case
+def test_pcm_text_adds_up_sockets_whose_total_is_cut_short(extract_text, case):
+    found = extract_text(case(PCM + PCM))
     assert values(found.features) == pytest.approx(
         {"ipc": 0.5, "llc_mpki": 0.256, "l2_mpki": 218, "llc_miss_ratio": 0.25, "dram_gbps": 5}
         | {"dram_read_gbps": 4, "dram_write_gbps": 1, "dram_read_fraction": 0.8}
@@ -131,10 +135,11 @@ def test_pcm_text_adds_up_sockets_whose_total_is_cut_short(extract_text):
     assert "dram_gbps" in extract_text(PCM.split("\n", 2)[2]).missing
 
 
-def test_pcm_memory_text_leaves_out_persistent_memory(extract_text):
+@any_case
+def test_pcm_memory_text_leaves_out_persistent_memory(extract_text, case):
     lines = (("DRAM Read", 3000), ("DRAM Write", 1000), ("PMM Read", 500), ("Read", 3500))
     rows = "".join(f"|--  System {name} Throughput(MB/s):  {n}.00  --|\n" for name, n in lines)
-    assert extract_text(2 * rows).features["dram_gbps"].value == 4
+    assert extract_text(case(2 * rows)).features["dram_gbps"].value == 4
 
 
 @pytest.mark.parametrize(
@@ -147,13 +152,15 @@ def test_pcm_memory_text_leaves_out_persistent_memory(extract_text):
         '2026-01-01 10:00:01,"0",0.50,9,6.0,900.0,100.0\n',
     ],
 )
-def test_pqos_traffic_is_only_assumed_to_be_drams(extract_text, content):
-    found = extract_text(content)
+@any_case
+def test_pqos_traffic_is_only_assumed_to_be_drams(extract_text, content, case):
+    found = extract_text(case(content))
     assert values(found.features) == pytest.approx({"ipc": 0.5, "dram_gbps": 1.048576})
     assert found.features["dram_gbps"].flag == "assumed"
 
 
-def test_ncu_text(extract_text):
+@any_case
+def test_ncu_text(extract_text, case):
     def launch(name, megabytes):
         return (
             f"  {name}(float *) (64, 1, 1)x(256, 1, 1), Context 1, Stream 7, Device 0, CC 9.0\n"
@@ -162,9 +169,9 @@ def test_ncu_text(extract_text):
             "    Memory Throughput    %   80.00\n    Duration    ms    2.00\n"
         )
 
-    found = extract_text(launch("a", "1,000.00") + launch("b", "600.00"))
+    found = extract_text(case(launch("a", "1,000.00") + launch("b", "600.00")))
     assert values(found.features) == {"dram_read_gbps": pytest.approx(400)}
-    assert list(found.parts) == ["a(float *)", "b(float *)"]
+    assert list(found.parts) == [case("a(float *)"), case("b(float *)")]
 
 
 def test_toplev_info_rows(extract_text):

@@ -197,7 +197,7 @@ class Assembler:
 
 def _was_enabled_for(window: list[Count], seconds: float) -> bool:
     """An event's time is that of the interval on each CPU or PMU that counted it."""
-    stated = (each.value for each in window if each.event == "duration_time")
+    stated = (each.value for each in window if each.event.lower() == "duration_time")
     enabled = [*stated, *(each.running_ns / each.share for each in window[:64] if each.share)]
     units = np.array(enabled) / (1e9 * seconds or math.nan)
     return bool(((units > 0.9) & (abs(units - units.round()) < 0.005 * np.sqrt(units))).any())

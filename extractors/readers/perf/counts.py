@@ -10,9 +10,11 @@ from extractors.counters import sysfs
 from extractors.readers import numbers
 from extractors.trace import Scope, Series, event_key
 
-ABSENT = "<not (?:counted|supported)>"
+ABSENT = "(?i:<not (?:counted|supported)>)"
 # --per-socket and its like: the name is followed by the number of CPUs.
-AGGREGATE = r"S\d+(?:-D\d+)?(?:-C\d+|-CLS\d+|-L\d+-ID\d+)?|N\d+"
+AGGREGATE = r"(?i:S\d+(?:-D\d+)?(?:-C\d+|-CLS\d+|-L\d+-ID\d+)?|N\d+)"
+RUN_START = re.compile("# started on", re.I)
+CORE_TYPE = re.compile("cpu_(?:core|atom|lowpower)", re.I)
 CLOCKS = ("task_clock", "cpu_clock")
 
 _PLACES = {
@@ -24,7 +26,9 @@ _PLACES = {
     "node": r"N\d+",
     "cpu": r"(S\d+(-D\d+)?-C\d+-)?CPU\d+",
 }
-_MODIFIERS = "[ukhIGHpPSDWebR]+"
+# perf's own differ by case: h is the hypervisor, and H the host. U, K and g are no others' letters.
+_MODIFIERS = "[ukhIGHpPSDWebRUKg]+"
+_AS_PERF_WRITES = str.maketrans("UKg", "ukG")
 _EVENT = re.compile(
     rf"(?:(?P<pmu>[\w.-]+)/(?P<term>.+?)(?::(?P<inner>{_MODIFIERS}))?/:?"
     r"|(?P<name>.+?)(?::|(?= |$)))"
@@ -33,10 +37,11 @@ _EVENT = re.compile(
 # "% frontend cycles idle" is a share of cycles, not of slots, and must not match.
 _TOPDOWN = re.compile(
     r"(?:%(?: ?(?:of )?(?:slots|ops))?|percent of slots)\s*(?:tma_)?"
-    r"(?:(frontend|backend)[_ ]bound|(bad)[_ ]speculation|(retiring))(?!\S)"
+    r"(?:(frontend|backend)[_ ]bound|(bad)[_ ]speculation|(retiring))(?!\S)",
+    re.I,
 )
 _APPLE_CORES = re.compile(r"apple_\w+_pmu")
-_MESH_NODE = re.compile(r"(\w+)((?:,(?:by)?nodeid=\w+)+)")
+_MESH_NODE = re.compile(r"(\w+)((?:,(?:by)?nodeid=\w+)+)", re.I)
 _ALWAYS_KNOWN = {*CLOCKS, "duration_time", "page_faults", "context_switches", "cpu_migrations"}
 
 
@@ -66,9 +71,14 @@ def topdown(value: str, label: str) -> Share | None:
         return None
     try:
         name = "bad_speculation" if found[2] else found[1] or found[3]
-        return Share(f"topdown_{name}", numbers.decimal(value) / 100)
+        return Share(f"topdown_{name.lower()}", numbers.decimal(value) / 100)
     except ValueError:
         return None
+
+
+def absence_of(value: str) -> str:
+    """Why perf printed no number, or nothing if it did."""
+    return value.strip("<>").lower() if value.startswith("<") else ""
 
 
 def shows_topdown(line: str) -> bool:
@@ -84,8 +94,9 @@ def is_known(event: str) -> bool:
 
 @functools.lru_cache(maxsize=8192)
 def scope(place: str, cgroup: str = "") -> Scope:
-    kinds = (kind for kind, pattern in _PLACES.items() if re.fullmatch(pattern, place))
-    named = ((next(kinds, "thread"), place), ("cgroup", cgroup))
+    kinds = (kind for kind, pattern in _PLACES.items() if re.fullmatch(pattern, place, re.I))
+    kind = next(kinds, "thread")
+    named = ((kind, place if kind == "thread" else place.upper()), ("cgroup", cgroup))
     return tuple(pair for pair in named if pair[1])
 
 
@@ -100,20 +111,21 @@ def _unplaced(event: str, unit: str) -> Series:
     where: Scope = ()
     if not (found := _EVENT.fullmatch(event)):
         return Series(event, where, unit)
-    name, pmu = found["term"] or found["name"], found["pmu"] or found["merged"] or "cpu"
+    name, pmu = found["term"] or found["name"], (found["pmu"] or found["merged"] or "cpu").lower()
     if sysfs.CORE_NAMES.fullmatch(pmu) or _APPLE_CORES.fullmatch(pmu):
         where += (("core_type", pmu),) if pmu != "cpu" else ()
     elif (node := _MESH_NODE.fullmatch(name)) and _counts_memory(node[1]):
-        name, where = node[1], (("unit", pmu), ("mesh_node", node[2]))
+        name, where = node[1], (("unit", pmu), ("mesh_node", node[2].lower()))
     elif found["merged"] or _counts_memory(name):
         where += (("unit", pmu),) if re.search(r"_\d+$", pmu) else ()
     else:
         name = f"{pmu}/{name}/"  # an interconnect's `cycles` are not the core's
 
-    modifiers = (found["inner"] or "") + (found["outer"] or "")
+    modifiers = ((found["inner"] or "") + (found["outer"] or "")).translate(_AS_PERF_WRITES)
     if ("G" in modifiers) != ("H" in modifiers):
         where += (("side", "guest" if "G" in modifiers else "host"),)
-    levels = {"u", "k"}.intersection(modifiers)
+    # The hypervisor's counts alone are not the whole, and no feature is made from them.
+    levels = {"u", "k"}.intersection(modifiers) or {"h"}.intersection(modifiers)
     is_timeless = event_key(name) in (*CLOCKS, "duration_time") or _counts_memory(name)
     return Series(name, where, unit, levels.pop() if len(levels) == 1 and not is_timeless else "")
 
@@ -130,7 +142,7 @@ def series_of(count: Count) -> Series:
 
 def to_nanoseconds(count: Count) -> float:
     """The factor for a clock, which perf's versions print in ms or ns, named or not."""
-    if math.isclose(count.value, count.running_ns, rel_tol=0.05) or count.unit == "ns":
+    if math.isclose(count.value, count.running_ns, rel_tol=0.05) or count.unit.lower() == "ns":
         return 1.0
     in_milliseconds = math.isclose(count.value * 1e6, count.running_ns, rel_tol=0.05)
     return 1e6 if count.unit or in_milliseconds or count.value % 1 else 1.0

@@ -10,18 +10,21 @@ from extractors.counters.portable import HOST_LINE
 from extractors.readers.perf import bulk, counts, stated
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.grammar import LONGEST_LINE, Grammar
+from extractors.readers.perf.text import HEADING
 from extractors.readers.perf.torn import Mender
 from extractors.readers.source import Source
 from extractors.trace_builder import TraceBuilder
 
-_UP_TO_EVENT = r"(?:\d|ed>)(?P<sep>[^\w\n<>]{1,3})(?:[A-Za-z]{1,7})?(?P=sep)"
+_UP_TO_EVENT = r"(?:\d|(?i:ed>))(?P<sep>[^\w\n<>]{1,3})(?:[A-Za-z]{1,7})?(?P=sep)"
 _MODERN = re.compile(
     rf"{_UP_TO_EVENT}[A-Za-z][^\n]{{0,300}}?(?P=sep)\d[\d.E+]*(?P=sep)\d{{1,3}}"
     r"(?:(?P<comma>,\d\d(?![\d.]))|\.\d\d?(?!\d)|(?=(?P=sep)|$))",
     re.M,
 )
 # Before Linux 4.1 a line ended with the event, and before 3.14 it had no unit.
-_OLD = re.compile(r"(?:\d|ed>)(?P<sep>[,;|\t:])(?:\w*(?P=sep))?(?P<event>[A-Za-z][\w.:-]+)$", re.M)
+_OLD = re.compile(
+    r"(?:\d|(?i:ed>))(?P<sep>[,;|\t:])(?:\w*(?P=sep))?(?P<event>[A-Za-z][\w.:-]+)$", re.M
+)
 
 
 # A spreadsheet's thousands. A count or a running time with two marks cannot be a decimal.
@@ -39,7 +42,9 @@ def _plain(head: str) -> Callable[[str], str]:
     edge = '"' if found[1] else found[0][0]
     grouped = re.compile(rf"(?:^|(?<=[{edge}]))\d{{1,3}}(?:[{mark}]\d{{3}})+(?!\d)", re.M)
     # Where a point groups digits, it took perf's time stamp for a large number.
-    stamp = re.compile(r'^([ "]*\d{1,3}(?:\.\d{3})*?)((?:\.\d{3}){3})(?="?[;\t|]"?[\d<SCN])', re.M)
+    stamp = re.compile(
+        r'^([ "]*\d{1,3}(?:\.\d{3})*?)((?:\.\d{3}){3})(?="?[;\t|]"?[\d<SCNscn])', re.M
+    )
 
     def undo(text: str) -> str:
         if mark == ".":
@@ -72,7 +77,7 @@ def _grammar(head: str) -> Grammar | None:
 
 def recognises(head: str) -> bool:
     grammar = _grammar(head)
-    return bool(grammar and not (grammar.is_old and "Performance counter stats for" in head))
+    return bool(grammar and not (grammar.is_old and HEADING.search(head)))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
@@ -104,17 +109,17 @@ def _take(line: str, grammar: Grammar, into: Assembler, mender: Mender) -> None:
     elif line.startswith(HOST_LINE):
         return stated.take(line, into.notes)
     elif line.startswith("#"):
-        return into.start_run() if line.startswith("# started on") else None
+        return into.start_run() if counts.RUN_START.match(line) else None
     elif mender.is_waiting or (place := grammar.place_of_metric_line(line)) is None:
         return mender.take(line)
-    if "opdown" in line or "%" in line or "percent" in line:
+    if "%" in line or "topdown" in (lowered := line.lower()) or "percent" in lowered:
         _take_share(line, place, grammar, into)
     return None
 
 
 def _take_share(line: str, place: str | None, grammar: Grammar, into: Assembler) -> None:
-    if core_type := re.search(r"cpu_(?:core|atom|lowpower)", line):
-        into.core_type = core_type[0]
+    if core_type := counts.CORE_TYPE.search(line):
+        into.core_type = core_type[0].lower()
     metric = grammar.metric(line)
-    if metric and (share := counts.topdown(*metric)) and "summary" not in line:
+    if metric and (share := counts.topdown(*metric)) and "summary" not in line.lower():
         into.add_share(share, place or None)

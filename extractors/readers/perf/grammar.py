@@ -27,9 +27,9 @@ class Grammar:
         # perf's own time stamp has a point in any locale; a spreadsheet's may not.
         time = r"\d{1,9}\.\d+" if point == "," else rf"\d{{1,9}}(?:{point}\d+)?"
         prefix = (
-            rf" *(?:(?P<time>{time}){sep}|(?P<summary>summary){sep})?"
+            rf" *(?:(?P<time>{time}){sep}|(?P<summary>(?i:summary)){sep})?"
             rf"(?:(?P<aggregate>{AGGREGATE}){sep}(?P<cpus>\d+){sep}"
-            rf"|(?P<place>CPU\d+|\S.{{0,30}}?-\d+){sep})??"
+            rf"|(?P<place>(?i:CPU)\d+|\S.{{0,30}}?-\d+){sep})??"
         )
         name = r"[\w.:=-]" if separator == ":" else rf"(?:(?!{sep})[\w.:=-])"
         event = rf"(?=[A-Za-z_]){name}+?(?:/[^/\s]*/{name}*?)?(?: \[[\w.-]+\])?"
@@ -43,7 +43,7 @@ class Grammar:
             rf"(?:{sep}(?P<variance>{real})%)?"
             + (rf"(?:{timing})?\s*$" if is_old else rf"{timing}(?![\d.%]|,\d\d%)")
         )
-        self._metric = re.compile(rf"{sep}(-?{real}){sep}((?:%|percent|CPUs).*?)(?:{sep})*$")
+        self._metric = re.compile(rf"{sep}(-?{real}){sep}((?i:%|percent|CPUs).*?)(?:{sep})*$")
         self._no_count = re.compile(rf"{prefix}(?:{sep}|$)")
 
     def count(self, line: str) -> Count | None:
@@ -53,8 +53,8 @@ class Grammar:
             found["time"] or found["running"] or counts.is_known(found["event"])
         ):
             return None
-        absence = found["value"].strip("<>") if found["value"][0] == "<" else ""
-        metric = self.metric(line) if "CPUs" in line and not found["variance"] else None
+        absence = counts.absence_of(found["value"])
+        metric = self.metric(line) if "cpus" in line.lower() and not found["variance"] else None
         return Count(
             event=found["event"] if found["cpus"] != "0" and not found["summary"] else "",
             value=math.nan if absence else numbers.decimal(found["value"]),

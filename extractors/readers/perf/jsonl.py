@@ -15,10 +15,10 @@ from extractors.trace_builder import TraceBuilder
 
 _PLACES = ("cpu", "core", "cluster", "cache", "die", "socket", "node", "thread")
 _START = re.compile(
-    r'\{\s*"(?:interval|counter-value|metric|event|cgroup|' + "|".join(_PLACES) + ")"
+    r'\{\s*"(?:interval|counter-value|metric|event|cgroup|' + "|".join(_PLACES) + ")", re.I
 )
-_SIGN = re.compile(r'.*"counter-value" ?: ?.*"event" ?:')
-_SPANS = re.compile(r'"counter-value" ?: ?"([^"]*)".*"(?:event|cgroup)" ?: ?"[^"]*"')
+_SIGN = re.compile(r'.*"counter-value" ?: ?.*"event" ?:', re.I)
+_SPANS = re.compile(r'"counter-value" ?: ?"([^"]*)".*"(?:event|cgroup)" ?: ?"[^"]*"', re.I)
 
 
 def recognises(head: str) -> bool:
@@ -35,18 +35,18 @@ def read(source: Source, builder: TraceBuilder) -> None:
             mender.give_up()
             into.add(count)
             into.core_type = dict(counts.series_of(count).scope).get("core_type", "")
-        elif line.startswith("# started on"):
+        elif counts.RUN_START.match(line):
             into.start_run()
         elif not fields and _START.search(line):
             mender.tear(line)
         elif not fields or "counter-value" in fields:
             mender.take(line)
-        if core_type := re.search(r"cpu_\w+", fields.get("metricgroup", "")):
+        if core_type := re.search(r"cpu_\w+", fields.get("metricgroup", "").lower()):
             into.core_type = core_type[0]
         if share := counts.topdown(fields.get("metric-value", ""), fields.get("metric-unit", "")):
             into.add_share(share, place_of(fields) or None)
 
-    bulk.read(source, into, bulk.Lines(take, _located, lambda line: '"metric' in line, "."))
+    bulk.read(source, into, bulk.Lines(take, _located, lambda line: '"metric' in line.lower(), "."))
     mender.finish()
 
 
@@ -60,12 +60,12 @@ def _fields(line: str) -> dict[str, str]:
         return {}
     # perf follows the locale even here, prints a bare nan, and some versions omit the last brace.
     text = re.sub(r'(" ?: ?-?\d+),(?=\d)', r"\1.", line[start.start() :].rstrip(", "))
-    text = re.sub(r'(" ?: ?)-?(?:nan|inf)\b', r"\1null", text)
+    text = re.sub(r'(" ?: ?)-?(?:nan|inf)\b', r"\1null", text, flags=re.I)
     try:
         fields: dict[str, Any] = json.loads(text if text.endswith("}") else text + "}")
     except (ValueError, RecursionError):
         return {}
-    return {key: str(value) for key, value in fields.items() if value is not None}
+    return {key.lower(): str(value) for key, value in fields.items() if value is not None}
 
 
 def place_of(fields: dict[str, str]) -> str:
@@ -76,8 +76,10 @@ def place_of(fields: dict[str, str]) -> str:
 def _count(fields: dict[str, str]) -> Count | None:
     if not fields.keys() >= {"counter-value", "event"}:
         return None
-    absence = fields["counter-value"].strip("<>") if fields["counter-value"][:1] == "<" else ""
-    utilization = fields.get("metric-unit", "").startswith("CPUs") and "variance" not in fields
+    absence = counts.absence_of(fields["counter-value"])
+    utilization = (
+        fields.get("metric-unit", "").lower().startswith("cpus") and "variance" not in fields
+    )
     try:
         count = Count(
             event=fields["event"] if fields.get("aggregate-number") != "0" else "",

@@ -16,8 +16,11 @@ from extractors.readers.source import Source, first_line
 from extractors.trace_builder import TraceBuilder
 
 _WORDS = ("retiring", "end bound", "end_bound", "insn per cycle", "insn_per_cycle")
-_KNOWN = r"(?:tma_)?(?:retiring|(?:front|back)end[_ ]bound|bad[_ ]speculation)|insn[_ ]per[_ ]cycle"
-_UNIT = r"(?:%(?:slots|ops)?|percent of \w+) +"
+_KNOWN = (
+    r"(?i:(?:tma_)?(?:retiring|(?:front|back)end[_ ]bound|bad[_ ]speculation)"
+    r"|insn[_ ]per[_ ]cycle)"
+)
+_UNIT = r"(?i:%(?:slots|ops)?|percent of \w+) +"
 # Titles hold no count, and are followed by a row of numbers. In JSON they are the keys.
 _SIGN = re.compile(
     rf"(?![^\n]*\d[.,]\d)[^\n]*?\b(?:{_KNOWN})\b[^\n]*\n\s*[^\n#]*\d[.,]\d"
@@ -28,7 +31,7 @@ _SEPARATOR = re.compile(rf"\b(?:{_KNOWN})\b *([,;|\t])|([,;|\t]) *(?:{_UNIT})?(?
 # Others' words run on until two spaces, or until the next title is plain to see.
 _TITLE = re.compile(rf"(?:{_UNIT})?(?:(?:{_KNOWN})(?!\S)|\S+(?: (?!{_KNOWN}|%)\S+)*)")
 _OF_PLACE = {"#", "time", "cpu", "cpus", "core", "die", "socket", "node", "cgroup", "comm-pid"}
-_PLACE = re.compile(rf"({AGGREGATE})|CPU\d+")
+_PLACE = re.compile(rf"({AGGREGATE})|CPU\d+", re.I)
 _STAMP = re.compile(r"\d+\.\d{9}")
 _NUMBER = re.compile(r"-?\d+[.,]\d+%?|\d+%")
 
@@ -62,7 +65,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
             if source.ends_mid_line and line[-1].isdigit():
                 source.doubt_last_number(re.split(r"[^\d.]", line)[-1])
             _add(row, samples)
-        elif not re.search(r"^#|counter stats for|seconds (time|user|sys)", line):
+        elif not re.search(r"^#|counter stats for|seconds (time|user|sys)", line, re.I):
             source.skip(line)
     ends = np.array(samples.stamps)
     if len(ends) and (np.diff(ends, prepend=0) > 0).all():
@@ -116,7 +119,7 @@ def _of_table(line: str, header: str, separator: str) -> _Row | None:
 
 def _of_json(line: str) -> _Row | None:
     try:
-        fields = {str(key): str(value) for key, value in json.loads(line).items()}
+        fields = {str(key).lower(): str(value) for key, value in json.loads(line).items()}
         stamp = float(fields.get("interval", "nan"))
     except (ValueError, RecursionError):
         return None

@@ -14,25 +14,25 @@ from extractors.trace_builder import TraceBuilder
 _LONGEST_LINE = 2000
 _PREFIX = (
     r"\s*(?!\s)(?:(?P<time>\d{1,9}\.\d{9})\s+)?"
-    rf"(?:(?P<aggregate>{AGGREGATE})\s+(?P<cpus>\d+)\s+|(?P<place>CPU\d+|\S.{{0,30}}?-\d+)\s+)??"
+    rf"(?:(?P<aggregate>{AGGREGATE})\s+(?P<cpus>\d+)\s+|(?P<place>(?i:CPU)\d+|\S.{{0,30}}?-\d+)\s+)??"
 )
 _UNIT = r"msec|[num]s|[kKMGT]i?B|\d*[bB]ytes?|B|Joules|m?Watts|MHz|'C"
 _COUNT = re.compile(
-    rf"{_PREFIX}(?P<value>{numbers.GROUPED}|{ABSENT})(?P<gap>\s+)(?:(?P<unit>{_UNIT})\s+)?"
-    r"(?P<event>[A-Za-z_][^\s#]*(?: \[[\w.-]+\])?)(?P<milliseconds> \(msec\))?(?P<rest>.*)"
+    rf"{_PREFIX}(?P<value>{numbers.GROUPED}|{ABSENT})(?P<gap>\s+)(?:(?P<unit>(?i:{_UNIT}))\s+)?"
+    r"(?P<event>[A-Za-z_][^\s#]*(?: \[[\w.-]+\])?)(?P<milliseconds> \((?i:msec)\))?(?P<rest>.*)"
 )
-_METRIC = re.compile(rf"{_PREFIX}(?:[A-Za-z]\w*(?: \((?P<core_type>cpu_\w+)\))?\s+)?(?:#|$)")
+_METRIC = re.compile(rf"{_PREFIX}(?:[A-Za-z]\w*(?: \((?P<core_type>(?i:cpu)_\w+)\))?\s+)?(?:#|$)")
 _COMMENT = re.compile(r"#\s*(-?\d+[.,]\d+)\s*(.*)")
 _CGROUP = re.compile(r"\s+([^\s#(\[]\S*)\s*(?:$|[#(\[])")
 _PROSE = re.compile(r"\S* [^\s#(\[]+ [^\s#(\[]")  # where perf would pad, or name one cgroup
-_SHARE = re.compile(r"[(\[]\s*(?:scaled from )?(\d+[.,]\d+)%[)\]]\s*$")
+_SHARE = re.compile(r"[(\[]\s*(?:scaled from )?(\d+[.,]\d+)%[)\]]\s*$", re.I)
 _EVENT_NAME = re.compile(r"\w+(?:[_./-]\w+)+\S*")  # as no word of a program's is
-HEADING = re.compile(r"Performance counter stats for (.*)")
-SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)?\s+seconds (time elapsed|user|sys)")
+HEADING = re.compile(r"Performance counter stats for (.*)", re.I)
+SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)?\s+seconds (time elapsed|user|sys)", re.I)
 
 
 def recognises(head: str) -> bool:
-    if HEADING.search(head) or re.search(r"^# +time .*counts +(unit +)?events", head, re.M):
+    if HEADING.search(head) or re.search(r"^# +time .*counts +(unit +)?events", head, re.M | re.I):
         return True
     lines = (line for line in head.split("\n", 2000)[:2000] if len(line) < _LONGEST_LINE)
     counted = filter(None, map(_COUNT.match, lines))
@@ -76,14 +76,14 @@ class _TextReader:
             if not into.is_timed:  # after intervals, it opens their --summary
                 into.end_run()
             self._in_block, self._finished = True, False
-            is_system = re.match(r"'(system wide|CPU\(s\) )", heading[1])
+            is_system = re.match(r"'(system wide|CPU\(s\) )", heading[1], re.I)
             into.notes.covers = "system" if is_system else "process"
             into.notes.is_whole_job = not is_system and heading[1].startswith("'")
-        elif line.startswith("# started on"):
+        elif counts.RUN_START.match(line):
             into.start_run()
         elif seconds := SECONDS.match(line):
             value = numbers.decimal(seconds[1])
-            if seconds[2] == "time elapsed":
+            if seconds[2].lower() == "time elapsed":
                 into.elapsed, self._in_block, self._finished = value, False, True
             else:
                 into.cpu_seconds = value + (0 if math.isnan(into.cpu_seconds) else into.cpu_seconds)
@@ -109,7 +109,7 @@ class _TextReader:
             is_pasted = _EVENT_NAME.fullmatch(event) and not self._has_headings
             if not is_padded or not (found["time"] or self._in_block or is_pasted):
                 return None
-        absence = found["value"].strip("<>") if found["value"][0] == "<" else ""
+        absence = counts.absence_of(found["value"])
         try:
             value = math.nan if absence else numbers.grouped(found["value"])
         except ValueError:
@@ -141,7 +141,7 @@ class _TextReader:
         """A line with a derived figure and no count."""
         if "#" not in line or not (found := _METRIC.match(line[:_LONGEST_LINE])):
             return False
-        self._into.core_type = found["core_type"] or self._into.core_type
+        self._into.core_type = (found["core_type"] or self._into.core_type).lower()
         self._share(line, found["aggregate"] or found["place"], bool(found["time"]))
         return bool(_COMMENT.search(line))
 

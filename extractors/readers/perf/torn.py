@@ -10,7 +10,9 @@ from extractors.readers.perf.counts import Count
 from extractors.readers.source import Source
 
 STAMP = re.compile(r"(?<![\d.])\d{1,9}\.\d{9}(?![\d])")
-_COUNT_START = re.compile(r"(?:[^A-Za-z]|(?:[SDCN]|CPU)(?=\d)|msec|MiB)*\d\W+([A-Za-z][\w./-]+)")
+_COUNT_START = re.compile(
+    r"(?:[^A-Za-z]|(?:[SDCN]|CPU)(?=\d)|msec|MiB)*\d\W+([A-Za-z][\w./-]+)", re.I
+)
 _LONGEST_STEM = 300
 _LINES_TO_WAIT = 50
 _MOST_ATTEMPTS = 200_000
