@@ -48,11 +48,13 @@ class Known(NamedTuple):
     # Ratios to the answer that pass. Prefetches and page walks add real misses.
     least: float
     most: float
+    # Other programs change a kernel's time and misses, but not the instructions that it runs.
+    is_immune: bool = False
 
 
 _MISSES = ("l1d_misses", "l2_misses", "llc_load_misses", "llc_misses", "other_llc_misses")
 KNOWN = (
-    Known("instructions", "100 instructions", 100, "kernel_iterations", 0.99, 1.01),
+    Known("instructions", "100 instructions", 100, "kernel_iterations", 0.99, 1.01, is_immune=True),
     Known("cycles", "100 instructions", 98, "kernel_iterations", 0.95, 1.5),
     Known("retiring_slots", "100 instructions", 100, "kernel_iterations", 0.8, 1.25),
     Known("issue_slots", "100 instructions", 1, "slots", 0.95, 1.05),
@@ -150,7 +152,9 @@ def of_run(path: Path) -> Validation:
         highest = _finding(known, at_most[known.kernel]) or found
         if highest.error - found.error > _MOST_HIDDEN:
             found.passed, found.inconclusive = False, swept_points.LOST_IN_BACKGROUND.what
-        elif disturbed[known.kernel] and not (found.passed or found.is_simulated):
+        elif disturbed[known.kernel] and not (
+            found.passed or found.is_simulated or known.is_immune
+        ):
             found.inconclusive = "other programs disturbed every slice of its kernel"
         findings[tuple(found.events)] = found
     counts = {kernel: _for_an_iteration(trace) for kernel, trace in kept.items()}

@@ -153,7 +153,7 @@ def test_an_interrupted_run_leaves_no_process_keeps_its_points_and_resumes(how):
     process, harness = begun_sweep()
     process.send_signal(how)
     assert "Traceback" not in process.communicate()[1]
-    wait_until(lambda: not is_running(harness), 5)
+    wait_until(lambda: not is_running(harness))
     kept = extractors.load_run("run")
     assert len(kept.points) == 9
     assert "interrupted" in kept.warnings[0]

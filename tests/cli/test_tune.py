@@ -128,20 +128,20 @@ def test_a_candidate_that_hangs_or_crashes_is_skipped_with_its_children():
     program = (
         "n = int(os.environ['n'])\n"
         "if n == 1:\n"
-        "    print(subprocess.Popen(['sleep', '60']).pid, file=open('child', 'w'), flush=True)\n"
+        "    print(subprocess.Popen(['sleep', '600']).pid, file=open('child', 'w'), flush=True)\n"
         "    time.sleep(60)\n"
         "if n == 2: sys.exit('out of luck')\n"
         "print(json.dumps({'qps': n}))"
     )
-    fit = own_command("knobs: {n: [1, 2, 3, 4, 5]}\ntimeout: 1s", program, "--maximize", "qps").json
+    fit = own_command("knobs: {n: [1, 2, 3, 4, 5]}\ntimeout: 5s", program, "--maximize", "qps").json
     assert (fit["params"], "2 candidates failed" in fit["warnings"][0]) == ({"n": 5}, True)
     errors = " ".join(
         json.loads(line).get("error", "")
         for line in Path("fit/evaluations.jsonl").read_text().splitlines()
     )
-    assert "still running after 1 s" in errors
+    assert "still running after 5 s" in errors
     assert "status 1: out of luck" in errors
-    wait_until(lambda: not is_running(Path("child").read_text().strip()), 5)
+    wait_until(lambda: not is_running(Path("child").read_text().strip()))
 
 
 def test_identical_binaries_are_measured_once_and_a_failed_build_is_skipped(compiler):

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -26,8 +27,24 @@ def library(tmp_path_factory):
     return str(built)
 
 
-def run_as_printed(environment, *options):
-    duration = () if "--" in options else ("--duration", "0.6s")
+def eventually(check):
+    """Calls it with longer and longer durations, in seconds, until it passes.
+
+    The clocks that stand in for the events start and are read one after another, and a busy host
+    delays some. That error shrinks as a recording grows longer. A wrong event's does not.
+    """
+    for seconds in (0.4, 2):
+        with suppress(AssertionError):
+            return check(seconds)
+    return check(10)
+
+
+def record_all(environment, seconds):
+    return perfprint("record", "--all", "--duration", seconds, "--json", env=environment).json
+
+
+def run_as_printed(environment, seconds, *options):
+    duration = () if "--" in options else ("--duration", seconds)
     printed = perfprint("record", "--print-perf-command", *duration, *options).out
     done = subprocess.run(
         ["sh"], input=printed, text=True, env=os.environ | environment, capture_output=True
@@ -44,27 +61,26 @@ def assert_is_the_workload(fingerprint, name, features=None):
     truth = WORKLOAD | matrix.DIFFERENCES.get(name, {})
     found = {feature: value for feature, value in found.items() if feature not in OF_REAL_TIME}
     assert found.keys() == expected, fingerprint.get("missing")
-    # The clocks that stand in for the events start one after another.
     assert found == pytest.approx({feature: truth[feature] for feature in expected}, rel=0.2)
     assert not [each for each in fingerprint["features"].values() if each.get("flag")]
+    return fingerprint
 
 
 @pytest.mark.parametrize("name", HOSTS)
 def test_the_printed_command_gives_what_the_host_can_count_and_no_more(name, library):
-    assert_is_the_workload(run_as_printed(HOSTS[name].environment(library), "--all"), name)
+    environment = HOSTS[name].environment(library)
+    eventually(lambda s: assert_is_the_workload(run_as_printed(environment, s, "--all"), name))
 
 
 @pytest.mark.parametrize("name", HOSTS)
 def test_the_recorder_gives_the_same(name, library):
-    options = ("--all", "--duration", "0.4s", "--json")
-    recorded = perfprint("record", *options, env=HOSTS[name].environment(library)).json
-    assert_is_the_workload(recorded, name)
+    environment = HOSTS[name].environment(library)
+    eventually(lambda s: assert_is_the_workload(record_all(environment, s), name))
 
 
 def test_another_perf_user_costs_a_whole_host_recording_nothing(library):
     environment = HOSTS["zen5-guest"].environment(library) | {"MOCK_RIVAL": "1"}
-    recorded = perfprint("record", "--all", "--duration", "0.4s", "--json", env=environment).json
-    assert_is_the_workload(recorded, "zen5-guest")
+    eventually(lambda s: assert_is_the_workload(record_all(environment, s), "zen5-guest"))
 
 
 def test_a_zero_that_no_probe_could_check_is_not_believed(library):
@@ -82,43 +98,59 @@ def test_a_mesh_says_why_it_gives_no_read_rate(library):
 
 def test_the_trace_says_what_its_host_was(library):
     environment = HOSTS["zen5-metal"].environment(library)
-    found = run_as_printed(environment, "--all", "--cpu", "turin")
-    assert_is_the_workload(found, "zen5-metal")
+    options = ("--all", "--cpu", "turin")
+    found = eventually(
+        lambda s: assert_is_the_workload(run_as_printed(environment, s, *options), "zen5-metal")
+    )
     assert 0 < found["cores"] <= matrix.CPUS
     assert "dram_gbps_per_core" in found["features"]
 
 
 def test_a_table_for_another_cpu_is_pointed_out(library):
-    found = run_as_printed(HOSTS["zen5-guest"].environment(library), "--all", "--cpu", "genoa")
+    found = run_as_printed(HOSTS["zen5-guest"].environment(library), 0.4, "--all", "--cpu", "genoa")
     assert "its host says that it is a zen5" in " ".join(found["warnings"])
 
 
 def test_a_sweep_reads_watts_and_the_clock(library):
-    point = ("--kernel", "read", "--set", "size=L1/2", "--json")
     environment = HOSTS["sapphire-rapids-metal"].environment(library)
-    features = perfprint("sweep", *point, env=environment).json["points"][0]["features"]
     wanted = {name: WORKLOAD[name] for name in ("package_watts", "dram_watts", "ipc")}
-    assert {name: values(features)[name] for name in wanted} == pytest.approx(wanted, rel=0.2)
-    assert "frequency_ghz" in features
-    assert "dram_gbps" not in features or features["dram_gbps"]["value"] < 4  # all is background
+
+    def check(seconds):
+        sweep = f"kernel: read\nknobs: {{size: L1/2}}\nrepeats: 3\nslice_ms: {25 * seconds}"
+        Path("sweep.yaml").write_text(sweep)
+        (point,) = perfprint("sweep", "sweep.yaml", "--json", env=environment).json["points"]
+        found = values(point["features"])
+        assert {name: found.get(name) for name in wanted} == pytest.approx(wanted, rel=0.2)
+        assert "frequency_ghz" in found
+        assert found.get("dram_gbps", 0) < 4  # all is background
+
+    eventually(check)
 
 
 def test_a_command_is_counted_alone(library):
     host = HOSTS["sapphire-rapids-metal"]
     busy = ["sh", "-c", "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done # it's $HOME"]
-    found = run_as_printed(host.environment(library), "--", *busy)
+    found = run_as_printed(host.environment(library), None, "--", *busy)
     expected = matrix.ON_CORE | {"frequency_ghz"}
     assert_is_the_workload(found, "sapphire-rapids-metal", expected)
 
 
 def test_a_full_cgroup_path_is_counted(library):
     mount = cgroups.perf_mounts()[0]
-    found = run_as_printed(HOSTS["zen5-guest"].environment(library), "--cgroup", mount)
-    assert found["features"]["ipc"]["value"] == pytest.approx(1.5, rel=0.2)
+    environment = HOSTS["zen5-guest"].environment(library)
+
+    def check(seconds):
+        found = run_as_printed(environment, seconds, "--cgroup", mount)
+        assert values(found["features"]).get("ipc") == pytest.approx(1.5, rel=0.2)
+
+    eventually(check)
 
 
 def test_validation_fails_counters_that_ignore_the_kernel_and_writes_a_file_to_send(library):
-    environment = HOSTS["granite-rapids-metal"].environment(library)
+    host = HOSTS["granite-rapids-metal"]
+    # So many instructions in a nanosecond that no real CPU's speed can make them look right.
+    too_many = {code: 300.0 for code, rate in host.rates.items() if rate == matrix.INSTRUCTIONS}
+    environment = host.plus(rates=too_many).environment(library)
     environment["PERFPRINT_CACHE"] = str(Path("cache").absolute())
     done = perfprint("doctor", "--validate", "-o", "evidence.json", env=environment)
     assert done.status == 1, done.err
@@ -126,5 +158,6 @@ def test_validation_fails_counters_that_ignore_the_kernel_and_writes_a_file_to_s
     evidence = json.loads(text)
     assert evidence["counters"]["table"] == "granite-rapids"
     assert evidence["pmus"]["uncore_imc"]["instances"] == 2
-    assert not all(each["passed"] for each in evidence["validation"])
+    (check,) = [each for each in evidence["validation"] if each["events"] == ["instructions"]]
+    assert not (check["passed"] or check["inconclusive"])
     assert not [word for word in (f'"{os.uname().nodename}', str(Path.cwd())) if word in text]

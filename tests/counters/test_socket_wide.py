@@ -13,7 +13,7 @@ from extractors.harness.protocol import EventCount
 from extractors.kernels import expansion
 from extractors.store import folder as store
 from extractors.store.manifest import Build
-from extractors.sweep import schedule
+from extractors.sweep import disturbance, schedule
 from tests.counters import hosts
 from tests.features.modelled import answer_for
 from tests.support import model_host
@@ -63,7 +63,9 @@ class Imagined:
         return answer
 
 
-def run_validation(monkeypatch, background=3, **faults):
+def run_validation(monkeypatch, background=3, is_throttled=False, **faults):
+    interference = disturbance.Interference(throttled_periods=is_throttled)
+    monkeypatch.setattr(disturbance.Watch, "since_last", lambda _: interference)
     root = hosts.two_socket_intel(Path("root"))
     monkeypatch.setattr(
         schedule, "Harness", lambda _, cpus, *rest: Imagined(cpus, faults, background)
@@ -116,6 +118,14 @@ def test_on_a_busy_host_dram_is_unknown_and_its_events_are_not_barred(monkeypatc
     assert of_dram and all(each.inconclusive for each in of_dram)
     verdict = validation.verdict_on(findings, {})
     assert (verdict.passed, verdict.failed) == (False, {})
+
+
+def test_a_busy_host_excuses_wrong_cycles_and_never_wrong_instructions(monkeypatch):
+    findings = run_validation(monkeypatch, is_throttled=True, instructions=2, cycles=2)
+    assert list(validation.verdict_on(findings, {}).failed) == ["instructions"]
+    assert [each.inconclusive for each in findings if each.events == ["cycles"]] == [
+        "other programs disturbed every slice of its kernel"
+    ]
 
 
 def test_top_down_events_that_do_not_add_up_to_the_slots_fail(monkeypatch):

@@ -17,6 +17,7 @@ from tests.support import (
     PERFPRINT,
     children_of,
     is_running,
+    needs,
     needs_counting,
     needs_module,
     perfprint,
@@ -42,6 +43,16 @@ def test_each_host_is_swept_once_and_its_name_stays_in_the_folder(three_hosts, c
     assert len(extractors.load("fleet")) == 2
     again = perfprint("sweep", *SMALL, "--scheduler", three_hosts.address, "-o", "fleet")
     assert "already holds" in again.refusal()
+
+
+def test_each_host_refines_its_sweep_toward_the_reference(empty_fleet, compiler):
+    needs("valgrind")
+    empty_fleet.add("a")
+    Path("prod.yaml").write_text("features: {llc_mpki: 2, dram_bytes_per_ki: 300}")
+    sweep = ("sweep", "--kernel", "stride", "--set", "size=16MiB", "--llc-size", "2MiB")
+    fleet = ("--scheduler", empty_fleet.address, "-o", "fleet")
+    assert perfprint(*sweep, "--repeats", 1, "--against", "prod.yaml", *fleet).status == 0
+    assert perfprint("match", "fleet", "--against", "prod.yaml", "--check").status == 0
 
 
 def test_two_users_never_measure_one_host_at_once(three_hosts):
@@ -82,11 +93,16 @@ def test_a_killed_worker_costs_only_its_host_and_resume_does_the_rest(empty_flee
 def test_a_hung_worker_costs_only_its_host(empty_fleet):
     needs_counting()
     _, doomed = empty_fleet.add("a", "b")
-    options = ["--scheduler", empty_fleet.address, "--timeout", "8s", "-o", "fleet"]
-    record = subprocess.Popen([*PERFPRINT, "record", *options, "--", "sleep", "1"])
+    began = time.monotonic()
+    assert perfprint("record", "--scheduler", empty_fleet.address, "--", "true").status == 0
+    ample = 5 + 2 * (time.monotonic() - began)  # for a sound host, however busy this one is
+    options = ["--scheduler", empty_fleet.address, "--timeout", f"{ample:.1f}s", "-o", "fleet"]
+    only_a_ends = ["sh", "-c", "[ $PERFPRINT_BOOT_ID = a ] || sleep 600"]
+    wait_until(lambda: not children_of(doomed.pid))
+    record = subprocess.Popen([*PERFPRINT, "record", *options, "--", *only_a_ends])
     wait_until(lambda: children_of(doomed.pid))
     doomed.send_signal(signal.SIGSTOP)
-    assert record.wait(60) == 3
+    assert record.wait(ample + 120) == 3
     assert roster()["a"]["error"] == ""
     assert "did not answer" in roster()["b"]["error"]
 

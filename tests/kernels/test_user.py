@@ -109,14 +109,14 @@ def test_a_compile_error_is_the_compilers_own_at_the_users_line():
     ("fault", "message"),
     [
         ("__builtin_trap();", "crashed with signal"),
-        ("for (volatile int on = 1; on;);", "still running after 1 s"),
+        ("for (volatile int on = 1; on;);", "still running after 5 s"),
         ("iterations--;", "checksum is wrong"),
     ],
 )
 def test_a_point_that_fails_is_named_and_finished_points_are_kept(fault, message):
     path = own_kernel(
         at_start_of_run(f"if (((struct probe *)state)->slots == 8192) {{ {fault} }}"),
-        knobs="knobs: {size: 16KiB..64KiB}\ntimeout: 1s",
+        knobs="knobs: {size: 16KiB..64KiB}\ntimeout: 5s",
     )
     refusal = perfprint("sweep", "--kernel", path, *QUICK, "-o", "run").refusal(3)
     assert "hash probe size=64KiB: the kernel" in refusal

@@ -12,7 +12,8 @@ import pytest
 
 import extractors
 from extractors import inputs
-from tests.support import PERFPRINT, is_running, needs, needs_counting, perfprint, wait_until
+from tests.record.test_steady_state import left_running
+from tests.support import PERFPRINT, needs, needs_counting, perfprint, wait_until
 
 # Waits for a line, then has a thread that it starts only then touch 20,000 pages and spin.
 WORK = """
@@ -124,13 +125,13 @@ def test_a_failed_command_is_reported_and_its_counts_are_kept():
 
 
 def test_duration_ends_a_command_and_its_children():
-    script = "sleep 60 & echo $! > child; wait"
+    script = "sleep 600 & wait"
     found = perfprint(
         "record", "--duration", "300ms", "--interval", "0.1", "--json", "--", "sh", "-c", script
     ).json
     assert found["duration_s"] >= 0.3
     assert 1 <= found["intervals"] <= 3
-    wait_until(lambda: not is_running(Path("child").read_text().strip()), 5)
+    wait_until(lambda: not left_running())
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])

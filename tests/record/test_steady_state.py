@@ -88,12 +88,13 @@ def test_skip_drops_a_start_up():
     start_up = (
         "import pathlib, time; a = bytearray(1 << 26); pathlib.Path('up').touch(); time.sleep(60)"
     )
-    flags = ("--skip", "3s", "--duration", "0.2s", "--json", "-o", "run")
-    found = perfprint("record", *flags, "--", sys.executable, "-S", "-c", start_up).json
-    assert found["duration_s"] < 3
-    assert (
-        found["counts"].get("page-faults", 0) < 100 or Path("up").stat().st_mtime > time.time() - 3
-    )
+    for skip in (2, 8, 32):  # until this host has finished the start-up within it
+        began, flags = time.time(), ("--skip", skip, "--duration", "0.2s", "--json")
+        found = perfprint("record", *flags, "--", sys.executable, "-S", "-c", start_up).json
+        if Path("up").exists() and began < Path("up").stat().st_mtime < began + skip:
+            break
+    assert 0.2 <= found["duration_s"] <= time.time() - began - skip
+    assert found["counts"].get("page-faults", 0) < 100
     assert "before --skip had passed" in perfprint("record", "--skip", "30s", "--", "true").refusal(
         3
     )
@@ -105,7 +106,7 @@ def test_skip_drops_a_start_up():
     [
         ("x 1", (), "the service was ended by signal 6"),
         ("sh -c 'sleep 60 & exit 7'", (), "the load command, sh, exited with status 7"),
-        ("sleep 60", ("--timeout", "1s"), "was still running after 1 s"),
+        ("sleep 60", ("--timeout", "5s"), "was still running after 5 s"),
     ],
 )
 def test_a_failure_under_load_keeps_the_counts(server, load, flags, cause):
