@@ -63,7 +63,9 @@ DeviceOption = Annotated[
 Gpu = Annotated[int, typer.Option(min=0, max=4095, help="The number of the GPU.")]
 LlcSize = Annotated[
     str | None,
-    typer.Option(metavar="SIZE", help="The last-level cache to simulate. [default: this host's]"),
+    typer.Option(
+        metavar="SIZE", help="Simulate a last-level cache of this size. [default: this host's]"
+    ),
 ]
 SimulatorOption = Annotated[
     Simulators | None,

@@ -82,6 +82,7 @@ def extract(
         cores, cpu, by and by.lower(), *span, steady, keeps_intervals=bool(intervals_csv)
     )
     reduced = reduce_all(traces, options, jobs, scheduler)
+    _check_units(reduced, {"--from": start, "--to": end or ""})
     if each:
         shown, tabled = reduced.members, reduced.with_parts() if by else reduced.members
         _show_each(reduced, tabled, as_json)
@@ -108,6 +109,16 @@ def extract(
     is_one_file = len(traces) == 1 and traces != ["-"]
     if not (as_json or each) and (output or is_one_file):
         fingerprints.suggest_for(shown[0], output or traces[0])
+
+
+def _check_units(reduced: "Reduced", times: dict[str, str]) -> None:
+    """A file with no time stamps is cut by sample numbers, which seconds must not pass for."""
+    for flag, text in times.items():
+        if text.strip()[-1:].isalpha() and (untimed := reduced.untimed()):
+            raise InputError(
+                f"{untimed[0].name} has no time stamps, so {flag} counts its samples. "
+                "Give a number with no unit."
+            )
 
 
 def _show_each(reduced: "Reduced", rows: "list[Fingerprint]", as_json: bool) -> None:

@@ -44,6 +44,10 @@ class Reduced:
             {"trace": each.name} | row for each in self.members for row in each.interval_rows or ()
         ]
 
+    def untimed(self) -> list[Fingerprint]:
+        """A simulated recording has no true duration either, but its intervals are stamped."""
+        return [each for each in self.members if each.duration_s is None and not each.simulated_by]
+
     def with_parts(self) -> list[Fingerprint]:
         """Each member, followed by its parts under names that say whose they are."""
         rows = []

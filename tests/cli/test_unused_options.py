@@ -202,6 +202,21 @@ def test_every_table_that_is_asked_for_is_written_and_has_the_parts():
     assert ipc_by_name("3.csv") == wanted | {"2 traces": 1.5}
 
 
+def test_seconds_are_not_taken_for_samples():
+    Path("dmon.txt").write_text(
+        "#Entity  DRAMA\nID\n" + "GPU 0  0.100\n" * 2 + "GPU 0  0.500\n" * 2
+    )
+    assert "counts its samples" in refusal("extract dmon.txt --from 2s")
+    found = perfprint("extract", "dmon.txt", "--from", "2", "--json").json
+    assert found["features"]["dram_utilization"]["value"] == 0.5
+
+
+def test_a_traces_own_event_table_is_not_used_in_silence():
+    Path("own.csv").write_text("# host table: zen5\n" + TWO_SOCKETS.format(1_000_000, 3_000_000))
+    assert "--cpu zen4 is not used" in perfprint("extract", "own.csv", "--cpu", "zen4").err
+    assert "not used" not in perfprint("extract", "own.csv", "--cpu", "amd").err
+
+
 def test_top_also_limits_the_blends():
     found = perfprint("match", "sweep", "--mix", "--top", "1", "--json").json
     assert len(found["mixes"]) == len(found["matches"]) == 1
