@@ -46,7 +46,11 @@ class Reduced:
 
     def untimed(self) -> list[Fingerprint]:
         """A simulated recording has no true duration either, but its intervals are stamped."""
-        return [each for each in self.members if each.duration_s is None and not each.simulated_by]
+        return [
+            each
+            for each in self.members
+            if each.duration_s is None and not each.conditions.simulator
+        ]
 
     def with_parts(self) -> list[Fingerprint]:
         """Each member, followed by its parts under names that say whose they are."""
