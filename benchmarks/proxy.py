@@ -176,7 +176,7 @@ def real_programs() -> None:
                 theirs = [dict(target["curves"]["llc_mpki"]["points"])[size] for size in SIZES]
         pairs = list(zip(theirs, ours, strict=True))
         errors += [abs(own - real) / max(real, FLOOR) for real, own in pairs]
-        count = target["counts"]["sim.instructions"] - target["counts"]["sim.string_repeats"]
+        count = target["counts"]["sim.instructions"]
         real = (
             partial(run_program, commands[name], count)
             if name in commands

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from extractors.caller import call
-from extractors.counters.simulation import LINE, CacheShape, Geometry
+from extractors.counters.simulation import FEWEST_FOLLOWED, LINE, CacheShape, Geometry
 from extractors.errors import InputError
 from extractors.fingerprint import Curve, Fingerprint
 from extractors.host_figures import KIB, MIB
@@ -23,7 +23,6 @@ _USUAL_CACHES = Geometry(
     llc=CacheShape(bytes=32 * MIB, ways=16),
 )
 _TELLS_OF_MISSES = {"llc_mpki", "llc_demand_mpki", "dram_bytes_per_ki", "l2_mpki", "l1d_mpki"}
-_ENOUGH_MISSES = 500  # that the simulator followed, to trust their overlap
 _NO_MISSES = Curve(points=[(1, 0)])
 
 
@@ -123,7 +122,7 @@ def _stalls(
     by_demand = {}
     for level in ("l2", "llc"):
         followed = fingerprint.counts.get(f"sim.{level}_followed_misses", 0)
-        if followed >= _ENOUGH_MISSES and (uncovered := float(demand.at(sizes[level]))):
+        if followed >= FEWEST_FOLLOWED and (uncovered := float(demand.at(sizes[level]))):
             share = fingerprint.counts.get(f"sim.{level}_stalls", 0) / followed
             by_demand[uncovered] = min(uncovered, share * float(misses.at(sizes[level])))
     if not by_demand:

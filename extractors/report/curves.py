@@ -49,7 +49,7 @@ _CHARTS = (
     ),
     _Chart(
         "dtlb",
-        {"dtlb_mpki": "4 KiB pages", "dtlb_mpki_huge_pages": "2 MiB pages"},
+        {"dtlb_mpki": "Its own pages", "dtlb_mpki_huge_pages": "All 2 MiB pages"},
         "TLB entries",
         _MPKI,
         "What a TLB of each size would miss. The gap between the lines is what huge pages save.",
