@@ -34,6 +34,7 @@ MAX_DEPTH = 24
 MAX_NODES = 1_000_000
 _CHARACTERS_A_NODE = 32  # so that aliases of a long text count for what they expand to
 FORMAT = 1
+_FENCED = re.compile(r"(\s*)```[\w ]*(\r?\n.*\n)[ \t]*```\s*", re.S)
 _SINGLE = (str, bytes, dict, BaseModel)
 
 Location = tuple[str | int, ...]
@@ -228,6 +229,8 @@ def read(path: Path) -> Document:
 
 def parse(text: str, name: str) -> Document:
     builder = _Builder(Document(name))
+    if fenced := _FENCED.fullmatch(text):  # pasted from Markdown. Lines keep their numbers
+        text = fenced[1] + fenced[2]
     try:
         for event in yaml.parse(text, Loader=_LOADER):
             builder.take(event)
@@ -243,7 +246,9 @@ def parse(text: str, name: str) -> Document:
 
 
 def _yaml_remedy(lines: list[str]) -> str:
-    """These look like plain spaces in an editor."""
+    if any(line.lstrip().startswith("```") for line in lines):
+        return "There is a Markdown fence here. Keep only the lines inside it."
+    # These look like plain spaces in an editor.
     for character, name in (("\t", "a tab"), ("\xa0", "a no-break space")):
         if any(character in line for line in lines):
             return f"There is {name} on this line or the one before. Type plain spaces instead."
