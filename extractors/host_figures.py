@@ -15,7 +15,7 @@ from extractors.cache_levels import LEVELS, LatencyCurve, read_curve
 from extractors.conditions import arch_name
 from extractors.display import Result
 from extractors.documents import Document, FormatNumber, Number, Texts, Written
-from extractors.errors import InputError, quoted
+from extractors.errors import InputError, abridged, quoted
 from extractors.fingerprint import Curve
 from extractors.reasons import names_by_reason
 from extractors.units import format_number, format_size
@@ -29,6 +29,7 @@ SIZE_LIMITS = {
 LATENCIES = tuple(f"{level}_latency_ns" for level in LEVELS)
 _LATENCY_LIMITS = (0.1, 10_000)
 _CURVES = ("latency", "bandwidth", "loaded_latency")
+_QUALIFIERS = {"traffic_factor", "uncertainty", "missing", "notes"}
 _EXPORT_NOTE = """\
 # A perfprint host file. Sizes are in bytes, and may be written as 32MiB.
 # A size or latency here wins over the `latency` curve. Those under `claimed` are the system's.
@@ -82,6 +83,7 @@ _Gbps = Annotated[
     float, _quantity(0.1, 100_000, "GB/s", {"mb/s": 1e-3, "tb/s": 1e3, "gib/s": GIB / 1e9})
 ]
 _Curve = Annotated[Curve, AfterValidator(_positive)]
+_Factor = Annotated[Number, Field(ge=1, le=2)]
 
 
 class HostFigures(Result, Written):
@@ -133,6 +135,8 @@ class HostFigures(Result, Written):
     latency: _Curve | None = None  # ns against bytes
     bandwidth: _Curve | None = None  # GB/s against threads
     loaded_latency: _Curve | None = None  # ns against GB/s
+    # DRAM's bytes for each that a figure counts. STREAM leaves out the read before a store.
+    traffic_factor: dict[Literal["bandwidth", "dram_gbps"], _Factor] = {}
     uncertainty: dict[str, Annotated[Number, Field(ge=0, le=10)]] = {}  # as a share of each figure
     claimed: Annotated[
         dict[str, int], BeforeValidator(_claims)
@@ -185,7 +189,7 @@ class HostFigures(Result, Written):
     @property
     def figures(self) -> dict[str, Any]:
         """Those that it has, apart from its curves."""
-        rest = {"format", "name", "uncertainty", "claimed", "missing", "notes", *_CURVES}
+        rest = {"format", "name", "claimed", *_QUALIFIERS, *_CURVES}
         return self.model_dump(exclude_none=True, exclude=rest)
 
     @property
@@ -201,7 +205,7 @@ class HostFigures(Result, Written):
     def to_dict(self) -> dict[str, Any]:
         curves = {name: curve.to_dict() for name, curve in self.curves.items()}
         claimed = {"claimed": self.claimed} if self.claimed or self.latency else {}
-        doubts = self.model_dump(include={"uncertainty", "missing", "notes"}, exclude_defaults=True)
+        doubts = self.model_dump(include=_QUALIFIERS, exclude_defaults=True)
         return {"format": self.format, "name": self.name} | self.figures | claimed | curves | doubts
 
     def rows(self) -> list[dict[str, Any]]:
@@ -237,6 +241,7 @@ def _disorder(figures: Mapping[str, Any]) -> str:
 def merged(sources: Iterable[HostFigures]) -> dict[str, Any]:
     """Descriptions of one host, still to be validated. A later figure replaces an earlier."""
     found: dict[str, Any] = {"uncertainty": {}, "claimed": {}, "missing": {}, "notes": []}
+    factors: dict[Any, float] = {}
     for source in sources:
         figures = source.figures
         kept = {name: share for name, share in found["uncertainty"].items() if name not in figures}
@@ -244,13 +249,32 @@ def merged(sources: Iterable[HostFigures]) -> dict[str, Any]:
             found["claimed"] |= {name: found[name] for name in SIZE_LIMITS if name in found}
         if source.bandwidth and _covers_all_cores(source.bandwidth, found | figures):
             found.pop("dram_gbps", None)
-        found |= figures | source.curves
+        earlier, earlier_factor = found.get("bandwidth"), factors.get("bandwidth")
+        given = figures | source.curves
+        found |= given
+        factors = {name: factors[name] for name in factors if name in found and name not in given}
+        factors |= source.traffic_factor
+        if earlier and source.bandwidth:
+            if earlier_factor and "bandwidth" in factors:  # both are STREAM's
+                points = dict(earlier.points) | dict(source.bandwidth.points)
+                found["bandwidth"] = Curve(source=earlier.source, points=[*points.items()])
+                if max(points) > source.bandwidth.points[-1][0]:
+                    factors["bandwidth"] = earlier_factor
+            else:
+                found["notes"] += _lost_thread_counts(earlier, source.bandwidth)
         found["uncertainty"] = kept | source.uncertainty
         found["claimed"] |= source.claimed
         found["missing"] |= source.missing
         found["notes"] += source.notes
         found.setdefault("name", source.name)
-    return found
+    return found | {"traffic_factor": factors, "notes": [*dict.fromkeys(found["notes"])]}
+
+
+def _lost_thread_counts(earlier: Curve, later: Curve) -> list[str]:
+    """A note, if replacing one bandwidth curve with another loses some."""
+    lost = [f"{threads:g}" for threads, _ in earlier.points if threads not in dict(later.points)]
+    note = f"A later bandwidth curve replaced an earlier one, which had threads={abridged(lost)}."
+    return [note] if lost else []
 
 
 def _covers_all_cores(bandwidth: Curve, figures: Mapping[str, Any]) -> bool:

@@ -7,7 +7,7 @@ import typer
 
 from extractors.cli import common
 
-_HOST_HELP = "A sweep's run folder, a host file, or sc-membench, lat_mem_rd, MLC or STREAM output."
+_HOST_HELP = "A sweep's run folder, a host file, or the output of a tool such as MLC or STREAM."
 
 
 def predict(

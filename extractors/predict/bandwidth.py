@@ -12,6 +12,7 @@ from extractors.trace import Floats
 _LINES_IN_FLIGHT = 24  # for one core. By Little's law, that is 15 GB/s at 100 ns
 _ANY_THREADS = 1e6  # more than any host has
 _SAME_PEAK = 0.05  # two runs of one benchmark differ by this much
+_ERROR_OF_FACTOR = 0.14  # half of the way from 1 to 4/3, as a log ratio
 # Latency over idle latency, against the share of the peak that is in use.
 _USUAL_LOAD, _USUAL_SLOWDOWN = np.array([(0, 1), (0.5, 1.2), (0.85, 1.7), (1, 3)]).T
 
@@ -39,10 +40,8 @@ class Dram:
 
 def dram_of(figures: HostFigures, latency_ns: float, doubts: list[Doubt]) -> Dram:
     """`dram_gbps` and `dram_thread_gbps` set the two ends, and the curves give the shape."""
-    by_threads = (
-        {max(1, n): gbps for n, gbps in figures.bandwidth.points} if figures.bandwidth else {}
-    )
-    peak, stretch = figures.dram_gbps, _stretch(figures, by_threads, doubts)
+    by_threads, peak = _as_traffic(figures, doubts)
+    stretch = _stretch(figures, by_threads, peak, doubts)
     is_loaded = max(by_threads, default=0) >= min(2, figures.cores or figures.cpus or 2)
     has_peak = bool(peak) or (is_loaded and "dram_gbps" not in figures.missing)
     alone = figures.dram_thread_gbps or by_threads.get(1)
@@ -69,17 +68,35 @@ def dram_of(figures: HostFigures, latency_ns: float, doubts: list[Doubt]) -> Dra
     return Dram(threads, gbps, has_peak, _USUAL_LOAD * gbps[-1], _USUAL_SLOWDOWN)
 
 
-def _stretch(figures: HostFigures, by_threads: dict[float, float], doubts: list[Doubt]) -> float:
+def _as_traffic(
+    figures: HostFigures, doubts: list[Doubt]
+) -> tuple[dict[float, float], float | None]:
+    """The curve and the peak in bytes that DRAM moves, which is how a workload's are counted."""
+    factors = figures.traffic_factor
+    if factors:
+        sentence = (
+            "STREAM does not count the read before a store, so its rate is taken times "
+            f"{max(factors.values()):.3g} as DRAM traffic. Change traffic_factor if that is wrong."
+        )
+        doubts.append(Doubt(sentence, ("dram_bandwidth",), _ERROR_OF_FACTOR))
+    points = figures.bandwidth.points if figures.bandwidth else []
+    by_threads = {max(1, n): gbps * factors.get("bandwidth", 1) for n, gbps in points}
+    return by_threads, figures.dram_gbps and figures.dram_gbps * factors.get("dram_gbps", 1)
+
+
+def _stretch(
+    figures: HostFigures, by_threads: dict[float, float], peak: float | None, doubts: list[Doubt]
+) -> float:
     """The factor that takes the heaviest traffic on the host's curves to its `dram_gbps`."""
     traffic = [gbps for threads, gbps in by_threads.items() if threads > 1]
     traffic += [gbps for gbps, _ in figures.loaded_latency.points] if figures.loaded_latency else []
-    if not (traffic and figures.dram_gbps):
+    if not (traffic and peak):
         return 1
-    stretch = figures.dram_gbps / max(traffic)
+    stretch = peak / max(traffic)
     if abs(stretch - 1) > _SAME_PEAK:
         sentence = (
             f"its curves end at {max(traffic):.3g} GB/s, and are scaled to its dram_gbps of "
-            f"{figures.dram_gbps:.3g}."
+            f"{peak:.3g}."
         )
         doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.2, only_when_shared=True))
     return stretch

@@ -253,6 +253,10 @@ def host_table(host: HostFigures) -> Table:
         for name, value in host.figures.items()
     ]
     rows += [[f"claimed {name}", format_size(size), ""] for name, size in host.claimed.items()]
+    rows += [
+        [f"traffic_factor of {name}", format_number(factor), ""]
+        for name, factor in host.traffic_factor.items()
+    ]
     rows += [[name, "missing", ""] for name in host.missing]
     rows += [[name, plural(len(curve.points), "point"), ""] for name, curve in host.curves.items()]
     note = "Uncertainty is half of a 95% interval, within one run." if host.uncertainty else ""

@@ -209,7 +209,7 @@ def test_a_data_sheet_is_typed_with_units():
         ("h.yaml", "latency: [[1, 2], [64, 90]]", "Give each a unit"),
         ("h.yaml", "cores:\xa04\nwatts: 9", "There is a no-break space"),
         ("h.txt", "hello", "this does not describe a host"),
-        ("h.txt", "STREAM version 5\n", "it ends before the first result"),
+        ("h.txt", "STREAM version 5\n", "h.txt:1: STREAM's output has no rate for Triad"),
     ],
 )
 def test_a_bad_host_gets_one_message(name, text, message):

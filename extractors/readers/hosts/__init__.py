@@ -8,30 +8,60 @@ from extractors import files
 from extractors.documents import Document
 from extractors.errors import InputError
 from extractors.host_figures import HostFigures, merged
-from extractors.readers.hosts import lmbench, membench, mlc, stream
-from extractors.readers.source import Source
+from extractors.readers.hosts import (
+    babelstream,
+    hpcc,
+    lmbench,
+    lmbench_summary,
+    membench,
+    mlc,
+    stream,
+    tinymembench,
+)
+from extractors.readers.source import Source, decode
 
 MAX_BYTES = 4 << 20
-KNOWN = "sc-membench, lmbench's lat_mem_rd, Intel MLC or STREAM"
+KNOWN = (
+    "sc-membench, Intel MLC, STREAM, BabelStream, HPC Challenge, tinymembench, "
+    "or lmbench's lat_mem_rd or summary"
+)
 
 
 class HostFormat(Protocol):
     def recognises(self, text: str) -> bool: ...
 
-    def read(self, source: Source) -> dict[str, Any]: ...
+    def read(self, source: Source) -> dict[str, Any]:
+        """The host's figures. Raises InputError, with the cause, if there are none."""
 
 
-FORMATS: tuple[HostFormat, ...] = (stream, mlc, lmbench, membench)
+# Where one file holds several, a later one's figure wins.
+FORMATS: tuple[HostFormat, ...] = (
+    tinymembench,
+    lmbench_summary,
+    babelstream,
+    hpcc,
+    stream,
+    mlc,
+    lmbench,
+    membench,
+)
 
 
 def read(path: Path) -> HostFigures | None:
     """None if it is no known tool's. One file may hold the output of several."""
-    text, name = io.StringIO(files.read_text(path, MAX_BYTES), newline=None).read(), str(path)
-    found = []
-    for tool in (each for each in FORMATS if each.recognises(text)):
-        if not (figures := tool.read(Source(name, io.BytesIO(text.encode())))):
-            raise InputError(f"{name}: it ends before the first result. Run the tool again.")
-        found.append(Document(name, figures).validate(HostFigures))
-    if len(found) > 1:
-        return Document(name, merged(found)).validate(HostFigures)
-    return found[0] if found else None
+    data = io.StringIO(files.read_text(path, MAX_BYTES), newline=None).read().encode()
+    text, name = decode(data), str(path)
+    found, refusals = [], []
+    for tool in (tool for tool in FORMATS if tool.recognises(text)):
+        try:
+            figures = tool.read(Source(name, io.BytesIO(data)))
+            found.append(Document(name, figures).validate(HostFigures))
+        except InputError as refusal:
+            refusals.append(refusal)
+    if refusals and not found:
+        raise refusals[0]
+    if not found:
+        return None
+    together = merged(found)
+    together["notes"] += map(str, refusals)
+    return Document(name, together).validate(HostFigures)

@@ -5,6 +5,7 @@ With a buffer of S bytes, a cache of C bytes misses (1 - C/S) ** 0.75 of the loa
 """
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,11 +13,12 @@ import numpy as np
 
 from extractors.cache_levels import FASTEST_DRAM_NS
 from extractors.host_figures import KIB, MIB, rounded, timed_curve
-from extractors.readers import table
+from extractors.readers import numbers, table
 from extractors.readers.source import Source
+from extractors.trace import Floats
 
-_CLUES = ("size_kb",)
-_COLUMNS = ("size_kb", "operation", "bandwidth_mb_s", "latency_ns", "threads")
+_CLUES = ("operation",)
+_UNITS = {"size_kb": "Ki?B?", "bandwidth_mb_s": "Mi?B/s", "latency_ns": "ns", "threads": "threads?"}
 _MISS_EXPONENT = 0.75
 _MEDIAN_REUSE = 1 - 0.5 ** (1 / _MISS_EXPONENT)  # the C/S at which half of the loads miss
 _INSIDE_AN_LLC = 4 * MIB
@@ -28,7 +30,7 @@ _L1_BY_FIRST_SIZES: dict[tuple[float, ...], int] = {
 
 
 def _is_header(keys: list[str]) -> bool:
-    return set(_COLUMNS) <= set(keys)
+    return {"operation", *_UNITS} <= set(keys)
 
 
 def recognises(text: str) -> bool:
@@ -47,22 +49,43 @@ def read(source: Source) -> dict[str, Any]:
     figures = _of_latency(dict(sorted(latency.items()))) if latency else {}
     if reads:
         figures["cpus"] = max(max(by_threads) for by_threads in reads.values())
-    if reads and latency.get(max(reads), 0) >= FASTEST_DRAM_NS:
-        figures["bandwidth"] = timed_curve(reads[max(reads)])
-    return figures and figures | {"notes": source.warnings()}
+    # It halves its threads where their buffers would not fit, so the last size may have fewer.
+    largest = {threads: size for size in sorted(reads) for threads in reads[size]}
+    bandwidth = {
+        threads: reads[size][threads]
+        for threads, size in largest.items()
+        if latency.get(size, 0) >= FASTEST_DRAM_NS
+    }
+    if bandwidth:
+        figures["bandwidth"] = timed_curve(bandwidth)
+    if not figures:
+        raise source.error(
+            "sc-membench's table has no row of latency or read with its numbers. "
+            "Give the CSV of a run with both operations"
+        )
+    return figures | {"notes": source.warnings()}
 
 
 def _measurements(source: Source) -> Iterator[tuple[str, float, float, float]]:
     """The operation, KiB for each thread, threads, and ns or MiB/s."""
     for rows in table.rows(source, _CLUES, _is_header):
         operations = np.char.lower(rows.listed(rows.header.column("operation")))
-        columns = [rows.header.keys.index(name) for name in _COLUMNS if name != "operation"]
-        kib, mib_s, ns, threads = rows.numbers(columns).T
+        kib, mib_s, ns, threads = (_numbers(rows, name) for name in _UNITS)
         found = np.c_[kib, threads, np.where(operations == "latency", ns, mib_s)]
         is_sound = ((found > 0) & (found < 1e12)).all(axis=1)
         rows.skip(~is_sound)
         for operation, row in zip(operations[is_sound], found[is_sound].tolist(), strict=True):
             yield operation, *row
+
+
+def _numbers(rows: table.Rows, name: str) -> Floats:
+    """A cell may repeat its column's unit. One with any other unit holds no number."""
+    column = rows.header.keys.index(name)
+    values = rows.numbers([column])[:, 0]
+    for index, text in enumerate(rows.listed(column)):
+        if found := re.fullmatch(rf"(.*\d) ?(?:{_UNITS[name]})", text, re.I):
+            values[index] = numbers.cell(found[1], rows.decimal_comma)
+    return values
 
 
 def _miss_share(cache: float, buffer: float) -> float:

@@ -1,0 +1,31 @@
+"""Numbers, units and lines as memory benchmarks print them."""
+
+import re
+from collections.abc import Iterator
+
+from extractors.errors import quoted
+from extractors.readers.source import Source
+
+NUMBER = r"(\d{1,12}(?:[.,]\d{1,20})?(?:[eE][-+]?\d\d)?)"
+UNIT = r"([KMGT]i?)B(?:ytes)?"  # as in MB, GiB or MiBytes
+_LAST_NUMBER = re.compile(r"(?<=[\s=;])\d+(?:[.,](\d*))?$")
+
+
+def bytes_in(prefix: str) -> float:
+    """The bytes in a unit, from the group that `UNIT` matched."""
+    base = 1024.0 if len(prefix) == 2 else 1000.0
+    return base ** ("kmgt".index(prefix[0].lower()) + 1)
+
+
+def whole_lines(source: Source, notes: list[str], decimals: int = 1) -> Iterator[str]:
+    """The lines, less a number that the file ends in before it has so many decimals."""
+    for line in source.lines():
+        last = _LAST_NUMBER.search(line) if source.ends_mid_line else None
+        if last and len(last[1] or "") < decimals:
+            notes.append(
+                f"The file ends with no newline, so its last number, {quoted(last[0])}, "
+                "may be cut short. It is left out."
+            )
+            yield line[: last.start()]
+        else:
+            yield line
