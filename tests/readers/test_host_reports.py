@@ -128,11 +128,11 @@ def test_an_untimed_run_does_not_lose_the_others():
     assert "infinite" in host.notes[0]
 
 
-def throughput(host, **options):
+def throughput(host):
     workload = saved("features: {llc_mpki: 40, dram_bytes_per_ki: 9000}", "service.yaml")
     common = {"cores": 32, "clock_ghz": 3, "dram_latency_ns": 100}
     hosts = [load_host(figures=common | {"dram_gbps": 120}), load_host(host, common)]
-    found = predict_speeds(workload, hosts, copies=32, **options).to_dict()["predictions"]
+    found = predict_speeds(workload, hosts, copies=32).to_dict()["predictions"]
     return [prediction["speed"] / found[0]["speed"] for prediction in found[1:]]
 
 
@@ -158,6 +158,15 @@ def test_the_traffic_factor_goes_with_the_figure_that_it_is_for():
     assert load_host(name, {"dram_gbps": 120}).traffic_factor == {}
     assert load_host([name, saved(SAMPLES["loaded"], "mlc.txt")]).traffic_factor == {}
     assert 1.1 < read(printed.stream_table({"Triad": 90})).traffic_factor["dram_gbps"] < 1.2
+
+
+def test_a_what_if_scales_streams_traffic_once():
+    name = saved(stream_c(32, rates(12, reads_first=True)))  # so slow that bandwidth binds
+    workload = saved("features: {llc_mpki: 40, dram_bytes_per_ki: 9000}", "service.yaml")
+    host = load_host(name, {"cores": 32, "clock_ghz": 3, "dram_latency_ns": 100})
+    found = predict_speeds(workload, host, copies=32, what_if={"dram_bandwidth": "1.5x"})
+    before, after = (prediction["speed"] for prediction in found.to_dict()["predictions"])
+    assert after / before == pytest.approx(1.5, rel=0.01)
 
 
 def test_stream_files_make_one_curve_and_another_tools_replaces_it_aloud():
@@ -245,6 +254,7 @@ def test_membench_keeps_the_largest_size_of_each_thread_count():
     host = read(printed.MEMBENCH)
     expected = {16: 95000 * MIB / 1e9, 32: 150000 * MIB / 1e9}
     assert dict(host.bandwidth.points) == pytest.approx(expected, rel=1e-3)
+    assert "from line 6" in read(printed.MEMBENCH.replace("262144,read", "262144,raed")).notes[0]
     with_units = re.sub(r"(latency,0,[\d.]+)", r"\1 ns", printed.MEMBENCH)
     assert read(with_units.replace("00.00,0", "00.00 MB/s,0")) == host
 

@@ -18,7 +18,13 @@ from extractors.readers.source import Source
 from extractors.trace import Floats
 
 _CLUES = ("operation",)
-_UNITS = {"size_kb": "Ki?B?", "bandwidth_mb_s": "Mi?B/s", "latency_ns": "ns", "threads": "threads?"}
+_UNITS = {
+    "size_kb": "Ki?B?",
+    "bandwidth_mb_s": "(?:Mi?B/)?s",
+    "latency_ns": "ns",
+    "threads": "threads?",
+}
+_OPERATIONS = ("latency", "read", "write", "copy")
 _MISS_EXPONENT = 0.75
 _MEDIAN_REUSE = 1 - 0.5 ** (1 / _MISS_EXPONENT)  # the C/S at which half of the loads miss
 _INSIDE_AN_LLC = 4 * MIB
@@ -72,7 +78,7 @@ def _measurements(source: Source) -> Iterator[tuple[str, float, float, float]]:
         operations = np.char.lower(rows.listed(rows.header.column("operation")))
         kib, mib_s, ns, threads = (_numbers(rows, name) for name in _UNITS)
         found = np.c_[kib, threads, np.where(operations == "latency", ns, mib_s)]
-        is_sound = ((found > 0) & (found < 1e12)).all(axis=1)
+        is_sound = ((found > 0) & (found < 1e12)).all(axis=1) & np.isin(operations, _OPERATIONS)
         rows.skip(~is_sound)
         for operation, row in zip(operations[is_sound], found[is_sound].tolist(), strict=True):
             yield operation, *row
