@@ -75,9 +75,38 @@ _RECORD = """\
 {meters}
 case $events in *cycles*) ;; *) echo "This host exposes no PMU. Only time is recorded." >&2 ;; esac
 trap : INT
-{busy}perf stat -x ";" -I {milliseconds} -o {output} --append $events "$@"
+{count}exit $status
+"""
+_COUNT = """\
+perf stat -x ";" -I {milliseconds} -o {output} --append $events {pids}"$@"
 status=$?
-{busy}exit $status
+"""
+_NOTE_BUSY_TIME = "note busy: $(show /proc/stat)\n"
+# perf follows only the children that start after it, so it is given those that are already there.
+# It gives up if one has ended in the meantime, and is then tried again.
+_WITH_DESCENDANTS = """\
+find_descendants() {{
+  pids={pid} known=
+  while [ "$pids" != "$known" ]; do
+    known=$pids
+    for stat in /proc/[0-9]*/stat; do
+      read -r line <"$stat" || continue
+      child=${{line%% *}}
+      set -- ${{line##*) }}
+      case ,$pids,$$, in *,$child,*) continue ;; esac
+      case ,$pids, in *,$2,*) [ "$1" = Z ] || pids=$pids,$child ;; esac
+    done 2>/dev/null
+  done
+}}
+ulimit -n "$(ulimit -H -n)" 2>/dev/null
+pids=
+for _ in 1 2 3 4 5 6 7 8; do
+  tried=$pids
+  find_descendants
+  [ "$pids" = "$tried" ] && break
+{count}\
+  while read -r line; do case $line in *task-clock*) break 2 ;; esac; done <{output}
+done
 """
 
 
@@ -102,12 +131,16 @@ def for_target(
     script += _DESCRIBE_HOST.format(output=OUTPUT)
     script += _events_of(tables.named(cpu), whole_host) if cpu else _by_processor(whole_host)
     wanted = [",".join(meters.CLOCK.values()), *(meters.ENERGY.values() if whole_host else ())]
-    script += _RECORD.format(
-        meters=f"each {' '.join(wanted)}",
-        busy="note busy: $(show /proc/stat)\n" if whole_host else "",
+    count = _COUNT.format(
         milliseconds=max(10, round(schedule.interval * 1e3)),
         output=OUTPUT,
+        pids="-p $pids " if pid else "",
     )
+    if pid:
+        count = _WITH_DESCENDANTS.format(pid=pid, count=textwrap.indent(count, "  "), output=OUTPUT)
+    elif whole_host:
+        count = _NOTE_BUSY_TIME + count + _NOTE_BUSY_TIME
+    script += _RECORD.format(meters=f"each {' '.join(wanted)}", count=count)
 
     note(f"Run this on the host, as root if it can be. Then: {call('extract', OUTPUT)}")
     if whole_host:
@@ -117,7 +150,7 @@ def for_target(
             "DRAM traffic and watts are counted for whole sockets: record the whole host for them."
         )
     seconds = schedule.duration if math.isfinite(schedule.duration) else _DEFAULT_SECONDS
-    where = ["-p", str(pid)] if pid else [] if command else ["-a"]
+    where = [] if pid or command else ["-a"]
     if whole_host:
         where += ["--per-socket"]
     elif cgroup and not pattern:
