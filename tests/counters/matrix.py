@@ -36,7 +36,7 @@ WORKLOAD = {
     "dram_watts": 25,
     "frequency_ghz": 3.0,
 }
-GENERIC, CORE, REFUSED = 0, 4, -1
+GENERIC, SOFTWARE, CORE, REFUSED = 0, 1, 4, -1
 _GROUP_LIMIT = 2**32 - 1
 
 
@@ -65,6 +65,7 @@ class MockHost:
         rates = self.rates | {(_GROUP_LIMIT, kind): most for kind, most in self.counters.items()}
         lines = (f"{kind} {config} {rate!r}" for (kind, config), rate in rates.items())
         files = {"rates": "\n".join(lines), "sys/devices/system/cpu/smt/active": 0} | self.files
+        files |= pmu("software", SOFTWARE, {})  # a new perf finds task-clock only through it
         write_tree(root, files)
         for each in (root / "sys/bus/event_source/devices").iterdir():
             (root / "sys/devices" / each.name).symlink_to(each)
