@@ -3,7 +3,8 @@
 # An event is written in lower case with `_` for punctuation, which makes perf's and LIKWID's
 # names one: L1-dcache-load-misses is l1_dcache_load_misses. An event that the tool has already
 # scaled to a byte unit has `_bytes` added. Clocks are in seconds. Events that start with sim_ are
-# simulated, and with model_ estimated.
+# simulated, and with model_ estimated. Those that end with _from_rate are worked out from a miss
+# rate that perf printed in their place.
 #
 #   vendor       only on these CPUs; `unknown` is a trace that does not show whose it is
 #   socket_wide  counts for every program on the socket
@@ -33,8 +34,8 @@ package_joules: [{formula: energy_pkg, socket_wide: true}]
 dram_joules: [{formula: energy_ram, socket_wide: true}]
 
 # Demand loads only.
-llc_load_misses: [llc_load_misses, ll_cache_miss_rd]
-llc_loads: [llc_loads, ll_cache_rd]
+llc_load_misses: [llc_load_misses, ll_cache_miss_rd, llc_load_misses_from_rate]
+llc_loads: [llc_loads, ll_cache_rd, llc_loads_from_rate]
 llc_misses:
   - longest_lat_cache_miss
   - {formula: l3_lookup_state_l3_miss, socket_wide: true}
@@ -86,6 +87,7 @@ l1d_misses:
   - ls_any_fills_from_sys_all
   - l1d_cache_refill
   - l1_dcache_load_misses
+  - l1d_misses_from_rate
   - mem_load_retired_l1_miss
   - {formula: cache_misses, vendor: [arm]}
   - sim_l1d_misses
@@ -97,14 +99,17 @@ l1i_misses:
   - ic_any_fills_from_sys_all
   - l1i_cache_refill
   - l1_icache_load_misses
+  - l1i_misses_from_rate
   - icache_misses
   - sim_l1i_misses
+# Page walks. On Arm, perf's generic TLB misses are first-level refills, and are marked suspect.
 dtlb_misses:
   - dtlb_load_misses_walk_completed
   - ls_l1_d_tlb_miss_all_l2_miss
   - l2_dtlb_misses
   - dtlb_walk
   - dtlb_load_misses
+  - dtlb_misses_from_rate
   - sim_dtlb_misses
   - sim_dtlb_huge_misses
 itlb_misses:
@@ -113,6 +118,7 @@ itlb_misses:
   - l2_itlb_misses
   - itlb_walk
   - itlb_load_misses
+  - itlb_misses_from_rate
   - sim_itlb_misses
 branch_misses:
   - br_misp_retired_all_branches
@@ -121,6 +127,7 @@ branch_misses:
   - retired_misp_branch_instr
   - retired_branch_mispred
   - branch_misses
+  - branch_misses_from_rate
   - sim_branch_misses
 
 # A total that the trace has is already reads plus writes: the three are never added.

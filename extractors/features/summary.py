@@ -15,6 +15,7 @@ from extractors.trace import CURVE, DETAIL, RESIDENCY, Trace
 
 _DERIVED = ("busy_time", "user_and_system_time", RESIDENCY, "peak_dram_bytes", "launches")
 _DERIVED_ENDINGS = (
+    "_from_rate",
     "_weighted",
     "_weight",
     "vector_flops",

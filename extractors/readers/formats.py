@@ -72,7 +72,9 @@ def recognises(head: str) -> bool:
 def read(path: Path | str, cpu: str | None = None) -> Trace:
     with opened(Path(path, COUNTERS_FILE) if is_workload(Path(path)) else path) as source:
         named = vendors.table_named_in(source.head())
-        return models.for_cpu(read_source(source), cpu, named)
+        trace = models.for_cpu(read_source(source), cpu, named)
+    models.mark_tlb_refills(trace)
+    return trace
 
 
 def read_source(source: Source) -> Trace:
@@ -80,6 +82,10 @@ def read_source(source: Source) -> Trace:
     head = source.head()
     _format_of(source).read(source, builder)
     trace = builder.finish()
+    if not len(trace) and trace.notes.unavailable:  # its rows were read, and all are left out
+        raise InputError(
+            f"{source.name}: found no usable reading. {' '.join(trace.notes.warnings)}"
+        )
     if np.isnan(trace.values).all() and not trace.notes.unavailable:
         advice = nearest.advice(head, trace.notes.tool)
         raise InputError(f"{source.name}: found no counts. {advice}")

@@ -63,6 +63,18 @@ def for_cpu(trace: Trace, cpu: str | None, named: str | None = None) -> Trace:
     return _with_raw_codes_noted(trace.columns(kept) if markers else trace)
 
 
+def mark_tlb_refills(trace: Trace) -> None:
+    """Arm's kernel driver maps perf's generic TLB misses to another event than x86's do."""
+    for tlb in ("dtlb", "itlb") if trace.notes.vendor == "arm" else ():
+        why = (
+            f"on Arm, {tlb[0]}TLB-load-misses counts first-level refills, which far outnumber the "
+            f"page walks that it counts elsewhere. Record {tlb}_walk"
+        )
+        trace.notes.suspects |= dict.fromkeys(
+            (f"{tlb}_load_misses", f"{tlb}_misses_from_rate"), why
+        )
+
+
 def _note_stated_host(notes: Notes, table: EventTable) -> None:
     if {1, 2} <= (sizes := stated.caches(notes)).keys():
         notes.caches = {"l1d": sizes[1], "l2": sizes[2], "llc": sizes[max(sizes)]}

@@ -80,3 +80,27 @@ def test_real_recordings_of_perf(recordings, extract_text, case):
         clean, changed = extractors.extract(path), extract_text(case(path.read_text()))
         assert values(changed.features) == values(clean.features), path.name
         assert (changed.duration_s, changed.cores) == (clean.duration_s, clean.cores), path.name
+
+
+@pytest.mark.parametrize("intervals", [4, 3000])  # a long file is read in bulk
+@pytest.mark.parametrize(
+    ("usual", "edited"),
+    [
+        ("cycles", "CYCLES"),
+        ("cycles", "cycles."),
+        ("cycles", " cycles "),
+        ("100.00", "1.00E+02"),
+        ("100.00", "1e+02"),
+    ],
+)
+def test_one_cell_in_another_form_costs_nothing(extract_text, intervals, usual, edited):
+    lines = [
+        f"{second}.000000000,{count},,{event},1000000000,100.00,,\n"
+        for second in range(1, intervals + 1)
+        for event, count in (("cycles", 1000 + 1000 * (second == 2)), ("instructions", 3000))
+    ]
+    lines[2] = lines[2].replace(usual, edited)
+    found = extract_text("".join(lines))
+    ipc = found.features["ipc"]
+    assert ipc.value == pytest.approx(3 * intervals / (intervals + 1))
+    assert (ipc.coverage, ipc.counted, found.warnings) == (None, None, [])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extractors.readers.perf import counts
+from extractors.readers.perf import counts, miss_rates
 from extractors.readers.perf.counts import CLOCKS, Count, Share
 from extractors.readers.source import Source
 from extractors.trace import RESIDENCY, Floats, Indices, Scope, Series
@@ -16,7 +16,6 @@ from extractors.trace_builder import TraceBuilder
 MAX_WINDOW_LINES = 1_000_000
 _REPEATS_CHECKED_EVERY, _MOST_REPEATS = 20_000, 1000
 _DISAGREE = 1.25
-_PRECISE_UTILIZATION = 0.2  # perf prints three decimals
 
 
 class Layout(NamedTuple):
@@ -43,6 +42,7 @@ class Assembler:
         self._clock = 0.0  # the end of the last finished interval
         self._window: list[Count] = []
         self._shares: list[tuple[Share, Scope]] = []
+        self._spellings: dict[tuple[str, str], tuple[str, str]] = {}
 
     def start_run(self) -> None:
         """At perf's own mark, which shows that nothing before it is cut off."""
@@ -87,7 +87,7 @@ class Assembler:
         self._shares.append((share, scope + core_type))
 
     def layout_of(self, samples: Sequence[Count]) -> Layout:
-        series = [counts.series_of(sample) for sample in samples]
+        series = [self._series_of(sample) for sample in samples]
         columns, clocks = [self._builder.column(each) for each in series], {}
         for index, (sample, each) in enumerate(zip(samples, series, strict=True)):
             if each.key in CLOCKS and sample.absence != "not supported":
@@ -123,6 +123,13 @@ class Assembler:
         self.cgroups |= layout.cgroups
         return True
 
+    def _series_of(self, count: Count) -> Series:
+        """An event keeps its first spelling, since a second series would look half counted."""
+        series = counts.series_of(count)
+        spelling = series.event, series.unit
+        first = self._spellings.setdefault((series.event.lower(), series.unit.lower()), spelling)
+        return series if first == spelling else series._replace(event=first[0], unit=first[1])
+
     def _run(self) -> str:
         self._runs += not self._in_run
         self._in_run = True
@@ -153,7 +160,7 @@ class Assembler:
         builder.begin(self._run(), start, duration)
         values: dict[Series, float] = {}
         for count in window:
-            series, value = counts.series_of(count), count.value
+            series, value = self._series_of(count), count.value
             if series.key in CLOCKS and count.absence != "not supported":
                 # A clock that was not counted belongs to a task that did not run.
                 value = 0.0 if count.absence else value * counts.to_nanoseconds(count)
@@ -163,6 +170,8 @@ class Assembler:
             if count.time is None and max(earlier, value) > _DISAGREE * min(earlier, value):
                 notes.warn(f"{count.event} is listed twice with unlike counts; the mean is used.")
             builder.add(series, value, count.share)
+            if count.miss_rate is not None:
+                builder.add(*miss_rates.hidden_count(series, value, count.miss_rate), count.share)
 
         if self.cpu_seconds > 0:
             builder.add(Series("user_and_system_time", unit="s"), self.cpu_seconds)
@@ -225,6 +234,6 @@ def _elapsed(window: list[Count]) -> float:
         if counts.series_of(count).key == "duration_time" and count.value > 0:
             return count.value / 1e9
     for count in window:
-        if count.cpus_utilized >= _PRECISE_UTILIZATION and count.value > 0:
+        if count.cpus_utilized > 0 and count.value > 0:
             return count.value * counts.to_nanoseconds(count) / 1e9 / count.cpus_utilized
     return math.nan

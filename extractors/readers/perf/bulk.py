@@ -18,7 +18,7 @@ import numpy as np
 
 from extractors.readers import numbers
 from extractors.readers.columns import WIDEST, Cells, TextBlock
-from extractors.readers.perf import counts
+from extractors.readers.perf import counts, miss_rates
 from extractors.readers.perf.assembler import Assembler, Layout
 from extractors.readers.perf.counts import Count
 from extractors.readers.source import MAX_LINE, Source
@@ -103,8 +103,9 @@ class _Reader:
                     return False
             elif not (_STAMP.match(text.encode()) and self._lines.is_metric(text)):
                 return False
-        # Top-down shares are among the metrics, which are not read in bulk.
+        # Top-down shares and miss rates are among the metrics, which are not read in bulk.
         needs_metrics = not keys & _TOPDOWN_COUNTS and counts.shows_topdown("\n".join(texts))
+        needs_metrics |= any(map(miss_rates.hides_counts, texts, parsed))
         return bool(keys and _STAMP.match(texts[0].encode())) and not needs_metrics
 
     def _settle(self, pattern: "_Pattern", applying: "Future[_Intervals]") -> None:

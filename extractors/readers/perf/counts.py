@@ -40,6 +40,7 @@ _TOPDOWN = re.compile(
     r"(?:(frontend|backend)[_ ]bound|(bad)[_ ]speculation|(retiring))(?!\S)",
     re.I,
 )
+_FEWEST_STEPS = 200  # of a figure's last digit, so that rounding moves it by 0.25% at most
 _APPLE_CORES = re.compile(r"apple_\w+_pmu")
 _MESH_NODE = re.compile(r"(\w+)((?:,(?:by)?nodeid=\w+)+)", re.I)
 _ALWAYS_KNOWN = {*CLOCKS, "duration_time", "page_faults", "context_switches", "cpu_migrations"}
@@ -56,6 +57,7 @@ class Count(NamedTuple):
     absence: str = ""  # "not counted" or "not supported"
     running_ns: float = math.nan
     cpus_utilized: float = math.nan
+    miss_rate: float | None = None  # where it gives a count that perf does not print
     span: tuple[int, int, int] = (0, 0, 0)  # its value's start and end, and its label's end
 
 
@@ -74,6 +76,16 @@ def topdown(value: str, label: str) -> Share | None:
         return Share(f"topdown_{name.lower()}", numbers.decimal(value) / 100)
     except ValueError:
         return None
+
+
+def cpus_utilized(value: str, label: str) -> float:
+    """The metric beside a clock, if it has the digits to give the elapsed time. Else NaN."""
+    if not label.lower().startswith("cpus"):
+        return math.nan
+    # perf printed three decimals until it gave the metric this name, and since then one.
+    last_digit = 0.1 if "cpus_utilized" in label.lower() else 0.001
+    cpus = numbers.cell(value, "," in value)
+    return cpus if cpus >= _FEWEST_STEPS * last_digit else math.nan
 
 
 def absence_of(value: str) -> str:
@@ -109,7 +121,7 @@ def series(event: str, unit: str, place: str, cgroup: str) -> Series:
 @functools.lru_cache(maxsize=8192)
 def _unplaced(event: str, unit: str) -> Series:
     where: Scope = ()
-    if not (found := _EVENT.fullmatch(event)):
+    if not (found := _EVENT.fullmatch(event.rstrip("."))):
         return Series(event, where, unit)
     name, pmu = found["term"] or found["name"], (found["pmu"] or found["merged"] or "cpu").lower()
     if sysfs.CORE_NAMES.fullmatch(pmu) or _APPLE_CORES.fullmatch(pmu):

@@ -17,8 +17,8 @@ from extractors.trace_builder import TraceBuilder
 
 _UP_TO_EVENT = r"(?:\d|(?i:ed>))(?P<sep>[^\w\n<>]{1,3})(?:[A-Za-z]{1,7})?(?P=sep)"
 _MODERN = re.compile(
-    rf"{_UP_TO_EVENT}[A-Za-z][^\n]{{0,300}}?(?P=sep)\d[\d.E+]*(?P=sep)\d{{1,3}}"
-    r"(?:(?P<comma>,\d\d(?![\d.]))|\.\d\d?(?!\d)|(?=(?P=sep)|$))",
+    rf"{_UP_TO_EVENT} *[A-Za-z][^\n]{{0,300}}?(?P=sep)\d[\d.Ee+]*(?P=sep)\d{{1,3}}"
+    r"(?:(?P<comma>,\d\d(?![\d.])|,\d+[Ee][+-])|\.\d\d?(?!\d)|(?:\.\d+)?[Ee][+-]|(?=(?P=sep)|$))",
     re.M,
 )
 # Before Linux 4.1 a line ended with the event, and before 3.14 it had no unit.
@@ -104,7 +104,7 @@ def _take(line: str, grammar: Grammar, into: Assembler, mender: Mender) -> None:
         mender.give_up()
         into.add(count)
         place: str | None = count.place
-        if "E+" in line:
+        if "e+" in line[slice(*count.span[:2])].lower():
             into.notes.warn("A spreadsheet has rounded some counts, as in 1.23E+11.")
     elif line.startswith(HOST_LINE):
         return stated.take(line, into.notes)

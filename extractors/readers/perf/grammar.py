@@ -10,10 +10,11 @@ import math
 import re
 
 from extractors.readers import numbers
-from extractors.readers.perf import counts
+from extractors.readers.perf import counts, miss_rates
 from extractors.readers.perf.counts import ABSENT, AGGREGATE, Count
 
 LONGEST_LINE = 2000
+_EXPONENT = r"[Ee][+-]\d\d"  # as a spreadsheet saves a number
 
 
 class Grammar:
@@ -23,11 +24,11 @@ class Grammar:
         sep = re.escape(separator)
         other = rf"(?:(?!{sep}).)"
         point = "[.,]" if separator != "," else "," if decimal_comma else r"\."
-        real = rf"\d{{1,30}}(?:{point}\d+)?(?:E\+\d\d)?"
+        real = rf"\d{{1,30}}(?:{point}\d+)?(?:{_EXPONENT})?"
         # perf's own time stamp has a point in any locale; a spreadsheet's may not.
         time = r"\d{1,9}\.\d+" if point == "," else rf"\d{{1,9}}(?:{point}\d+)?"
         prefix = (
-            rf" *(?:(?P<time>{time}){sep}|(?P<summary>(?i:summary)){sep})?"
+            rf" *(?:(?P<time>{time}(?:{_EXPONENT})?){sep}|(?P<summary>(?i:summary)){sep})?"
             rf"(?:(?P<aggregate>{AGGREGATE}){sep}(?P<cpus>\d+){sep}"
             rf"|(?P<place>(?i:CPU)\d+|\S.{{0,30}}?-\d+){sep})??"
         )
@@ -36,10 +37,13 @@ class Grammar:
         unit = rf"(?:(?P<unit>[A-Za-z%']{{0,7}}){sep}){'?' if is_old else ''}"
         cgroup = rf"{sep}(?P<cgroup>{other}*)" if has_cgroup else "(?P<cgroup>)"
         zeros = "" if point == "," else rf"(?:{point}0+)?"  # as pandas saves a count
-        running = rf"\d+{zeros}|\d{point}\d+E\+\d\d"
-        timing = rf"{sep}(?P<running>{running}){sep}(?P<share>\d{{1,3}}(?:{point}\d\d?)?)"
+        scientific = rf"\d(?:{point}\d+)?{_EXPONENT}"
+        running, share = rf"{scientific}|\d+{zeros}", rf"{scientific}|\d{{1,3}}(?:{point}\d\d?)?"
+        timing = rf"{sep}(?P<running>{running}){sep}(?P<share>{share})"
+        padding = "" if " " in separator else " *"
         self._count = re.compile(
-            rf"{prefix}(?P<value>{real}|{ABSENT}){sep}{unit}(?P<event>{event}){cgroup}"
+            rf"{prefix}(?P<value>{real}|{ABSENT}){sep}{unit}"
+            rf"{padding}(?P<event>{event}){padding}{cgroup}"
             rf"(?:{sep}(?P<variance>{real})%)?"
             + (rf"(?:{timing})?\s*$" if is_old else rf"{timing}(?![\d.%]|,\d\d%)")
         )
@@ -54,8 +58,10 @@ class Grammar:
         ):
             return None
         absence = counts.absence_of(found["value"])
-        metric = self.metric(line) if "cpus" in line.lower() and not found["variance"] else None
-        return Count(
+        lowered = line.lower()
+        is_used = "cpus" in lowered or "_miss_rate" in lowered
+        metric = (self.metric(line) if is_used else None) or ("", "")
+        count = Count(
             event=found["event"] if found["cpus"] != "0" and not found["summary"] else "",
             value=math.nan if absence else numbers.decimal(found["value"]),
             time=numbers.decimal(found["time"]) if found["time"] else None,
@@ -65,9 +71,10 @@ class Grammar:
             share=numbers.decimal(found["share"] or "100") / 100,
             absence=absence,
             running_ns=numbers.decimal(found["running"] or "nan"),
-            cpus_utilized=numbers.decimal(metric[0]) if metric else math.nan,
+            cpus_utilized=math.nan if found["variance"] else counts.cpus_utilized(*metric),
             span=(*found.span("value"), found.end("cgroup")),
         )
+        return miss_rates.with_rate(count, *metric)
 
     def metric(self, line: str) -> tuple[str, str] | None:
         found = self._metric.search(line[:LONGEST_LINE])

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from extractors.readers import numbers
-from extractors.readers.perf import bulk, counts
+from extractors.readers.perf import bulk, counts, miss_rates
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.counts import Count
 from extractors.readers.perf.torn import Mender
@@ -77,9 +77,7 @@ def _count(fields: dict[str, str]) -> Count | None:
     if not fields.keys() >= {"counter-value", "event"}:
         return None
     absence = counts.absence_of(fields["counter-value"])
-    utilization = (
-        fields.get("metric-unit", "").lower().startswith("cpus") and "variance" not in fields
-    )
+    metric = fields.get("metric-value", ""), fields.get("metric-unit", "")
     try:
         count = Count(
             event=fields["event"] if fields.get("aggregate-number") != "0" else "",
@@ -91,9 +89,10 @@ def _count(fields: dict[str, str]) -> Count | None:
             share=numbers.decimal(fields.get("pcnt-running", "100")) / 100,
             absence=absence,
             running_ns=numbers.decimal(fields.get("event-runtime", "nan")),
-            cpus_utilized=numbers.decimal(fields.get("metric-value", "0")) if utilization else 0,
+            cpus_utilized=math.nan if "variance" in fields else counts.cpus_utilized(*metric),
         )
     except ValueError:
         return None
     checked = (0 if absence else count.value, count.time or 0, count.share)
-    return count if all(0 <= number < math.inf for number in checked) else None
+    is_sound = all(0 <= number < math.inf for number in checked)
+    return miss_rates.with_rate(count, *metric) if is_sound else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from extractors.caller import argument
 from extractors.errors import abridged
-from extractors.readers.perf import stated
+from extractors.readers.perf import miss_rates, stated
 from extractors.trace import DETAIL, Series, Trace
 
 _CPU_SCOPES = {"socket", "die", "core", "cluster", "cache", "node", "cpu"}
@@ -14,7 +14,7 @@ _WHOLE_CPUS = 0.005
 
 
 def repair(trace: Trace) -> Trace:
-    trace = _with_parts_as_detail(trace)
+    trace = miss_rates.without_coarse_rates(_with_parts_as_detail(trace))
     if "busy" in trace.notes.stated:
         trace.notes.covers = "system"
         return stated.with_busy_time(trace)

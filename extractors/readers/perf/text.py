@@ -4,7 +4,7 @@ import math
 import re
 
 from extractors.readers import numbers
-from extractors.readers.perf import bulk, counts
+from extractors.readers.perf import bulk, counts, miss_rates
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.counts import ABSENT, AGGREGATE, Count
 from extractors.readers.perf.torn import Mender
@@ -115,7 +115,7 @@ class _TextReader:
         except ValueError:
             return None
         share = _SHARE.search(rest)
-        return Count(
+        count = Count(
             event=event if found["cpus"] != "0" else "",
             value=value,
             time=float(found["time"]) if found["time"] else None,
@@ -126,6 +126,8 @@ class _TextReader:
             absence=absence,
             span=(*found.span("value"), found.start("rest") + (named.end(1) if named else 0)),
         )
+        comment = _COMMENT.search(rest)
+        return miss_rates.with_rate(count, comment[1], comment[2]) if comment else count
 
     def _count(self, count: Count, line: str) -> None:
         if self._finished:  # the last run's footer has passed, and this one has no heading
