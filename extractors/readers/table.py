@@ -22,6 +22,7 @@ IsHeader = Callable[[list[str]], bool]
 _DELIMITERS = ",;\t"
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}((?:\1\d{3})*)")
 _DECIMAL = re.compile(r"-?\d+(?:[.,]\d{3})*([.,])\d+(?:E.\d+)?%?", re.I)
+_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|avg|mean):?", re.I)
 _SNIFFED_CELLS = 4000
 
 
@@ -142,6 +143,11 @@ class Rows:
         self.skip(~wanted)
         self._lines = self._lines[wanted]
 
+    def drop_totals(self) -> None:
+        """A row that someone added in a spreadsheet is not a sample."""
+        codes, texts = self.texts(0)
+        self.keep(~np.array([bool(_TOTAL.fullmatch(text.strip())) for text in texts])[codes])
+
     def first(self) -> list[str]:
         return cells(self._grid.line(int(self._lines[0])), self._dialect.delimiter)
 
@@ -154,14 +160,21 @@ class Rows:
 
 
 def rows(
-    source: Source, clues: Sequence[str], is_header: IsHeader, least: int | None = None
+    source: Source,
+    clues: Sequence[str],
+    is_header: IsHeader,
+    least: int | None = None,
+    mend: Callable[[bytes], bytes] = bytes,
 ) -> Iterator[Rows]:
-    """All rows under a header. Those narrower than it, or than `least`, are not the tool's."""
+    """All rows under a header. Those narrower than it, or than `least`, are not the tool's.
+
+    `mend` is given each block of lines first, for a tool whose CSV is not well formed.
+    """
     dialect = next(filter(None, (sniff(head, clues, is_header) for head in source.growing_heads())))
     header: Header | None = None
     before = ""
     for data in source.blocks():
-        grid = Grid(data, dialect.delimiter)
+        grid = Grid(mend(data), dialect.delimiter)
         is_row = grid.lines.ends - grid.lines.starts >= grid.widths  # more than its delimiters
         filled = np.flatnonzero(is_row)
         headers = {0: header}

@@ -30,9 +30,15 @@ def rows(layout, header="", again=False):
     return "\n".join(lines) + "\n"
 
 
-def scrapes(stamp=""):
-    metrics = {"DEV_GPU_UTIL": BUSY, "DEV_MEM_COPY_UTIL": MEMORY, "PROF_DRAM_ACTIVE": DRAM}
-    metrics |= {"DEV_POWER_USAGE": WATTS, "DEV_SM_CLOCK": MHZ, "DEV_GPU_TEMP": BUSY}
+OLD_NAMES = {"DEV_GPU_UTIL": BUSY, "DEV_MEM_COPY_UTIL": MEMORY, "PROF_DRAM_ACTIVE": DRAM}
+OLD_NAMES |= {"DEV_POWER_USAGE": WATTS, "DEV_SM_CLOCK": MHZ, "DEV_GPU_TEMP": BUSY}
+NEW_NAMES = {"DEV_GPU_UTIL_RATIO": BUSY / 100, "DEV_MEMORY_UTIL_RATIO": MEMORY / 100}
+NEW_NAMES |= {"PROF_DRAM_UTIL_RATIO": DRAM, "DEV_BOARD_POWER_WATTS": WATTS}
+NEW_NAMES |= {"DEV_SM_CLOCK_HERTZ": 1e6 * MHZ}
+FIRST_NAMES = {"gpu_utilization": BUSY, "mem_copy_utilization": MEMORY, "power_usage": WATTS}
+
+
+def scrapes(stamp="", metrics=OLD_NAMES):
     return [
         f'DCGM_FI_{name}{{gpu="{g}",modelName="NVIDIA H100",pod="a \\"b\\", c}}"}} {each[t, g]}'
         + stamp.format(1_700_000_000_000 + 2000 * t + 7 * g)
@@ -71,6 +77,18 @@ LAYOUTS = {
     "dcgmi as printed": ("# host gpu: H100\n# host interval: 2\n" + DCGM, PROFILED, 8),
     "scrapes": ("# TYPE DCGM_FI_DEV_GPU_UTIL gauge\n" + "".join(scrapes()), PROFILED, None),
     "stamped series": ("".join(sorted(scrapes(" {}"))), PROFILED, 8),
+    "scrapes in lower case": ("".join(scrapes()).lower(), PROFILED, None),
+    "scrapes of DCGM 4.7": ("".join(scrapes(metrics=NEW_NAMES)), PROFILED, None),
+    "scrapes of DCGM 4.6": (
+        "".join(scrapes()).replace("GPU_UTIL", "GPU_UTIL_RATIO"),
+        PROFILED,
+        None,
+    ),
+    "scrapes of the first exporter": (
+        "".join(scrapes(metrics=FIRST_NAMES)).replace("DCGM_FI_", "dcgm_"),
+        BASIC,
+        None,
+    ),
     "nvidia-smi dmon": (
         rows(
             "    {g}  {watts}  38  -  {busy}  {mem}  0  2619  {mhz}",
@@ -126,6 +144,22 @@ LAYOUTS = {
         CLOCKED,
         8,
     ),
+    "older amd-smi metric": (
+        rows(
+            "GPU: {g}\n  USAGE:\n    GFX_USAGE: {busy} %\n    MEM_USAGE: {mem} %\n"
+            "  POWER:\n    AVERAGE_SOCKET_POWER: {watts} W\n  MEM_USAGE: N/A"
+        ),
+        BASIC,
+        None,
+    ),
+    "older amd-smi metric --csv": (
+        rows(
+            "{g},[0, 0, 0],{busy},{mem},{watts},{mhz}",
+            "gpu,mm_usage_list,gfx_usage,mem_usage,average_socket_power,gfx_cur_clk",
+        ),
+        CLOCKED,
+        None,
+    ),
     "amd-smi metric --json": (amd_json(), BASIC, 8),
 }
 
@@ -141,6 +175,88 @@ def test_each_layout_gives_the_means_by_gpu_and_over_all(name, extract_text):
     assert found.parts["GPU 0"].features[feature].value == pytest.approx(
         features[feature] * 85 / 80
     )
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_each_layout_reads_the_same_with_no_final_newline(name, extract_text):
+    text, features, _ = LAYOUTS[name]
+    assert values(extract_text(text.rstrip()).features) == pytest.approx(features)
+
+
+def test_a_last_number_that_may_be_cut_costs_only_itself(extract_text):
+    found = extract_text(DCGM[:-2])
+    assert values(found.features) == pytest.approx(PROFILED)
+    assert "cut short. It is left out" in " ".join(found.warnings)
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [
+        "17000000{s}.250 ",
+        "17000000{s}000;",
+        "Jan 31 10:00:{s} ",
+        "[2026-01-31 10:00:{s}] ",
+        "2026-01-31T10:00:{s}.5+01:00\t",
+        "Sat Jan 31 10:00:{s} UTC 2026: ",
+        "10:00:{s},",
+    ],
+)
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("{0}#Entity  GPUTL  POWER\n{0}ID   W", "GPU {g}  {busy}  {watts}"),
+        ("#Entity  GPUTL  POWER\nID   W", "GPU {g}  {busy}  {watts}"),
+        ("{0}# gpu  sm  pwr\n{0}# Idx  %  W", "    {g}  {busy}  {watts}"),
+    ],
+)
+def test_a_time_before_each_line_gives_the_duration(extract_text, stamp, header, row):
+    found = extract_text(rows(stamp + row, header.format(stamp.format(s="08"))))
+    assert values(found.features) == pytest.approx({"gpu_busy_fraction": 0.8, "gpu_watts": 340})
+    assert (found.duration_s, found.warnings, [*found.parts]) == (8, [], ["GPU 0", "GPU 1"])
+
+
+def test_a_spreadsheets_thousands_and_its_row_of_totals(extract_text):
+    text = rows("{g};{busy};{watts};1.980", "gpu;gfx_activity;socket_power;gfx_0_clk")
+    found = extract_text(f"{text}Total;640;2.720;15.840\n")
+    assert values(found.features) == pytest.approx(
+        {"gpu_busy_fraction": 0.8, "gpu_watts": 340, "gpu_clock_ghz": 1.98}
+    )
+    assert found.warnings == ["Skipped 1 line that holds no counts, from line 10."]
+
+
+def sample(name, value, host="a", gpu=0, more=""):
+    return f'DCGM_FI_{name}{{gpu="{gpu}",hostname="{host}"{more}}} {value}\n'
+
+
+def test_a_fleet_with_three_versions_of_dcgm_has_one_mean(extract_text):
+    text = sample("DEV_GPU_UTIL", 20, "a") + sample("DEV_GPU_UTIL_RATIO", 0.9, "b")
+    text += sample("DEV_GPU_UTIL_RATIO", 49, "c") + sample("DEV_GPU_UTIL_RATIO", 1, "c", gpu=1)
+    assert values(extract_text(text).features) == pytest.approx({"gpu_busy_fraction": 0.4})
+
+
+def test_a_utilization_of_one_is_read_only_where_its_unit_shows(extract_text):
+    text = sample("DEV_GPU_UTIL_RATIO", 1) + sample("DEV_BOARD_POWER_WATTS", 300)
+    unknown = extract_text(text)
+    assert values(unknown.features) == {"gpu_watts": 300}
+    assert "percentage in DCGM 4.6" in unknown.warnings[0]
+    known = extract_text(text + sample("DEV_SM_CLOCK_HERTZ", "1.5e+09"))
+    assert known.features["gpu_busy_fraction"].value == 1
+    with pytest.raises(InputError, match=r"percentage in DCGM 4\.6"):
+        extract_text(sample("DEV_GPU_UTIL_RATIO", 1))
+
+
+def test_a_gpus_power_counts_once_however_many_slices_repeat_it(extract_text):
+    slices = {(0, 1): (500, 0.1), (0, 2): (500, 0.2), (0, 3): (500, 0.3), (1, 1): (100, 0.6)}
+    text = "".join(
+        sample(name, value, gpu=gpu, more=f',GPU_I_ID="{part}"')
+        for (gpu, part), readings in slices.items()
+        for name, value in zip(
+            ("DEV_BOARD_POWER_WATTS", "PROF_SM_UTIL_RATIO"), readings, strict=True
+        )
+    )
+    found = extract_text(2 * text)
+    assert values(found.features) == pytest.approx({"gpu_watts": 300, "sm_active_fraction": 0.3})
+    assert values(found.parts["GPU 0"].features) == {"gpu_watts": 500}
 
 
 def test_time_in_which_memory_was_touched_is_not_taken_for_bandwidth(extract_text):
@@ -160,6 +276,11 @@ def test_a_field_that_is_always_na_and_a_blank_value_are_named(extract_text):
     assert "profiling module" in found.missing["dram_utilization"]
     assert found.features["gpu_busy_fraction"].value == pytest.approx((640 - 50) / 700)
     assert "impossible" in found.warnings[0] and "N/A throughout" in found.warnings[1]
+
+
+def test_a_recording_of_nothing_but_na_is_refused_with_its_cause(extract_text):
+    with pytest.raises(InputError, match=r"trace.txt: .* DRAMA is N/A throughout"):
+        extract_text(rows("GPU {g}  N/A", "#Entity  DRAMA"))
 
 
 def test_a_gpu_that_vanishes_is_named_and_is_not_taken_for_idle(extract_text):

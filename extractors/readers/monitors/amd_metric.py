@@ -6,34 +6,44 @@ import re
 from extractors.readers import table
 from extractors.readers.monitors import readings
 from extractors.readers.monitors.readings import Field, Readings
-from extractors.readers.source import Source
+from extractors.readers.source import Source, first_line
 from extractors.trace_builder import TraceBuilder
 
 _FIELDS = {
     "gfx_activity": Field("GFX_ACTIVITY", "gpu_busy_fraction", 0.01),
     "umc_activity": Field("UMC_ACTIVITY", "memory_busy_fraction", 0.01),
+    "gfx_usage": Field("GFX_USAGE", "gpu_busy_fraction", 0.01),  # the same two, in older versions
+    "mem_usage": Field("MEM_USAGE", "memory_busy_fraction", 0.01),
     "socket_power": Field("SOCKET_POWER", "gpu_watts"),
+    "current_socket_power": Field("CURRENT_SOCKET_POWER", "gpu_watts"),
+    "average_socket_power": Field("AVERAGE_SOCKET_POWER", "gpu_watts"),
 }
 _ENTRY = re.compile(
-    r'\b(gpu|timestamp|gfx_activity|umc_activity|socket_power)"?: ?'
-    r'(?:\{\s*"value": ?)?"?([\d.]+|n/a)'
+    rf'\b(gpu|timestamp|{"|".join(_FIELDS)})"?: ?'
+    r'(?:\{\s*(?:"unit": ?"[^"]*",\s*)?"value": ?)?"?([\d.]+|n/a)'
 )
+_SIGN = re.compile(r'.*\bgfx_(?:activity|usage)"?:', re.I)
 
 
 def recognises(head: str) -> bool:
-    return bool(re.search(r'(GFX_ACTIVITY|"gfx_activity"):', head))
+    return bool(first_line(head, ("gfx_activity", "gfx_usage"), _SIGN))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
     rows: list[dict[str, str]] = []
     stamps = []
-    for key, text in _ENTRY.findall(source.text().lower()):
+    whole = source.text().lower()
+    for entry in _ENTRY.finditer(whole):
+        key, text = entry.groups()
+        if entry.end() == len(whole):
+            source.doubt_last_number(text)
         if key == "timestamp":
             stamps.append(text)
         elif key == "gpu":
             rows.append({"gpu": f"GPU {text}"})
-        elif rows:
-            rows[-1][key] = text
+        elif rows and (key != "mem_usage" or "gfx_usage" in rows[-1]):
+            # MEM_USAGE also heads a later section, on the memory that is allocated.
+            rows[-1].setdefault(key, text)
     found = Readings("amd-smi")
     if rows:
         gpus = found.numbered(*table.coded(row["gpu"] for row in rows))

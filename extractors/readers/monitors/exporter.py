@@ -6,32 +6,54 @@ import re
 
 import numpy as np
 
+from extractors.errors import InputError
 from extractors.readers.monitors import readings
 from extractors.readers.monitors.readings import SLICE, Field, Readings
-from extractors.readers.source import Source
-from extractors.trace import Floats, Indices
+from extractors.readers.source import Source, first_line
+from extractors.trace import Floats, Indices, Mask
 from extractors.trace_builder import TraceBuilder
 
-# Of two for one feature, the first is better.
-_FIELDS = (
-    Field("DCGM_FI_DEV_GPU_UTIL", "gpu_busy_fraction", 0.01),
-    Field("DCGM_FI_PROF_GR_ENGINE_ACTIVE", "gpu_busy_fraction"),
-    Field("DCGM_FI_DEV_MEM_COPY_UTIL", "memory_busy_fraction", 0.01),
-    Field("DCGM_FI_PROF_SM_ACTIVE", "sm_active_fraction"),
-    Field("DCGM_FI_PROF_SM_OCCUPANCY", "sm_occupancy"),
-    Field("DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", "tensor_active_fraction"),
-    Field("DCGM_FI_PROF_DRAM_ACTIVE", "dram_utilization"),
-    Field("DCGM_FI_DEV_POWER_USAGE", "gpu_watts"),
-    Field("DCGM_FI_DEV_SM_CLOCK", "gpu_clock_ghz", 0.001),
+_BUSY_RATIO = "DEV_GPU_UTIL_RATIO"
+# Each of DCGM's fields: its feature, and the factor for each name that it has had, after
+# `DCGM_FI_`. The second names came with DCGM 4.7. A third is the first exporter's, after `dcgm_`.
+# Of two fields for one feature, the first is better.
+_FIELDS: tuple[tuple[str, dict[str, float]], ...] = (
+    ("gpu_busy_fraction", {"DEV_GPU_UTIL": 0.01, _BUSY_RATIO: 1, "GPU_UTILIZATION": 0.01}),
+    ("gpu_busy_fraction", {"PROF_GR_ENGINE_ACTIVE": 1, "PROF_GR_ENGINE_UTIL_RATIO": 1}),
+    (
+        "memory_busy_fraction",
+        {"DEV_MEM_COPY_UTIL": 0.01, "DEV_MEMORY_UTIL_RATIO": 1, "MEM_COPY_UTILIZATION": 0.01},
+    ),
+    ("sm_active_fraction", {"PROF_SM_ACTIVE": 1, "PROF_SM_UTIL_RATIO": 1}),
+    ("sm_occupancy", {"PROF_SM_OCCUPANCY": 1, "PROF_SM_OCCUPANCY_RATIO": 1}),
+    ("tensor_active_fraction", {"PROF_PIPE_TENSOR_ACTIVE": 1, "PROF_TENSOR_UTIL_RATIO": 1}),
+    ("dram_utilization", {"PROF_DRAM_ACTIVE": 1, "PROF_DRAM_UTIL_RATIO": 1}),
+    ("gpu_watts", {"DEV_POWER_USAGE": 1, "DEV_BOARD_POWER_WATTS": 1, "POWER_USAGE": 1}),
+    ("gpu_clock_ghz", {"DEV_SM_CLOCK": 1e-3, "DEV_SM_CLOCK_HERTZ": 1e-9, "SM_CLOCK": 1e-3}),
 )
-_NAMES = "|".join(each.title.removeprefix("DCGM_FI_") for each in _FIELDS)
-_SAMPLE = re.compile(rf"(DCGM_FI_(?:{_NAMES}))(\{{.*\}})[ \t]+(\S+)(?:[ \t]+([\d.]+))?[ \t]*\n")
+_SCALES = {name: scale for _, scales in _FIELDS for name, scale in scales.items()}
+_ONLY_SINCE_4_7 = ("DEV_MEMORY_UTIL_RATIO", "DEV_SM_CLOCK_HERTZ")
+# The exporter repeats these on each MIG slice.
+_OF_WHOLE_GPU = {
+    name
+    for feature, names in _FIELDS
+    if feature in ("gpu_watts", "gpu_clock_ghz")
+    for name in names
+}
+_SAMPLE = re.compile(
+    rf"(DCGM_(?:FI_)?(?:{'|'.join(_SCALES)}))(\{{.*\}})[ \t]+(\S+)(?:[ \t]+([\d.]+))?[ \t]*\n", re.I
+)
+_SIGN = re.compile(rf".*DCGM_(?:FI_\w+|{'|'.join(_SCALES)})\{{", re.I)
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 _MILLISECONDS_FROM = 1e11
+_UNKNOWN_UNIT = (
+    f"nothing shows the unit of DCGM_FI_{_BUSY_RATIO}, which is a percentage in DCGM 4.6 and a "
+    "ratio since. Give whole scrapes, with one version of DCGM for each host."
+)
 
 
 def recognises(head: str) -> bool:
-    return bool(re.search(r"DCGM_FI_\w+\{", head))
+    return bool(first_line(head, ("dcgm_",), _SIGN))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
@@ -40,38 +62,72 @@ def read(source: Source, builder: TraceBuilder) -> None:
     for passage in source.passages():
         for name, labels, value, stamp in _SAMPLE.findall(passage):
             is_cut = source.ends_mid_line and source.doubt_last_number(stamp or value)
-            series.append(known.setdefault((name, labels), len(known)))
+            series.append(known.setdefault((name.upper(), labels), len(known)))
             texts.append("" if is_cut else value)
             stamps.append(stamp)
         builder.check_size(len(series))
     found = Readings("DCGM")
     if series:
-        labelled = [
-            dict(_LABEL.findall(labels.replace("Hostname=", "hostname="))) for _, labels in known
-        ]
-        models = {each.get("modelName", "") for each in labelled}
+        names = [re.sub("^DCGM_(FI_)?", "", title) for title, _ in known]
+        titles = {name: title for name, (title, _) in zip(names, known, strict=True)}
+        labelled = [{k.lower(): v for k, v in _LABEL.findall(labels)} for _, labels in known]
+        models = {labels.get("modelname", "") for labels in labelled}
         builder.notes.hardware = ", ".join(sorted(models - {""}))
         codes, values = np.array(series, np.intp), readings.parsed(texts)
-        name_of = functools.partial(_gpu, names_host=len({*map(_host, labelled)}) > 1)
-        gpus = found.numbered(codes, [*map(name_of, labelled)])
+        hosts = [*map(_host, labelled)]
+        name_of = functools.partial(_gpu, names_host=len({*hosts}) > 1)
+        gpus = found.numbered(codes, [*map(name_of, names, labelled)])
         times = readings.parsed(stamps)
         samples, found.stamps = (
             _by_scrape(series) if np.isnan(times).any() else _by_time(codes, times)
         )
-        for field in _FIELDS:
-            own = np.array([name == field.title for name, _ in known])[codes]
+        scales = _scales(names, hosts, codes, values)
+        values *= scales[codes]
+        for feature, aliases in _FIELDS:
+            own = (np.isin(names, [*aliases]) & ~np.isnan(scales))[codes]
             if own.any():
-                found.add(field, samples[own], gpus[own], values[own])
+                title = " or ".join(titles[name] for name in aliases if name in titles)
+                found.add(Field(title, feature), samples[own], gpus[own], values[own])
+        if np.isnan(scales).all():
+            raise InputError(f"{source.name}: {_UNKNOWN_UNIT}")
+        if np.isnan(scales).any():
+            builder.notes.warn(f"Some readings are left out: {_UNKNOWN_UNIT}")
     found.into(builder)
+
+
+def _scales(names: list[str], hosts: list[str], codes: Indices, values: Floats) -> Floats:
+    """The factor of each series, or NaN if its unit is unknown.
+
+    DEV_GPU_UTIL_RATIO is a ratio since DCGM 4.7, but in 4.6 it was a whole percentage. A scrape
+    does not state its version, so each host's readings must show it.
+    """
+    scales = np.array([_SCALES[name] for name in names], float)
+    is_busy_ratio = np.array(names) == _BUSY_RATIO
+
+    def hosts_with(is_wanted: Mask) -> set[str]:
+        return {hosts[n] for n in np.unique(codes[is_wanted & is_busy_ratio[codes]])}
+
+    percentages = hosts_with((values > 1) & (values <= 100))
+    ratios = hosts_with((values > 0) & (values < 1))
+    ratios |= {host for host, name in zip(hosts, names, strict=True) if name in _ONLY_SINCE_4_7}
+    with_ones = hosts_with(values == 1)
+    for n in np.flatnonzero(is_busy_ratio).tolist():
+        is_percentage, is_ratio = hosts[n] in percentages, hosts[n] in ratios
+        if is_percentage and not is_ratio:
+            scales[n] = 0.01
+        elif is_percentage or (hosts[n] in with_ones and not is_ratio):
+            scales[n] = math.nan
+    return scales
 
 
 def _host(labels: dict[str, str]) -> str:
     return labels.get("hostname") or labels.get("instance", "")
 
 
-def _gpu(labels: dict[str, str], names_host: bool) -> str:
-    name = f"GPU {labels['gpu']}" if "gpu" in labels else labels.get("UUID", "GPU")
-    name += f" {SLICE} instance {labels['GPU_I_ID']}" if labels.get("GPU_I_ID") else ""
+def _gpu(field: str, labels: dict[str, str], names_host: bool) -> str:
+    name = f"GPU {labels['gpu']}" if "gpu" in labels else labels.get("uuid", "GPU")
+    if labels.get("gpu_i_id") and field not in _OF_WHOLE_GPU:
+        name += f" {SLICE} instance {labels['gpu_i_id']}"
     return f"{_host(labels)} {name}" if names_host else name
 
 

@@ -17,6 +17,7 @@ from extractors.trace import DETAIL, Floats, Indices, Mask, Series
 from extractors.trace_builder import TraceBuilder
 
 SLICE = "MIG"  # in the name of a GPU that is only part of one
+_ONE_SAMPLE_SECONDS = 0.1
 _UNIT = re.compile(r" ?(%|W|MHz)$", re.I)
 _NO_DRAM_FIELD = {
     "DCGM": "it has no value of field 1005, DRAM active, which needs DCGM's profiling module",
@@ -48,11 +49,28 @@ def stamp(text: str) -> float:
     return timeline.stamp(re.sub(r"^(\d{4})/?(\d\d)/?", r"\1-\2-", text.strip()))
 
 
+class UnnamedGpus:
+    """A query need not name its GPUs. One sample's rows are stamped within milliseconds."""
+
+    def __init__(self) -> None:
+        self._last_stamp, self._last_place, self._longest_step = math.nan, -1, 0.0
+
+    def by_place(self, stamps: list[float]) -> tuple[Indices, list[str]]:
+        """Each row's place in its sample, which may have begun in the rows before these."""
+        rows, steps = np.arange(len(stamps)), np.diff(stamps, prepend=self._last_stamp)
+        self._longest_step = float(np.fmax.reduce(steps, initial=self._longest_step))
+        continues = steps < min(_ONE_SAMPLE_SECONDS, self._longest_step / 2)
+        places = rows - np.maximum.accumulate(np.where(continues, -1 - self._last_place, rows))
+        self._last_stamp, self._last_place = stamps[-1], int(places[-1])
+        return places, [f"GPU {n}" for n in range(places.max() + 1)]
+
+
 class Readings:
     def __init__(self, tool: str) -> None:
         self.tool = tool
         self.stamps: list[float] = []  # one for each sample
         self.interval: float | None = None  # where there are no stamps, and the file states it
+        self.unnamed = UnnamedGpus()
         self._gpus: dict[str, int] = {}
         self._cells: dict[Field, list[tuple[Indices, Indices, Floats]]] = defaultdict(list)
         self._last_gpu = math.inf

@@ -9,7 +9,7 @@ import numpy as np
 
 from extractors.counters.portable import HOST_LINE
 from extractors.readers import table
-from extractors.readers.monitors import readings
+from extractors.readers.monitors import line_stamps, readings
 from extractors.readers.monitors.readings import SLICE, Field, Readings
 from extractors.readers.perf import stated
 from extractors.readers.source import Source, lines_with
@@ -44,22 +44,28 @@ _QUERY = {
     **dict.fromkeys(("clocks_current_sm_mhz", "clocks_current_graphics_mhz"), _CLOCK),
 }
 _DMON = {"sm": _BUSY, "mem": _MEMORY, "pwr": _WATTS, "pclk": _CLOCK}
-_AMD_POWER = dict.fromkeys(("socket_power", "current_socket_power", "power_usage", "power"), _WATTS)
-_AMD_CLOCK = dict.fromkeys(("gfx_clk", "gfx_clock", "gfx_0_clk"), _CLOCK)
+_AMD_POWER = dict.fromkeys(
+    ("socket_power", "current_socket_power", "average_socket_power", "power_usage", "power"), _WATTS
+)
+_AMD_CLOCK = dict.fromkeys(("gfx_clk", "gfx_clock", "gfx_0_clk", "gfx_cur_clk"), _CLOCK)
 _AMD_MONITOR = {"gfx": _BUSY, "gfx_util": _BUSY, "mem": _MEMORY, "mem_util": _MEMORY}
 _AMD_METRIC = {"gfx_activity": _BUSY, "umc_activity": _MEMORY}  # its `mem` is a temperature
+_AMD_OLD_METRIC = {"gfx_usage": _BUSY, "mem_usage": _MEMORY}
 _LAYOUTS = (
     ColumnLayout("DCGM", {"entity", *_DCGM} - {"power"}, _DCGM),
     ColumnLayout("nvidia-smi", {*_QUERY}, _QUERY),
     ColumnLayout("nvidia-smi", _DMON.keys() - {"mem"}, _DMON),
+    ColumnLayout("amd-smi", {"gfx_usage"}, _AMD_OLD_METRIC | _AMD_POWER | _AMD_CLOCK),
     ColumnLayout("amd-smi", {*_AMD_METRIC, "socket_power"}, _AMD_METRIC | _AMD_POWER | _AMD_CLOCK),
     ColumnLayout("amd-smi", {"gfx", "gfx_util", "gfx_clk"}, _AMD_MONITOR | _AMD_POWER | _AMD_CLOCK),
 )
 _CLUES = ("entity", "gpu", "power.draw")
 _GPU_KEYS = ("index", "gpu", "entity", "uuid", "pci_bus_id")
 _AMD_UNITS = re.compile(r"(?<=\d) (?:W|.?C|MHz|%|[MG][Bb](?:/s)?)(?!\S)|(?<=\d/) +")
+_UNQUOTED_LIST = re.compile(rb'(?<=,)\[[^]["\n]*\](?=[,\n])')  # of amd-smi's engines
+_LINE_STAMP = "line_stamp"  # the key of a time that was put before the line
+_THOUSANDS = re.compile(r" *[1-9][.,]\d{3}(?![\d.,Ee])")
 _ENTITIES = {"GPU-I": f"{SLICE} instance", "GPU-CI": f"{SLICE} compute instance"}
-_ONE_SAMPLE_SECONDS = 0.1
 _CELLS_AT_ONCE = 500_000
 
 Column = Callable[[int], tuple[Indices, list[str]]]  # a code for each row, and the texts by code
@@ -84,7 +90,8 @@ def _titles_of(line: str) -> list[str] | None:
 
 def recognises(head: str) -> bool:
     lines = (head[at : at + 2000].partition("\n")[0] for at in islice(lines_with(head, _CLUES), 50))
-    return bool(table.sniff(head, _CLUES, _is_header) or any(map(_titles_of, lines)))
+    unstamped = (line_stamps.split(line)[1] for line in lines)
+    return bool(table.sniff(head, _CLUES, _is_header) or any(map(_titles_of, unstamped)))
 
 
 def read(source: Source, builder: TraceBuilder) -> None:
@@ -96,7 +103,10 @@ def read(source: Source, builder: TraceBuilder) -> None:
     found.interval = interval if interval > 0 else None
     notes.stated = {}  # they are not of a CPU
     if any(table.sniff(head, _CLUES, _is_header) for head in source.growing_heads()):
-        for rows in table.rows(source, _CLUES, _is_header):
+        for rows in table.rows(source, _CLUES, _is_header, mend=_with_lists_quoted):
+            rows.drop_totals()
+            if not len(rows):
+                continue
             if source.ends_mid_line:
                 source.doubt_last_number(rows.listed(len(rows.header.keys) - 1)[-1])
             _add(found, rows.header.titles, rows.texts, notes, rows.decimal_comma)
@@ -104,6 +114,10 @@ def read(source: Source, builder: TraceBuilder) -> None:
         for titles, cells in _text_rows(source):
             _add(found, titles, _column_in(cells, len(titles)), notes)
     found.into(builder)
+
+
+def _with_lists_quoted(data: bytes) -> bytes:
+    return _UNQUOTED_LIST.sub(rb'"\g<0>"', data) if b",[" in data else data
 
 
 def _column_in(cells: list[str], width: int) -> Column:
@@ -114,25 +128,29 @@ def _text_rows(source: Source) -> Iterator[tuple[list[str], list[str]]]:
     """Titles, and the cells of many rows under them. A tool repeats its header now and then."""
     titles, cells, header = list[str](), list[str](), ""
     has_units, name_at = False, 0
-    for line in source.lines():
+    added = [_LINE_STAMP] if line_stamps.are_in(source.head()) else []
+    for text in source.lines():
+        stamp, line = line_stamps.split(text) if added else ("", text)
         row = (_AMD_UNITS.sub("", line) if has_units else line).split()
         if name_at and (extra := len(row) - len(titles)) > 0:
             row[name_at : name_at + extra + 1] = [" ".join(row[name_at : name_at + extra + 1])]
         if len(row) == len(titles) > 1 and (row[0].isdigit() or row[1].isdigit()):
-            if not (source.ends_mid_line and source.doubt_last_number(row[-1], *cells[-1:])):
-                cells += row
+            if source.ends_mid_line:
+                above = cells[-1 - len(added)] if cells else ""
+                row[-1] = "N/A" if source.doubt_last_number(row[-1], above) else row[-1]
+            cells += [*row, stamp] if added else row
             if len(cells) > _CELLS_AT_ONCE:
-                yield titles, cells
+                yield titles + added, cells
                 cells = []
         elif line != header and (own := _titles_of(line)):
-            yield from [(titles, cells)] if cells else ()
+            yield from [(titles + added, cells)] if cells else ()
             # DCGM writes an entity as two words, and a GPU's name as several.
             titles, cells, header = ["kind"] * (own[0].lower() == "entity") + own, [], line
             has_units = not line.lstrip().startswith("#")
             name_at = titles.index("DVNAM") if "DVNAM" in titles else 0
         elif line != header and not re.match(r"\s*(#|ID\b|dmon was stopped)", line, re.I):
             source.skip(line)
-    yield from [(titles, cells)] if cells else ()
+    yield from [(titles + added, cells)] if cells else ()
 
 
 def _add(
@@ -142,20 +160,31 @@ def _add(
     layout = _layout_of(keys)
     assert layout
     into.tool = layout.tool
-    gpus = into.numbered(*_gpus(keys, column))
+    gpus = into.numbered(*_gpus(into, keys, column))
     samples, firsts = into.samples_of(gpus)
     into.stamps += _stamps(keys, column, firsts)
     for place in (n for n, key in enumerate(keys) if key in ("name", "dvnam")):
         notes.hardware = ", ".join(sorted({each.strip() for each in column(place)[1]}))
     for key in (key for key in layout.fields if key in keys):
         codes, texts = column(keys.index(key))
-        values: Floats = readings.parsed(texts, decimal_comma)[codes]
+        is_whole = layout.tool == "amd-smi" or layout.fields[key] == _CLOCK
+        values: Floats = readings.parsed(_ungrouped(texts) if is_whole else texts, decimal_comma)[
+            codes
+        ]
         into.add(Field(titles[keys.index(key)], *layout.fields[key]), samples, gpus, values)
 
 
-def _gpus(keys: list[str], column: Column) -> tuple[Indices, list[str]]:
+def _ungrouped(texts: list[str]) -> list[str]:
+    """For a column that its tool prints as whole numbers, where 1.980 can only be thousands."""
+    marked = [text for text in texts if "." in text or "," in text]
+    if all(_THOUSANDS.match(text) for text in marked):
+        return [re.sub("[.,]", "", text) for text in texts]
+    return texts
+
+
+def _gpus(into: Readings, keys: list[str], column: Column) -> tuple[Indices, list[str]]:
     if not (key := next((each for each in _GPU_KEYS if each in keys), None)):
-        return _by_place_in_sample(keys, column)
+        return into.unnamed.by_place(_stamps(keys, column, np.arange(len(column(0)[0]))))
     codes, names = column(keys.index(key))
     names = [name.strip() for name in names]
     if "kind" in keys:
@@ -169,17 +198,9 @@ def _gpus(keys: list[str], column: Column) -> tuple[Indices, list[str]]:
     return codes, names
 
 
-def _by_place_in_sample(keys: list[str], column: Column) -> tuple[Indices, list[str]]:
-    """A query need not name its GPUs. One sample's rows are stamped within milliseconds."""
-    rows = np.arange(len(column(0)[0]))
-    steps = np.diff(_stamps(keys, column, rows), prepend=-np.inf)
-    firsts = np.where(steps < min(_ONE_SAMPLE_SECONDS, np.max(steps[1:], initial=0) / 2), 0, rows)
-    places = rows - np.maximum.accumulate(firsts)
-    return places, [f"GPU {n}" for n in range(places.max() + 1)]
-
-
 def _stamps(keys: list[str], column: Column, firsts: Indices) -> list[float]:
-    parts = [column(keys.index(key)) for key in ("date", "time", "timestamp") if key in keys]
+    own: list[str] = [key for key in ("date", "time", "timestamp") if key in keys]
+    parts = [column(keys.index(key)) for key in own or [_LINE_STAMP] if key in keys]
     texts = [[known[code] for code in codes[firsts].tolist()] for codes, known in parts]
     if not texts:
         return [np.nan] * len(firsts)
