@@ -41,6 +41,7 @@ events:
     - 1e9 * total_mem_bw_gb_s * seconds
     - 1e9 * dram_bw_use * seconds  # toplev
     - 1048576 * (mbl + mbr) * seconds  # pqos
+    - 1048576 * mbt * seconds
   l3_miss: [l3_miss]
   l3_access: [l3_access]
   # GPUs. AMD's are requests from the L2 to the fabric, of 32, 64 or 128 bytes.
@@ -205,6 +206,7 @@ ratios:
       - dtlb_walk_mpki
       - l2_dtlb_miss_pti
       - l2_dtlb_misses_and_data_page_walks_pti
+      - arm_dtlb_mpki
   itlb_mpki:
     weights: *per_instruction
     formulas:
@@ -214,9 +216,13 @@ ratios:
       - itlb_walk_mpki
       - l2_itlb_miss_pti
       - l2_itlb_misses_and_instruction_page_walks_pti
+      - arm_itlb_mpki
   branch_mpki:
     weights: *per_instruction
     formulas: [branch_mpki, retired_branches_mispredicted_pti, 1000 / ipmispredict]
+  frequency_ghz:
+    weights: [cycles / average_cpu_frequency_ghz]
+    formulas: [average_cpu_frequency_ghz]  # VTune
   dram_utilization:
     formulas:
       - dram_throughput_avg_pct_of_peak_sustained_elapsed / 100

@@ -40,8 +40,13 @@ def _metrics() -> _Metrics:
 
 @functools.lru_cache(maxsize=8192)
 def key(title: str) -> str:
-    """A bare % at the end tells uProf's `L3 Miss %` from its `L3 Miss`."""
+    """A title's name in metrics.yaml. Some titles differ only in their punctuation.
+
+    A bare % tells uProf's `L3 Miss %` from its `L3 Miss`. An underscore tells Arm's `dtlb_mpki`,
+    which is of page walks, from DCPerf's `dTLB MPKI`, which is of first-level misses.
+    """
     bare = re.sub(r"^CPU utilization %$", "CPU utilization", title.strip(), flags=re.I)
+    bare = re.sub(r"^(?:metric_)?([di]tlb_mpki)$", r"arm_\1", bare, flags=re.I)
     return event_key(re.sub(r" %$", " pct", bare)).removeprefix("metric_")
 
 

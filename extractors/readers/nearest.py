@@ -51,8 +51,8 @@ FORMS = (
     ),
     Form(
         "pqos",
-        ("pqos", "llc[kb]", "mbl[mb/s]", "mbr[mb/s]"),
-        "its header with IPC or MBL and MBR, and rows under it",
+        ("pqos", "llc[kb]", "mbl[mb/s]", "mbr[mb/s]", "mbt[mb/s]"),
+        "its header with IPC, MBT, or MBL and MBR, and rows under it",
     ),
     Form(
         "Arm topdown-tool",
@@ -62,7 +62,8 @@ FORMS = (
     Form(
         "VTune",
         ("vtune", "amplxe", "pipeline slots", "clockticks", "elapsed time:", "top hotspots"),
-        "Clockticks, CPI Rate or the top-down shares. Collect with uarch-exploration",
+        "IPC, CPI Rate, the top-down shares or the DRAM row of Bandwidth Utilization. Collect "
+        "with performance-snapshot, uarch-exploration or memory-access",
     ),
     Form(
         "Nsight Compute",

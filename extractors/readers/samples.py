@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -49,6 +49,11 @@ class Samples:
     ) -> None:
         for title, column in zip(titles, values.T, strict=True):
             self._columns[title].append((indices, column))
+
+    def drop(self, titles: Collection[str]) -> None:
+        """Forgets these columns, in every place."""
+        for key in [key for key in self._columns if key[1] in titles]:
+            del self._columns[key]
 
     def into(self, builder: TraceBuilder, seconds: Floats | float | None = None) -> None:
         """`seconds` is each sample's length, where the tool states it. Else the stamps tell."""

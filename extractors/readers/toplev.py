@@ -23,6 +23,7 @@ _ROW = (
 )
 _NODE = re.compile(_ROW, re.I | re.M)
 _SIGN = re.compile(rf"(?=.*(?:_Bound|_Spec|Slots|Info)).{{0,80}}?{_ROW}", re.I | re.M)
+_UNREAD = re.compile(rf"(?<![\w.])(?:{'|'.join(_LEVEL_1)}):?{_GAP}+-?\d", re.I)
 _STAMP = re.compile(r"[ \"]*(\d{1,9}[.,]\d+)")
 _PLACE = re.compile(
     r"\b(?:(?P<cpu>CPU\d+|(?:S\d+-)?(?:D\d+-)?C\d+-T\d+)|(?P<core>(?:S\d+-)?(?:D\d+-)?C\d+)"
@@ -62,7 +63,7 @@ def _samples(source: Source) -> tuple[Samples, Counter[str]]:
     samples, nodes, last_stamp = Samples(), [], ""
     for line in source.lines():
         if "Bound." in line or not (found := _NODE.search(line, 0, 200)):
-            if "%" not in line and not _OWN_LINE.search(line):
+            if _UNREAD.search(line, 0, 200) or ("%" not in line and not _OWN_LINE.search(line)):
                 source.skip(line)
             continue
         stamp = _STAMP.match(line, 0, found.start())

@@ -95,6 +95,14 @@ def test_saved_on_windows_and_compressed_reads_the_same(recordings, folder, extr
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
+def test_no_final_newline_reads_the_same(recordings, folder, extract_text):
+    for path in (recordings / name for name in answers(recordings, folder)):
+        if path.is_file():
+            pasted = extract_text(path.read_bytes().rstrip(b"\r\n"))
+            assert pasted.features == extractors.extract(path).features, path.name
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_damage_never_gives_a_traceback(recordings, folder, extract_text):
     rng, outcomes = random.Random(folder), []
     paths = [path for path in sorted((recordings / folder).rglob("*")) if path.is_file()]
