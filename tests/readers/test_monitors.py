@@ -298,6 +298,14 @@ def test_mig_slices_are_parts_and_not_further_gpus(extract_text):
     assert "MIG" in found.warnings[0]
 
 
+def test_amd_json_in_another_order_is_not_given_to_the_wrong_gpu(extract_text):
+    records = json.loads(amd_json())
+    found = extract_text(json.dumps(records, sort_keys=True))
+    assert values(found.features) == pytest.approx(BASIC)
+    with pytest.raises(InputError, match=r"trace.txt:1: gfx_activity comes before"):
+        extract_text(json.dumps([dict(reversed(record.items())) for record in records]))
+
+
 def test_a_query_without_its_header_is_told_so(extract_text):
     with pytest.raises(InputError, match=r"nvidia-smi.*its header"):
         extract_text(QUERY.partition("\n")[2])

@@ -41,7 +41,14 @@ def read(source: Source, builder: TraceBuilder) -> None:
             stamps.append(text)
         elif key == "gpu":
             rows.append({"gpu": f"GPU {text}"})
-        elif rows and (key != "mem_usage" or "gfx_usage" in rows[-1]):
+        elif not rows:
+            source.line = whole.count("\n", 0, entry.start()) + 1
+            if '"' in entry[0] and whole.lstrip()[0] in "[{":  # not an excerpt, so all are so
+                raise source.error(
+                    f"{key} comes before its GPU's number. Give the JSON in amd-smi's own order"
+                )
+            source.skip(entry[0])
+        elif key != "mem_usage" or "gfx_usage" in rows[-1]:
             # MEM_USAGE also heads a later section, on the memory that is allocated.
             rows[-1].setdefault(key, text)
     found = Readings("amd-smi")
