@@ -7,7 +7,7 @@ from extractors import catalog, documents
 from extractors.catalog import Recipe
 from extractors.counters import access, events, sysfs, tables
 from extractors.counters.plan import CounterPlan
-from extractors.counters.simulation import Simulation
+from extractors.counters.simulation import Geometry, Simulation
 from extractors.display import Result
 from extractors.doctor.validation import Finding
 from extractors.errors import PerfprintError
@@ -18,6 +18,7 @@ from extractors.kernels.expansion import expand
 from extractors.reasons import Reason
 from extractors.sources import choose, valgrind, vendor_tools
 from extractors.sources.builtin_simulator import BuiltinSimulator
+from extractors.sources.callgrind import CallgrindSource
 from extractors.sources.profiler import count_twice
 from extractors.sources.source import Availability, CounterSource, Request
 from extractors.store.settings import Settings
@@ -72,7 +73,7 @@ def diagnose(host: Host) -> Diagnosis:
     native = choose.choose(Request(Settings(), may_simulate=False), host)
     wanted = {events.split_spec(spec)[0] for specs in table.events.values() for spec in specs}
     found = sorted(name for name in wanted - {"amd_l3"} if _has_uncore(name))
-    version = valgrind.version()
+    version, geometry = valgrind.version(), valgrind.geometry_of(host)
     state = "verified" if native.plan.verified else "unverified"
     checks = {
         "compiler": _compiler(),
@@ -80,22 +81,29 @@ def diagnose(host: Host) -> Diagnosis:
         "system_wide": _check(rights.system_wide, "allowed, to record a whole host or a cgroup"),
         "pmu": _check(rights.hardware, f"event table {table.name}, {state}"),
         "uncore": _check(rights.system_wide if found else access.no_uncore(), ", ".join(found)),
-        "valgrind": _check(
-            None if version else Reason("no_valgrind", "not installed", valgrind.INSTALL), version
-        ),
     }
-    if version:
-        checks["simulator"] = _check(BuiltinSimulator.obstacle(version), "the built-in one builds")
+    checks |= _simulators(version, geometry)
     checks |= {api: _gpu(api) for api in ("cuda", "hip", "opencl")}
     simulation = Simulation(
         simulator="callgrind" if version and not checks["simulator"].ok else "builtin",
         valgrind=version,
-        geometry=valgrind.geometry_of(host),
+        geometry=geometry,
         passes=["llc", "l2", "tlb"],
     )
     simulated = catalog.recipes({*simulation.meanings(), *_KNOWN_BESIDE_COUNTS}, "", {})
     features = {name: _best(name, native, simulated, checks) for name in catalog.features()}
     return Diagnosis(host, native.plan, checks, features)
+
+
+def _simulators(version: str, geometry: Geometry) -> dict[str, Check]:
+    """Each is "ok" only once it has counted a program."""
+    if not version:
+        return {"valgrind": _check(Reason("no_valgrind", "not installed", valgrind.INSTALL))}
+    obstacle = BuiltinSimulator.obstacle(version) or BuiltinSimulator.trial(geometry)
+    return {
+        "valgrind": _check(CallgrindSource.trial(geometry) if obstacle else None, version),
+        "simulator": _check(obstacle, "the built-in one builds, and counts a program"),
+    }
 
 
 def _has_uncore(name: str) -> bool:

@@ -23,8 +23,11 @@ FLAGS = [
     "-fno-builtin",
     "-fno-pie",
 ]
-_LINK_FLAGS = ["-static", "-no-pie", "-nodefaultlibs", "-nostartfiles", "-Wl,-u,_start"]
-_INSTALL = "Install them (Fedora: dnf install valgrind-tools-devel)"
+_LINK_FLAGS = ["-static", "-no-pie", "-nostdlib", "-Wl,-u,_start"]
+_INSTALL = (
+    "On Fedora, dnf install valgrind-tools-devel. RHEL and its relatives do not package them: "
+    "put conda-forge's valgrind first on the PATH"
+)
 
 
 def folder(valgrind_version: str) -> Path:
@@ -34,14 +37,17 @@ def folder(valgrind_version: str) -> Path:
     compiler = build.find_compiler()
     command = [*compiler, *FLAGS, *platform_flags(found), f'-DFOR_VERSION="{valgrind_version}"']
     archives = [libraries / f"lib{name}-{platform}.a" for name in ("coregrind", "vex", "gcc-sup")]
+    # zig's linker has another name for the address, and its own stand-in for libgcc.
+    is_zig = any(Path(word).name.startswith("zig") for word in compiler)
+    address_option = "--image-base" if is_zig else "-Ttext-segment"
     built = build.compile_program(
         "simulator",
         dict.fromkeys(sorted(SOURCES.glob("*.c")), command),
-        [*compiler, *_LINK_FLAGS, f"-Wl,-Ttext-segment={found['valt_load_address']}"],
+        [*compiler, *_LINK_FLAGS, f"-Wl,{address_option}={found['valt_load_address']}"],
         [
             "-Wl,--start-group",
             *(str(each) for each in archives if each.exists()),
-            "-lgcc",
+            "-rtlib=compiler-rt" if is_zig else "-lgcc",
             "-Wl,--end-group",
         ],
         "Point CC at gcc or clang",

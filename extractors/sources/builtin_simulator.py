@@ -40,6 +40,14 @@ class BuiltinSimulator(SimulatedSource):
             return error.reason
         return None
 
+    @staticmethod
+    def trial(geometry: Geometry) -> Reason | None:
+        """Why the tool, once built, does not work. None if it does."""
+        tool = _Tool(valgrind_tool.folder(valgrind.version()), always_small_pages=False)
+        with tempfile.TemporaryDirectory() as name, closing(SharedCounts()) as shared:
+            wrapper = tool.wrapper(geometry, shared, Path(name))
+            return valgrind.trial(wrapper, Path(name), lambda: shared.total("instructions") > 0)
+
     @property
     def passes(self) -> list[str]:
         return ["llc"]

@@ -33,6 +33,14 @@ _FORKS = ("_Fork", "fork", "vfork", "posix_spawn*")
 class CallgrindSource(SimulatedSource):
     name = simulator = "callgrind"
 
+    @staticmethod
+    def trial(geometry: Geometry) -> Reason | None:
+        """Why callgrind does not work. None if it does."""
+        with tempfile.TemporaryDirectory() as name:
+            logs = Path(name)
+            wrapper = wrapper_for(geometry, "llc", logs)
+            return valgrind.trial(wrapper, logs, lambda: totals(logs.glob("out.*"))["Ir"] > 0)
+
     def backend(self) -> Backend:
         return _Callgrind()
 

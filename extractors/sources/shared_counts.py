@@ -1,5 +1,6 @@
 """The memory that every process under the built-in simulator adds its counts to."""
 
+import ctypes
 import functools
 import os
 import re
@@ -8,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from extractors.counters.simulation import LINE
+from extractors.errors import HostError
 from extractors.harness.valgrind_tool import SOURCES
 from extractors.trace import CURVE
 
 # It also holds the simulated LLC. Only what is touched takes memory.
 _BYTES = 256 << 20
+_CLOSE_ON_EXEC = 1  # MFD_CLOEXEC
 
 Counted = Any  # a numpy record, with the fields of counts.h
 
@@ -44,7 +47,10 @@ def _layout(struct: str = "counts") -> np.dtype[np.void]:
 
 class SharedCounts:
     def __init__(self) -> None:
-        self._descriptor = os.memfd_create("perfprint")
+        # conda-forge's Python has no os.memfd_create.
+        self._descriptor: int = ctypes.CDLL(None).memfd_create(b"perfprint", _CLOSE_ON_EXEC)
+        if self._descriptor < 0:
+            raise HostError("Cannot simulate: the kernel refused memfd_create, for the counts.")
         os.ftruncate(self._descriptor, _BYTES)
         self.path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
         self._taken = self._totals()

@@ -7,20 +7,26 @@ import re
 import shutil
 import stat
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from extractors import host as hosts
 from extractors.counters.simulation import LINE, CacheShape, Geometry
 from extractors.errors import InputError
 from extractors.host import Host
+from extractors.reasons import Reason
 
 INSTALL = "Install it (Debian: apt install valgrind)"
 _WAYS = range(4, 33)
 _LOADER = Path("/lib64/ld-linux-x86-64.so.2")
+_PATIENCE = 60  # seconds for Valgrind to start, which takes under one on a quiet host
 _NEVER = 1 << 62  # as a threshold in bytes
 # With less, Valgrind drops a load whose value is not used. A program that resumes after a fault,
 # as a JVM does, also finds stale registers.
 _EXACT_REGISTERS = [f"--px-{code}=allregs-at-each-insn" for code in ("default", "file-backed")]
+# Or .valgrindrc and VALGRIND_OPTS, which are mostly written for memcheck, would apply.
+_ONLY_OUR_OPTIONS = "--command-line-only=yes"
+_MOST_THREADS = 4096  # Valgrind's 500 is few for a JVM. Each costs every process 7 KiB
 
 
 def accepted(size: float, ways: int) -> CacheShape:
@@ -54,8 +60,8 @@ def version() -> str:
 @functools.cache
 def _version_of(path: str) -> str:
     try:
-        command = [path, "--tool=callgrind", "--version"]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        command = [path, _ONLY_OUR_OPTIONS, "--tool=callgrind", "--version"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE)
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return done.stdout.strip() if not done.returncode else ""
@@ -94,7 +100,9 @@ def command(tool: str, folder: Path, *options: str) -> list[str]:
         "env",
         f"GLIBC_TUNABLES={glibc_tunables(counts_repeats=tool == 'callgrind')}",
         "valgrind",
+        _ONLY_OUR_OPTIONS,
         f"--tool={tool}",
+        f"--max-threads={_MOST_THREADS}",
         "--vgdb=no",
         *_EXACT_REGISTERS,
         f"--log-file={pattern_in(folder, 'log')}",
@@ -124,10 +132,40 @@ def _cannot_run_setuid(path: str) -> str:
 def trouble(folder: Path) -> str:
     """What Valgrind's logs say went wrong, if anything."""
     said = "".join(log.read_text(errors="replace") for log in folder.glob("log.*"))
-    if found := re.search(r"unhandled instruction(?: bytes:)? (\w+)", said):
+    if found := re.search(r"unhandled instruction bytes: (\w+)", said):
         which = "AVX-512" if found[1] == "0x62" else "an instruction"
         return f"it uses {which} that Valgrind cannot run. Build it for AVX2 (-march=x86-64-v3)"
+    if "disInstr(arm64): unhandled instruction" in said:
+        return (
+            "it uses an instruction that Valgrind cannot run, such as one of SVE. "
+            "Build it for plain Armv8 (-march=armv8-a)"
+        )
+    if "Max number of threads is too low" in said:
+        return (
+            f"one of its processes has over {_MOST_THREADS:,} threads at once, "
+            "which is more than can be simulated. Give it fewer"
+        )
+    if re.search("exec as another user|can not open cache simulation output file", said):
+        return (
+            "it changes to another user, where Valgrind cannot follow it. "
+            "Run perfprint as that user, and start the program directly"
+        )
     if found := re.search(r"Can't execute setuid\S* executable: (.+)", said):
         return _cannot_run_setuid(found[1])
     found = re.search(r"^(?:==\d+== )?[vV]algrind: +(.+)", said, re.M)
     return f"Valgrind stopped: {found[1].strip().rstrip('.')}" if found else ""
+
+
+def trial(wrapper: list[str], folder: Path, has_counted: Callable[[], bool]) -> Reason | None:
+    """Why a simulator, with its logs in `folder`, cannot count even the program `true`."""
+    try:
+        done = subprocess.run(
+            [*wrapper, "true"], capture_output=True, text=True, errors="replace", timeout=_PATIENCE
+        )
+        if not done.returncode and has_counted():
+            return None
+        cause = trouble(folder) or done.stderr.strip().partition("\n")[0] or "it counted nothing"
+    except subprocess.TimeoutExpired:
+        cause = f"it was still running after {_PATIENCE} s"
+    remedy = "Try a newer Valgrind, such as conda-forge's"
+    return Reason("trial_failed", f"a trial on the program `true` failed: {cause}", remedy)

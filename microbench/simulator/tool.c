@@ -17,6 +17,7 @@
 #include "pub_tool_libcbase.h"
 #include "pub_tool_libcfile.h"
 #include "pub_tool_libcprint.h"
+#include "pub_tool_libcproc.h"
 #include "pub_tool_mallocfree.h"
 #include "pub_tool_options.h"
 #include "pub_tool_threadstate.h"
@@ -56,6 +57,7 @@ static struct shared *shared;
 static struct thread **threads, *running;
 /* With --on-request=yes, the program says when to simulate and when to count. */
 static Bool is_on_request, is_simulating, is_counting;
+static Int first_user;
 
 static void empty_batch(void)
 {
@@ -107,8 +109,11 @@ static void on_thread_paused(ThreadId id, ULong blocks_run)
             __atomic_fetch_add(&totals[i], own[i], __ATOMIC_RELAXED);
 }
 
+/* Valgrind starts afresh at an exec, and another user can open neither its log nor the counts. */
 static void before_syscall(ThreadId id, UInt number, UWord *arguments, UInt count)
 {
+    if ((number == __NR_execve || number == __NR_execveat) && VG_(geteuid)() != first_user)
+        VG_(umsg)("exec as another user\n");
 }
 
 /* Bytes are counted as the kernel does for /proc/PID/io. Valgrind hides the vDSO's clocks. */
@@ -237,7 +242,7 @@ static void map_shared(void)
         VG_(close)(file);
     }
     if (!shared) {
-        VG_(fmsg)("a process cannot open the simulated LLC. Start it as the user it runs as\n");
+        VG_(fmsg)("a process cannot open the simulated LLC\n");
         VG_(exit)(1);
     }
 }
@@ -246,6 +251,7 @@ static void start(void)
 {
     tl_assert(geometry.l1d.ways << geometry.l1d.set_bits <= MOST_SLOTS);
     map_shared();
+    first_user = VG_(geteuid)();
     llc_attach(shared->llc, geometry.llc);
     /* A program that asks sets its memory up unseen, and says itself which page size it means. */
     frames_start(&shared->address_spaces, !is_on_request);
