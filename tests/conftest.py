@@ -21,8 +21,9 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-# A shell's background job ignores SIGINT, and so would every command that a test interrupts.
+# A background job ignores SIGINT, and nohup SIGHUP. So would every command that a test signals.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -145,15 +145,16 @@ def test_a_damaged_cache_is_built_again(compiler, monkeypatch):
 def test_names_that_are_not_utf8(compiler):
     name = os.fsdecode(b"caf\xe9")
     Path(f"{name}.csv").write_bytes(TRACE.read_bytes())
+    Path(f"{name}.sh").symlink_to("/bin/true")
     for words in (
         ["extract", f"{name}.csv", "-o", "x.yaml", "--csv", "x.csv"],
-        ["record", "-o", "recorded", "true", name],
+        ["record", "-o", "recorded", f"./{name}.sh"],
         ["sweep", *POINT, "-o", name],
         ["report", name, "-o", "x.html"],
         ["match", "x.yaml"],
     ):
         assert (done := perfprint(*words)).status == 0, done.err
-    assert name in json.loads(Path("recorded/manifest.json").read_text())["command"]
+    assert f"./{name}.sh" in json.loads(Path("recorded/manifest.json").read_text())["command"]
 
 
 @pytest.mark.parametrize("form", [[], ["--json"]])

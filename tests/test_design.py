@@ -69,6 +69,8 @@ def test_no_code_branches_on_a_messages_words():
         ("host.py", "CPU part"),  # a key of /proc/cpuinfo
         ("host.py", " MIG "),  # in the name that NVIDIA's driver gives
         ("sources/vendor_tools.py", "driver resource was unavailable"),  # ncu's
+        ("sources/valgrind.py", "Max number of threads is too low"),
+        ("sources/valgrind.py", "disInstr(arm64): unhandled instruction"),
     }
 
 
@@ -89,6 +91,8 @@ def test_the_library_names_no_flag():
         ("sources/vendor_tools.py", "--launch-skip"),  # ncu's
         ("sources/vendor_tools.py", "--launch-count"),
         ("record/monitor_command.py", "--csv"),  # amd-smi's
+        ("store/upgrades.py", "--load"),  # in the command lines that releases stored
+        ("store/upgrades.py", "--prepare"),
         # Only the command line prints these.
         *(("report/fingerprints.py", f) for f in ("--json", "--against", "--host", "--device")),
     }

@@ -168,7 +168,7 @@ def _as_explanation(change: Change) -> Change:
     return replace(change, decides=False, verdict="changed" if change.is_real else change.verdict)
 
 
-def _of_costs(costs: list[cost.Cost], label: str, criteria: Criteria) -> list[Change]:
+def _of_costs(costs: list[cost.CostChange], label: str, criteria: Criteria) -> list[Change]:
     changes = {}
     for each in costs:
         old, new = each.before.value, each.after.value

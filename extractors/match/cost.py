@@ -39,7 +39,7 @@ class Amount(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cost:
+class CostChange:
     resource: Resource
     name: str
     before: Amount
@@ -47,7 +47,7 @@ class Cost:
     negligible: float  # a difference that says nothing of the program
 
 
-def between(before: Fingerprint, after: Fingerprint) -> list[Cost]:
+def between(before: Fingerprint, after: Fingerprint) -> list[CostChange]:
     """Empty if neither a number of requests nor a whole job is known on both sides."""
     pair = before, after
     by_request = all("instructions_per_request" in run.unmarked for run in pair)
@@ -65,7 +65,9 @@ def between(before: Fingerprint, after: Fingerprint) -> list[Cost]:
         noun = "estimated_cycles" if resource == "cycles" and before.is_simulated else resource
         name = f"{noun}_per_request" if by_request else f"total_{noun}"
         negligible = _START_UP[resource] * share_of_run
-        costs.append(Cost(resource, name, amounts[0][resource], amounts[1][resource], negligible))
+        costs.append(
+            CostChange(resource, name, amounts[0][resource], amounts[1][resource], negligible)
+        )
     return costs
 
 

@@ -83,7 +83,7 @@ def _verdict(baseline: str, other: str, deciding: list[Change]) -> str:
 
 
 @dataclass
-class Outcome:
+class RunComparison:
     """Of one later run against the baseline."""
 
     section: Section
@@ -93,7 +93,7 @@ class Outcome:
     is_inconclusive: bool = False
 
 
-def compare(baseline: Input, other: Input, criteria: Criteria, number: int) -> Outcome:
+def compare(baseline: Input, other: Input, criteria: Criteria, number: int) -> RunComparison:
     title = f"{other.name} against {baseline.name}"
     found = changes.between(baseline.workloads, other.workloads, criteria)
     deciding = [change for change in found if change.decides]
@@ -104,9 +104,9 @@ def compare(baseline: Input, other: Input, criteria: Criteria, number: int) -> O
 
     if (failure := other.failure) and failure.code == COMMAND_FAILED:
         sentence = f"{other.name} did not run to its end. {failure}"
-        return Outcome(Section(title, [hosts]), sentence, found, [f"{other.name}: it failed"])
+        return RunComparison(Section(title, [hosts]), sentence, found, [f"{other.name}: it failed"])
     if why := _why_not_comparable(baseline, other, criteria, deciding):
-        return Outcome(Section(title, [hosts]), f"{cannot_tell}: {why}", found, [], True)
+        return RunComparison(Section(title, [hosts]), f"{cannot_tell}: {why}", found, [], True)
 
     section = Section(title, [*_judged(deciding, criteria, number), *_explanation(found), hosts])
     regressions = [
@@ -119,11 +119,11 @@ def compare(baseline: Input, other: Input, criteria: Criteria, number: int) -> O
     if not regressions and unclear > _MOST_UNCLEAR * len(deciding):
         why = f"{unclear} of {plural(len(deciding), 'figure')} vary too much"
         sentence = f"{cannot_tell}: {why}. Measure both again, for longer or on a quieter host."
-        return Outcome(section, sentence, found, [], True)
+        return RunComparison(section, sentence, found, [], True)
     sentence = _verdict(baseline.name, other.name, deciding)
     if _may_be_drift(baseline, deciding):
         sentence += " One run of each cannot show how the host drifts, so repeat both to confirm."
-    return Outcome(section, sentence, found, regressions)
+    return RunComparison(section, sentence, found, regressions)
 
 
 def _why_not_comparable(

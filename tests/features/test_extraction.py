@@ -81,9 +81,7 @@ def test_several_files_pool_to_a_ratio_of_sums_or_a_table():
             ("a", "1.0"),
             ("b", "2.0"),
         ]
-    assert (
-        "would replace a trace" in perfprint("extract", "a.csv", "-o", "a.csv", "--force").refusal()
-    )
+    assert "a.csv is an input" in perfprint("extract", "a.csv", "-o", "a.csv", "--force").refusal()
 
 
 def test_merging_a_long_trace_keeps_its_sums(extract_text, monkeypatch):

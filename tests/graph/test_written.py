@@ -295,7 +295,7 @@ def test_refusals_of_the_command(host):
     Path("m.mlir").write_text(module(""))
     command = ("graph", "m.mlir", "--host", host)
     assert "perfprint[graph]" in perfprint(*command, env=without_module("jaxlib")).refusal()
-    assert "named twice" in perfprint(*command, "-o", "m.mlir", "--force").refusal()
+    assert "m.mlir is an input" in perfprint(*command, "-o", "m.mlir", "--force").refusal()
     assert "whole number" in perfprint(*command, "--extent", "x=0").refusal()
 
 

@@ -12,16 +12,14 @@
 
 enum { SIDE = 1024, LINE = 64, STREAM_BYTES = 16 << 20 };
 
+#define TEN_TIMES(step) step step step step step step step step step step
+
 /* Ten dependent multiplications and two instructions of the loop, for each step. */
 static void compute(long steps)
 {
     uint64_t product = 3;
     while (steps--) {
-#pragma GCC unroll 10
-        for (int i = 0; i < 10; i++) {
-            product *= product;
-            __asm__ volatile("" : "+r"(product));
-        }
+        TEN_TIMES(product *= product; __asm__ volatile("" : "+r"(product));)
     }
 }
 

@@ -140,7 +140,8 @@ def test_glibc_has_its_native_thresholds_under_valgrind(tmp_path):
     def thresholds(*wrapper):
         lines = subprocess.run([*wrapper, *listing], capture_output=True, text=True).stdout
         wanted = "threshold" if "erms" in host.cpuinfo()["flags"].split() else "temporal_threshold"
-        return [line for line in lines.splitlines() if "x86" in line and wanted in line]
+        settings = [line.partition(" (min")[0] for line in lines.splitlines()]
+        return [setting for setting in settings if "x86" in setting and wanted in setting]
 
     assert thresholds(*valgrind.command("none", tmp_path)) == thresholds()
 
