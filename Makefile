@@ -7,13 +7,21 @@ unexport PYTHONDONTWRITEBYTECODE
 # One more than there are CPUs, since some tests mostly wait.
 WORKERS ?= $(shell n=$$(nproc); echo $$((n < 4 ? n + 1 : 4)))
 
-.PHONY: sweep test lint clean
+# Reading, matching, predicting and reporting, and one default sweep of this host.
+QUICK_TESTS := tests/readers tests/features tests/match tests/report/test_report.py \
+	tests/predict/test_model.py tests/predict/test_command.py tests/tune/test_strategies.py \
+	tests/test_printed.py tests/test_stored.py tests/simulator/test_choice.py
+
+.PHONY: sweep test test-quick lint clean
 
 sweep: $(VENV)/.has-base
 	$(BIN)/perfprint sweep $(ARGS)
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile $(ARGS)
+
+test-quick: $(VENV)/.has-test
+	$(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile $(QUICK_TESTS) $(ARGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -174,8 +174,9 @@ def _judged(deciding: list[Change], criteria: Criteria, number: int) -> list[Blo
     ]
     caption = "The largest changes. Orange is worse, blue is better, and a hollow dot is noise."
     plot = Plot(f"changes{number}", caption, partial(plots.changes, marks))
-    rows = [[change.name, *_row(change), change.verdict] for change in shown]
-    table = Table(["Point", *_COLUMNS, "Verdict"], rows, note)
+    first = 0 if has_points else 1  # one recording's name is in the title already
+    rows = [[change.name, *_row(change), change.verdict][first:] for change in shown]
+    table = Table(["Point", *_COLUMNS, "Verdict"][first:], rows, note)
     return [plot, table] if marks else [table]
 
 

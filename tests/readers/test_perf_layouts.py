@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from extractors.errors import InputError
@@ -125,6 +125,7 @@ def test_long_files_are_read_in_bulk_to_the_same_answer(extract_text, monkeypatc
 
 @settings(max_examples=150)
 @given(layouts, st.integers(0, 10**6))
+@example(Layout("text", "C", "", True, False), 385268)  # cut just after a time stamp
 def test_bulk_and_line_by_line_agree_on_damaged_files(extract_text, layout, seed):
     layout.timed, rng = True, random.Random(seed)
     lines = layout.write(recording(seed, intervals=12)[0]).splitlines()

@@ -43,6 +43,10 @@ def read(source: Source, builder: TraceBuilder) -> None:
     _TextReader(source, builder).read()
 
 
+def _is_metric(line: str) -> bool:
+    return bool(_METRIC.match(line) and _COMMENT.search(line))
+
+
 class _TextReader:
     def __init__(self, source: Source, builder: TraceBuilder) -> None:
         self._source, self._into = source, Assembler(source, builder)
@@ -52,7 +56,7 @@ class _TextReader:
         self._in_block = self._finished = False
 
     def read(self) -> None:
-        lines = bulk.Lines(self._take, self._parse, lambda line: bool(_METRIC.match(line)), None)
+        lines = bulk.Lines(self._take, self._parse, _is_metric, None)
         bulk.read(self._source, self._into, lines)
         self._mender.finish()
         if self._in_block and self._into.has_places and not self._into.notes.has_timeline:
