@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from extractors import host
+from extractors.model import host
 
 PERFPRINT = (sys.executable, "-m", "extractors")
 

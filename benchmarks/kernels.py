@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 
 from benchmarks import common, likwid
-from extractors import host
+from extractors.model import host
 
 _LOADS = r"load.*"
 _TRIADS = r"stream(_mem)?(_sse|_avx|_avx512)?(_fma)?"

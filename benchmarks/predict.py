@@ -20,9 +20,9 @@ from benchmarks import common
 from benchmarks.programs import programs
 from benchmarks.proxy import Sample, natively, neighbour, run_program
 from benchmarks.simulator import PATTERNS
-from extractors.host_figures import HostFigures
-from extractors.predict import machine
-from extractors.trace import Floats
+from extractors.model.host_figures import HostFigures
+from extractors.model.trace import Floats
+from extractors.predict import host_model
 
 COMPRESSORS = {
     "gzip-9": "gzip -9",
@@ -56,9 +56,9 @@ def score(predicted: Floats, true: Floats) -> tuple[float, float]:
 
 def with_held_out_cycles(hosts: list[HostFigures], truth: pd.DataFrame) -> list[HostFigures]:
     """Each host's cycle, from a fit to gzip's speed that left out every host with its CPU."""
-    machines = [machine.machine_of(host) for host in hosts]
-    l2 = np.log([each.caches.latency_ns["l2"] / machine.TYPICAL_L2_NS for each in machines])
-    large_l1 = [machine.has_large_l1(each.figures, each.caches) for each in machines]
+    machines = [host_model.machine_of(host) for host in hosts]
+    l2 = np.log([each.caches.latency_ns["l2"] / host_model.TYPICAL_L2_NS for each in machines])
+    large_l1 = [host_model.has_large_l1(each.figures, each.caches) for each in machines]
     terms, slowness = np.c_[np.ones(len(hosts)), l2, large_l1], -np.log(truth[FITTED_ON].to_numpy())
     scale, exponent, factor = np.linalg.lstsq(terms, slowness, rcond=None)[0]
     print(
@@ -68,7 +68,7 @@ def with_held_out_cycles(hosts: list[HostFigures], truth: pd.DataFrame) -> list[
     for host, own, cpu in zip(hosts, terms, truth["cpu"], strict=True):
         others = (truth["cpu"] != cpu).to_numpy()
         fit = np.linalg.lstsq(terms[others], slowness[others], rcond=None)[0]
-        cycle_ns = machine.CYCLE_NS * float(np.exp(own @ fit - scale))
+        cycle_ns = host_model.CYCLE_NS * float(np.exp(own @ fit - scale))
         found.append(host.model_copy(update={"clock_ghz": 1 / cycle_ns}))
     return found
 

@@ -20,7 +20,7 @@ from benchmarks import common
 from benchmarks.common import perfprint
 from benchmarks.programs import programs, redis
 from benchmarks.simulator import MIB, PATTERNS, cachegrind
-from extractors import files, processes
+from extractors.base import files, processes
 
 SIZES = (MIB, 3 * MIB, 6 * MIB, 24 * MIB)
 FIT = ("--counters", "simulate", "--llc-size", "4MiB")

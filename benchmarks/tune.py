@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks import common
 from benchmarks.common import perfprint
-from extractors import catalog
+from extractors.model import catalog
 
 SIMULATE = ("--counters", "simulate", "--llc-size", "4MiB", "--simulator", "callgrind")
 SIX = ("l1d_mpki", "l1i_mpki", "llc_mpki", "branch_mpki", "dram_bytes_per_ki", "dram_read_fraction")

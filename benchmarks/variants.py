@@ -6,7 +6,7 @@ from typing import Any
 
 import perfprint
 from benchmarks import common
-from extractors.features.runs import Run
+from extractors.analysis.runs import Run
 
 STREAMS, PREFETCH = [1, 2, 4, 8], [0, 512, 2048]
 

@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from extractors.errors import HostError, InputError, PartialResultError, PerfprintError
-from extractors.version import __version__
+from extractors.base.errors import HostError, InputError, PartialResultError, PerfprintError
+from extractors.base.version import __version__
 
 if TYPE_CHECKING:
+    from extractors.analysis.runs import Run, load_run
     from extractors.api.analysis import (
         build_report,
         compare,
@@ -18,16 +19,15 @@ if TYPE_CHECKING:
     from extractors.api.measure import cost_graph, record_run, run_doctor, run_sweep
     from extractors.api.predict import load_host, predict_speeds, prediction_report
     from extractors.api.tune import export_proxy, replay, tune_to
-    from extractors.features.runs import Run, load_run
-    from extractors.fingerprint import Feature, Fingerprint
     from extractors.fleet.dispatch import run_on_fleet
-    from extractors.host_figures import HostFigures
-    from extractors.jobs.record import RecordJob
-    from extractors.jobs.sweep import SweepJob
     from extractors.match.ranking import Comparison
+    from extractors.model.fingerprint import Feature, Fingerprint
+    from extractors.model.host_figures import HostFigures
     from extractors.predict.result import Predictions
+    from extractors.record.job import RecordJob
     from extractors.report.document import Report
     from extractors.store.fits import Fit, load_fit
+    from extractors.sweep.job import SweepJob
 
 __all__ = [
     "Comparison",
@@ -68,9 +68,9 @@ __all__ = [
 
 # Lightest first.
 _HOMES = (
-    "fingerprint",
+    "model.fingerprint",
     "api.analysis",
-    "inputs",
+    "analysis.inputs",
     "api.predict",
     "api.measure",
     "fleet.dispatch",

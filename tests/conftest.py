@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from extractors.features import extraction  # noqa: E402
+from extractors.analysis import extraction  # noqa: E402
 from tests.support import ROOT, missing, needs, perfprint  # noqa: E402
 
 hypothesis.settings.register_profile(

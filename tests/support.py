@@ -16,8 +16,9 @@ from unittest import mock
 
 import pytest
 
-from extractors import cli, host
-from extractors.counters import access
+from extractors import cli
+from extractors.model import host
+from extractors.sources.perf_events import access
 
 PERFPRINT = [sys.executable, "-m", "extractors"]
 ROOT = Path(__file__).parent.parent

@@ -16,8 +16,8 @@ import yaml
 
 import extractors
 import perfprint
+from extractors.base.errors import InputError, PartialResultError
 from extractors.cli import app
-from extractors.errors import InputError, PartialResultError
 from extractors.fleet import dispatch
 from extractors.store import fleets
 from tests.support import ROOT, needs, needs_counting, needs_module
@@ -84,7 +84,7 @@ def results():
         "fit": perfprint.load_fit(STORED / "fit"),
         "list": perfprint.load(STORED / "service.yaml"),
         "comparison": perfprint.compare(run, fingerprint),
-        "fleet": extractors.inputs.load(STORED / "recorded-fleet").fleet,
+        "fleet": extractors.analysis.inputs.load(STORED / "recorded-fleet").fleet,
     }
 
 
@@ -186,7 +186,7 @@ def test_a_search_of_a_space_is_maximized_and_resumed():
 def test_a_released_search_is_resumed():
     shutil.copytree(STORED / "own-fit", "fit")
     manifest = json.loads(Path("fit/manifest.json").read_text())
-    manifest["host"]["processor"] = extractors.host.detect().processor.model_dump()
+    manifest["host"]["processor"] = extractors.model.host.detect().processor.model_dump()
     Path("fit/manifest.json").write_text(json.dumps(manifest))
     assert perfprint.tune_to(output="fit", resume=True, evaluations=30).params["n"] == 6
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors.harness import build
+from extractors.sources.harness import build
 from extractors.store import fits
 from tests.support import (
     PERFPRINT,

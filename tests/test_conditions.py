@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 import extractors
-from extractors import conditions, inputs
-from extractors.errors import InputError
+from extractors.analysis import inputs
+from extractors.base.errors import InputError
+from extractors.model import conditions
 from tests.support import ROOT, perfprint
 
 STORED = ROOT / "tests/stored/6423767"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from extractors.display import printable
+from extractors.base.display import printable
 from tests.support import ROOT, perfprint
 
 STORED = ROOT / "tests/stored"

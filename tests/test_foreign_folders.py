@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from extractors import host
+from extractors.model import host
 from tests.support import ROOT, perfprint, write_tree
 
 STORED = ROOT / "tests/stored/6423767"

@@ -3,7 +3,7 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from extractors import formulas
+from extractors.base import formulas
 
 
 def test_two_threads_parse_formulas_at_once():

@@ -1,4 +1,4 @@
-from extractors import host
+from extractors.model import host
 from tests.support import write_tree
 
 

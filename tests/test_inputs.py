@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors import catalog
-from extractors.errors import InputError
+from extractors.base.errors import InputError
+from extractors.model import catalog
 from tests.support import ROOT, perfprint, write_tree
 
 STORED = ROOT / "tests/stored/6423767"

@@ -7,7 +7,7 @@ import pytest
 import typer
 
 import extractors
-from extractors import caller
+from extractors.base import caller
 from extractors.cli import app
 from extractors.cli.caller import CommandLine
 from tests.support import ROOT

@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 import extractors
-from extractors import host, redaction
-from extractors.jobs.record import RecordJob
+from extractors.base import redaction
+from extractors.model import host
+from extractors.record.job import RecordJob
 from extractors.store import fleets
 from tests.support import ROOT, needs, perfprint
 

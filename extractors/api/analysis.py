@@ -6,20 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from extractors import caller, inputs
-from extractors.arguments import refuse_unused
-from extractors.caller import argument
-from extractors.errors import InputError, choices, quoted
-from extractors.features import builtin
-from extractors.features.extraction import Options
-from extractors.features.phases import each_phase
-from extractors.fingerprint import Fingerprint, feature_names
-from extractors.inputs import Input, Loadables
-from extractors.jobs import extract as extraction
-from extractors.jobs import trace_options
-from extractors.jobs.extract import Reduce, Reduced
+from extractors.analysis import builtin, inputs, trace_options
+from extractors.analysis import job as extraction
+from extractors.analysis.extraction import Options
+from extractors.analysis.inputs import Input, Loadables
+from extractors.analysis.job import Reduce, Reduced
+from extractors.analysis.phases import each_phase
+from extractors.base import caller
+from extractors.base.arguments import refuse_unused
+from extractors.base.caller import argument
+from extractors.base.errors import InputError, choices, quoted
 from extractors.match.changes import THRESHOLD, Criteria, Direction
 from extractors.match.ranking import Comparison, blend, rank
+from extractors.model.fingerprint import Fingerprint, feature_names
 from extractors.report import openmetrics
 
 if TYPE_CHECKING:

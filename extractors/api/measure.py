@@ -4,18 +4,18 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from extractors import inputs
-from extractors.arguments import refuse_unused
-from extractors.caller import Progress, argument, silent
+from extractors.analysis import inputs
+from extractors.analysis.inputs import Loadables
+from extractors.analysis.runs import Run
+from extractors.base.arguments import refuse_unused
+from extractors.base.caller import Progress, argument, silent
+from extractors.base.errors import PartialResultError
 from extractors.doctor.diagnosis import Diagnosis
 from extractors.doctor.job import DoctorJob
-from extractors.errors import PartialResultError
-from extractors.features.runs import Run
-from extractors.fingerprint import Fingerprint
 from extractors.graph.job import GraphCosts, GraphJob
-from extractors.inputs import Loadables
-from extractors.jobs.record import RecordJob
-from extractors.jobs.sweep import SweepJob
+from extractors.model.fingerprint import Fingerprint
+from extractors.record.job import RecordJob
+from extractors.sweep.job import SweepJob
 
 
 def run_sweep(

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from extractors import inputs
-from extractors.caller import argument
-from extractors.documents import Document
-from extractors.errors import InputError, abridged
-from extractors.features.extraction import Options
-from extractors.host_figures import HostFigures, merged, with_figures
-from extractors.inputs import HostSource, Loadable
+from extractors.analysis import inputs
+from extractors.analysis.extraction import Options
+from extractors.analysis.inputs import HostSource, Loadable
+from extractors.base.caller import argument
+from extractors.base.documents import Document
+from extractors.base.errors import InputError, abridged
+from extractors.model.host_figures import HostFigures, merged, with_figures
 from extractors.predict import job
 from extractors.predict.result import Predictions
 from extractors.report import predictions as shown

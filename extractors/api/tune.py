@@ -3,18 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from extractors import documents, files, inputs
+from extractors.analysis import inputs, trace_options
+from extractors.analysis.extraction import Options
+from extractors.analysis.inputs import Loadables
+from extractors.analysis.runs import Run
 from extractors.api import tune_checks
-from extractors.arguments import refuse_changed, refuse_unused
-from extractors.caller import Progress, argument, silent
-from extractors.features.extraction import Options
-from extractors.features.runs import Run
-from extractors.fingerprint import feature_names
+from extractors.base import documents, files
+from extractors.base.arguments import refuse_changed, refuse_unused
+from extractors.base.caller import Progress, argument, silent
 from extractors.fleet import tuning
-from extractors.inputs import Loadables
-from extractors.jobs import counting, trace_options
+from extractors.model import counting
+from extractors.model.fingerprint import feature_names
+from extractors.model.settings import Settings
 from extractors.store.fits import Fit, load_fit
-from extractors.store.settings import Settings
 from extractors.tune import replay as replays
 from extractors.tune.job import TuneJob
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from extractors import inputs
-from extractors.arguments import refuse_unused
-from extractors.caller import argument
-from extractors.errors import InputError
-from extractors.fingerprint import Fingerprint
-from extractors.jobs import counting
+from extractors.analysis import inputs
+from extractors.base.arguments import refuse_unused
+from extractors.base.caller import argument
+from extractors.base.errors import InputError
 from extractors.kernels import space as spaces
-from extractors.store.settings import Settings
+from extractors.model import counting
+from extractors.model.fingerprint import Fingerprint
+from extractors.model.settings import Settings
 from extractors.tune.job import TuneJob
 
 

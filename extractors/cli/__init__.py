@@ -14,7 +14,9 @@ from typing import Annotated
 
 import typer
 
-from extractors.caller import called_by
+from extractors.base.caller import called_by
+from extractors.base.errors import PerfprintError
+from extractors.base.version import __version__
 from extractors.cli import (
     doctor,
     extract,
@@ -30,8 +32,6 @@ from extractors.cli import (
 )
 from extractors.cli.caller import CommandLine, shown_words
 from extractors.cli.typed import StrictCommand
-from extractors.errors import PerfprintError
-from extractors.version import __version__
 
 _READER_HAS_GONE = 141  # as a shell reports SIGPIPE
 _OWN_FAULT = 70
@@ -114,7 +114,7 @@ def run(words: list[str]) -> None:
     except BrokenPipeError:
         sys.exit(_READER_HAS_GONE)
     except (PerfprintError, OSError, MemoryError) as error:
-        from extractors import files
+        from extractors.base import files
         from extractors.report.terminal import note
 
         text = files.explained(error) if isinstance(error, OSError) else str(error)

@@ -6,8 +6,8 @@ from typing import Any
 
 import typer
 
-from extractors import redaction
-from extractors.caller import Caller
+from extractors.base import redaction
+from extractors.base.caller import Caller
 
 _FLAGS = {
     "children": "--no-children",

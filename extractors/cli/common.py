@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from extractors.caller import Progress, Stage
+from extractors.base.caller import Progress, Stage
+from extractors.base.errors import InputError, PartialResultError, PerfprintError, quoted
 from extractors.cli import typed
-from extractors.errors import InputError, PartialResultError, PerfprintError, quoted
 
 if TYPE_CHECKING:
-    from extractors.features.fleets import Fleet
-    from extractors.fingerprint import Fingerprint
+    from extractors.analysis.fleets import Fleet
+    from extractors.model.fingerprint import Fingerprint
 
 T = TypeVar("T")
 _REDRAW_SECONDS = 0.1
@@ -128,7 +128,7 @@ def showing_partial_result(show: Callable[[T], None]) -> Iterator[None]:
 
 
 def show_fleet(fleet: "Fleet", references: "list[Fingerprint]", as_json: bool) -> None:
-    from extractors import documents
+    from extractors.base import documents
     from extractors.report import fleets, terminal
 
     if as_json:
@@ -145,14 +145,14 @@ def print_json(document: object) -> None:
 
 
 def check_outputs(force: bool, *paths: Path | None) -> None:
-    from extractors.jobs import outputs
+    from extractors.analysis import outputs
 
     outputs.check(paths, typed.inputs(), force)
 
 
 def write_files(force: bool, *outputs: tuple[Path | None, Callable[[], str]]) -> None:
     """Each is a path, if one was given, and what makes its text. One failure costs no other."""
-    from extractors import files
+    from extractors.base import files
     from extractors.report import terminal
 
     failures = []

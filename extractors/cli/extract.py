@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from extractors.base.errors import InputError, plural
 from extractors.cli import common, typed
-from extractors.errors import InputError, plural
 
 if TYPE_CHECKING:
-    from extractors.features.population import Population
-    from extractors.fingerprint import Fingerprint
-    from extractors.jobs.extract import Reduced
+    from extractors.analysis.job import Reduced
+    from extractors.analysis.population import Population
+    from extractors.model.fingerprint import Fingerprint
 
 
 class GroupBy(str, Enum):
@@ -62,10 +62,10 @@ def extract(
 
     It gives the features, which together are a fingerprint. The format is found from the content.
     """
-    from extractors import documents
+    from extractors.analysis.extraction import Options
     from extractors.api.analysis import reduce_all
-    from extractors.features.extraction import Options
-    from extractors.fingerprint import value_rows
+    from extractors.base import documents
+    from extractors.model.fingerprint import value_rows
     from extractors.report import fingerprints
     from extractors.report import openmetrics as gauges
     from extractors.report.spreadsheet import to_csv
@@ -122,7 +122,7 @@ def _check_units(reduced: "Reduced", times: dict[str, str]) -> None:
 
 
 def _show_each(reduced: "Reduced", rows: "list[Fingerprint]", as_json: bool) -> None:
-    from extractors import documents
+    from extractors.base import documents
     from extractors.report import answers, fingerprints, terminal
 
     members = reduced.members

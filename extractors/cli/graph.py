@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from extractors.base.errors import InputError, quoted
 from extractors.cli import common, typed
-from extractors.errors import InputError, quoted
 
 _MAX_EXTENT = 2**31 - 1
 
@@ -39,8 +39,7 @@ def graph(
 ) -> None:
     """Say what limits each operation of an ML model on a host."""
     from extractors.api.measure import cost_graph
-    from extractors.graph import summary
-    from extractors.report import terminal
+    from extractors.report import graphs, terminal
 
     if as_json:
         typed.refuse("with --json, which lists every operation", "--top")
@@ -55,7 +54,7 @@ def graph(
             overwrite=force,
             progress=progress,
         )
-    common.print_json(found.to_dict()) if as_json else summary.show_costing(found.costing, top)
+    common.print_json(found.to_dict()) if as_json else graphs.show_costing(found.costing, top)
     terminal.warn(found.costing.warnings)
     if found.files:
         terminal.note(f"Wrote {', '.join(found.files.values())}")

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from extractors.base.errors import InputError, choices, quoted
 from extractors.cli import common
-from extractors.errors import InputError, choices, quoted
 
 _SECTIONS = ("fingerprints", "sweeps", "kernels", "gpu_kernels", "features")
 
@@ -18,7 +18,7 @@ def list_builtins(
     as_json: common.Json = False,
 ) -> None:
     """List the built-in fingerprints, sweeps, kernels and features."""
-    from extractors import documents
+    from extractors.base import documents
     from extractors.report import listing
 
     found: dict[str, Any] = listing.contents()

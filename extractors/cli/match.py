@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from extractors.base.errors import InputError
 from extractors.cli import common
-from extractors.errors import InputError
 
 _RANKS_SHOWN = 10
 _DETAILS_SHOWN = 3
@@ -42,9 +42,9 @@ def match(
 
     Of several subjects or references, the nearest pairs come first.
     """
-    from extractors import inputs
+    from extractors.analysis import inputs
+    from extractors.analysis.extraction import Options
     from extractors.api.analysis import compare
-    from extractors.features.extraction import Options
     from extractors.report import answers, matches, terminal
     from extractors.report import fleets as shown_fleets
     from extractors.report.spreadsheet import to_csv

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from extractors import redaction
+from extractors.base import redaction
+from extractors.base.errors import InputError
+from extractors.base.reasons import has_code
 from extractors.cli import common, typed
-from extractors.errors import InputError
-from extractors.reasons import has_code
 
 if TYPE_CHECKING:
-    from extractors.fingerprint import Fingerprint
+    from extractors.model.fingerprint import Fingerprint
 
 SETTINGS = {"allow_interspersed_args": False}
 _OF_ANY_PRINTED_COMMAND = (
@@ -97,8 +97,8 @@ def record(
     as_json: common.Json = False,
 ) -> None:
     """Measure a command, a process, a container or the whole host."""
-    from extractors.jobs.record import RecordJob
     from extractors.record import monitor_command, perf_command
+    from extractors.record.job import RecordJob
     from extractors.report import fingerprints, terminal
     from extractors.store import folder
 

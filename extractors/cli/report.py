@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from extractors.base.errors import InputError, plural
 from extractors.cli import common, typed
-from extractors.errors import InputError, plural
 
 if TYPE_CHECKING:
     from extractors.report.document import Report
@@ -65,9 +65,9 @@ def report(
     as_json: common.Json = False,
 ) -> None:
     """Explain a run or compare runs, here or as an HTML page."""
-    from extractors import documents
+    from extractors.analysis import outputs
     from extractors.api.analysis import build_report
-    from extractors.jobs import outputs
+    from extractors.base import documents
     from extractors.readers import numbers
     from extractors.report import terminal
 

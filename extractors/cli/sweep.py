@@ -9,8 +9,8 @@ import typer
 from extractors.cli import common, typed
 
 if TYPE_CHECKING:
-    from extractors.features.runs import Run
-    from extractors.fingerprint import Fingerprint
+    from extractors.analysis.runs import Run
+    from extractors.model.fingerprint import Fingerprint
     from extractors.store.manifest import Manifest
 
 _NEAREST_SHOWN = 3
@@ -60,15 +60,15 @@ def sweep(
     as_json: common.Json = False,
 ) -> None:
     """Measure this host's caches and memory with microbenchmarks."""
-    from extractors import files, inputs
+    from extractors.analysis import inputs, outputs, trace_options
+    from extractors.analysis.extraction import Options
     from extractors.api import analysis
-    from extractors.features.extraction import Options
-    from extractors.fingerprint import value_rows
-    from extractors.jobs import outputs, trace_options
-    from extractors.jobs.sweep import SweepJob
+    from extractors.base import files
     from extractors.kernels.values import parse_settings
+    from extractors.model.fingerprint import value_rows
     from extractors.report.spreadsheet import to_csv
     from extractors.store import folder
+    from extractors.sweep.job import SweepJob
 
     if scheduler is None:
         typed.refuse("without --scheduler", "--timeout")
@@ -133,8 +133,8 @@ def _suggest(run: "Run", against: list[str]) -> None:
 
 
 def _show_plan(manifest: "Manifest", as_json: bool) -> None:
-    from extractors.jobs.sweep import expected_seconds
     from extractors.report import terminal
+    from extractors.sweep.job import expected_seconds
 
     seconds = expected_seconds(manifest)
     if as_json:

@@ -5,8 +5,8 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-from extractors.arguments import unused
-from extractors.errors import InputError
+from extractors.base.arguments import unused
+from extractors.base.errors import InputError
 
 _FLAGS = "perfprint.flags"
 _NAME_INPUTS = ("--against", "--host")  # beside every command's positional arguments

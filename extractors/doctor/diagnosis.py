@@ -3,25 +3,29 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from extractors import catalog, documents
-from extractors.catalog import Recipe
-from extractors.counters import access, events, sysfs, tables
-from extractors.counters.plan import CounterPlan
-from extractors.counters.simulation import Geometry, Simulation
-from extractors.display import Result
+from extractors.base import documents
+from extractors.base.display import Result
+from extractors.base.errors import PerfprintError
+from extractors.base.reasons import Reason
 from extractors.doctor.validation import Finding
-from extractors.errors import PerfprintError
-from extractors.harness import build, gpu
-from extractors.host import ROOT, Host
 from extractors.kernels import config as configs
 from extractors.kernels.expansion import expand
-from extractors.reasons import Reason
-from extractors.sources import choose, valgrind, vendor_tools
-from extractors.sources.builtin_simulator import BuiltinSimulator
-from extractors.sources.callgrind import CallgrindSource
+from extractors.model import catalog
+from extractors.model.catalog import Recipe
+from extractors.model.counters import events, sysfs, tables
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.counters.simulation import Geometry, Simulation
+from extractors.model.host import ROOT, Host
+from extractors.model.settings import Settings
+from extractors.sources import choose
+from extractors.sources.gpu import gpu, vendor_tools
+from extractors.sources.harness import build
+from extractors.sources.perf_events import access
 from extractors.sources.profiler import count_twice
+from extractors.sources.simulator import valgrind
+from extractors.sources.simulator.builtin_simulator import BuiltinSimulator
+from extractors.sources.simulator.callgrind import CallgrindSource
 from extractors.sources.source import Availability, CounterSource, Request
-from extractors.store.settings import Settings
 
 _KNOWN_BESIDE_COUNTS = (*catalog.CLOCKS, "kernel_accesses", "model_cycles", catalog.REQUESTS)
 

@@ -5,13 +5,13 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from extractors import documents
-from extractors.counters import sysfs
+from extractors.base import documents
+from extractors.base.files import system_text
+from extractors.base.version import __version__
 from extractors.doctor.diagnosis import Diagnosis
 from extractors.doctor.validation import Validation
-from extractors.files import system_text
-from extractors.host import ROOT
-from extractors.version import __version__
+from extractors.model.counters import sysfs
+from extractors.model.host import ROOT
 
 _SETTINGS = ("perf_event_paranoid", "nmi_watchdog")
 

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from extractors import files, host
-from extractors.arguments import refuse_unused
-from extractors.caller import Progress, argument, silent
+from extractors.base import files
+from extractors.base.arguments import refuse_unused
+from extractors.base.caller import Progress, argument, silent
 from extractors.doctor import diagnosis, evidence, validation
 from extractors.doctor.diagnosis import Diagnosis
-from extractors.jobs import counting
-from extractors.jobs.job import Job
-from extractors.store.settings import Settings
+from extractors.model import counting, host
+from extractors.model.job import Job
+from extractors.model.settings import Settings
 
 
 class DoctorJob(Job[Diagnosis], Settings):

@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from extractors import caller, catalog
-from extractors.caller import Progress, call
-from extractors.counters import tables, verdicts
-from extractors.counters.plan import CounterPlan
-from extractors.features import swept_points
-from extractors.features.operands import Columns, UnusableError
-from extractors.jobs.sweep import SweepJob
+from extractors.analysis import swept_points
+from extractors.analysis.operands import Columns, UnusableError
+from extractors.base import caller
+from extractors.base.caller import Progress, call
 from extractors.kernels.config import Block, SweepConfig
-from extractors.sources import probe
+from extractors.model import catalog
+from extractors.model.counters import tables
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.settings import Settings
+from extractors.model.trace import Trace, event_key
+from extractors.sources.harness import probe
+from extractors.sources.perf_events import verdicts
 from extractors.store import folder as store
-from extractors.store.settings import Settings
-from extractors.trace import Trace, event_key
+from extractors.sweep.job import SweepJob
 
 _STREAM = {"streams": 1, "prefetch": 0}
 # Many times the pages that any TLB holds, whatever their size.
@@ -40,7 +42,7 @@ KERNELS: dict[str, dict[str, Any]] = {
 }
 
 
-class Known(NamedTuple):
+class ExpectedCount(NamedTuple):
     quantity: str
     kernel: str
     each: float
@@ -54,21 +56,23 @@ class Known(NamedTuple):
 
 _MISSES = ("l1d_misses", "l2_misses", "llc_load_misses", "llc_misses", "other_llc_misses")
 KNOWN = (
-    Known("instructions", "100 instructions", 100, "kernel_iterations", 0.99, 1.01, is_immune=True),
-    Known("cycles", "100 instructions", 98, "kernel_iterations", 0.95, 1.5),
-    Known("retiring_slots", "100 instructions", 100, "kernel_iterations", 0.8, 1.25),
-    Known("issue_slots", "100 instructions", 1, "slots", 0.95, 1.05),
-    Known("branch_misses", "a random branch", 0.5, "kernel_iterations", 0.8, 1.25),
-    Known("l1i_misses", "512 KiB of code", 8192, "kernel_iterations", 0.5, 4),
-    *(Known(name, "a chase in DRAM", 1, "kernel_loads", 0.7, 2.5) for name in _MISSES),
+    ExpectedCount(
+        "instructions", "100 instructions", 100, "kernel_iterations", 0.99, 1.01, is_immune=True
+    ),
+    ExpectedCount("cycles", "100 instructions", 98, "kernel_iterations", 0.95, 1.5),
+    ExpectedCount("retiring_slots", "100 instructions", 100, "kernel_iterations", 0.8, 1.25),
+    ExpectedCount("issue_slots", "100 instructions", 1, "slots", 0.95, 1.05),
+    ExpectedCount("branch_misses", "a random branch", 0.5, "kernel_iterations", 0.8, 1.25),
+    ExpectedCount("l1i_misses", "512 KiB of code", 8192, "kernel_iterations", 0.5, 4),
+    *(ExpectedCount(name, "a chase in DRAM", 1, "kernel_loads", 0.7, 2.5) for name in _MISSES),
     *(
-        Known(name, "a chase in DRAM", 1, "kernel_loads", 0.7, 3)
+        ExpectedCount(name, "a chase in DRAM", 1, "kernel_loads", 0.7, 3)
         for name in ("llc_loads", "llc_accesses")
     ),
-    Known("dtlb_misses", "a chase over pages", 1, "kernel_loads", 0.5, 1.3),
-    Known("counted_read_bytes", "a read from DRAM", 1, "kernel_bytes", 0.75, 1.2),
-    Known("counted_write_bytes", "a write to DRAM", 1, "kernel_bytes", 0.75, 1.2),
-    Known("dram_bytes", "a read from DRAM", 1, "kernel_bytes", 0.75, 1.25),
+    ExpectedCount("dtlb_misses", "a chase over pages", 1, "kernel_loads", 0.5, 1.3),
+    ExpectedCount("counted_read_bytes", "a read from DRAM", 1, "kernel_bytes", 0.75, 1.2),
+    ExpectedCount("counted_write_bytes", "a write to DRAM", 1, "kernel_bytes", 0.75, 1.2),
+    ExpectedCount("dram_bytes", "a read from DRAM", 1, "kernel_bytes", 0.75, 1.25),
 )
 
 
@@ -166,7 +170,7 @@ def _for_an_iteration(slices: Trace) -> dict[str, float]:
     return {key: float(np.nanmedian(v)) for key, v in each.items() if np.isfinite(v).any()}
 
 
-def _finding(known: Known, slices: Trace) -> Finding | None:
+def _finding(known: ExpectedCount, slices: Trace) -> Finding | None:
     columns, notes = Columns(slices), slices.notes
     recipe = catalog.Resolver(columns.live, notes.vendor, notes.quantities).quantity(known.quantity)
     if not recipe:

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from extractors import caller
-from extractors.caller import Caller, argument
-from extractors.errors import HostError, InputError, quoted
+from extractors.base import caller
+from extractors.base.caller import Caller, argument
+from extractors.base.errors import HostError, InputError, quoted
+from extractors.base.version import __version__
 from extractors.fleet import worker
 from extractors.fleet.worker import HostOutcome, Identity, Work
-from extractors.version import __version__
 
 T = TypeVar("T")
 

@@ -5,19 +5,19 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from extractors import documents, files
-from extractors.arguments import refuse_changed
-from extractors.caller import argument, note, resuming_fleet
-from extractors.errors import HostError, InputError, PartialResultError, PerfprintError
-from extractors.features.extraction import Options
-from extractors.features.fleets import Fleet, load_fleet
+from extractors.analysis.extraction import Options
+from extractors.analysis.fleets import Fleet, load_fleet
+from extractors.base import documents, files
+from extractors.base.arguments import refuse_changed
+from extractors.base.caller import argument, note, resuming_fleet
+from extractors.base.errors import HostError, InputError, PartialResultError, PerfprintError
 from extractors.fleet.cluster import Cluster, connect
 from extractors.fleet.worker import RUN_FILES, HostOutcome, Identity
-from extractors.jobs.record import RecordJob
-from extractors.jobs.sweep import SweepJob
+from extractors.record.job import RecordJob
 from extractors.store import fleets
 from extractors.store import folder as store
 from extractors.store.fleets import Entry, Roster
+from extractors.sweep.job import SweepJob
 
 _WAITING = "it has not been measured"
 _MAY_CHANGE = {"timeout", "refine_toward"}  # when a fleet is resumed

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from extractors import catalog
-from extractors.caller import Progress
-from extractors.errors import HostError, InputError, PartialResultError
-from extractors.fingerprint import Params
+from extractors.base.caller import Progress
+from extractors.base.errors import HostError, InputError, PartialResultError
 from extractors.fleet.cluster import Cluster, connect
-from extractors.jobs.sweep import open_host
+from extractors.model import catalog
+from extractors.model.fingerprint import Params
 from extractors.store.fits import Evaluation, Fit
-from extractors.store.manifest import Problem
+from extractors.store.manifest import TuneOptions
+from extractors.sweep.job import open_host
 from extractors.tune.job import TuneJob
 from extractors.tune.subjects import Subject
 from extractors.tune.tuner import Tuner
@@ -24,7 +24,7 @@ def run(
 ) -> Fit:
     with connect(scheduler) as cluster:
         tuner = _tuner_on(cluster, job, seconds)
-        tuner.subject = spread = Spread(cluster, tuner.subject, seconds)
+        tuner.subject = spread = FleetEvaluator(cluster, tuner.subject, seconds)
         fit = tuner.run(output, progress, job.resume)
     if spread.lost:
         raise PartialResultError(
@@ -33,7 +33,7 @@ def run(
     return fit
 
 
-def _tuner_on(cluster: Cluster, problem: Problem, seconds: float) -> Tuner:
+def _tuner_on(cluster: Cluster, problem: TuneOptions, seconds: float) -> Tuner:
     """Planned on one of the hosts, since this machine's caches and counters are not theirs."""
     if len(models := _models(cluster, problem, seconds)) > 1:
         raise InputError(
@@ -48,7 +48,7 @@ def _tuner_on(cluster: Cluster, problem: Problem, seconds: float) -> Tuner:
     return tuner
 
 
-def _models(cluster: Cluster, problem: Problem, seconds: float) -> set[str]:
+def _models(cluster: Cluster, problem: TuneOptions, seconds: float) -> set[str]:
     """Of what is tuned: the hosts' CPUs, or their GPUs."""
     if problem.device == "cpu":
         return {each.identity.model for each in cluster.hosts.values()}
@@ -59,11 +59,11 @@ def _models(cluster: Cluster, problem: Problem, seconds: float) -> set[str]:
     return {each.value for each in outcomes}
 
 
-def _device_model(problem: Problem, _: Path) -> str:
+def _device_model(problem: TuneOptions, _: Path) -> str:
     return open_host(problem.device, problem.gpu)[0].processor.name
 
 
-def _plan(problem: Problem, _: Path) -> Tuner:
+def _plan(problem: TuneOptions, _: Path) -> Tuner:
     return Tuner(problem)
 
 
@@ -88,7 +88,7 @@ def rescaled(found: Evaluation, own: Evaluation, first: Evaluation) -> Evaluatio
     return found.model_copy(update={"features": features})
 
 
-class Spread:
+class FleetEvaluator:
     """Exploring uses every host. The finalists and the reported figures come from one, unscaled."""
 
     def __init__(self, cluster: Cluster, subject: Subject, seconds: float) -> None:

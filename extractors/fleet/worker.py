@@ -14,8 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from extractors import caller, files, host, processes, version
-from extractors.errors import PerfprintError
+from extractors.base import caller, files, processes, version
+from extractors.base.errors import PerfprintError
+from extractors.model import host
 from extractors.store import folder as store
 
 RUN_FILES = (store.TRACE, store.FEATURES, store.MANIFEST)

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from extractors import catalog
-from extractors.caller import argument, call
-from extractors.errors import InputError
-from extractors.features.hierarchy import DRAM
-from extractors.features.runs import Run, load_run
-from extractors.host import Host
+from extractors.analysis.hierarchy import DRAM
+from extractors.analysis.runs import Run, load_run
+from extractors.base.caller import argument, call
+from extractors.base.errors import InputError
 from extractors.kernels.model import threads_of
+from extractors.model import catalog
+from extractors.model.host import Host
 from extractors.store import folder as store
 
 # By a part of the type's name. The first that fits is meant.

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from extractors.errors import abridged
+from extractors.base.errors import abridged
 from extractors.graph.ceilings import Ceilings
 from extractors.graph.flow import Flow
 from extractors.graph.program import (

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from extractors.base.units import format_duration, format_number, format_size
 from extractors.graph.costs import ASSUMPTION, Cost, Costing
 from extractors.graph.program import Node, Program, Tensor, mesh_text
-from extractors.units import format_duration, format_number, format_size
 
 Json = dict[str, Any]
 

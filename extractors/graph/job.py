@@ -7,16 +7,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from extractors import files
-from extractors.caller import Progress, silent
-from extractors.display import Result
-from extractors.fingerprint import Fingerprint
+from extractors.analysis import outputs
+from extractors.base import files
+from extractors.base.caller import Progress, silent
+from extractors.base.display import Result
+from extractors.base.units import format_duration
 from extractors.graph import ceilings, costs, explorer, measure, reading, totals
 from extractors.graph.costs import Costing
-from extractors.jobs import outputs
-from extractors.jobs.job import Job
+from extractors.model.fingerprint import Fingerprint
+from extractors.model.job import Job
 from extractors.store import folder
-from extractors.units import format_duration
 
 
 @dataclass(repr=False)

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from pathlib import Path
 
-from extractors import caller
-from extractors import host as hosts
-from extractors.caller import Progress, argument, note
-from extractors.errors import InputError
+from extractors.base import caller
+from extractors.base.caller import Progress, argument, note
+from extractors.base.errors import InputError
 from extractors.graph.ceilings import Ceilings
 from extractors.graph.contractions import Einsum
 from extractors.graph.costs import Cost, Costing
-from extractors.host import Host
-from extractors.jobs.sweep import SweepJob, expected_seconds
 from extractors.kernels.config import Block, SweepConfig
 from extractors.kernels.einsum.spec import NO_PAD, TILE_PAD
 from extractors.kernels.expansion import expand
+from extractors.model import host as hosts
+from extractors.model.host import Host
+from extractors.sweep.job import SweepJob, expected_seconds
 
 _WORTH_SAYING_SECONDS = 10
 CAVEAT = (

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from extractors import caller, files, processes
-from extractors.errors import HostError, InputError, PerfprintError
+from extractors.base import caller, files, processes
+from extractors.base.errors import HostError, InputError, PerfprintError
 from extractors.graph.program import HOW_TO_SAVE, Program
 
 MAX_BYTES = 256 << 20

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from extractors import documents
-from extractors.conditions import Conditions
-from extractors.fingerprint import Feature, Fingerprint
+from extractors.base import documents
 from extractors.graph.costs import ASSUMPTION, Cost, Costing
 from extractors.graph.explorer import node_id
 from extractors.graph.program import Tensor
+from extractors.model.conditions import Conditions
+from extractors.model.fingerprint import Feature, Fingerprint
 
 _NEEDS_A_RUN = "a graph does not give it. Record the running service"
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from extractors.fingerprint import Params, Value
+from extractors.base.reasons import Reason
 from extractors.kernels.model import (
     LINE,
     SIMULATED_STEPS,
@@ -15,7 +15,7 @@ from extractors.kernels.model import (
     threads_of,
 )
 from extractors.kernels.vectors import Isa
-from extractors.reasons import Reason
+from extractors.model.fingerprint import Params, Value
 
 _WELL_PAST = 2  # times a cache: a cyclic pass then misses always, as any longer one does
 _LEAST_STEPS = 16

@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
-from extractors import documents
-from extractors.caller import argument
-from extractors.documents import FormatNumber, Number, Texts, Written
-from extractors.errors import InputError, choices, quoted
-from extractors.fingerprint import DeviceKind
+from extractors.base import documents
+from extractors.base.caller import argument
+from extractors.base.documents import FormatNumber, Number, Texts, Written
+from extractors.base.errors import InputError, choices, quoted
+from extractors.base.paths import shipped
 from extractors.kernels import user
 from extractors.kernels.model import KernelModel
 from extractors.kernels.registry import kernels
 from extractors.kernels.user import UserKernel
 from extractors.kernels.values import Domain, Range
-from extractors.paths import shipped
+from extractors.model.fingerprint import DeviceKind
 
 KernelChoice = str | Path | UserKernel  # a built-in's name, a C file, or one that has been read
 Swept = Annotated[

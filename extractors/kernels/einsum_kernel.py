@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from extractors.caller import argument
-from extractors.fingerprint import Params, Value
+from extractors.base.caller import argument
+from extractors.base.reasons import Reason
 from extractors.kernels.einsum.plan import EinsumPlan
 from extractors.kernels.einsum.spec import parse_spec
 from extractors.kernels.knobs import Knob
@@ -17,7 +17,7 @@ from extractors.kernels.model import (
     threads_of,
 )
 from extractors.kernels.vectors import Isa
-from extractors.reasons import Reason
+from extractors.model.fingerprint import Params, Value
 
 MAX_FLOPS_A_THREAD = 4e12  # about a minute for each einsum
 _OUTER_EXTENT = "4"

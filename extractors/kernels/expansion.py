@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 
-from extractors import units
-from extractors.errors import InputError, sentence
-from extractors.fingerprint import Params, Value
-from extractors.host import Host
+from extractors.base import units
+from extractors.base.errors import InputError, sentence
+from extractors.base.units import format_size
 from extractors.kernels import vectors
 from extractors.kernels.config import SweepConfig
 from extractors.kernels.knobs import AUTO, Knob
 from extractors.kernels.model import KernelModel
 from extractors.kernels.points import Placement, Point, codes_for, host_names
 from extractors.kernels.values import Range
-from extractors.units import format_size
+from extractors.model.fingerprint import Params, Value
+from extractors.model.host import Host
 
 MAX_POINTS = 10_000
 MAX_COMBINATIONS = 50_000

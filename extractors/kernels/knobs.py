@@ -4,13 +4,13 @@ import zlib
 from collections.abc import Mapping
 from typing import Literal
 
-from extractors import units
-from extractors.documents import Texts, Written
-from extractors.errors import quoted
-from extractors.fingerprint import Value
+from extractors.base import units
+from extractors.base.documents import Texts, Written
+from extractors.base.errors import quoted
 from extractors.kernels import regions
 from extractors.kernels.einsum.spec import parse_pad, parse_spec
 from extractors.kernels.values import Range
+from extractors.model.fingerprint import Value
 
 AUTO = "auto"  # a word that leaves the choice to a trial
 _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from extractors.documents import Model
-from extractors.fingerprint import Params, Value
+from extractors.base.documents import Model
+from extractors.base.reasons import Reason
 from extractors.kernels.knobs import AUTO, Knob
 from extractors.kernels.vectors import Isa
-from extractors.reasons import Reason
+from extractors.model.fingerprint import Params, Value
 
 LINE = 64
 STREAM_STEP = 8 * LINE

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from extractors.documents import Stored
-from extractors.errors import quoted
-from extractors.fingerprint import DeviceKind, Params, Value
-from extractors.host import Host
+from extractors.base.documents import Stored
+from extractors.base.errors import quoted
 from extractors.kernels import vectors
 from extractors.kernels.model import Code, KernelModel, threads_of
 from extractors.kernels.registry import kernels
 from extractors.kernels.user import UserKernel
+from extractors.model.fingerprint import DeviceKind, Params, Value
+from extractors.model.host import Host
 
 PAST_THE_LLC = 4
 _SMALLEST_DRAM_SIZE = 256 << 20

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from extractors import units
-from extractors.counters.simulation import LINE, PAGE
-from extractors.errors import quoted
+from extractors.base import units
+from extractors.base.errors import quoted
+from extractors.model.counters.simulation import LINE, PAGE
 
 MOST_REGIONS, CODE_BYTES = 48, 8 << 20
 _FORM = "Write order:size:rate for each, as in random:4MiB:0.5+stream:256MiB:0.1:written"

@@ -2,14 +2,14 @@
 
 import functools
 
-from extractors import documents
-from extractors.fingerprint import DeviceKind, Fingerprint
+from extractors.base import documents
+from extractors.base.paths import CONFIGS
 from extractors.kernels import builtin
 from extractors.kernels.einsum_kernel import EinsumModel
 from extractors.kernels.knobs import Knob
 from extractors.kernels.model import KernelModel, Role
 from extractors.kernels.replica_kernel import ReplicaModel
-from extractors.paths import CONFIGS
+from extractors.model.fingerprint import DeviceKind, Fingerprint
 
 _BEHAVIOURS: dict[str, type[KernelModel]] = {
     "": KernelModel,

@@ -3,12 +3,12 @@
 import functools
 from collections.abc import Mapping
 
-from extractors.counters.simulation import PAGE
-from extractors.fingerprint import Params, Value
+from extractors.base.paths import MICROBENCH
 from extractors.kernels import regions
 from extractors.kernels.model import Buffer, Code, KernelModel, NotModelledError, threads_of
 from extractors.kernels.vectors import Isa
-from extractors.paths import MICROBENCH
+from extractors.model.counters.simulation import PAGE
+from extractors.model.fingerprint import Params, Value
 
 MOST_SLOTS = 32  # of one kind of access, in a step
 _SIMULATED_ROUNDS = 60  # about 24 million instructions

@@ -7,16 +7,16 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PrivateAttr
 
-from extractors import documents
-from extractors.caller import argument
-from extractors.documents import FormatNumber, Seconds, Texts, Written
-from extractors.errors import InputError, choices, quoted
-from extractors.fingerprint import DeviceKind
+from extractors.base import documents
+from extractors.base.caller import argument
+from extractors.base.documents import FormatNumber, Seconds, Texts, Written
+from extractors.base.errors import InputError, choices, quoted
+from extractors.base.paths import shipped
 from extractors.kernels import config, user
 from extractors.kernels.config import KernelChoice
 from extractors.kernels.user import UserKernel
 from extractors.kernels.values import MAX_KNOBS, Domain, Name
-from extractors.paths import shipped
+from extractors.model.fingerprint import DeviceKind
 
 Words = Annotated[list[str], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
 

@@ -9,14 +9,14 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from extractors import documents, files, units
-from extractors.documents import Seconds, Texts, Written
-from extractors.errors import InputError, abridged, quoted
-from extractors.fingerprint import Params, Value
+from extractors.base import documents, files, units
+from extractors.base.documents import Seconds, Texts, Written
+from extractors.base.errors import InputError, abridged, quoted
 from extractors.kernels import registry
 from extractors.kernels.knobs import Knob
 from extractors.kernels.model import Buffer, Code, KernelModel, NotModelledError
 from extractors.kernels.values import MAX_KNOBS, Domain, Entries, Name, Range
+from extractors.model.fingerprint import Params, Value
 
 MAX_FILES, MAX_BYTES = 64, 1 << 20
 _RESERVED = re.compile(r"kernel|seed|iterations|min_ns|warm_\w+")  # keys of the harness's requests

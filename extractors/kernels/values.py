@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from extractors import documents, units
-from extractors.caller import argument
-from extractors.documents import Number, Written
-from extractors.errors import InputError, quoted
-from extractors.fingerprint import Value
+from extractors.base import documents, units
+from extractors.base.caller import argument
+from extractors.base.documents import Number, Written
+from extractors.base.errors import InputError, quoted
 from extractors.kernels.einsum.spec import split_specs
+from extractors.model.fingerprint import Value
 
 MAX_VALUES = 10_000
 MAX_KNOBS = 32

@@ -4,8 +4,8 @@ import functools
 import platform
 from typing import NamedTuple
 
-from extractors import host
-from extractors.errors import HostError, InputError, choices, quoted
+from extractors.base.errors import HostError, InputError, choices, quoted
+from extractors.model import host
 
 
 class Isa(NamedTuple):

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Literal
 
-from extractors import catalog
-from extractors.caller import argument
-from extractors.fingerprint import Feature, Fingerprint
+from extractors.base.caller import argument
 from extractors.kernels.knobs import AUTO
 from extractors.kernels.registry import model_of
 from extractors.match import cost
+from extractors.model import catalog
+from extractors.model.fingerprint import Feature, Fingerprint
 
 THRESHOLD = 0.05
 _TINY = 1e-9  # stands for zero under a logarithm

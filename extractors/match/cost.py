@@ -8,9 +8,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from extractors.counters.simulation import FEWEST_FOLLOWED, MISSES_A_BURST
-from extractors.fingerprint import Fingerprint
-from extractors.trace import event_key
+from extractors.model.counters.simulation import FEWEST_FOLLOWED, MISSES_A_BURST
+from extractors.model.fingerprint import Fingerprint
+from extractors.model.trace import event_key
 
 Resource = Literal["instructions", "cycles", "dram_bytes"]
 

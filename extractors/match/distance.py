@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from operator import mul
 from typing import Any, NamedTuple
 
-from extractors import catalog
-from extractors.fingerprint import Feature
+from extractors.model import catalog
+from extractors.model.fingerprint import Feature
 
 # No gap counts for more than the wider of these, and a missing feature counts for as much.
 WIDEST_RATIO = 1e4

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from extractors import catalog
-from extractors.errors import InputError
-from extractors.features.pooling import merged_conditions
-from extractors.fingerprint import Feature, Fingerprint
+from extractors.analysis.pooling import merged_conditions
+from extractors.base.errors import InputError
 from extractors.match import distance, pair
 from extractors.match.pair import Match
-from extractors.trace import Floats
+from extractors.model import catalog
+from extractors.model.fingerprint import Feature, Fingerprint
+from extractors.model.trace import Floats
 
 MOST_MEMBERS = 10_000
 _NEGLIGIBLE_WEIGHT = 0.002
@@ -133,7 +133,7 @@ def nearest(
     return Mix(ordered, "time" if by_time else "instructions", match, left_out)
 
 
-def _sources(name: str, members: Sequence[Fingerprint]) -> list[catalog.Source]:
+def _sources(name: str, members: Sequence[Fingerprint]) -> list[catalog.Origin]:
     return [each.features[name].source for each in members if name in each.features]
 
 

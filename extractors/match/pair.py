@@ -4,16 +4,16 @@ from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from extractors import catalog
-from extractors.caller import argument
-from extractors.counters.simulation import LINE
-from extractors.display import Result
-from extractors.errors import plural, sentence
-from extractors.features.pooling import definitions_differ
-from extractors.fingerprint import Feature, Fingerprint
+from extractors.analysis.pooling import definitions_differ
+from extractors.base.caller import argument
+from extractors.base.display import Result
+from extractors.base.errors import plural, sentence
+from extractors.base.reasons import ASIDE, Reason, names_by_reason
 from extractors.match import distance
 from extractors.match.distance import Gap
-from extractors.reasons import ASIDE, Reason, names_by_reason
+from extractors.model import catalog
+from extractors.model.counters.simulation import LINE
+from extractors.model.fingerprint import Feature, Fingerprint
 
 _LIKE_SIZE = 1.25
 DEMAND_MISSES = (

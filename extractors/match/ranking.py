@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from extractors import documents
-from extractors.display import Result
-from extractors.errors import InputError, abridged
-from extractors.fingerprint import Fingerprint
+from extractors.base import documents
+from extractors.base.display import Result
+from extractors.base.errors import InputError, abridged
 from extractors.match import mix
 from extractors.match.mix import Mix
 from extractors.match.pair import Match, compare_alike, likeness, targets, why_missing
+from extractors.model.fingerprint import Fingerprint
 
 MAX_PAIRS = 1_000_000
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from extractors.host_figures import HostFigures
 from extractors.kernels.model import LINE
-from extractors.predict.doubts import Doubt
-from extractors.trace import Floats
+from extractors.model.host_figures import HostFigures
+from extractors.model.trace import Floats
+from extractors.predict.assumptions import Assumption
 
 _LINES_IN_FLIGHT = 24  # for one core. By Little's law, that is 15 GB/s at 100 ns
 _ANY_THREADS = 1e6  # more than any host has
@@ -38,7 +38,7 @@ class Dram:
         return found
 
 
-def dram_of(figures: HostFigures, latency_ns: float, doubts: list[Doubt]) -> Dram:
+def dram_of(figures: HostFigures, latency_ns: float, doubts: list[Assumption]) -> Dram:
     """`dram_gbps` and `dram_thread_gbps` set the two ends, and the curves give the shape."""
     by_threads, peak = _as_traffic(figures, doubts)
     stretch = _stretch(figures, by_threads, peak, doubts)
@@ -49,7 +49,7 @@ def dram_of(figures: HostFigures, latency_ns: float, doubts: list[Doubt]) -> Dra
         by_threads or ({_ANY_THREADS: peak} if peak else {}), latency_ns, doubts
     )
     if peak and (figures.dram_thread_gbps or 0) > peak:
-        doubts.append(Doubt(f"one thread is held to its dram_gbps of {peak:.3g}."))
+        doubts.append(Assumption(f"one thread is held to its dram_gbps of {peak:.3g}."))
     # No thread draws more for having company.
     by_threads = {n: min(n * alone, stretch * gbps) for n, gbps in by_threads.items()} | {1: alone}
     if peak:
@@ -64,12 +64,12 @@ def dram_of(figures: HostFigures, latency_ns: float, doubts: list[Doubt]) -> Dra
         "it has no curve of latency under load, so latency is taken to rise by a fifth at half "
         "of its bandwidth, and to triple at all of it."
     )
-    doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.4, only_when_shared=True))
+    doubts.append(Assumption(sentence, ("dram_bandwidth",), 0.4, only_when_shared=True))
     return Dram(threads, gbps, has_peak, _USUAL_LOAD * gbps[-1], _USUAL_SLOWDOWN)
 
 
 def _as_traffic(
-    figures: HostFigures, doubts: list[Doubt]
+    figures: HostFigures, doubts: list[Assumption]
 ) -> tuple[dict[float, float], float | None]:
     """The curve and the peak in bytes that DRAM moves, which is how a workload's are counted."""
     factors = figures.traffic_factor
@@ -78,14 +78,17 @@ def _as_traffic(
             "STREAM does not count the read before a store, so its rate is taken times "
             f"{max(factors.values()):.3g} as DRAM traffic. Change traffic_factor if that is wrong."
         )
-        doubts.append(Doubt(sentence, ("dram_bandwidth",), _ERROR_OF_FACTOR))
+        doubts.append(Assumption(sentence, ("dram_bandwidth",), _ERROR_OF_FACTOR))
     points = figures.bandwidth.points if figures.bandwidth else []
     by_threads = {max(1, n): gbps * factors.get("bandwidth", 1) for n, gbps in points}
     return by_threads, figures.dram_gbps and figures.dram_gbps * factors.get("dram_gbps", 1)
 
 
 def _stretch(
-    figures: HostFigures, by_threads: dict[float, float], peak: float | None, doubts: list[Doubt]
+    figures: HostFigures,
+    by_threads: dict[float, float],
+    peak: float | None,
+    doubts: list[Assumption],
 ) -> float:
     """The factor that takes the heaviest traffic on the host's curves to its `dram_gbps`."""
     traffic = [gbps for threads, gbps in by_threads.items() if threads > 1]
@@ -98,18 +101,20 @@ def _stretch(
             f"its curves end at {max(traffic):.3g} GB/s, and are scaled to its dram_gbps of "
             f"{peak:.3g}."
         )
-        doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.2, only_when_shared=True))
+        doubts.append(Assumption(sentence, ("dram_bandwidth",), 0.2, only_when_shared=True))
     return stretch
 
 
-def _one_thread(by_threads: dict[float, float], latency_ns: float, doubts: list[Doubt]) -> float:
+def _one_thread(
+    by_threads: dict[float, float], latency_ns: float, doubts: list[Assumption]
+) -> float:
     gbps = _LINES_IN_FLIGHT * LINE / latency_ns
     rule = f"is taken to be {_LINES_IN_FLIGHT} cache lines for each DRAM latency."
     if not by_threads:
         sentence = f"it gives no DRAM bandwidth, so one thread's {rule}"
-        doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.6, is_guess=True))
+        doubts.append(Assumption(sentence, ("dram_bandwidth",), 0.6, is_guess=True))
         return gbps
     sentence = f"its DRAM bandwidth is for many threads, so one thread's {rule}"
-    doubts.append(Doubt(sentence, ("dram_bandwidth",), 0.4))
+    doubts.append(Assumption(sentence, ("dram_bandwidth",), 0.4))
     fewest = min(by_threads)
     return min(by_threads[fewest], max(gbps, by_threads[fewest] / fewest))

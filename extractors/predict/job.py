@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from extractors.caller import argument
-from extractors.errors import InputError, abridged
-from extractors.fingerprint import Curve, Feature
-from extractors.host_figures import HostFigures
-from extractors.inputs import Input
-from extractors.predict import cautions, model, scaling, what_if
-from extractors.predict.machine import Machine, machine_of, on_one_scale
+from extractors.analysis.inputs import Input
+from extractors.base.caller import argument
+from extractors.base.errors import InputError, abridged
+from extractors.model.fingerprint import Curve, Feature
+from extractors.model.host_figures import HostFigures
+from extractors.predict import input_warnings, model, scaling, what_if
+from extractors.predict.host_model import HostModel, machine_of, on_one_scale
 from extractors.predict.ranges import Case, range_of
 from extractors.predict.result import Prediction, Predictions
-from extractors.predict.workload import Demands, workload_of
+from extractors.predict.workload import WorkloadModel, workload_of
 
 MAX_COPIES = 4096
 _MOSTLY_GUESSED = 0.75
@@ -49,18 +49,20 @@ def predict(
         pair = _Pair.of_change(workload, machines[0], what_if.changed(machines[0], wanted))
         found.append(pair.answer(copies, wanted))
     warnings = [
-        *cautions.about_workload(workload.fingerprint),
-        *cautions.about_instruction_sets(
+        *input_warnings.about_workload(workload.fingerprint),
+        *input_warnings.about_instruction_sets(
             hosts, given.host.arch if given.host else workload.fingerprint.conditions.arch
         ),
         *dict.fromkeys(text for pair in pairs for text in pair.baseline.workload.assumptions),
-        *cautions.about_hosts(found),
+        *input_warnings.about_hosts(found),
     ]
     misses = zip(np.exp(workload.misses.log_sizes).round(), workload.misses.counts, strict=True)
     return Predictions(workload.fingerprint.name, found, warnings, Curve(points=list(misses)))
 
 
-def _with_its_own_ipc(workload: Demands, baseline: Machine, other: Machine) -> Demands:
+def _with_its_own_ipc(
+    workload: WorkloadModel, baseline: HostModel, other: HostModel
+) -> WorkloadModel:
     """An IPC tells of the core only beside the stalls of the host on which it was measured."""
     own = workload.fingerprint
     if not (ipc := own.comparable.get("ipc")) or ipc.value <= 0:
@@ -87,19 +89,19 @@ class _Pair:
     """A host and the baseline. A prediction sees nothing else, so no third host can change it."""
 
     baseline: Case
-    machine: Machine
+    machine: HostModel
     is_same_host: bool
     limits: tuple[float, float]  # of the speed that one copy alone can possibly have
 
     @staticmethod
-    def of(workload: Demands, baseline: Machine, machine: Machine) -> "_Pair":
+    def of(workload: WorkloadModel, baseline: HostModel, machine: HostModel) -> "_Pair":
         is_same_host = machine.figures == baseline.figures
         baseline, machine = on_one_scale(baseline, machine)
         alone = Case(_with_its_own_ipc(workload, baseline, machine), baseline)
         return _Pair(alone, machine, is_same_host, (1, 1) if is_same_host else (0, math.inf))
 
     @staticmethod
-    def of_change(workload: Demands, baseline: Machine, change: what_if.Changed) -> "_Pair":
+    def of_change(workload: WorkloadModel, baseline: HostModel, change: what_if.Changed) -> "_Pair":
         pair = _Pair.of(workload, baseline, change.machine)
         return replace(pair, is_same_host=change.is_same_host, limits=change.limits)
 
@@ -161,7 +163,7 @@ class _Pair:
             found.work_per_joule = throughput / watts if watts else None
 
 
-def _features(workload: Demands, case: Case) -> dict[str, Feature]:
+def _features(workload: WorkloadModel, case: Case) -> dict[str, Feature]:
     machine, outcome = case.machine, case.outcome
     gbps = outcome.traffic[0] / outcome.total_ns[0]
     values = {

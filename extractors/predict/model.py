@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from extractors.kernels.model import LINE
-from extractors.predict.doubts import IN_CYCLES, PARTS, Part
-from extractors.predict.machine import Machine
-from extractors.predict.workload import Demands
-from extractors.trace import Floats
+from extractors.model.trace import Floats
+from extractors.predict.assumptions import IN_CYCLES, PARTS, Part
+from extractors.predict.host_model import HostModel
+from extractors.predict.workload import WorkloadModel
 
 _HALVINGS = 24
 _SIZES = np.geomspace(1 << 10, 1 << 40, 181)
@@ -42,7 +42,7 @@ class Outcome:
         return {part: float(self.ns[part][index] / total) for part in PARTS}
 
 
-def run(workload: Demands, machine: Machine, copies: Floats | int) -> Outcome:
+def run(workload: WorkloadModel, machine: HostModel, copies: Floats | int) -> Outcome:
     counts = np.atleast_1d(np.asarray(copies, float))
     running = np.minimum(counts, machine.cores or np.inf)
     llc_bytes = _llc_for_each(workload, machine, running)
@@ -70,7 +70,7 @@ def run(workload: Demands, machine: Machine, copies: Floats | int) -> Outcome:
     return Outcome(counts, running, ns, llc_bytes, traffic, bandwidth_ns)
 
 
-def _unloaded(workload: Demands, machine: Machine, llc_bytes: Floats) -> dict[Part, Floats]:
+def _unloaded(workload: WorkloadModel, machine: HostModel, llc_bytes: Floats) -> dict[Part, Floats]:
     """A stall costs the latency of the level that serves it, less the L1's."""
     caches, ones = machine.caches, np.ones(len(llc_bytes))
     extra = {level: ns - caches.latency_ns["l1"] for level, ns in caches.latency_ns.items()}
@@ -88,7 +88,7 @@ def _unloaded(workload: Demands, machine: Machine, llc_bytes: Floats) -> dict[Pa
     }
 
 
-def _llc_for_each(workload: Demands, machine: Machine, running: Floats) -> Floats:
+def _llc_for_each(workload: WorkloadModel, machine: HostModel, running: Floats) -> Floats:
     """Sharers take from this copy only in proportion to the part of the LLC that it had."""
     private = machine.caches.bytes["l2"]
     shared = max(0, machine.caches.bytes["llc"] - private)
@@ -98,7 +98,9 @@ def _llc_for_each(workload: Demands, machine: Machine, running: Floats) -> Float
     return np.asarray(private + shared / (1 + others * machine.own_llc_share))
 
 
-def _beside_a_stream(workload: Demands, machine: Machine, private: float, shared: float) -> float:
+def _beside_a_stream(
+    workload: WorkloadModel, machine: HostModel, private: float, shared: float
+) -> float:
     """A cache holds what all its users brought in during one span of time (Che, 2002)."""
     alone = run(workload, replace(machine, has_neighbour=False), 1)
     own_gbps = LINE * np.maximum(workload.misses.at(private + _SIZES), 1e-9) / alone.total_ns
@@ -107,7 +109,7 @@ def _beside_a_stream(workload: Demands, machine: Machine, private: float, shared
     return min(shared, float(np.interp(shared, needed, _SIZES)))
 
 
-def fitted_to_ipc(workload: Demands, machine: Machine, ipc: float) -> Demands:
+def fitted_to_ipc(workload: WorkloadModel, machine: HostModel, ipc: float) -> WorkloadModel:
     """What the model leaves unexplained is split between core and stalls, by how unsure each is."""
     outcome = run(workload, machine, 1)
     cycles = {part: float(ns[0]) / 1000 / machine.cycle_ns for part, ns in outcome.ns.items()}

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from extractors.predict import model
-from extractors.predict.doubts import IN_CYCLES, PARTS, Doubt, Part
-from extractors.predict.machine import Machine
+from extractors.predict.assumptions import IN_CYCLES, PARTS, Assumption, Part
+from extractors.predict.host_model import HostModel
 from extractors.predict.model import Outcome
-from extractors.predict.workload import Demands
+from extractors.predict.workload import WorkloadModel
 
 _EIGHTY_PERCENT = 1.2816  # standard deviations
 # These are standard deviations of log ratios. The first two are how far programs' real speeds on
@@ -23,8 +23,8 @@ _ONE_POINT_ERROR, _SLOPE_ERROR = 0.12, 0.35
 class Case:
     """A number of copies of the workload, on one host."""
 
-    workload: Demands
-    machine: Machine
+    workload: WorkloadModel
+    machine: HostModel
     copies: int = 1
 
     @cached_property
@@ -59,7 +59,7 @@ class Case:
         return self.outcome.shares()
 
     @cached_property
-    def doubts(self) -> list[Doubt]:
+    def doubts(self) -> list[Assumption]:
         return self.machine.doubts(self.outcome.running[0] > 1 or self.machine.has_neighbour)
 
     def weight(self, parts: tuple[Part, ...]) -> float:

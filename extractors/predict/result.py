@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from extractors import documents
-from extractors.display import Result
-from extractors.fingerprint import Curve, Feature
-from extractors.predict.doubts import Part
+from extractors.base import documents
+from extractors.base.display import Result
+from extractors.model.fingerprint import Curve, Feature
+from extractors.predict.assumptions import Part
 from extractors.predict.scaling import Scaling
 
 

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from extractors.predict import model
-from extractors.predict.machine import Machine
-from extractors.predict.workload import Demands
+from extractors.predict.host_model import HostModel
+from extractors.predict.workload import WorkloadModel
 
 Limit = Literal["cores", "dram_bandwidth", "llc"]
 
@@ -27,7 +27,7 @@ class Scaling:
         return vars(self) | {"throughput": [*map(list, self.throughput.items())]}
 
 
-def can_be_told(workload: Demands, machine: Machine, copies: int) -> bool:
+def can_be_told(workload: WorkloadModel, machine: HostModel, copies: int) -> bool:
     """Without the host's peak, only while all copies together ask less than one thread can draw."""
     if machine.dram.has_peak or copies == 1:
         return True
@@ -35,7 +35,7 @@ def can_be_told(workload: Demands, machine: Machine, copies: int) -> bool:
     return bool(outcome.running[0] == 1 or outcome.bandwidth_ns[0] < outcome.total_ns[0] / 2)
 
 
-def of(workload: Demands, machine: Machine, copies: int, baseline_speed: float) -> Scaling:
+def of(workload: WorkloadModel, machine: HostModel, copies: int, baseline_speed: float) -> Scaling:
     most = machine.cores or copies
     counts = np.unique(np.round(np.linspace(1, most, _MOST_COUNTS)))
     outcome = model.run(workload, machine, counts)

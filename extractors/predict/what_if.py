@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from extractors import documents
-from extractors.caller import argument
-from extractors.documents import Document
-from extractors.errors import InputError, choices, nearest, quoted
-from extractors.host_figures import HostFigures, with_figures
-from extractors.predict.machine import Machine, machine_of
+from extractors.base import documents
+from extractors.base.caller import argument
+from extractors.base.documents import Document
+from extractors.base.errors import InputError, choices, nearest, quoted
+from extractors.model.host_figures import HostFigures, with_figures
+from extractors.predict.host_model import HostModel, machine_of
 
 # These take a factor, or a value as a host file would give it.
 _FIGURES = ("llc", "l2", "dram_latency", "dram_bandwidth", "clock", "cores")
@@ -43,13 +43,13 @@ def normalised(changes: Mapping[str, object]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Changed:
-    machine: Machine
+    machine: HostModel
     # The least and the most by which the changes can multiply the speed of one copy alone.
     limits: tuple[float, float] = (1, 1)
     is_same_host: bool = True  # so that the errors in what was not changed cancel
 
 
-def changed(baseline: Machine, changes: Mapping[str, str]) -> Changed:
+def changed(baseline: HostModel, changes: Mapping[str, str]) -> Changed:
     """Each change is made to the host's figures, just as `load_host` would make it."""
     typed: dict[str, Any] = {}
     least, most = 1.0, 1.0
@@ -72,7 +72,7 @@ def changed(baseline: Machine, changes: Mapping[str, str]) -> Changed:
 
 
 def _figures_for(
-    machine: Machine, key: str, value: str
+    machine: HostModel, key: str, value: str
 ) -> tuple[dict[str, object], tuple[float, float]]:
     """The figure that a change sets, and the limits of its effect on one copy's speed."""
     if key in _WORDS and value not in _WORDS[key]:
@@ -107,7 +107,7 @@ def _any_gain(sign: float) -> tuple[float, float]:
     return (0 if sign < 0 else 1), (math.inf if sign > 0 else 1)
 
 
-def _present(machine: Machine, key: str) -> float | None:
+def _present(machine: HostModel, key: str) -> float | None:
     return {
         "llc": machine.caches.bytes["llc"],
         "l2": machine.caches.bytes["l2"],

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from extractors.caller import call
-from extractors.counters.simulation import FEWEST_FOLLOWED, LINE, CacheShape, Geometry
-from extractors.errors import InputError
-from extractors.fingerprint import Curve, Fingerprint
-from extractors.host_figures import KIB, MIB
-from extractors.match import profile
-from extractors.match.profile import Profile
-from extractors.trace import Floats
+from extractors.base.caller import call
+from extractors.base.errors import InputError
+from extractors.match import miss_curves
+from extractors.match.miss_curves import MissCurves
+from extractors.model.counters.simulation import FEWEST_FOLLOWED, LINE, CacheShape, Geometry
+from extractors.model.fingerprint import Curve, Fingerprint
+from extractors.model.host_figures import KIB, MIB
+from extractors.model.trace import Floats
 
 _USUAL_CPI = 0.4  # cycles for an instruction, where nothing misses
 _USUAL_STALL_SHARE = 0.5  # two misses in flight together
@@ -43,7 +43,7 @@ class BySize:
 
 
 @dataclass(frozen=True)
-class Demands:
+class WorkloadModel:
     fingerprint: Fingerprint
     misses: BySize
     demand_misses: BySize  # that no prefetcher covers
@@ -58,7 +58,7 @@ class Demands:
     assumptions: tuple[str, ...]
 
 
-def workload_of(fingerprint: Fingerprint) -> Demands:
+def workload_of(fingerprint: Fingerprint) -> WorkloadModel:
     features = fingerprint.comparable
     if fingerprint.device != "cpu":
         raise InputError(f"{fingerprint.name} ran on a GPU. Predictions are for CPUs.")
@@ -67,7 +67,7 @@ def workload_of(fingerprint: Fingerprint) -> Demands:
             f"{fingerprint.name} has no cache misses for each instruction, which a prediction "
             f"needs. Add llc_mpki to it, or record it: {call('record_run', counters='simulate')}"
         )
-    known = profile.of_targets([fingerprint], list(features), _USUAL_CACHES)
+    known = miss_curves.of_targets([fingerprint], list(features), _USUAL_CACHES)
     sizes: dict[str, float] = {**_USUAL_CACHES.sizes, **fingerprint.conditions.caches}
     assumptions = list(known.assumptions)
     misses, demand = _from_the_l1(known, sizes["l1d"])
@@ -77,7 +77,7 @@ def workload_of(fingerprint: Fingerprint) -> Demands:
             f"The workload gives no branch_mpki, so {_USUAL_BRANCH_MPKI} is assumed."
         )
     traffic = known.curves.get("dram_bytes_per_ki")
-    return Demands(
+    return WorkloadModel(
         fingerprint=fingerprint,
         misses=misses,
         demand_misses=demand,
@@ -99,7 +99,7 @@ def _ratio(stalls: float, demand_misses: float) -> float:
     return stalls / demand_misses if demand_misses else _USUAL_STALL_SHARE
 
 
-def _from_the_l1(known: Profile, l1_bytes: float) -> tuple[BySize, BySize]:
+def _from_the_l1(known: MissCurves, l1_bytes: float) -> tuple[BySize, BySize]:
     """All misses, and demand misses. What is prefetched into the L2 is prefetched into the L1."""
     outer = BySize.of(known.curves["llc_mpki"])
     demand = BySize.of(known.curves["llc_demand_mpki"]).at(np.exp(outer.log_sizes))
@@ -140,7 +140,7 @@ def _stalls(
 
 
 def _tlb_misses(
-    fingerprint: Fingerprint, known: Profile, assumptions: list[str]
+    fingerprint: Fingerprint, known: MissCurves, assumptions: list[str]
 ) -> dict[bool, BySize]:
     small = fingerprint.curves.get("dtlb_mpki") or known.curves.get("dtlb_mpki")
     huge = fingerprint.curves.get("dtlb_mpki_huge_pages")

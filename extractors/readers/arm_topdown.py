@@ -2,10 +2,10 @@
 
 import re
 
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, numbers
 from extractors.readers.samples import Samples
-from extractors.readers.source import Source, first_line
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _SIGN = re.compile(r".*(?:Stage [12] \((?:Topdown|uarch) metrics\)|\[Topdown Level 1\])", re.I)
 _FIGURE = re.compile(
@@ -20,7 +20,7 @@ def recognises(head: str) -> bool:
     return bool(first_line(head, (" metrics)", "[topdown level"), _SIGN))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, samples = builder.notes, Samples()
     notes.tool, notes.vendor, notes.has_counts = "Arm topdown-tool", "arm", False
     if name := re.search(r"^[ \t]*CPU (.{1,40}) metrics", source.head(), re.M | re.I):

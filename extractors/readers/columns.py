@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from extractors.model.trace import Floats, Indices, Mask
 from extractors.readers.source import decode
-from extractors.trace import Floats, Indices, Mask
 
 WIDEST = 256  # bytes that can be looked at from one position
 _LONGEST_NUMBER = 32

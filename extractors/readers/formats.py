@@ -5,7 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
+from extractors.model.trace import Trace
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import (
     COUNTERS_FILE,
     arm_topdown,
@@ -29,15 +31,13 @@ from extractors.readers import (
 )
 from extractors.readers.monitors import amd_metric, exporter, tables
 from extractors.readers.perf import delimited, jsonl, metric_only, repairs, text
-from extractors.readers.source import MAX_PREAMBLE, Source, opened
-from extractors.trace import Trace
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import MAX_PREAMBLE, TraceFile, opened
 
 
 class Format(Protocol):
     def recognises(self, head: str) -> bool: ...
 
-    def read(self, source: Source, builder: TraceBuilder) -> None: ...
+    def read(self, source: TraceFile, builder: TraceBuilder) -> None: ...
 
 
 # The first that recognises a file reads it, so the least distinctive come last.
@@ -77,7 +77,7 @@ def read(path: Path | str, cpu: str | None = None) -> Trace:
     return trace
 
 
-def read_source(source: Source) -> Trace:
+def read_source(source: TraceFile) -> Trace:
     builder = TraceBuilder(source.name)
     head = source.head()
     _format_of(source).read(source, builder)
@@ -103,7 +103,7 @@ def _without_repeats(head: str) -> str:
     return head if len(head) <= 1 << 16 else "\n".join(dict.fromkeys(head.split("\n")))
 
 
-def _format_of(source: Source) -> Format:
+def _format_of(source: TraceFile) -> Format:
     head = ""
     for head in map(_without_repeats, source.growing_heads()):
         if found := next((each for each in FORMATS if each.recognises(head)), None):

@@ -7,12 +7,12 @@ from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
-from extractors import catalog
-from extractors.errors import InputError
-from extractors.readers.source import Source
-from extractors.trace import Benchmark, Series, event_key
-from extractors.trace_builder import TraceBuilder
-from extractors.units import TIME_UNITS
+from extractors.base.errors import InputError
+from extractors.base.units import TIME_UNITS
+from extractors.model import catalog
+from extractors.model.trace import Benchmark, Series, event_key
+from extractors.model.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile
 
 Entry = dict[str, Any]
 
@@ -24,7 +24,7 @@ def recognises(head: str) -> bool:
     return bool(_START.search(head))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes = builder.notes
     notes.tool, notes.points_are, notes.has_counts = "Google Benchmark", "point", False
     notes.meanings["app_bytes"] = "(bytes_per_second * seconds)"
@@ -43,7 +43,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
                     builder.add(Series(key), _number(value))
 
 
-def _entries(source: Source) -> list[Entry]:
+def _entries(source: TraceFile) -> list[Entry]:
     text = source.text()
     start = _START.search(text)
     try:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from extractors.model.trace import Floats, Indices, Series
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics
-from extractors.trace import Floats, Indices, Series
-from extractors.trace_builder import TraceBuilder
 
 SECONDS, INVOCATIONS = "seconds", "invocations"
 

@@ -3,11 +3,11 @@
 import math
 import re
 
-from extractors import catalog
+from extractors.model import catalog
+from extractors.model.trace import Scope, Series, event_key
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers, table
-from extractors.readers.source import Source, first_line
-from extractors.trace import Scope, Series, event_key
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _HEADER = re.compile(r"[| \t\"]*Event[ \"]*([|,;\t])[ \"]*Counter[ \"]*\1", re.I)
 _TITLE = re.compile(r"(?:TABLE\W+)?(?:Region:? (?P<region>.+?)\W+)?Group:? ?\d*(?P<rest>.*)", re.I)
@@ -33,7 +33,7 @@ def recognises(head: str) -> bool:
     return bool(_header(head))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     header = next(filter(None, map(_header, source.growing_heads())))
     reader = _LikwidReader(source, builder, header[1])
     builder.notes.tool = "likwid-perfctr"
@@ -44,7 +44,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
 
 
 class _LikwidReader:
-    def __init__(self, source: Source, builder: TraceBuilder, delimiter: str) -> None:
+    def __init__(self, source: TraceFile, builder: TraceBuilder, delimiter: str) -> None:
         self._source, self._builder, self._notes = source, builder, builder.notes
         self._delimiter = delimiter
         self._runs = 0

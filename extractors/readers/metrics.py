@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extractors import documents, formulas
-from extractors.formulas import Formula
-from extractors.paths import CONFIGS
-from extractors.trace import Floats, Notes, Scope, Series, event_key
+from extractors.base import documents, formulas
+from extractors.base.formulas import Formula
+from extractors.base.paths import CONFIGS
+from extractors.model.trace import Floats, Notes, Scope, Series, event_key
 
 
 class _Ratio(documents.Model):

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from extractors.caller import argument
-from extractors.counters import portable, tables
-from extractors.counters.plan import needs_both_threads
-from extractors.counters.tables import EventTable, Siblings
+from extractors.base.caller import argument
+from extractors.model.counters import portable, tables
+from extractors.model.counters.plan import needs_both_threads
+from extractors.model.counters.tables import EventTable, Siblings
+from extractors.model.trace import Notes, Series, Trace, event_key
 from extractors.readers.perf import stated
-from extractors.trace import Notes, Series, Trace, event_key
 
 _RAW = re.compile(r"r(0x)?[\da-fA-F]+$|.*(event|config)=", re.I)
 _EITHER_THREAD, _EITHER_RECOVERS = "cpu_clk_unhalted_thread_any", "int_misc_recovery_cycles_any"

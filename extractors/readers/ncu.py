@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
+from extractors.model.trace import Floats, Indices
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import launches, metrics, numbers, table
 from extractors.readers.launches import INVOCATIONS, SECONDS, Collector
-from extractors.readers.source import Source, first_line
-from extractors.trace import Floats, Indices
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _CLUES = ("kernel name",)
 _PLACES = ("id", "process_id", "kernel_name", "block_size", "grid_size", "device")
@@ -44,13 +44,13 @@ def _is_text(head: str) -> bool:
     return bool(has_launch and first_line(head, ("section: ",), _TEXT_TITLES))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     builder.notes.tool = "Nsight Compute"
     collect(source, found := Collector())
     launches.add_all(found.finish(builder), builder)
 
 
-def collect(source: Source, into: Collector) -> None:
+def collect(source: TraceFile, into: Collector) -> None:
     heads = (head for head in source.growing_heads() if recognises(head))
     if not table.sniff(next(heads), _CLUES, _is_header):
         _collect_text(source, into)
@@ -78,7 +78,7 @@ def collect(source: Source, into: Collector) -> None:
 
 
 def _collect_raw(
-    rows: table.Rows, units: list[str], indices: Indices, into: Collector, source: Source
+    rows: table.Rows, units: list[str], indices: Indices, into: Collector, source: TraceFile
 ) -> None:
     into.devices.update(rows.texts(rows.header.column("device_attribute_display_name"))[1])
     titled = list(zip(rows.header.titles, units, strict=False))
@@ -88,7 +88,9 @@ def _collect_raw(
     into.add(indices[:, None], names[wanted], values)
 
 
-def _collect_details(rows: table.Rows, indices: Indices, into: Collector, source: Source) -> None:
+def _collect_details(
+    rows: table.Rows, indices: Indices, into: Collector, source: TraceFile
+) -> None:
     header = rows.header
     titles = (rows.listed(header.column(name)) for name in ("metric_name", "metric_unit"))
     if (column := header.column("metric_value", "average")) is not None:
@@ -96,7 +98,7 @@ def _collect_details(rows: table.Rows, indices: Indices, into: Collector, source
         _collect_values(indices, list(zip(*titles, strict=True)), values, into, source)
 
 
-def _collect_text(source: Source, into: Collector) -> None:
+def _collect_text(source: TraceFile, into: Collector) -> None:
     """A table's row is a name, perhaps a unit, and a value; in a summary, three values."""
     kernels, calls, indices, titles, values = ["kernel"], [1], [], [], []
     for line in source.lines():
@@ -122,7 +124,11 @@ def _collect_text(source: Source, into: Collector) -> None:
 
 
 def _collect_values(
-    indices: Indices, titles: list[tuple[str, str]], values: Floats, into: Collector, source: Source
+    indices: Indices,
+    titles: list[tuple[str, str]],
+    values: Floats,
+    into: Collector,
+    source: TraceFile,
 ) -> None:
     """One that several sections show is taken once."""
     codes, distinct = table.coded(titles)
@@ -144,7 +150,7 @@ def _is_wanted(name: str) -> bool:
 
 
 def _meanings(
-    titles: Sequence[tuple[str, str]], into: Collector, source: Source
+    titles: Sequence[tuple[str, str]], into: Collector, source: TraceFile
 ) -> tuple[Indices, Floats]:
     """For each name and unit, its number in the collector or -1, and a factor to base units."""
     names = []

@@ -8,11 +8,11 @@ from collections import defaultdict
 
 import numpy as np
 
+from extractors.model.trace import DETAIL, Floats, Scope
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, table, timeline
 from extractors.readers.samples import Place, Samples
-from extractors.readers.source import Source
-from extractors.trace import DETAIL, Floats, Scope
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile
 
 _CLUES = ("ipc", "mem read", "dram read")
 _MEMORY_TITLES = {
@@ -35,7 +35,7 @@ def recognises(head: str) -> bool:
     return bool(table.sniff(head, _CLUES, _is_header))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     builder.notes.tool, builder.notes.covers = "PCM", "system"
     samples, header, columns = Samples(), None, {}
     for rows in table.rows(source, _CLUES, _is_header):

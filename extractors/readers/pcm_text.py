@@ -5,11 +5,11 @@ import re
 
 import numpy as np
 
+from extractors.model.trace import Floats
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, numbers
 from extractors.readers.samples import Samples
-from extractors.readers.source import Source, first_line
-from extractors.trace import Floats
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _SIGN = re.compile(r".*(?:System (?:DRAM )?Read Throughput|Core \(SKT\) *\||MEM \(GB\)->)", re.I)
 _THROUGHPUT = re.compile(r"System (DRAM )?(Read|Write) Throughput\(MB/s\): *([\d.,]+)\s", re.I)
@@ -38,7 +38,7 @@ def recognises(head: str) -> bool:
     return bool(first_line(head, ("throughput(mb/s)", "(skt)", "mem (gb)"), _SIGN))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, head = builder.notes, source.head()
     notes.tool, notes.vendor, notes.covers, notes.has_counts = "PCM", "intel", "system", False
     if name := re.search(r'^Detected (.+?) +"', head, re.M | re.I):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from extractors.model.trace import Floats, Scope
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, table, timeline
 from extractors.readers.samples import Samples, ScopedRows
-from extractors.readers.source import Source
-from extractors.trace import Floats, Scope
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile
 
 _CLUES = ("cpi", "ipc", "memory bandwidth", "tma_", "tmam_", "pipeline utilization")
 _TIMES = ("ts", "timestamp", "time")
@@ -26,7 +26,7 @@ def recognises(head: str) -> bool:
     return bool(table.sniff(head, _CLUES, _is_header))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     builder.notes.tool, builder.notes.has_counts = "PerfSpect", False
     scoped = ScopedRows(samples := Samples())
     for rows in table.rows(source, _CLUES, _is_header):

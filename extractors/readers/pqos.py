@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from extractors.model.trace import Floats
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers, table, timeline
 from extractors.readers.samples import Samples, ScopedRows
-from extractors.readers.source import Source, first_line
-from extractors.trace import Floats
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _CLUES = ("misses", "mbl[", "mbr[", "mbt[")
 _TEXT_HEADER = re.compile(
@@ -37,7 +37,7 @@ def recognises(head: str) -> bool:
     return bool(first_line(head, _CLUES, _TEXT_HEADER) or table.sniff(head, _CLUES, _is_header))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, readings = builder.notes, _Readings()
     notes.tool, notes.has_counts = "pqos", False
     notes.doubts["memory_total_bytes"] = _PAST_THE_L3
@@ -97,7 +97,7 @@ def _numbers(texts: list[str], decimal_comma: bool) -> Floats:
     return np.array([numbers.cell(text, decimal_comma) for text in plain], float)[codes]
 
 
-def _read_csv(source: Source, into: _Readings) -> None:
+def _read_csv(source: TraceFile, into: _Readings) -> None:
     for rows in table.rows(source, _CLUES, _is_header):
         rows.drop_totals()
         if not len(rows):
@@ -107,7 +107,7 @@ def _read_csv(source: Source, into: _Readings) -> None:
             source.doubt_last_number(rows.listed(len(rows.header.keys) - 1)[-1])
 
 
-def _read_text(source: Source, into: _Readings) -> None:
+def _read_text(source: TraceFile, into: _Readings) -> None:
     """Its rows are those of the CSV, with the time above them."""
     titles, cells, time = list[str](), list[str](), ""
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from extractors.catalog import matrix_peak
-from extractors.errors import InputError
-from extractors.files import system_text
+from extractors.base.errors import InputError
+from extractors.base.files import system_text
+from extractors.model.catalog import matrix_peak
+from extractors.model.trace import Indices, Notes, event_key
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import COUNTERS_FILE, launches, numbers, table
 from extractors.readers.launches import SECONDS, Collector
-from extractors.readers.source import Source, opened
-from extractors.trace import Indices, Notes, event_key
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, opened
 
 _CLUES = ("kernel_name", "kernelname")
 _COUNTER = re.compile(
@@ -36,7 +36,7 @@ def recognises(head: str) -> bool:
     return bool(table.sniff(head, _CLUES, _is_header))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     builder.notes.tool = "rocprof"
     if source.path and source.path.name == COUNTERS_FILE:
         _read_device(source.path.with_name("sysinfo.csv"), builder.notes)
@@ -50,7 +50,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
         builder.notes.suspects["dram_read_bytes"] = _HALVED
 
 
-def collect(source: Source, into: Collector) -> None:
+def collect(source: TraceFile, into: Collector) -> None:
     """A counter comes once for each channel or die that has it."""
     traced = _traced_seconds(_beside(source, "kernel_trace.csv"))
     for rows in table.rows(source, _CLUES, _is_header):
@@ -78,7 +78,7 @@ def collect(source: Source, into: Collector) -> None:
             into.add(indices[:, None], names, rows.numbers([*counters]))
 
 
-def _beside(source: Source, ending: str) -> Path | None:
+def _beside(source: TraceFile, ending: str) -> Path | None:
     """Another file that rocprofv3 wrote for the same process."""
     if not (source.path and source.path.name.endswith(_V3_COUNTERS)):
         return None

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from extractors.model.trace import Floats, Indices, Scope, Series
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, timeline
-from extractors.trace import Floats, Indices, Scope, Series
-from extractors.trace_builder import TraceBuilder
 
 Place = tuple[Scope, int]  # with its group
 WHOLE: Place = ((), 0)

@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from extractors import files
-from extractors.errors import InputError, quoted
+from extractors.base import files
+from extractors.base.errors import InputError, quoted
 
 MAX_LINE = 8 << 20
 MAX_PREAMBLE = 8 << 20
@@ -53,7 +53,7 @@ class _Counted(io.RawIOBase):
         return len(data)
 
 
-class Source:
+class TraceFile:
     """Read once, by `blocks`, `lines` or `text`. `head` may be called before, at no loss."""
 
     def __init__(self, name: str, stream: IO[bytes], path: Path | None = None) -> None:
@@ -240,14 +240,14 @@ def decode(data: bytes) -> str:
 
 
 @contextmanager
-def opened(path: Path | str) -> Iterator[Source]:
+def opened(path: Path | str) -> Iterator[TraceFile]:
     """`-` is standard input."""
     if str(path) == "-":
-        yield Source("standard input", sys.stdin.buffer)
+        yield TraceFile("standard input", sys.stdin.buffer)
         return
     try:
         file = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
         raise files.unreadable(path, error) from None
     with file:
-        yield Source(str(path), file, Path(path))
+        yield TraceFile(str(path), file, Path(path))

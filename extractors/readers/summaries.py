@@ -1,9 +1,9 @@
 """Tables of each metric's mean: PerfSpect's summary, and that of DCPerf's perfutils."""
 
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, table
 from extractors.readers.samples import Samples
-from extractors.readers.source import Source
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile
 
 _NAMES, _MEANS = ("metric", "metrics"), ("mean", "avg")
 
@@ -16,7 +16,7 @@ def recognises(head: str) -> bool:
     return bool(table.sniff(head, _MEANS, _is_header))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, samples = builder.notes, Samples()
     for rows in table.rows(source, _MEANS, _is_header):
         header = rows.header

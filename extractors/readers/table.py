@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
+from extractors.model.trace import Floats, Indices, Mask, event_key
 from extractors.readers import numbers
 from extractors.readers.columns import Grid
-from extractors.readers.source import Source, lines_with
-from extractors.trace import Floats, Indices, Mask, event_key
+from extractors.readers.source import TraceFile, lines_with
 
 _Item = TypeVar("_Item")
 IsHeader = Callable[[list[str]], bool]
@@ -88,7 +88,7 @@ class Rows:
     """Consecutive rows under one header, read a column at a time."""
 
     header: Header
-    _source: Source
+    _source: TraceFile
     _dialect: Dialect
     _grid: Grid
     _lines: Indices
@@ -160,7 +160,7 @@ class Rows:
 
 
 def rows(
-    source: Source,
+    source: TraceFile,
     clues: Sequence[str],
     is_header: IsHeader,
     least: int | None = None,

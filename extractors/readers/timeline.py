@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extractors.model.trace import Floats, Indices, Notes
 from extractors.readers import numbers
-from extractors.trace import Floats, Indices, Notes
 
 _GAP = 5  # times the usual interval: the recorder was then stopped and started again
 _ROWS_LOST = 1.9  # times the usual interval

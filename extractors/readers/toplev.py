@@ -7,11 +7,11 @@ from collections import Counter
 
 import numpy as np
 
+from extractors.model.trace import Scope
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers
 from extractors.readers.samples import Samples
-from extractors.readers.source import Source, first_line
-from extractors.trace import Scope
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _LEVEL_1 = ("frontend_bound", "backend_bound", "bad_speculation", "retiring")
 _INFO = ("ipc", "l1mpki", "l2mpki", "l3mpki", "ipmispredict", "dram_bw_use")
@@ -36,7 +36,7 @@ def recognises(head: str) -> bool:
     return bool(first_line(head, (*_LEVEL_1, "info."), _SIGN))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes = builder.notes
     notes.tool, notes.vendor, notes.has_counts = "toplev", "intel", False
     if cpu := re.search(r"^# \S+ on (.+?)(?: \[.*)?$", source.head(), re.M):
@@ -58,7 +58,7 @@ def read(source: Source, builder: TraceBuilder) -> None:
         )
 
 
-def _samples(source: Source) -> tuple[Samples, Counter[str]]:
+def _samples(source: TraceFile) -> tuple[Samples, Counter[str]]:
     """And how often each node of level 1 was shown."""
     samples, nodes, last_stamp = Samples(), [], ""
     for line in source.lines():

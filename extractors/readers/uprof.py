@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from extractors.model.trace import DETAIL, Scope
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, numbers, table
 from extractors.readers.samples import Place, Samples
-from extractors.readers.source import Source, first_line
-from extractors.trace import DETAIL, Scope
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _SIGN = re.compile(r".*AMDuProfPcm|\"?(?:CORE|L3|DF) METRICS", re.I)
 _PROCESSOR = re.compile(r'"?Processor Name[^,;\t]*[,;\t]"?([^,;\t"\n]*)', re.I)
@@ -28,7 +28,7 @@ def recognises(head: str) -> bool:
     return bool(is_signed and table.sniff(head, _CLUES, _is_header))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, head = builder.notes, source.head()
     notes.tool, notes.vendor, notes.has_counts = "AMD uProf", "amd", False
     if name := first_line(head, ("processor name",), _PROCESSOR):

@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
+from extractors.model.trace import Trace
 from extractors.readers.source import lines_with
-from extractors.trace import Trace
 
 _NAMES = {
     "intel": r"GenuineIntel|Intel\(R\)|\bXeon\b",

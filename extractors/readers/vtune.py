@@ -5,10 +5,10 @@ import re
 
 import numpy as np
 
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers, table
 from extractors.readers.samples import WHOLE, Place, Samples
-from extractors.readers.source import Source, first_line
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 # By VTune's name, the title in metrics.yaml.
 _COUNTS = {"clockticks": "Cycles Not in Halt", "instructions retired": "Retired Instructions"}
@@ -48,7 +48,7 @@ def recognises(head: str) -> bool:
     return bool(first_line(head, _CLUES, _SIGN))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, samples = builder.notes, Samples()
     notes.tool, notes.vendor, notes.has_counts = "VTune", "intel", False
     core_type: Place = WHOLE  # a hybrid CPU has top-down shares for each

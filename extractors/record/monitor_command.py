@@ -2,9 +2,9 @@
 
 import math
 
-from extractors.caller import argument, call, note
-from extractors.counters.portable import HOST_LINE
-from extractors.errors import InputError
+from extractors.base.caller import argument, call, note
+from extractors.base.errors import InputError
+from extractors.model.counters.portable import HOST_LINE
 
 OUTPUT = "prod.txt"
 _DEFAULT_SECONDS = 60

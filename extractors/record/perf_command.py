@@ -10,13 +10,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
-from extractors import cgroups
-from extractors.caller import call, note
-from extractors.counters import meters, portable, tables
-from extractors.counters.tables import EventTable, ProcessorMatch
-from extractors.display import printable
-from extractors.errors import InputError, quoted
-from extractors.host import VENDORS
+from extractors.base import cgroups
+from extractors.base.caller import call, note
+from extractors.base.display import printable
+from extractors.base.errors import InputError, quoted
+from extractors.model.counters import portable, tables
+from extractors.model.counters.tables import EventTable, ProcessorMatch
+from extractors.model.host import VENDORS
+from extractors.sources.perf_events import meters
 from extractors.sources.source import Schedule
 
 OUTPUT = "prod.csv"

@@ -4,20 +4,22 @@ import math
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from extractors import host as hosts
-from extractors.conditions import INTERRUPTED, TIME_LIMIT
-from extractors.reasons import ASIDE, Reason
+from extractors.base.reasons import ASIDE, Reason
+from extractors.model import host as hosts
+from extractors.model.conditions import INTERRUPTED, TIME_LIMIT
+from extractors.model.settings import Settings
 from extractors.sources import choose
+from extractors.sources.gpu.vendor_tools import LaunchFilter
 from extractors.sources.source import Request, Schedule
-from extractors.sources.targets import Target
-from extractors.sources.vendor_tools import Wanted
+from extractors.sources.targets.targets import Target
 from extractors.store import folder
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Recording
-from extractors.store.settings import Settings
 
 
-def request_for(settings: Settings, target: Target, launches: Wanted | None = None) -> Request:
+def request_for(
+    settings: Settings, target: Target, launches: LaunchFilter | None = None
+) -> Request:
     return Request(
         settings,
         may_simulate=False,
@@ -25,7 +27,7 @@ def request_for(settings: Settings, target: Target, launches: Wanted | None = No
         alone_on_host=target.is_whole_host,
         on_cpus=target.is_counted_on_cpus,
         siblings="counted" if target.is_whole_host else "unknown",
-        launches=launches or Wanted(),
+        launches=launches or LaunchFilter(),
     )
 
 

@@ -2,15 +2,15 @@
 
 from collections import Counter
 
-from extractors import catalog
-from extractors.errors import abridged, plural, sentence
-from extractors.features.runs import Run
-from extractors.fingerprint import Fingerprint
+from extractors.analysis.runs import Run
+from extractors.base.errors import abridged, plural, sentence
+from extractors.base.reasons import Reason
+from extractors.base.units import format_number, format_size
 from extractors.kernels.registry import model_of
 from extractors.match.distance import Gap
 from extractors.match.pair import Match
-from extractors.reasons import Reason
-from extractors.units import format_number, format_size
+from extractors.model import catalog
+from extractors.model.fingerprint import Fingerprint
 
 _NEAR = 2  # tolerances
 _MOST_FACTS = 3

@@ -7,18 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from extractors import catalog
-from extractors.caller import argument, call
-from extractors.features import summary
-from extractors.features.reduce import reduce
-from extractors.fingerprint import Fingerprint
-from extractors.inputs import Input, workloads_of
+from extractors.analysis import summary
+from extractors.analysis.inputs import Input, workloads_of
+from extractors.analysis.reduce import reduce
+from extractors.base.caller import argument, call
+from extractors.base.units import format_number
 from extractors.kernels.registry import model_of
+from extractors.model import catalog
+from extractors.model.fingerprint import Fingerprint
 from extractors.report import answers, fits, matches, plots
 from extractors.report.blocks import ABSENT, Block, Plot, Section, Table, value
 from extractors.report.context import Context
 from extractors.store.fits import Fit, read_log
-from extractors.units import format_number
 
 PER = {"second": "second", "cycle": "cycle", "ki": "1,000 instructions"}
 _TIMELINES = ("ipc", "dram_gbps", "llc_mpki", "topdown_backend")

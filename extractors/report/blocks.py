@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from extractors.fingerprint import Feature, Fingerprint
-from extractors.units import format_number
+from extractors.base.units import format_number
+from extractors.model.fingerprint import Feature, Fingerprint
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

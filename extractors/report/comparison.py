@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 from functools import partial
 
-from extractors.conditions import COMMAND_FAILED
-from extractors.errors import plural
-from extractors.inputs import Input
+from extractors.analysis.inputs import Input
+from extractors.base.errors import plural
+from extractors.base.units import format_number, format_size
 from extractors.match import changes
 from extractors.match.changes import Change, Criteria
+from extractors.model.conditions import COMMAND_FAILED
 from extractors.report import plots
 from extractors.report.blocks import Block, Plot, Section, Table
-from extractors.units import format_number, format_size
 
 _ROWS_SHOWN = 16
 _UNSTATED = "not stated"

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
-from extractors import catalog
-from extractors.caller import argument
-from extractors.fingerprint import Fingerprint
-from extractors.inputs import Input, workloads_of
+from extractors.analysis.inputs import Input, workloads_of
+from extractors.base.caller import argument
+from extractors.base.reasons import by_weight
 from extractors.match.changes import Change, Criteria
 from extractors.match.pair import why_missing
 from extractors.match.ranking import rank
-from extractors.reasons import by_weight
+from extractors.model import catalog
+from extractors.model.fingerprint import Fingerprint
 from extractors.report import (
     answers,
     behaviour,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from extractors.fingerprint import Fingerprint
-from extractors.inputs import Input
+from extractors.analysis.inputs import Input
 from extractors.match.pair import Match
 from extractors.match.ranking import Comparison
+from extractors.model.fingerprint import Fingerprint
 
 
 @dataclass

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Literal, NamedTuple
 
-from extractors.fingerprint import Curve, Fingerprint
-from extractors.host import Host
+from extractors.base.units import format_number, format_size
+from extractors.model.fingerprint import Curve, Fingerprint
+from extractors.model.host import Host
 from extractors.report import plots
 from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
 from extractors.report.context import Context
-from extractors.units import format_number, format_size
 
 _MPKI = "Misses per 1,000 instructions"
 

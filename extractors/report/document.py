@@ -5,9 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from extractors import files
-from extractors.display import Result
-from extractors.jobs import outputs
+from extractors.analysis import outputs
+from extractors.base import files
+from extractors.base.display import Result
 from extractors.report import html, markdown, plots, provenance
 from extractors.report.blocks import Block, Plot, Section, Table
 

@@ -2,15 +2,15 @@
 
 from itertools import accumulate
 
-from extractors import catalog
-from extractors.caller import argument
-from extractors.errors import abridged
-from extractors.fingerprint import Feature, Fingerprint
-from extractors.reasons import has_code, names_by_reason
+from extractors.base.caller import argument
+from extractors.base.errors import abridged
+from extractors.base.reasons import has_code, names_by_reason
+from extractors.base.units import format_number
+from extractors.model import catalog
+from extractors.model.fingerprint import Feature, Fingerprint
 from extractors.report import answers, curves
 from extractors.report.blocks import value
 from extractors.report.terminal import answer, console, heading, say, show, suggest, table
-from extractors.units import format_number
 
 _NAME_WIDTH, _TIME_WIDTH = 24, 11
 _PER_ACCESS = "instructions_per_access"  # only a microbenchmark has accesses

@@ -1,13 +1,13 @@
 """The outcome of a search."""
 
-from extractors import catalog
-from extractors.errors import plural
+from extractors.base.errors import plural
+from extractors.base.reasons import names_by_reason
+from extractors.base.units import format_number, format_size
 from extractors.kernels import regions
-from extractors.reasons import names_by_reason
+from extractors.model import catalog
 from extractors.report.blocks import ABSENT, Table
 from extractors.report.terminal import heading, say, show
 from extractors.store.fits import Baseline, Fit, describe
-from extractors.units import format_number, format_size
 
 _NOTICEABLE = 0.005
 _COLUMNS_AT_ONCE = 4

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from extractors.features.fleets import Fleet, HostType
-from extractors.fingerprint import Fingerprint, Outlier
+from extractors.analysis.fleets import Fleet, HostType
+from extractors.base.units import format_number
 from extractors.match.ranking import rank
+from extractors.model.fingerprint import Fingerprint, Outlier
 from extractors.report.blocks import ABSENT, Block, Section, Table
-from extractors.units import format_number
 
 _ROWS_SHOWN = 20
 _FIGURES = {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from extractors import catalog
+from extractors.model import catalog
 from extractors.report.blocks import Block, Plot, Table
 
 # By term: the pattern that finds it, if that is not the term itself, and its meaning.

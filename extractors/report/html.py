@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from extractors.display import printable
+from extractors.base.display import printable
 from extractors.report import plots
 from extractors.report.blocks import Plot, Section, Table
 from extractors.report.glossary import Glossary

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from extractors import catalog, documents
-from extractors.features import builtin
+from extractors.analysis import builtin
+from extractors.base import documents
 from extractors.kernels import config
 from extractors.kernels.model import KernelModel
 from extractors.kernels.registry import kernels
+from extractors.model import catalog
 from extractors.report.fingerprints import show_fingerprint
 from extractors.report.terminal import heading, say, table
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from extractors.display import printable
+from extractors.base.display import printable
 from extractors.report.blocks import Section, Table
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|~#&$!]|(?<![^\W_])_|_(?![^\W_])")

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from extractors import catalog
-from extractors.errors import abridged
+from extractors.base.errors import abridged
+from extractors.base.reasons import names_by_reason
+from extractors.base.units import format_number
 from extractors.match.distance import Gap
 from extractors.match.mix import Mix
 from extractors.match.pair import Match
 from extractors.match.ranking import Comparison
-from extractors.reasons import names_by_reason
+from extractors.model import catalog
 from extractors.report import answers
 from extractors.report.blocks import ABSENT, Table
 from extractors.report.terminal import answer, heading, say, show, warn
-from extractors.units import format_number
 
 
 def show_ranking(matches: Sequence[Match], title: str) -> None:

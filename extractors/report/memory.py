@@ -4,16 +4,16 @@ from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
-from extractors import catalog
-from extractors.caller import call
-from extractors.errors import plural
-from extractors.fingerprint import Fingerprint
+from extractors.base.caller import call
+from extractors.base.errors import plural
+from extractors.base.units import format_number
 from extractors.kernels.model import LINE
 from extractors.kernels.registry import model_of
+from extractors.model import catalog
+from extractors.model.fingerprint import Fingerprint
 from extractors.report import plots, sweeps
 from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
 from extractors.report.context import Context
-from extractors.units import format_number
 
 _MATRIX = ("tf32", "bf16", "fp16", "fp8")
 _LINKS = ("h2d_", "d2h_", "peer_")

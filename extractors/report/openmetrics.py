@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from extractors import catalog
-from extractors.display import printable
-from extractors.fingerprint import Fingerprint
+from extractors.base.display import printable
+from extractors.model import catalog
+from extractors.model.fingerprint import Fingerprint
 
 _WARNINGS = "Warnings about the recording. perfprint extract prints them"
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from functools import partial
 
-from extractors.fingerprint import Feature, Fingerprint
 from extractors.kernels.einsum.spec import NO_PAD
 from extractors.kernels.registry import model_of
+from extractors.model.fingerprint import Feature, Fingerprint
 from extractors.report import plots
 from extractors.report.blocks import Block, Plot, Section, Table, starred, value
 from extractors.report.context import Context

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from extractors.display import printable
-from extractors.units import format_number, format_size
+from extractors.base.display import printable
+from extractors.base.units import format_number, format_size
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from extractors.errors import plural
-from extractors.host_figures import HostFigures, figure_text
-from extractors.predict.doubts import Part
+from extractors.base.errors import plural
+from extractors.base.units import format_number, format_size
+from extractors.model.host_figures import HostFigures, figure_text
+from extractors.predict.assumptions import Part
 from extractors.predict.result import Prediction, Predictions
 from extractors.report import prediction_plots as plots
 from extractors.report.answers import listed
 from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
 from extractors.report.document import Report
-from extractors.units import format_number, format_size
 
 _PARTS: dict[Part, str] = {
     "core": "Core",

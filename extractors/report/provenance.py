@@ -4,13 +4,13 @@ import datetime
 import shlex
 from collections.abc import Sequence
 
-from extractors import caller
-from extractors.errors import abridged, plural
-from extractors.inputs import Input
+from extractors.analysis.inputs import Input
+from extractors.base import caller
+from extractors.base.errors import abridged, plural
+from extractors.base.version import __version__
 from extractors.report import answers
 from extractors.store import folder as store
 from extractors.store.manifest import Manifest
-from extractors.version import __version__
 
 
 def facts_of(inputs: Sequence[Input]) -> dict[str, str]:

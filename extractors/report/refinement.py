@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from extractors import catalog
-from extractors.caller import argument, call
-from extractors.features.runs import Run
-from extractors.fingerprint import Fingerprint, Params, Value
-from extractors.jobs import refine
+from extractors.analysis.runs import Run
+from extractors.base.caller import argument, call
 from extractors.match.pair import Match
+from extractors.model import catalog
+from extractors.model.fingerprint import Fingerprint, Params, Value
 from extractors.report.answers import how_far
+from extractors.sweep import refine
 
 _SETTINGS = (
     "size",

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 
-from extractors.features import swept_device, swept_host
-from extractors.features.runs import Run
-from extractors.fingerprint import Fingerprint
+from extractors.analysis import swept_device, swept_host
+from extractors.analysis.runs import Run
+from extractors.base.reasons import names_by_reason
+from extractors.base.units import format_size
 from extractors.kernels.registry import model_of
-from extractors.reasons import names_by_reason
+from extractors.model.fingerprint import Fingerprint
 from extractors.report import padding, predictions
 from extractors.report.blocks import ABSENT, Section, Table, starred, value
 from extractors.report.context import Context
 from extractors.report.terminal import say, show, warn
-from extractors.units import format_size
 
 _LISTED_UP_TO = 40
 _COLUMNS = {

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from extractors import caller
-from extractors.display import printable
-from extractors.reasons import ASIDE, by_weight, has_code
+from extractors.base import caller
+from extractors.base.display import printable
+from extractors.base.reasons import ASIDE, by_weight, has_code
 from extractors.report.blocks import Section, Table
 
 if TYPE_CHECKING:  # rich is slow to import, and JSON output does without it

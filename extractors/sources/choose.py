@@ -1,17 +1,17 @@
 """Decides where a host's counts come from."""
 
-from extractors.caller import argument
-from extractors.counters.plan import CounterPlan
-from extractors.errors import HostError, InputError
-from extractors.host import Host
-from extractors.reasons import Reason
-from extractors.sources.builtin_simulator import BuiltinSimulator
-from extractors.sources.callgrind import CallgrindSource
+from extractors.base.caller import argument
+from extractors.base.errors import HostError, InputError
+from extractors.base.reasons import Reason
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.host import Host
+from extractors.model.settings import Settings
 from extractors.sources.none import TimingSource
 from extractors.sources.pmu import PmuSource
 from extractors.sources.profiler import ProfilerSource
+from extractors.sources.simulator.builtin_simulator import BuiltinSimulator
+from extractors.sources.simulator.callgrind import CallgrindSource
 from extractors.sources.source import CounterSource, Request
-from extractors.store.settings import Settings
 
 # Best first. The last is always there.
 SOURCES: tuple[type[CounterSource], ...] = (

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import ClassVar
 
-from extractors import catalog
-from extractors.caller import argument, note
-from extractors.catalog import Source
-from extractors.counters import access, live
-from extractors.counters.live import Attachment, Sampler
-from extractors.counters.plan import CounterPlan
-from extractors.errors import HostError
-from extractors.host import Host
-from extractors.reasons import Reason, names_by_reason
+from extractors.base.caller import argument, note
+from extractors.base.errors import HostError
+from extractors.base.reasons import Reason, names_by_reason
+from extractors.model import catalog
+from extractors.model.catalog import Origin
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.host import Host
 from extractors.sources.intervals import record_intervals
+from extractors.sources.perf_events import access, live
+from extractors.sources.perf_events.live import Attachment, CounterReader
 from extractors.sources.profiler import gpu_gaps
 from extractors.sources.source import (
     CounterSource,
@@ -24,7 +24,7 @@ from extractors.sources.source import (
     Schedule,
     with_software_events,
 )
-from extractors.sources.targets import Target
+from extractors.sources.targets.targets import Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 
@@ -34,7 +34,7 @@ _SPARE_DESCRIPTORS = 64
 
 class TimingSource(CounterSource):
     name = mode = "none"
-    gives: ClassVar[Source] = "timed"
+    gives: ClassVar[Origin] = "timed"
 
     @classmethod
     def make_plan(
@@ -76,7 +76,7 @@ class TimingSource(CounterSource):
         """Given the events that counted something. A software event's zero is believed."""
 
 
-def _attach(plan: CounterPlan, target: Target, warnings: list[str]) -> Sampler:
+def _attach(plan: CounterPlan, target: Target, warnings: list[str]) -> CounterReader:
     """A thread born while attaching may or may not have inherited, so attaching starts over."""
     for attempt in range(1, _ATTACH_ATTEMPTS + 1):
         places = target.places()
@@ -89,13 +89,13 @@ def _attach(plan: CounterPlan, target: Target, warnings: list[str]) -> Sampler:
     return sampler
 
 
-def _open(plan: CounterPlan, places: list[Attachment], target: Target) -> Sampler:
+def _open(plan: CounterPlan, places: list[Attachment], target: Target) -> CounterReader:
     needed = live.descriptors_needed(plan, places) + _SPARE_DESCRIPTORS
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if needed > soft:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(needed, hard), hard))
     try:
-        return Sampler(plan, places)
+        return CounterReader(plan, places)
     except OSError as error:
         if error.errno in (errno.EMFILE, errno.ENFILE):
             raise HostError(

@@ -6,22 +6,23 @@ import time
 from collections.abc import Sequence
 from functools import cache
 
-from extractors import catalog
-from extractors.caller import call, current
-from extractors.counters import access, syscall, sysfs, tables, verdicts
-from extractors.counters.access import Access
-from extractors.counters.events import Group
-from extractors.counters.plan import CounterPlan, Hardware, make_plan
-from extractors.errors import HostError
-from extractors.files import system_text
-from extractors.harness import build
-from extractors.host import ROOT, Host
-from extractors.reasons import Reason
-from extractors.sources import probe
+from extractors.base.caller import call, current
+from extractors.base.errors import HostError
+from extractors.base.files import system_text
+from extractors.base.reasons import Reason
+from extractors.model import catalog
+from extractors.model.counters import sysfs, tables
+from extractors.model.counters.events import Group
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.host import ROOT, Host
+from extractors.model.trace import event_key
+from extractors.sources.harness import build, probe
 from extractors.sources.none import TimingSource
+from extractors.sources.perf_events import access, syscall, verdicts
+from extractors.sources.perf_events.access import Access
+from extractors.sources.perf_events.planner import Hardware, make_plan
 from extractors.sources.source import Request, with_software_events
 from extractors.store.manifest import Manifest
-from extractors.trace import event_key
 
 # Beside another program's groups, ours waits its turn. The kernel rotates them every 1 to 10 ms.
 _TRIAL_SECONDS = 0.12

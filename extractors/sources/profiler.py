@@ -11,27 +11,27 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from extractors import catalog
-from extractors.caller import Progress, Stage, argument, note
-from extractors.counters.plan import CounterPlan
-from extractors.errors import HostError
-from extractors.files import system_text
-from extractors.harness import gpu, protocol
-from extractors.harness.protocol import Pace
-from extractors.host import Host
+from extractors.base.caller import Progress, Stage, argument, note
+from extractors.base.errors import HostError
+from extractors.base.files import system_text
+from extractors.base.reasons import Reason
 from extractors.kernels.points import ON_DEVICE, Point
+from extractors.model import catalog
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.host import Host
+from extractors.model.trace import UNITS, Row, Series
 from extractors.readers.launches import Launches
-from extractors.reasons import Reason
-from extractors.sources import vendor_tools
+from extractors.sources.gpu import gpu, vendor_tools
+from extractors.sources.gpu.vendor_tools import FEATURES, LaunchFilter, Profiler
+from extractors.sources.harness import protocol
+from extractors.sources.harness.protocol import Pace
 from extractors.sources.source import CounterSource, OpenRun, Request, Schedule
-from extractors.sources.targets import Command, Target
-from extractors.sources.vendor_tools import FEATURES, Profiler, Wanted
+from extractors.sources.targets.targets import Command, Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Build, Ending, Manifest
-from extractors.trace import UNITS, Row, Series
 
 _REPEAT = -4  # in a sweep's trace
-_OWN_KERNELS = Wanted("perfprint_", may_rerun=True)
+_OWN_KERNELS = LaunchFilter("perfprint_", may_rerun=True)
 _SECONDS_TO_WRITE = 300
 _WARM_THEN_COUNTED = Pace(iterations=0)
 _TIMEOUT_SECONDS = 1800

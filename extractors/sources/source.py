@@ -5,20 +5,21 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
-from extractors import catalog
-from extractors.caller import Progress
-from extractors.catalog import Source
-from extractors.counters import access, events, meters, sysfs
-from extractors.counters.plan import CounterPlan
-from extractors.counters.tables import Siblings
-from extractors.host import ROOT, Host
+from extractors.base.caller import Progress
+from extractors.base.reasons import Reason
 from extractors.kernels.points import Point
-from extractors.reasons import Reason
-from extractors.sources.targets import Target
-from extractors.sources.vendor_tools import Wanted
+from extractors.model import catalog
+from extractors.model.catalog import Origin
+from extractors.model.counters import events, sysfs
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.counters.tables import Siblings
+from extractors.model.host import ROOT, Host
+from extractors.model.settings import Settings
+from extractors.sources.gpu.vendor_tools import LaunchFilter
+from extractors.sources.perf_events import access, meters
+from extractors.sources.targets.targets import Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
-from extractors.store.settings import Settings
 
 _BESIDE_COUNTS = {catalog.SECONDS, "busy_time", "kernel_accesses"}  # a sweep always has these
 _ESTIMATES = {
@@ -42,7 +43,7 @@ class Request:
     alone_on_host: bool = True
     on_cpus: bool = False  # events are opened on every CPU, as for a cgroup, and not on threads
     drop_failed_events: bool = True
-    launches: Wanted = field(default_factory=Wanted)  # of a GPU application
+    launches: LaunchFilter = field(default_factory=LaunchFilter)  # of a GPU application
 
 
 class Schedule(NamedTuple):
@@ -55,14 +56,14 @@ class Schedule(NamedTuple):
 class Availability(NamedTuple):
     """How a feature is had, if at all; and why it is not counted, where it could be."""
 
-    source: Source | None
+    source: Origin | None
     why: Reason = Reason("", "")
 
 
 class CounterSource:
     name: ClassVar[str]
     mode: ClassVar[str]  # the value of `counters` that asks for it
-    gives: ClassVar[Source]
+    gives: ClassVar[Origin]
     on_gpu: ClassVar[bool] = False
 
     def __init__(self, plan: CounterPlan, host: Host, request: Request) -> None:

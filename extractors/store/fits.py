@@ -7,19 +7,19 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
-from extractors import documents, files, redaction
-from extractors.caller import call
-from extractors.counters.simulation import Geometry, Simulator
-from extractors.display import Result
-from extractors.documents import FormatNumber, Stored
-from extractors.errors import InputError
-from extractors.fingerprint import Curve, Feature, Fingerprint, Params
-from extractors.host import Host
+from extractors.base import documents, files, redaction
+from extractors.base.caller import call
+from extractors.base.display import Result
+from extractors.base.documents import FormatNumber, Stored
+from extractors.base.errors import InputError
+from extractors.base.units import format_size
 from extractors.kernels.user import UserKernel
+from extractors.model.counters.simulation import Geometry, Simulator
+from extractors.model.fingerprint import Curve, Feature, Fingerprint, Params
+from extractors.model.host import Host
 from extractors.store import folder, upgrades
 from extractors.store.folder import LOG
-from extractors.store.manifest import Problem
-from extractors.units import format_size
+from extractors.store.manifest import TuneOptions
 
 _LOG_LIMIT = 256 << 20
 SIMULATED_CAVEAT = "A simulated fit says nothing of IPC or timing."
@@ -164,7 +164,7 @@ def load_fit(path: Path | str | Fit) -> Fit:
         again = call("tune_to", resume=True, output=str(path))
         raise InputError(f"{path}: the search did not finish. Continue it with: {again}")
     fit = folder.read_json(path / folder.FEATURES, Fit, upgrades.fit)
-    if isinstance(manifest.config, Problem):
+    if isinstance(manifest.config, TuneOptions):
         fit.warnings = [upgrades.failure(text, manifest.config.commands) for text in fit.warnings]
     fit.path, fit.host, fit.user_kernel = path, manifest.host, manifest.user_kernels.get(fit.kernel)
     return fit

@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from extractors import documents, files
-from extractors.documents import FormatNumber, Stored
-from extractors.errors import InputError
+from extractors.base import documents, files
+from extractors.base.documents import FormatNumber, Stored
+from extractors.base.errors import InputError
 from extractors.store import folder, private, upgrades
 
 COMMAND_ROLES = ("command", "prepare", "load")  # the keys of a job that hold a command

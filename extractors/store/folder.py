@@ -11,13 +11,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from extractors import documents, files, redaction
-from extractors.caller import argument, note
-from extractors.documents import ModelType
-from extractors.errors import InputError
+from extractors.base import documents, files, redaction
+from extractors.base.caller import argument, note
+from extractors.base.documents import ModelType
+from extractors.base.errors import InputError
+from extractors.model.trace import Trace
 from extractors.store import private, tracefile, upgrades
-from extractors.store.manifest import Manifest, Problem, RunKind
-from extractors.trace import Trace
+from extractors.store.manifest import Manifest, RunKind, TuneOptions
 
 MANIFEST, TRACE, FEATURES = "manifest.json", "trace.csv", "features.json"
 ROSTER = "fleet.json"  # of a folder of hosts' runs
@@ -170,7 +170,7 @@ class RunWriter:
 
     def save_manifest(self) -> None:
         public = self.manifest
-        if isinstance(problem := public.config, Problem):
+        if isinstance(problem := public.config, TuneOptions):
             commands = private.put_aside(self.path, problem.commands)
             public = public.model_copy(update={"config": problem.with_commands(commands)})
         files.replace(self.path / MANIFEST, documents.to_json(public))

@@ -12,20 +12,20 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from extractors import caller, documents
-from extractors.conditions import CodedWarnings
-from extractors.counters.plan import CounterPlan
-from extractors.documents import FormatNumber, Stored
-from extractors.errors import quoted
-from extractors.fingerprint import Fingerprint, Params, Value
-from extractors.host import Host
+from extractors.base import caller, documents
+from extractors.base.documents import FormatNumber, Stored
+from extractors.base.errors import quoted
+from extractors.base.version import __version__
 from extractors.kernels.config import SweepConfig
 from extractors.kernels.points import Point
 from extractors.kernels.registry import kernels
 from extractors.kernels.space import Space
 from extractors.kernels.user import UserKernel
-from extractors.store.settings import Settings
-from extractors.version import __version__
+from extractors.model.conditions import CodedWarnings
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.fingerprint import Fingerprint, Params, Value
+from extractors.model.host import Host
+from extractors.model.settings import Settings
 
 RunKind = Literal["sweep", "record", "tune"]
 _SHORTEST_TIMED_SECONDS = 0.05  # the kernel tells user from system time only at its ticks
@@ -75,7 +75,7 @@ class Recording(Stored):
     working_set: list[tuple[float, float]] = []  # seconds, and the bytes touched until then
 
 
-class Problem(Settings):
+class TuneOptions(Settings):
     """What a search is asked: everything that resuming it needs."""
 
     target: Fingerprint | None = None
@@ -95,12 +95,12 @@ class Problem(Settings):
         """The user's own, by role."""
         return {"build": self.space.build if self.space else [], "command": self.command}
 
-    def with_commands(self, commands: dict[str, list[str]]) -> "Problem":
+    def with_commands(self, commands: dict[str, list[str]]) -> "TuneOptions":
         space = self.space and self.space.model_copy(update={"build": commands["build"]})
         return self.model_copy(update={"space": space, "command": commands["command"]})
 
 
-class Obtained(TypedDict, total=False):
+class ActualPlacement(TypedDict, total=False):
     """What one harness process asked for, and the CPUs, pages and nodes that it really got."""
 
     threads: int
@@ -154,11 +154,11 @@ class Manifest(CodedWarnings, Stored):
     build: Build | None = None
     counters: CounterPlan
     recording: Recording | None = None
-    config: SweepConfig | Problem | None = None
+    config: SweepConfig | TuneOptions | None = None
     repeats: int = 1
     slice_ms: float = 0
     points: list[Point] = []
-    placements: list[Obtained] = []
+    placements: list[ActualPlacement] = []
     trials: list[Trial] = []
     provenance: str = ""  # of a replay: what its fit rests on
     failure: str = ""  # of a kernel, which stopped the sweep
@@ -173,7 +173,7 @@ class Manifest(CodedWarnings, Stored):
     @field_validator("config", mode="before")
     @classmethod
     def _of_its_kind(cls, stored: object, so_far: ValidationInfo) -> object:
-        model = Problem if so_far.data.get("kind") == "tune" else SweepConfig
+        model = TuneOptions if so_far.data.get("kind") == "tune" else SweepConfig
         return model.model_validate(stored) if stored else None
 
     @model_validator(mode="after")

@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from extractors import documents, files, redaction
-from extractors.documents import Stored
-from extractors.errors import InputError
+from extractors.base import documents, files, redaction
+from extractors.base.documents import Stored
+from extractors.base.errors import InputError
 
 # Hidden, so that `cp DIR/*` and a CI job's upload of artifacts leave it behind.
 FILE = ".commands.json"

@@ -11,11 +11,11 @@ from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 
-from extractors import files
-from extractors.errors import InputError, quoted
+from extractors.base import files
+from extractors.base.errors import InputError, quoted
+from extractors.model.trace import Floats, Indices, Mask, Notes, Row, Series, Trace
+from extractors.model.trace_builder import TraceBuilder, pivoted
 from extractors.readers.columns import Grid
-from extractors.trace import Floats, Indices, Mask, Notes, Row, Series, Trace
-from extractors.trace_builder import TraceBuilder, pivoted
 
 COLUMNS = "point,repeat,start,duration,scope,event,value,unit,counted,scaled,mode,group"
 # Every window ends with this row, so one that a crash cut short can be told from a whole one.

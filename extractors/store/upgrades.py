@@ -9,9 +9,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from extractors import conditions, redaction
-from extractors.counters.simulation import Geometry, Simulation
-from extractors.fingerprint import Fingerprint, summed_counts
+from extractors.base import redaction
+from extractors.model import conditions
+from extractors.model.counters.simulation import Geometry, Simulation
+from extractors.model.fingerprint import Fingerprint, summed_counts
 
 Json = dict[str, Any]
 

@@ -1,8 +1,8 @@
 """How long each slice warms up and runs."""
 
-from extractors.harness.protocol import Pace
-from extractors.host import Host
 from extractors.kernels.points import Point
+from extractors.model.host import Host
+from extractors.sources.harness.protocol import Pace
 
 _WARM_PASSES = 2
 _WARM_SHARE = 0.15  # of a slice, at least: the clock and the vector units need a moment too

@@ -12,20 +12,21 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import cast
 
-from extractors import host as hosts
-from extractors.caller import Progress, Stage
-from extractors.errors import HostError
-from extractors.harness import telemetry
-from extractors.harness.process import Harness, KernelError
-from extractors.harness.protocol import Pace, slots_for
+from extractors.analysis import disturbance
+from extractors.base.caller import Progress, Stage
+from extractors.base.errors import HostError
 from extractors.kernels.points import Placement, Point, by_placement
-from extractors.sources import probe
+from extractors.model import host as hosts
+from extractors.model.trace import Row, Series, Trace
+from extractors.sources.gpu import telemetry
+from extractors.sources.harness import probe
+from extractors.sources.harness.process import Harness, KernelError
+from extractors.sources.harness.protocol import Pace, slots_for
 from extractors.store import folder as store
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Obtained
-from extractors.sweep import disturbance, slices, variants
+from extractors.store.manifest import ActualPlacement
+from extractors.sweep import slices, variants
 from extractors.sweep.pacing import pace_for
-from extractors.trace import Row, Series, Trace
 
 ROUND_POINTS = 128  # so that a long sweep finishes points as it goes
 SLICES_A_PASS = 3
@@ -117,7 +118,7 @@ class Scheduler:
         cpus, slab = placement.cpus(manifest.host), max(point.slab_bytes for point in points)
         with Harness(manifest.build.command, cpus, slab, placement) as harness:
             obtained = placement._asdict() | {"cpus": cpus} | harness.obtained
-            manifest.placements.append(cast(Obtained, obtained))
+            manifest.placements.append(cast(ActualPlacement, obtained))
             self._report(Stage("Trying variants"))
             manifest.trials += variants.settle(points, manifest.host, partial(self._speed, harness))
             self._run.save_manifest()

@@ -4,13 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from extractors.counters.meters import ENERGY_PMU
-from extractors.harness.protocol import Answer, EventCount, Slot
-from extractors.harness.telemetry import GpuState
+from extractors.analysis.disturbance import Interference
 from extractors.kernels.model import LINE
 from extractors.kernels.points import Point
-from extractors.sweep.disturbance import Interference
-from extractors.trace import Row, Scope, Series
+from extractors.model.trace import Row, Scope, Series
+from extractors.sources.gpu.telemetry import GpuState
+from extractors.sources.harness.protocol import Answer, EventCount, Slot
+from extractors.sources.perf_events.meters import ENERGY_PMU
 
 # A benchmark is rerun rather than multiplexed, so a count that missed part of its slice is void.
 FULLY_COUNTED = 0.99

@@ -8,10 +8,10 @@ import math
 from collections.abc import Callable
 from statistics import median
 
-from extractors.fingerprint import Params, Value
-from extractors.host import Host
 from extractors.kernels.knobs import AUTO
 from extractors.kernels.points import Point, host_names
+from extractors.model.fingerprint import Params, Value
+from extractors.model.host import Host
 from extractors.store.manifest import Trial
 
 _TURNS = (1, 1, 2, 4)  # that each variant gets in each round of a race

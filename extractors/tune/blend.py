@@ -9,12 +9,12 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from scipy.optimize import nnls
 
-from extractors import catalog
-from extractors.errors import plural
-from extractors.fingerprint import Params, Value
-from extractors.reasons import Reason
+from extractors.base.errors import plural
+from extractors.base.reasons import Reason
+from extractors.model import catalog
+from extractors.model.fingerprint import Params, Value
+from extractors.model.trace import Floats
 from extractors.store.fits import Evaluation
-from extractors.trace import Floats
 from extractors.tune.goal import Goal, Values
 from extractors.tune.search import Strategy
 from extractors.tune.surrogate import Proposals

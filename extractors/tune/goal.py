@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from extractors import catalog
-from extractors.fingerprint import Feature
 from extractors.match import distance
+from extractors.model import catalog
+from extractors.model.fingerprint import Feature
 from extractors.store.fits import Fitted
 
 T = TypeVar("T")

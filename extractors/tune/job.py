@@ -4,24 +4,24 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from extractors import host as hosts
-from extractors import inputs
-from extractors.caller import Progress, argument, call, note, silent
-from extractors.errors import InputError
-from extractors.features.extraction import Options
-from extractors.fingerprint import Fingerprint, feature_names
-from extractors.inputs import Loadable, Loadables
-from extractors.jobs.job import Job
+from extractors.analysis import inputs
+from extractors.analysis.extraction import Options
+from extractors.analysis.inputs import Loadable, Loadables
+from extractors.base.caller import Progress, argument, call, note, silent
+from extractors.base.errors import InputError
 from extractors.kernels import space as spaces
 from extractors.kernels.config import KernelChoice
 from extractors.match import pair
+from extractors.model import host as hosts
+from extractors.model.fingerprint import Fingerprint, feature_names
+from extractors.model.job import Job
 from extractors.store import folder, private
 from extractors.store.fits import Fit
-from extractors.store.manifest import Problem
+from extractors.store.manifest import TuneOptions
 from extractors.tune.tuner import Tuner
 
 
-class TuneJob(Job[Fit], Problem):
+class TuneJob(Job[Fit], TuneOptions):
     kind = "tune"
 
     resume: bool = False
@@ -61,7 +61,7 @@ class TuneJob(Job[Fit], Problem):
 
     def _as_stored_in(self, path: Path) -> "TuneJob":
         manifest = folder.read_manifest(path, "tune")
-        if not isinstance(stored := manifest.config, Problem):
+        if not isinstance(stored := manifest.config, TuneOptions):
             raise InputError(f"{path}: damaged: its manifest does not say what was searched.")
         if self.space and stored.space and not self.space.has_knobs_of(stored.space):
             raise InputError(
@@ -81,7 +81,7 @@ class TuneJob(Job[Fit], Problem):
         return Tuner(self).run(output, progress, self.resume)
 
 
-def _announce_stored_code(stored: Problem, path: Path) -> None:
+def _announce_stored_code(stored: TuneOptions, path: Path) -> None:
     space = stored.space
     if space and space.user_kernel:
         note(space.user_kernel.announcement(path))

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from extractors.errors import InputError
-from extractors.fingerprint import DeviceKind, Params
-from extractors.host import Host
+from extractors.base.errors import InputError
 from extractors.kernels import config
 from extractors.kernels.expansion import expand
 from extractors.kernels.points import Point, host_names
 from extractors.kernels.space import Space
+from extractors.model.fingerprint import DeviceKind, Params
+from extractors.model.host import Host
 from extractors.tune.space import Dimension, Names, SearchSpace
 
 

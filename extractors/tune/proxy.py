@@ -1,11 +1,11 @@
 """Which behaviours and buffer sizes the mix kernel needs for a target."""
 
-from extractors import catalog
-from extractors.counters.plan import CounterPlan
-from extractors.fingerprint import Fingerprint, Params
-from extractors.host import Host
 from extractors.kernels.points import PAST_THE_LLC, host_names
 from extractors.kernels.registry import with_role
+from extractors.model import catalog
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.fingerprint import Fingerprint, Params
+from extractors.model.host import Host
 from extractors.tune.blend import IDLE
 from extractors.tune.goal import Goal
 

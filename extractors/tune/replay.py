@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from extractors import files, paths
-from extractors.caller import note
-from extractors.errors import InputError, choices, quoted
-from extractors.jobs.sweep import SweepJob
+from extractors.base import files, paths
+from extractors.base.caller import note
+from extractors.base.errors import InputError, choices, quoted
 from extractors.kernels import regions
 from extractors.kernels.registry import kernels
 from extractors.store.fits import Fit, describe
+from extractors.sweep.job import SweepJob
 
 _SLICE_MS = 100
 _COMMON = (

@@ -11,17 +11,17 @@ from typing import Protocol
 
 import numpy as np
 
-from extractors import files
-from extractors.caller import Progress, Stage
-from extractors.errors import HostError
-from extractors.fingerprint import Params, Value
-from extractors.reasons import Reason
+from extractors.base import files
+from extractors.base.caller import Progress, Stage
+from extractors.base.errors import HostError
+from extractors.base.reasons import Reason
+from extractors.base.units import format_number
+from extractors.model.fingerprint import Params, Value
 from extractors.store.fits import Baseline, Evaluation, Step, describe, read_log, save_log
 from extractors.store.folder import EVALUATIONS
 from extractors.tune.goal import Goal
 from extractors.tune.subjects import Subject
 from extractors.tune.surrogate import Proposals
-from extractors.units import format_number
 
 FINALISTS = 3
 CLOSING = FINALISTS + 3  # with two runs of the baseline and the fresh measurement

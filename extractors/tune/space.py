@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from extractors import documents, units
-from extractors.errors import InputError, quoted, sentence
-from extractors.fingerprint import Params, Value
+from extractors.base import documents, units
+from extractors.base.errors import InputError, quoted, sentence
 from extractors.kernels.knobs import Knob
 from extractors.kernels.space import Space
 from extractors.kernels.values import Domain, Range
-from extractors.trace import Floats
+from extractors.model.fingerprint import Params, Value
+from extractors.model.trace import Floats
 
 MAX_CHOICES = 1000
 _LARGEST = 1e15

@@ -10,19 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from extractors import caller, catalog, files, inputs, processes, redaction
-from extractors.errors import HostError, InputError, PerfprintError, choices, nearest, quoted
-from extractors.features import extraction, pooling
-from extractors.fingerprint import Feature, Fingerprint, Params
-from extractors.jobs.sweep import SweepJob
+from extractors.analysis import extraction, inputs, pooling
+from extractors.base import caller, files, processes, redaction
+from extractors.base.errors import HostError, InputError, PerfprintError, choices, nearest, quoted
 from extractors.kernels.config import Block, SweepConfig
 from extractors.kernels.space import Space
 from extractors.kernels.user import UserKernel
+from extractors.model import catalog
+from extractors.model.fingerprint import Feature, Fingerprint, Params
+from extractors.model.settings import Settings
 from extractors.record import run as recorder
 from extractors.sources.source import Schedule
-from extractors.sources.targets import LEFT_ORPHANS, Command
+from extractors.sources.targets.targets import LEFT_ORPHANS, Command
 from extractors.store.fits import Evaluation
-from extractors.store.settings import Settings
+from extractors.sweep.job import SweepJob
 
 _PLACEHOLDER = re.compile(r"(?<![$\w])\{(\w+)\}|(?<=\w)\{(\w+)\}")
 _RESULT_LIMIT = 16 << 20

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 from scipy.stats import qmc
 
-from extractors.fingerprint import Params, Value
-from extractors.reasons import Reason
+from extractors.base.reasons import Reason
+from extractors.model.fingerprint import Params, Value
+from extractors.model.trace import Floats
 from extractors.store.fits import Evaluation
-from extractors.trace import Floats
 from extractors.tune.goal import Goal
 from extractors.tune.space import SearchSpace
 

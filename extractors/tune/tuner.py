@@ -4,31 +4,31 @@ import math
 from contextlib import closing
 from pathlib import Path
 
-from extractors import catalog
-from extractors.caller import Progress, argument, call, note
-from extractors.conditions import Conditions
-from extractors.errors import HostError, InputError
-from extractors.fingerprint import Fingerprint
-from extractors.harness import build
-from extractors.jobs.sweep import open_host
+from extractors.base.caller import Progress, argument, call, note
+from extractors.base.errors import HostError, InputError
 from extractors.kernels import config
 from extractors.kernels.expansion import expand
 from extractors.kernels.points import host_names
 from extractors.kernels.registry import with_role
 from extractors.kernels.space import Space
 from extractors.kernels.values import Domain
-from extractors.match import profile
-from extractors.sources import valgrind
+from extractors.match import miss_curves
+from extractors.model import catalog
+from extractors.model.conditions import Conditions
+from extractors.model.fingerprint import Fingerprint
+from extractors.sources.harness import build
+from extractors.sources.simulator import valgrind
 from extractors.store import folder, upgrades
 from extractors.store.fits import Evaluation, Fit, Outcome, load_fit
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Manifest, Problem
+from extractors.store.manifest import Manifest, TuneOptions
+from extractors.sweep.job import open_host
 from extractors.tune import kernel_space, proxy, search, subjects
-from extractors.tune.aim import Aim
 from extractors.tune.blend import Blend
 from extractors.tune.replica import choice
-from extractors.tune.replica.cloning import Cloning
+from extractors.tune.replica.fitter import ReplicaFitter
 from extractors.tune.search import Budget, Search
+from extractors.tune.setup import SearchSetup
 from extractors.tune.space import SearchSpace
 from extractors.tune.surrogate import Surrogate
 
@@ -48,7 +48,7 @@ _SHARES = {
 class Tuner:
     """Making one refuses whatever can be refused before any run."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: TuneOptions) -> None:
         self.problem = problem
         self._host, self._built = open_host(problem.device, problem.gpu)
         if problem.command and self._host.device:
@@ -61,7 +61,7 @@ class Tuner:
         if bool(problem.command) != bool(problem.space and not problem.space.kernel):
             raise InputError(f"Your own benchmark needs both {argument('space')} and a command.")
         self._space = self._search_space()
-        self._aim = Aim(problem, self._host, fits_a_proxy=not self._space)
+        self._aim = SearchSetup(problem, self._host, fits_a_proxy=not self._space)
         self.plan, self.goal = self._aim.source.plan, self._aim.goal
         self._strategy, self.subject = self._parts()
         if not (problem.command or self._built):  # a compile error is no reason to try 40 points
@@ -117,13 +117,13 @@ class Tuner:
             )
         return strategy, subjects.KernelSubject(self._kernel, written.user_kernel, settings)
 
-    def _cloning(self) -> Cloning:
+    def _cloning(self) -> ReplicaFitter:
         problem, target, simulation = self.problem, self._aim.target, self.plan.simulation
         assert target and simulation
         caches = simulation.geometry
-        curves = profile.of_targets([target, *problem.other_targets], self._aim.wanted, caches)
+        curves = miss_curves.of_targets([target, *problem.other_targets], self._aim.wanted, caches)
         choice.move_to(caches, self.goal.targets, target.conditions.caches, curves)
-        return Cloning(self.goal, curves, target, caches, self._host)
+        return ReplicaFitter(self.goal, curves, target, caches, self._host)
 
     def run(self, output: str | Path | None, progress: Progress, resume: bool = False) -> Fit:
         name = self.goal.name or self.goal.maximize
@@ -143,7 +143,7 @@ class Tuner:
             host=self._host,
             build=self._built,
             counters=self.plan,
-            config=Problem(**{key: getattr(problem, key) for key in Problem.model_fields}),
+            config=TuneOptions(**{key: getattr(problem, key) for key in TuneOptions.model_fields}),
         )
         budget = Budget(
             problem.evaluations or (40 if self._space else 30), problem.max_time or math.inf
@@ -245,7 +245,7 @@ class Tuner:
             ),
             warnings=self._warnings(finder, final),
         )
-        if isinstance(strategy := self._strategy, Cloning):
+        if isinstance(strategy := self._strategy, ReplicaFitter):
             fit.assumptions, fit.curve_errors = strategy.assumptions, strategy.curve_errors(final)
             fit.checked_llc_bytes = strategy.checked_llc_bytes(final)
         if goal.targets and not (self._space or fit.checked_llc_bytes):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from extractors import catalog
+from extractors.model import catalog
 from tests.support import PERFPRINT, ROOT, needs, perfprint, without_module
 
 

@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors.counters.events import TASK_CLOCK
-from extractors.harness.process import Harness
-from extractors.harness.protocol import Pace, slots_for
+from extractors.analysis import disturbance
+from extractors.model.counters.events import TASK_CLOCK
+from extractors.sources.harness.process import Harness
+from extractors.sources.harness.protocol import Pace, slots_for
 from extractors.store import folder as store
-from extractors.sweep import disturbance, slices
+from extractors.sweep import slices
 from tests.features.modelled import answer_for, store_run
 from tests.support import (
     PERFPRINT,

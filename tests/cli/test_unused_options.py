@@ -146,7 +146,7 @@ def test_a_recorded_commands_own_flags_may_repeat():
 def test_resuming_cannot_change_a_setting(job, setting, monkeypatch):
     folder = "fit" if job == "tune" else job
     stored = extractors.load_fit("fit").host
-    monkeypatch.setattr("extractors.host.detect", lambda: stored)
+    monkeypatch.setattr("extractors.model.host.detect", lambda: stored)
     said = refusal(f"{job} --resume -o {folder} {setting}")
     assert f"{folder} was begun with another {setting.split()[0]}," in said
 

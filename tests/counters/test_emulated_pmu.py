@@ -12,20 +12,21 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors import host
-from extractors.counters import live, sysfs, tables
-from extractors.counters.plan import CounterPlan, Hardware, make_plan
-from extractors.counters.syscall import Reading
-from extractors.features.reduce import reduce
-from extractors.harness import build
-from extractors.harness.process import Harness
-from extractors.harness.protocol import Pace, Slot, slots_for
-from extractors.jobs.sweep import SweepJob
+from extractors.analysis.reduce import reduce
 from extractors.kernels import config, expansion
-from extractors.sources import probe
+from extractors.model import host
+from extractors.model.counters import sysfs, tables
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.trace_builder import TraceBuilder
+from extractors.sources.harness import build, probe
+from extractors.sources.harness.process import Harness
+from extractors.sources.harness.protocol import Pace, Slot, slots_for
+from extractors.sources.perf_events import live
+from extractors.sources.perf_events.planner import Hardware, make_plan
+from extractors.sources.perf_events.syscall import Reading
 from extractors.store import folder as store
 from extractors.sweep import slices
-from extractors.trace_builder import TraceBuilder
+from extractors.sweep.job import SweepJob
 from tests.support import ROOT, model_host, needs
 
 CC = "aarch64-linux-gnu-gcc"
@@ -120,7 +121,7 @@ def test_multiplexed_counts_are_scaled_to_within_a_percent(harness, plan, monkey
             self.read = lambda: Reading(count.enabled, count.running, (count.count,))
 
     monkeypatch.setattr(live, "OpenGroup", Replayed)
-    rows = live.Sampler(twelve, [live.Attachment(pid=0)]).sample()
+    rows = live.CounterReader(twelve, [live.Attachment(pid=0)]).sample()
     print(f"worst multiplexed error {max(abs(row.value / 2e8 - 1) for row in rows):.3%}")
     assert [row.value for row in rows] == pytest.approx([2e8] * 12, rel=0.01)
     assert [row.counted for row in rows] == pytest.approx([0.5] * 12, abs=0.1)

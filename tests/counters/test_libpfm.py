@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from extractors.counters import events, portable, tables
+from extractors.model.counters import events, portable, tables
 from tests.support import ROOT, missing, needs
 
 # Table, and the libpfm4 PMU for each of its own.

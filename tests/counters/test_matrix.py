@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from extractors import cgroups
+from extractors.base import cgroups
 from tests.counters import matrix
 from tests.counters.matrix import HOSTS, WORKLOAD
 from tests.support import ROOT, needs, needs_counting, perfprint, values

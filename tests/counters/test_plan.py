@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from extractors import catalog, host
-from extractors.counters import access, sysfs, tables
-from extractors.counters.plan import Hardware, make_plan
-from extractors.errors import InputError
-from extractors.host import Processor
-from extractors.trace import Series
+from extractors.base.errors import InputError
+from extractors.model import catalog, host
+from extractors.model.counters import sysfs, tables
+from extractors.model.host import Processor
+from extractors.model.trace import Series
+from extractors.sources.perf_events import access
+from extractors.sources.perf_events.planner import Hardware, make_plan
 from tests.counters import hosts
 from tests.support import write_tree
 

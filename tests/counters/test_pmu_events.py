@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from extractors.counters import events, sysfs, tables
+from extractors.model.counters import events, sysfs, tables
 from tests.counters import hosts
 from tests.support import needs, write_tree
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import extractors
-from extractors.sources import simulated_points as simulate
-from extractors.sources import valgrind as callgrind
+from extractors.sources.simulator import simulated_points as simulate
+from extractors.sources.simulator import valgrind as callgrind
 from tests.support import ROOT, needs, perfprint, values
 
 SIMULATE = ("--counters", "simulate", "--llc-size", "16MiB")

@@ -5,15 +5,16 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors import host
-from extractors.counters import sysfs, tables
-from extractors.counters.plan import Hardware, make_plan
+from extractors.analysis import disturbance
 from extractors.doctor import validation
-from extractors.harness.protocol import EventCount
 from extractors.kernels import expansion
+from extractors.model import host
+from extractors.model.counters import sysfs, tables
+from extractors.sources.harness.protocol import EventCount
+from extractors.sources.perf_events.planner import Hardware, make_plan
 from extractors.store import folder as store
 from extractors.store.manifest import Build
-from extractors.sweep import disturbance, schedule
+from extractors.sweep import schedule
 from tests.counters import hosts
 from tests.features.modelled import answer_for
 from tests.support import model_host

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from extractors import paths
-from extractors.harness import build
+from extractors.base import paths
 from extractors.kernels import vectors
 from extractors.kernels.einsum.plan import EinsumPlan, Tiling
 from extractors.kernels.einsum.source import generate
 from extractors.kernels.einsum.spec import parse_spec
 from extractors.kernels.model import Code
+from extractors.sources.harness import build
 from tests.support import ROOT, needs
 
 LANES = vectors.named(None).lanes

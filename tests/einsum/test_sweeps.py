@@ -9,17 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import extractors
-from extractors import paths
-from extractors.errors import HostError, InputError
-from extractors.fingerprint import Feature, Fingerprint
+from extractors.base import paths
+from extractors.base.errors import HostError, InputError
 from extractors.kernels import config, expansion, vectors
 from extractors.kernels import space as spaces
 from extractors.kernels.einsum.plan import EinsumPlan
 from extractors.kernels.einsum.spec import parse_pad, parse_spec
 from extractors.kernels.values import parse_settings
 from extractors.match import changes
+from extractors.model.fingerprint import Feature, Fingerprint
 from extractors.report import padding
-from extractors.sources import simulated_points as simulate
+from extractors.sources.simulator import simulated_points as simulate
 from extractors.tune import kernel_space
 from tests.support import model_host, needs, needs_cpus, perfprint, values
 

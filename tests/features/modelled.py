@@ -1,13 +1,13 @@
 """Run folders of an imagined host whose every figure is known."""
 
-from extractors.counters.plan import CounterPlan
-from extractors.harness.protocol import Answer, Worker
+from extractors.analysis.disturbance import Interference
 from extractors.kernels import config, expansion
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.trace import UNITS, Row, Series
+from extractors.sources.harness.protocol import Answer, Worker
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 from extractors.sweep import slices
-from extractors.sweep.disturbance import Interference
-from extractors.trace import UNITS, Row, Series
 from tests.support import model_host
 
 # sysfs claims 32 MiB of L3, of which this guest gets 4.

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import extractors
-from extractors import trace_builder
-from extractors.errors import InputError
+from extractors.base.errors import InputError
+from extractors.model import trace_builder
 from tests.support import perfprint
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import extractors
-from extractors.errors import InputError
-from extractors.features import builtin
+from extractors.analysis import builtin
+from extractors.base.errors import InputError
 from tests.support import values
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import extractors
 from benchmarks import traces
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from tests.readers.perf_layouts import Layout
 from tests.readers.test_perf_quirks import csv, text
 from tests.support import values

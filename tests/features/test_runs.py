@@ -1,7 +1,7 @@
 import pytest
 
 import extractors
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from tests.features.modelled import CURVES, answer_for, store_run
 from tests.support import values
 

@@ -110,7 +110,7 @@ def test_a_hung_worker_costs_only_its_host(empty_fleet):
 def test_a_cluster_with_no_worker_or_another_version_is_refused(empty_fleet):
     sweep = ("sweep", *SMALL, "--scheduler", empty_fleet.address, "-o", "fleet")
     assert "no worker" in perfprint(*sweep).refusal(3)
-    empty_fleet.add("a", preload="from extractors import version; version.__version__ = '0.0.1'")
+    empty_fleet.add("a", preload="import extractors.base.version as v; v.__version__ = '0.0.1'")
     assert "perfprint is 0.0.1 on the worker" in perfprint(*sweep).refusal(3)
     assert not Path("fleet").exists()
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.fleet import write_hosts
-from extractors.host import Processor
+from extractors.model.host import Processor
 from extractors.store import fleets
 from tests.features.modelled import CURVES, READ_GBPS, answer_for, store_run
 from tests.support import model_host, perfprint

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from extractors import paths
-from extractors.harness import gpu
+from extractors.base import paths
+from extractors.sources.gpu import gpu
 from tests.support import ROOT, needs_module
 
 SOURCES = paths.MICROBENCH / "gpu"

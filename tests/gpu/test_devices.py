@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors import paths
-from extractors.errors import HostError
-from extractors.harness import drivers
+from extractors.base import paths
+from extractors.base.errors import HostError
 from extractors.kernels.registry import kernels
+from extractors.sources.gpu import drivers
 from tests.support import perfprint, write_tree
 
 OPENCL = ("sweep", "--device", "opencl")

@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors import paths
-from extractors.features import hierarchy
-from extractors.harness import devices, protocol, telemetry
-from extractors.harness.devices import DeviceReport
-from extractors.harness.protocol import Answer, Pace, Worker
+from extractors.analysis import hierarchy
+from extractors.base import paths
 from extractors.kernels import config, expansion
 from extractors.kernels.points import ON_DEVICE
+from extractors.sources.gpu import devices, telemetry
+from extractors.sources.gpu.devices import DeviceReport
+from extractors.sources.harness import protocol
+from extractors.sources.harness.protocol import Answer, Pace, Worker
 from extractors.store import folder as store
 from extractors.sweep import slices, variants
 from tests.support import ROOT, model_host, needs, perfprint, values, write_tree

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors.harness import drivers, gpu
-from extractors.sources import vendor_tools as profilers
+from extractors.sources.gpu import drivers, gpu
+from extractors.sources.gpu import vendor_tools as profilers
 from tests.support import ROOT, perfprint, values, write_tree
 
 TRIAD = (
@@ -187,7 +187,7 @@ def test_matrix_products_are_filled_and_checked_in_every_type(monkeypatch):
 
 def test_nvml_is_asked_for_clock_power_reasons_and_processes():
     script = (
-        "from types import SimpleNamespace as Device; from extractors.harness import telemetry;"
+        "from types import SimpleNamespace as Device; from extractors.sources.gpu import telemetry;"
         "print(*telemetry.reader(Device(api='cuda', pci_address='0000:0c:00.0'))())"
     )
     env = os.environ | stand_ins() | {"STAND_IN_REASONS": "64", "STAND_IN_PROCESSES": "3"}

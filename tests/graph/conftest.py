@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from extractors.graph import ceilings, costs
-from extractors.harness.protocol import Answer, Worker
+from extractors.sources.harness.protocol import Answer, Worker
 from tests.features import modelled
 from tests.support import ROOT, missing, needs_module
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from extractors.graph import explorer
 from extractors.graph.program import INPUT
-from tests.support import ROOT, needs_cpus, perfprint
+from tests.support import needs_cpus, perfprint
 
 DEVICES = 8
 
@@ -179,9 +179,3 @@ def test_measure_runs_each_distinct_product_once(lowered, compiler):
         wanted = {"spec": dot["einsum"]["spec"], "threads": 2, **dot["einsum"]["extents"]}
         best = max(p.features["gflops"].value for p in points if wanted.items() <= p.params.items())
         assert dot["measured_seconds"] == pytest.approx(dot["flops"] / best / 1e9)
-
-
-def test_only_the_command_line_and_the_api_import_the_package():
-    sources = (path for path in (ROOT / "extractors").rglob("*.py") if path.parent.name != "mlir")
-    importers = {path.parent.name for path in sources if "extractors.graph" in path.read_text()}
-    assert importers == {"api", "cli", "graph"}

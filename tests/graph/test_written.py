@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from extractors.graph import ceilings, contractions, totals, work
 from extractors.graph.program import Node, Tensor
 from tests.features import modelled

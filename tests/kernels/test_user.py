@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from extractors.kernels import config, expansion
 from tests.support import ROOT, model_host, needs, needs_cpus, perfprint, values
 

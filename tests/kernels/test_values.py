@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from extractors.kernels import config, expansion
 from extractors.kernels import space as spaces
 from extractors.kernels.values import parse_settings

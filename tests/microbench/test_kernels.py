@@ -7,16 +7,16 @@ import shutil
 
 import pytest
 
-from extractors import paths
-from extractors.errors import HostError
-from extractors.harness import build
-from extractors.harness.process import Harness
-from extractors.harness.protocol import Pace
+from extractors.base import paths
+from extractors.base.errors import HostError
 from extractors.kernels import vectors
 from extractors.kernels.einsum.spec import parse_pad, parse_spec
 from extractors.kernels.points import Placement, Point, codes_for
 from extractors.kernels.regions import ORDERS
 from extractors.kernels.registry import kernels
+from extractors.sources.harness import build
+from extractors.sources.harness.process import Harness
+from extractors.sources.harness.protocol import Pace
 from tests.support import needs
 
 STRICT = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from extractors.conditions import Conditions
+from extractors.model.conditions import Conditions
 from perfprint import Fingerprint, InputError, load_host, predict_speeds
 
 KIB, MIB = 1 << 10, 1 << 20

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from extractors.features.groups import WindowGroups
+from extractors.analysis.groups import WindowGroups
 from extractors.readers import numbers
 from extractors.readers.columns import Grid, TextBlock
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from tests.support import values, write_tree
 
 PERFSPECT = """\

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from tests.support import perfprint, values, write_tree
 
 BUSY = np.array([[100, 80], [90, 70], [100, 60], [50, 90]])

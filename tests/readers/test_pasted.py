@@ -2,7 +2,7 @@
 
 import pytest
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from extractors.readers import formats
 from tests.readers.test_formats import perf_rows
 from tests.readers.test_perf_quirks import BASIC, csv, text

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from extractors.readers.perf import bulk
 from extractors.readers.perf.assembler import Assembler
 from tests.readers.perf_layouts import FORMS, LOCALES, PLACES, Layout

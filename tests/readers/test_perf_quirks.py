@@ -4,7 +4,7 @@ import random
 import pyarrow
 import pytest
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from tests.support import perfprint, values
 
 

@@ -7,8 +7,8 @@ import pytest
 import yaml
 
 import extractors
-from extractors import catalog
-from extractors.errors import InputError
+from extractors.base.errors import InputError
+from extractors.model import catalog
 
 RENAMED = {"app_gbps": "throughput_gbps"}
 SPLITS = {"S0": "socket", "CPU0": "cpu", "A": "cgroup"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from tests.readers.test_pasted import any_case
 from tests.support import values
 

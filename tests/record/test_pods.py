@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from extractors import cgroups
-from extractors.errors import InputError
+from extractors.base import cgroups
+from extractors.base.errors import InputError
 from tests.support import perfprint, write_tree
 
 UID, ID = "6f1c2b9e-0d4a-4c57-9b1e-3a7d5e8f9c01", "4b8e" * 16

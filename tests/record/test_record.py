@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors import inputs
+from extractors.analysis import inputs
 from tests.record.test_steady_state import left_running
 from tests.support import PERFPRINT, needs, needs_counting, perfprint, wait_until
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from extractors.counters.plan import CounterPlan
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.trace import Row, Series
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Recording
-from extractors.trace import Row, Series
 from tests.support import (
     PERFPRINT,
     model_host,

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import perfprint as api
-from extractors.harness import valgrind_tool
+from extractors.sources.simulator import valgrind_tool
 from tests.support import needs, perfprint, values, write_tree
 
 SIMULATE = ("--counters", "simulate")

@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 import perfprint as api
-from extractors.harness import valgrind_tool
+from extractors.sources.simulator import valgrind_tool
 from tests.support import ROOT, needs, perfprint, values
 
 MIB = 1 << 20

@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 
 import perfprint as api
-from extractors import host
-from extractors.sources import valgrind
+from extractors.model import host
+from extractors.sources.simulator import valgrind
 from tests.support import missing, needs, perfprint, values
 
 MIB = 1 << 20

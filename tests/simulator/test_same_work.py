@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from extractors.sources import hidden_code, same_work
-from extractors.sources.contention import lost_seconds
-from extractors.sources.same_work import SimulatedRun
+from extractors.sources.simulator import hidden_code, same_work
+from extractors.sources.simulator.contention import lost_seconds
+from extractors.sources.simulator.same_work import SimulatedRun
 from extractors.store.manifest import NativeRun
 from tests.support import needs, needs_counting, perfprint, values
 

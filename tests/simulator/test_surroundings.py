@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from extractors.sources import valgrind
+from extractors.sources.simulator import valgrind
 from tests.support import missing, needs, needs_module, perfprint, write_tree
 
 both = pytest.mark.parametrize("simulator", ["builtin", "callgrind"])

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from extractors.kernels import config, expansion
 from extractors.kernels.values import parse_settings
 from tests.support import model_host

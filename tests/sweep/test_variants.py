@@ -1,7 +1,8 @@
 import random
 
+from extractors.analysis import disturbance
 from extractors.kernels import config, expansion
-from extractors.sweep import disturbance, schedule, variants
+from extractors.sweep import schedule, variants
 from tests.support import model_host, write_tree
 
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import perfprint as api
-from extractors.counters.simulation import CacheShape, Geometry
 from extractors.kernels import regions
 from extractors.kernels.regions import ORDERS, Region
-from extractors.match import profile
+from extractors.match import miss_curves
+from extractors.model.counters.simulation import CacheShape, Geometry
 from extractors.tune.replica.locality import Probe, Workload
 from tests.support import needs, perfprint, values
 
@@ -87,7 +87,7 @@ def test_one_point_uses_every_level_a_second_host_and_a_working_set():
     )
     there = service(caches={"llc": 64 * MIB}, llc_mpki=0.5)
     touched = service(curves={"working_set_bytes": {"points": [[1, "150MiB"], [8, "200MiB"]]}})
-    found = profile.of_targets([here, there, touched], [*here.features], CACHES)
+    found = miss_curves.of_targets([here, there, touched], [*here.features], CACHES)
     sizes = [2 * MIB, 16 * MIB, 32 * MIB, 64 * MIB, 128 * MIB, 256 * MIB]
     assert [found.curves["llc_mpki"].at(size) for size in sizes] == approx(
         [8, 2, 1, 0.5, 0.354, 0], abs=0.01

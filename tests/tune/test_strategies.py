@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from extractors import Feature, Fingerprint, compare
-from extractors.errors import HostError
+from extractors.base.errors import HostError
 from extractors.kernels.space import Space
 from extractors.store.fits import LOG, Evaluation
 from extractors.tune import blend

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping
 from jaxlib import _jax
 from jaxlib.mlir import ir, passmanager
 
-from extractors.caller import argument
-from extractors.errors import InputError, abridged, choices, quoted
+from extractors.base.caller import argument
+from extractors.base.errors import InputError, abridged, choices, quoted
 from extractors.graph.mlir.flatten import argument_name
 from extractors.graph.mlir.traversal import (
     attribute_at,

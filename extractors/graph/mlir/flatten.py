@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jaxlib.mlir import ir
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 from extractors.graph.mlir import locations
 from extractors.graph.mlir.attributes import attributes_of, tensor_of
 from extractors.graph.mlir.traversal import (

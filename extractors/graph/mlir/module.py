@@ -9,7 +9,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
 
-from extractors.errors import InputError, choices, quoted
+from extractors.base.errors import InputError, choices, quoted
 from extractors.graph.mlir import extents, shardings
 from extractors.graph.mlir.flatten import Flattener
 from extractors.graph.mlir.traversal import check_size, entry_of, every_operation

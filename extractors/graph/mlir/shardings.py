@@ -10,7 +10,7 @@ from dataclasses import replace
 from jaxlib.mlir import ir, passmanager
 from jaxlib.mlir.dialects import sdy
 
-from extractors.errors import HostError, InputError
+from extractors.base.errors import HostError, InputError
 from extractors.graph.mlir.flatten import Position
 from extractors.graph.mlir.inlining import Inlined, tag_of
 from extractors.graph.mlir.traversal import (

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from jaxlib.mlir import ir
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
 
 MAX_OPERATIONS = 200_000
 MAX_DEPTH = 64

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from extractors.errors import plural, quoted
+from extractors.base.errors import plural, quoted
 
 MAX_AXES = 12
 MAX_PAD = 1 << 20

@@ -4,10 +4,10 @@ import io
 from pathlib import Path
 from typing import Any, Protocol
 
-from extractors import files
-from extractors.documents import Document
-from extractors.errors import InputError
-from extractors.host_figures import HostFigures, merged
+from extractors.base import files
+from extractors.base.documents import Document
+from extractors.base.errors import InputError
+from extractors.model.host_figures import HostFigures, merged
 from extractors.readers.hosts import (
     babelstream,
     hpcc,
@@ -18,7 +18,7 @@ from extractors.readers.hosts import (
     stream,
     tinymembench,
 )
-from extractors.readers.source import Source, decode
+from extractors.readers.source import TraceFile, decode
 
 MAX_BYTES = 4 << 20
 KNOWN = (
@@ -30,7 +30,7 @@ KNOWN = (
 class HostFormat(Protocol):
     def recognises(self, text: str) -> bool: ...
 
-    def read(self, source: Source) -> dict[str, Any]:
+    def read(self, source: TraceFile) -> dict[str, Any]:
         """The host's figures. Raises InputError, with the cause, if there are none."""
 
 
@@ -54,7 +54,7 @@ def read(path: Path) -> HostFigures | None:
     found, refusals = [], []
     for tool in (tool for tool in FORMATS if tool.recognises(text)):
         try:
-            figures = tool.read(Source(name, io.BytesIO(data)))
+            figures = tool.read(TraceFile(name, io.BytesIO(data)))
             found.append(Document(name, figures).validate(HostFigures))
         except InputError as refusal:
             refusals.append(refusal)

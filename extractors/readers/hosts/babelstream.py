@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from extractors.errors import InputError, quoted
+from extractors.base.errors import InputError, quoted
 from extractors.readers import numbers, table
 from extractors.readers.hosts import triad
 from extractors.readers.hosts.printed import NUMBER, UNIT, bytes_in, whole_lines
 from extractors.readers.hosts.triad import TriadRun
-from extractors.readers.source import Source
+from extractors.readers.source import TraceFile
 
 _CLUE = re.compile(rf"^[ \t]*(BabelStream\b|Function[ \t]+{UNIT}/s)", re.I | re.M)
 _TITLES = re.compile(rf"\s*Function\s+{UNIT}/s", re.I)
@@ -34,7 +34,7 @@ def recognises(text: str) -> bool:
     return bool(_CLUE.search(text) or table.sniff(text, _CSV_CLUES, _is_header))
 
 
-def read(source: Source) -> dict[str, Any]:
+def read(source: TraceFile) -> dict[str, Any]:
     text = source.text()
     _refuse_a_gpu(source, text)
     if failure := _FAILED.search(text):
@@ -50,7 +50,7 @@ def read(source: Source) -> dict[str, Any]:
     return triad.figures_of(runs, "BabelStream", notes)
 
 
-def _refuse_a_gpu(source: Source, text: str) -> None:
+def _refuse_a_gpu(source: TraceFile, text: str) -> None:
     """OpenCL and SYCL run on either, so a device's name counts for more than the model's."""
     devices = [*_DEVICE.finditer(text)]
     signs = [device for device in devices if not _CPU_NAME.search(device[1])]
@@ -65,12 +65,12 @@ def _refuse_a_gpu(source: Source, text: str) -> None:
         )
 
 
-def _error(source: Source, sign: re.Match[str], cause: str) -> InputError:
+def _error(source: TraceFile, sign: re.Match[str], cause: str) -> InputError:
     source.line = sign.string.count("\n", 0, sign.start()) + 1
     return source.error(cause)
 
 
-def _text_runs(source: Source, notes: list[str]) -> list[TriadRun]:
+def _text_runs(source: TraceFile, notes: list[str]) -> list[TriadRun]:
     runs: list[TriadRun] = []
     unit, size = 0.0, None
     for line in whole_lines(source, notes):
@@ -89,7 +89,7 @@ def _text_runs(source: Source, notes: list[str]) -> list[TriadRun]:
     return runs
 
 
-def _csv_runs(source: Source, dialect: table.Dialect, notes: list[str]) -> list[TriadRun]:
+def _csv_runs(source: TraceFile, dialect: table.Dialect, notes: list[str]) -> list[TriadRun]:
     runs: list[TriadRun] = []
     keys: list[str] = []
     for line in source.lines():

@@ -8,7 +8,7 @@ from extractors.readers import numbers
 from extractors.readers.hosts import triad
 from extractors.readers.hosts.printed import NUMBER, UNIT, bytes_in, whole_lines
 from extractors.readers.hosts.triad import TriadRun
-from extractors.readers.source import Source
+from extractors.readers.source import TraceFile
 
 _CLUE = re.compile(r"(Star|Single)STREAM|(Average|Single STREAM) Triad GB/s", re.I)
 _KERNELS = ("copy", "scale", "triad")
@@ -32,7 +32,7 @@ def recognises(text: str) -> bool:
     return bool(_CLUE.search(text))
 
 
-def read(source: Source) -> dict[str, Any]:
+def read(source: TraceFile) -> dict[str, Any]:
     notes: list[str] = []
     reports = _reports(source, notes)
     runs = [run for report in reports for run in _runs(report)]
@@ -45,7 +45,7 @@ def read(source: Source) -> dict[str, Any]:
     return triad.figures_of(runs, "HPC Challenge", notes)
 
 
-def _reports(source: Source, notes: list[str]) -> list[dict[str, float]]:
+def _reports(source: TraceFile, notes: list[str]) -> list[dict[str, float]]:
     """It appends each run to one file. A figure that a run did not print is zero."""
     reports: list[dict[str, float]] = [defaultdict(float)]
     mode = "star"

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from extractors.cache_levels import FASTEST_DRAM_NS
-from extractors.host_figures import KIB, MIB, timed_curve
+from extractors.model.cache_levels import FASTEST_DRAM_NS
+from extractors.model.host_figures import KIB, MIB, timed_curve
 from extractors.readers import numbers
 from extractors.readers.hosts.printed import whole_lines
-from extractors.readers.source import Source
+from extractors.readers.source import TraceFile
 
 _HEADING = re.compile(r'^[ \t"]*stride ?= ?\d+', re.I | re.M)
 _POINT = re.compile(r"\s*(\d{1,9}[.,](\d+))[\s;,]+(\d{1,9}[.,](\d+))\s*")
@@ -33,7 +33,7 @@ def recognises(text: str) -> bool:
     return bool(_HEADING.search(text))
 
 
-def read(source: Source) -> dict[str, Any]:
+def read(source: TraceFile) -> dict[str, Any]:
     least_ns = _LEAST_NS if _RANDOM_ORDER.search(source.text()) else _LEAST_NS_IN_ORDER
     notes: list[str] = []
     if not (walks := _walks(source, notes)):
@@ -53,7 +53,7 @@ def read(source: Source) -> dict[str, Any]:
     }
 
 
-def _walks(source: Source, notes: list[str]) -> list[dict[int, float]]:
+def _walks(source: TraceFile, notes: list[str]) -> list[dict[int, float]]:
     """Latency by bytes, for each stride. lmbench's other programs also print pairs of numbers."""
     walks: list[dict[int, float]] = []
     layouts: set[tuple[int, int]] = set()

@@ -4,13 +4,13 @@ import re
 import statistics
 from typing import Any
 
-from extractors.cache_levels import FASTEST_DRAM_NS
-from extractors.errors import abridged
-from extractors.host_figures import rounded
+from extractors.base.errors import abridged
+from extractors.model.cache_levels import FASTEST_DRAM_NS
+from extractors.model.host_figures import rounded
 from extractors.readers import numbers
 from extractors.readers.hosts.lmbench import WITH_TLB_MISSES
 from extractors.readers.hosts.printed import NUMBER, whole_lines
-from extractors.readers.source import Source
+from extractors.readers.source import TraceFile
 
 _TITLES = re.compile(r"^[ \t]*Host\s+OS\s+Mhz\s+L1 \$\s+L2 \$\s+Main mem", re.I | re.M)
 # The host, two words for its system, MHz, the latencies, and a guess such as "No L2 cache?".
@@ -25,7 +25,7 @@ def recognises(text: str) -> bool:
     return bool(_TITLES.search(text))
 
 
-def read(source: Source) -> dict[str, Any]:
+def read(source: TraceFile) -> dict[str, Any]:
     notes: list[str] = []
     rows, in_table = [], False
     for line in whole_lines(source, notes):

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from extractors.cache_levels import FASTEST_DRAM_NS
-from extractors.host_figures import KIB, MIB, rounded, timed_curve
+from extractors.model.cache_levels import FASTEST_DRAM_NS
+from extractors.model.host_figures import KIB, MIB, rounded, timed_curve
+from extractors.model.trace import Floats
 from extractors.readers import numbers, table
-from extractors.readers.source import Source
-from extractors.trace import Floats
+from extractors.readers.source import TraceFile
 
 _CLUES = ("operation",)
 _UNITS = {
@@ -43,7 +43,7 @@ def recognises(text: str) -> bool:
     return table.sniff(text, _CLUES, _is_header) is not None
 
 
-def read(source: Source) -> dict[str, Any]:
+def read(source: TraceFile) -> dict[str, Any]:
     latency: dict[float, float] = {}
     reads: dict[float, dict[int, float]] = {}  # GB/s by each thread's size, then by threads
     for operation, kib, threads, value in _measurements(source):
@@ -72,7 +72,7 @@ def read(source: Source) -> dict[str, Any]:
     return figures | {"notes": source.warnings()}
 
 
-def _measurements(source: Source) -> Iterator[tuple[str, float, float, float]]:
+def _measurements(source: TraceFile) -> Iterator[tuple[str, float, float, float]]:
     """The operation, KiB for each thread, threads, and ns or MiB/s."""
     for rows in table.rows(source, _CLUES, _is_header):
         operations = np.char.lower(rows.listed(rows.header.column("operation")))

@@ -5,10 +5,10 @@ import statistics
 from dataclasses import replace
 from typing import Any
 
-from extractors.cache_levels import FASTEST_DRAM_NS
-from extractors.host_figures import MIB, rounded, timed_curve
+from extractors.model.cache_levels import FASTEST_DRAM_NS
+from extractors.model.host_figures import MIB, rounded, timed_curve
 from extractors.readers.hosts.mlc_tables import MlcTable, read_tables
-from extractors.readers.source import Source
+from extractors.readers.source import TraceFile
 
 _CLUE = re.compile(
     r"Memory Latency Checker|Each iteration took .* clocks|^[ \t]*(Inject[ \t]+Latency|ALL Reads *:"
@@ -51,7 +51,7 @@ def recognises(text: str) -> bool:
     return bool(_CLUE.search(text))
 
 
-def read(source: Source) -> dict[str, Any]:
+def read(source: TraceFile) -> dict[str, Any]:
     notes: list[str] = []
     if not (every := read_tables(source, notes)):
         raise source.error(_NO_RESULT)

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from extractors.host_figures import KIB
+from extractors.model.host_figures import KIB
 from extractors.readers import numbers
 from extractors.readers.hosts.printed import NUMBER, UNIT, bytes_in, whole_lines
-from extractors.readers.source import Source
+from extractors.readers.source import TraceFile
 
 TableKind = Literal["idle", "peak", "matrix", "loaded", "other"]
 
@@ -58,7 +58,7 @@ class MlcTable:
                 self.values.append(value)
 
 
-def read_tables(source: Source, notes: list[str]) -> list[MlcTable]:
+def read_tables(source: TraceFile, notes: list[str]) -> list[MlcTable]:
     """Those that hold a figure."""
     tables: list[MlcTable] = []
     options: dict[str, str] = {}

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from extractors.errors import quoted
-from extractors.readers.source import Source
+from extractors.base.errors import quoted
+from extractors.readers.source import TraceFile
 
 NUMBER = r"(\d{1,12}(?:[.,]\d{1,20})?(?:[eE][-+]?\d\d)?)"
 UNIT = r"([KMGT]i?)B(?:ytes)?"  # as in MB, GiB or MiBytes
@@ -17,7 +17,7 @@ def bytes_in(prefix: str) -> float:
     return base ** ("kmgt".index(prefix[0].lower()) + 1)
 
 
-def whole_lines(source: Source, notes: list[str], decimals: int = 1) -> Iterator[str]:
+def whole_lines(source: TraceFile, notes: list[str], decimals: int = 1) -> Iterator[str]:
     """The lines, less a number that the file ends in before it has so many decimals."""
     for line in source.lines():
         last = _LAST_NUMBER.search(line) if source.ends_mid_line else None

@@ -8,7 +8,7 @@ from extractors.readers import numbers
 from extractors.readers.hosts import hpcc, triad
 from extractors.readers.hosts.printed import NUMBER, UNIT, bytes_in, whole_lines
 from extractors.readers.hosts.triad import TriadRun
-from extractors.readers.source import Source
+from extractors.readers.source import TraceFile
 
 _CLUE = re.compile(r"\bSTREAM version|^[ \t]*Function[ \t]+(Best )?Rate", re.I | re.M)
 _VERSION = re.compile(r"\s*STREAM version", re.I)
@@ -68,7 +68,7 @@ def recognises(text: str) -> bool:
     return bool(_CLUE.search(text)) and not hpcc.recognises(text)
 
 
-def read(source: Source) -> dict[str, Any]:
+def read(source: TraceFile) -> dict[str, Any]:
     runs: list[TriadRun] = []
     notes: list[str] = []
     gbps: dict[str, float] = {}

@@ -7,11 +7,11 @@ last cache, doubling the buffer then takes the mean time half of the way to DRAM
 import re
 from typing import Any
 
-from extractors.cache_levels import FASTEST_DRAM_NS, with_usual_latencies
-from extractors.host_figures import rounded
+from extractors.model.cache_levels import FASTEST_DRAM_NS, with_usual_latencies
+from extractors.model.host_figures import rounded
 from extractors.readers import numbers
 from extractors.readers.hosts.printed import NUMBER
-from extractors.readers.source import Source
+from extractors.readers.source import TraceFile
 
 _CLUE = re.compile(r"^[ \t]*(tinymembench v|block size *:.*single random read)", re.I | re.M)
 _TITLES = re.compile(r"\s*block size *:", re.I)
@@ -27,7 +27,7 @@ def recognises(text: str) -> bool:
     return bool(_CLUE.search(text))
 
 
-def read(source: Source) -> dict[str, Any]:
+def read(source: TraceFile) -> dict[str, Any]:
     tables: list[dict[int, float]] = []  # for small pages, and for huge ones
     for line in source.lines():
         if _TITLES.match(line):

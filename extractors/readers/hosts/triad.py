@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from extractors.host_figures import MIB, rounded, timed_curve
+from extractors.model.host_figures import MIB, rounded, timed_curve
 
 # STREAM asks for arrays of four times the caches. A core seldom has over 4 MiB of cache, and
 # a lone one seldom gets over 32.

@@ -3,11 +3,11 @@
 import math
 import re
 
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import table
 from extractors.readers.monitors import readings
 from extractors.readers.monitors.readings import Field, Readings
-from extractors.readers.source import Source, first_line
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _FIELDS = {
     "gfx_activity": Field("GFX_ACTIVITY", "gpu_busy_fraction", 0.01),
@@ -29,7 +29,7 @@ def recognises(head: str) -> bool:
     return bool(first_line(head, ("gfx_activity", "gfx_usage"), _SIGN))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     rows: list[dict[str, str]] = []
     stamps = []
     whole = source.text().lower()

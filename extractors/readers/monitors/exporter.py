@@ -6,12 +6,12 @@ import re
 
 import numpy as np
 
-from extractors.errors import InputError
+from extractors.base.errors import InputError
+from extractors.model.trace import Floats, Indices, Mask
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers.monitors import readings
 from extractors.readers.monitors.readings import SLICE, Field, Readings
-from extractors.readers.source import Source, first_line
-from extractors.trace import Floats, Indices, Mask
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _BUSY_RATIO = "DEV_GPU_UTIL_RATIO"
 # Each of DCGM's fields: its feature, and the factor for each name that it has had, after
@@ -56,7 +56,7 @@ def recognises(head: str) -> bool:
     return bool(first_line(head, ("dcgm_",), _SIGN))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     known: dict[tuple[str, str], int] = {}  # by name and labels
     series, texts, stamps = list[int](), list[str](), list[str]()
     for passage in source.passages():

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extractors import catalog
-from extractors.caller import argument
-from extractors.errors import abridged
+from extractors.base.caller import argument
+from extractors.base.errors import abridged
+from extractors.model import catalog
+from extractors.model.trace import DETAIL, Floats, Indices, Mask, Series
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers, timeline
 from extractors.readers.table import coded
-from extractors.trace import DETAIL, Floats, Indices, Mask, Series
-from extractors.trace_builder import TraceBuilder
 
 SLICE = "MIG"  # in the name of a GPU that is only part of one
 _ONE_SAMPLE_SECONDS = 0.1

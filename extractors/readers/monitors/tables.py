@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extractors.counters.portable import HOST_LINE
+from extractors.model.counters.portable import HOST_LINE
+from extractors.model.trace import Floats, Indices, Notes
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import table
 from extractors.readers.monitors import line_stamps, readings
 from extractors.readers.monitors.readings import SLICE, Field, Readings
 from extractors.readers.perf import stated
-from extractors.readers.source import Source, lines_with
-from extractors.trace import Floats, Indices, Notes
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, lines_with
 
 _BUSY, _MEMORY = ("gpu_busy_fraction", 0.01), ("memory_busy_fraction", 0.01)
 _WATTS, _CLOCK = ("gpu_watts", 1), ("gpu_clock_ghz", 0.001)
@@ -94,7 +94,7 @@ def recognises(head: str) -> bool:
     return bool(table.sniff(head, _CLUES, _is_header) or any(map(_titles_of, unstamped)))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     found, notes = Readings(""), builder.notes
     for line in re.findall(f"^{HOST_LINE}.*", source.head(), re.M):
         stated.take(line, notes)
@@ -124,7 +124,7 @@ def _column_in(cells: list[str], width: int) -> Column:
     return lambda n: table.coded(cells[n::width])
 
 
-def _text_rows(source: Source) -> Iterator[tuple[list[str], list[str]]]:
+def _text_rows(source: TraceFile) -> Iterator[tuple[list[str], list[str]]]:
     """Titles, and the cells of many rows under them. A tool repeats its header now and then."""
     titles, cells, header = list[str](), list[str](), ""
     has_units, name_at = False, 0

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extractors.model.trace import RESIDENCY, Floats, Indices, Scope, Series
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers.perf import counts, miss_rates
 from extractors.readers.perf.counts import CLOCKS, Count, Share
-from extractors.readers.source import Source
-from extractors.trace import RESIDENCY, Floats, Indices, Scope, Series
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile
 
 MAX_WINDOW_LINES = 1_000_000
 _REPEATS_CHECKED_EVERY, _MOST_REPEATS = 20_000, 1000
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
 
 
 class Assembler:
-    def __init__(self, source: Source, builder: TraceBuilder) -> None:
+    def __init__(self, source: TraceFile, builder: TraceBuilder) -> None:
         self._source, self._builder, self.notes = source, builder, builder.notes
         self.notes.tool = "perf stat"
         self.events: set[str] = set()  # of this run's finished intervals

@@ -16,13 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extractors.model.trace import Floats, Indices, Mask
 from extractors.readers import numbers
 from extractors.readers.columns import WIDEST, Cells, TextBlock
 from extractors.readers.perf import counts, miss_rates
 from extractors.readers.perf.assembler import Assembler, Layout
 from extractors.readers.perf.counts import Count
-from extractors.readers.source import MAX_LINE, Source
-from extractors.trace import Floats, Indices, Mask
+from extractors.readers.source import MAX_LINE, TraceFile
 
 _BULK_FROM = 128 << 10
 _THREADS = 2
@@ -54,7 +54,7 @@ class _Intervals(NamedTuple):
     values: Floats
 
 
-def read(source: Source, into: Assembler, lines: Lines) -> None:
+def read(source: TraceFile, into: Assembler, lines: Lines) -> None:
     if not source.is_longer_than(_BULK_FROM):
         for line in source.lines():
             lines.take(line)
@@ -66,7 +66,7 @@ def read(source: Source, into: Assembler, lines: Lines) -> None:
 
 
 class _Reader:
-    def __init__(self, source: Source, into: Assembler, lines: Lines) -> None:
+    def __init__(self, source: TraceFile, into: Assembler, lines: Lines) -> None:
         self._source, self._into, self._lines = source, into, lines
         self._pattern: _Pattern | None = None
         self._lines_to_sample = 0

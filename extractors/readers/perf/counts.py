@@ -5,10 +5,10 @@ import math
 import re
 from typing import NamedTuple
 
-from extractors import catalog
-from extractors.counters import sysfs
+from extractors.model import catalog
+from extractors.model.counters import sysfs
+from extractors.model.trace import Scope, Series, event_key
 from extractors.readers import numbers
-from extractors.trace import Scope, Series, event_key
 
 ABSENT = "(?i:<not (?:counted|supported)>)"
 # --per-socket and its like: the name is followed by the number of CPUs.

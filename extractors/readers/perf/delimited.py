@@ -6,14 +6,14 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import islice
 
-from extractors.counters.portable import HOST_LINE
+from extractors.model.counters.portable import HOST_LINE
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers.perf import bulk, counts, stated
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.grammar import LONGEST_LINE, Grammar
 from extractors.readers.perf.text import HEADING
 from extractors.readers.perf.torn import Mender
-from extractors.readers.source import Source
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile
 
 _UP_TO_EVENT = r"(?:\d|(?i:ed>))(?P<sep>[^\w\n<>]{1,3})(?:[A-Za-z]{1,7})?(?P=sep)"
 _MODERN = re.compile(
@@ -80,7 +80,7 @@ def recognises(head: str) -> bool:
     return bool(grammar and not (grammar.is_old and HEADING.search(head)))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     head = next(filter(_grammar, source.growing_heads()))
     grammar, plain = _grammar(head), _plain(head)
     assert grammar

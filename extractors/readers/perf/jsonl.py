@@ -5,13 +5,13 @@ import math
 import re
 from typing import Any
 
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers
 from extractors.readers.perf import bulk, counts, miss_rates
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.counts import Count
 from extractors.readers.perf.torn import Mender
-from extractors.readers.source import Source, first_line
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _PLACES = ("cpu", "core", "cluster", "cache", "die", "socket", "node", "thread")
 _START = re.compile(
@@ -25,7 +25,7 @@ def recognises(head: str) -> bool:
     return bool(first_line(head, ('"counter-value"',), _SIGN))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     into = Assembler(source, builder)
     mender = Mender(source, into, lambda line: _count(_fields(line)), ", ")
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, numbers
 from extractors.readers.perf import counts, jsonl
 from extractors.readers.perf.counts import AGGREGATE
 from extractors.readers.samples import Samples
-from extractors.readers.source import Source, first_line
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile, first_line
 
 _WORDS = ("retiring", "end bound", "end_bound", "insn per cycle", "insn_per_cycle")
 _KNOWN = (
@@ -47,7 +47,7 @@ def recognises(head: str) -> bool:
     return bool(first_line(head, _WORDS, _SIGN))
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, samples = builder.notes, Samples()
     notes.tool, notes.has_counts = "perf stat", False
     header, separator = "", ""

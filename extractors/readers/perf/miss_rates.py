@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from extractors.model.trace import Series, Trace
 from extractors.readers import numbers
 from extractors.readers.perf import counts
 from extractors.readers.perf.counts import Count
-from extractors.trace import Series, Trace
 
 _LABEL = re.compile(r"% *(\w+_miss_rate)\b", re.I)
 # perf prints one decimal of a percentage, so a lower rate could be over 10% off.

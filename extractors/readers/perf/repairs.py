@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from extractors.caller import argument
-from extractors.errors import abridged
+from extractors.base.caller import argument
+from extractors.base.errors import abridged
+from extractors.model.trace import DETAIL, Series, Trace
 from extractors.readers.perf import miss_rates, stated
-from extractors.trace import DETAIL, Series, Trace
 
 _CPU_SCOPES = {"socket", "die", "core", "cluster", "cache", "node", "cpu"}
 _WHOLE_CPUS = 0.005

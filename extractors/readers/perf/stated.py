@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from extractors import host
-from extractors.counters.portable import HOST_LINE
-from extractors.host import Processor
-from extractors.trace import Notes, Series, Trace
-from extractors.units import parse_number
+from extractors.base.units import parse_number
+from extractors.model import host
+from extractors.model.counters.portable import HOST_LINE
+from extractors.model.host import Processor
+from extractors.model.trace import Notes, Series, Trace
 
 _BUSY_FIELDS = (0, 1, 2, 5, 6)  # of /proc/stat: user, nice, system, and both kinds of interrupt
 _TIME_FIELDS = 8  # the ones after these are parts of them

@@ -3,13 +3,13 @@
 import math
 import re
 
+from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers
 from extractors.readers.perf import bulk, counts, miss_rates
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.counts import ABSENT, AGGREGATE, Count
 from extractors.readers.perf.torn import Mender
-from extractors.readers.source import Source
-from extractors.trace_builder import TraceBuilder
+from extractors.readers.source import TraceFile
 
 _LONGEST_LINE = 2000
 _PREFIX = (
@@ -39,7 +39,7 @@ def recognises(head: str) -> bool:
     return any(counts.is_known(each["event"]) or counts.shows_topdown(each[0]) for each in counted)
 
 
-def read(source: Source, builder: TraceBuilder) -> None:
+def read(source: TraceFile, builder: TraceBuilder) -> None:
     _TextReader(source, builder).read()
 
 
@@ -48,7 +48,7 @@ def _is_metric(line: str) -> bool:
 
 
 class _TextReader:
-    def __init__(self, source: Source, builder: TraceBuilder) -> None:
+    def __init__(self, source: TraceFile, builder: TraceBuilder) -> None:
         self._source, self._into = source, Assembler(source, builder)
         self._mender = Mender(source, self._into, self._parse, " ")
         # Outside perf's own block, "100 cycles" is the program talking.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from extractors.readers.perf import counts
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.counts import Count
-from extractors.readers.source import Source
+from extractors.readers.source import TraceFile
 
 STAMP = re.compile(r"(?<![\d.])\d{1,9}\.\d{9}(?![\d])")
 _COUNT_START = re.compile(
@@ -22,7 +22,11 @@ class Mender:
     """Takes the lines that did not parse. `boundary` is what perf ends each piece with."""
 
     def __init__(
-        self, source: Source, into: Assembler, parse: Callable[[str], Count | None], boundary: str
+        self,
+        source: TraceFile,
+        into: Assembler,
+        parse: Callable[[str], Count | None],
+        boundary: str,
     ) -> None:
         self._source, self._into, self._parse, self._boundary = source, into, parse, boundary
         self._stems: list[str] = []

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from extractors import catalog
-from extractors.counters.plan import CounterPlan
-from extractors.counters.simulation import LARGEST_LLC, SMALLEST_LLC, Geometry
-from extractors.fingerprint import Feature, Fingerprint
-from extractors.match.profile import LLC_CURVES, Profile
-from extractors.tune.replica.cloning import SPEED_FEATURES
-from extractors.units import format_size
+from extractors.base.units import format_size
+from extractors.match.miss_curves import LLC_CURVES, MissCurves
+from extractors.model import catalog
+from extractors.model.counters.plan import CounterPlan
+from extractors.model.counters.simulation import LARGEST_LLC, SMALLEST_LLC, Geometry
+from extractors.model.fingerprint import Feature, Fingerprint
+from extractors.tune.replica.fitter import SPEED_FEATURES
 
 _MOST_MPKI = 70  # past this its accesses take every instruction
 _SAME_SIZE = 1.05
@@ -48,7 +48,7 @@ def with_features_from_curves(target: Fingerprint, caches: Geometry) -> Fingerpr
 
 
 def move_to(
-    caches: Geometry, targets: dict[str, Feature], own: dict[str, int], profile: Profile
+    caches: Geometry, targets: dict[str, Feature], own: dict[str, int], profile: MissCurves
 ) -> None:
     """Where the target's caches are not the simulated ones, reads its features off its curves."""
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from extractors.counters.simulation import LINE
-from extractors.errors import InputError
-from extractors.fingerprint import Fingerprint
-from extractors.host import Host
-from extractors.match.profile import working_set_of
-from extractors.units import format_size
+from extractors.base.errors import InputError
+from extractors.base.units import format_size
+from extractors.match.miss_curves import working_set_of
+from extractors.model.counters.simulation import LINE
+from extractors.model.fingerprint import Fingerprint
+from extractors.model.host import Host
 
 _SLACK = 1.25  # for rounding, and for events that count slightly different things
 _FEW = 0.05  # misses per thousand instructions

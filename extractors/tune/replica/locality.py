@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extractors.counters.simulation import LINE, TLB_ENTRIES, Geometry
 from extractors.kernels.regions import Region
-from extractors.trace import Floats
+from extractors.model.counters.simulation import LINE, TLB_ENTRIES, Geometry
+from extractors.model.trace import Floats
 
 _TIMES = np.geomspace(1e-1, 1e11, 280)
 # A cache's sets fill unevenly, which rounds a cliff off. Each size stands for these three.

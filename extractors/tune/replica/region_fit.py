@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares, nnls
 
-from extractors.counters.simulation import LINE, PAGE, Geometry
 from extractors.kernels.regions import CODE_BYTES, ORDERS, Region
-from extractors.match.profile import Profile
-from extractors.trace import Floats
+from extractors.match.miss_curves import MissCurves
+from extractors.model.counters.simulation import LINE, PAGE, Geometry
+from extractors.model.trace import Floats
 from extractors.tune.replica.locality import (
     UNEVENNESS,
     Figure,
@@ -50,13 +50,15 @@ def instructions_for(regions: list[Region]) -> float:
 
 
 @dataclass
-class Wish:
+class FitTarget:
     value: float
     allowance: float  # the error that counts as one
 
 
 class RegionFit:
-    def __init__(self, wishes: Mapping[Figure, Wish], caches: Geometry, most_bytes: float) -> None:
+    def __init__(
+        self, wishes: Mapping[Figure, FitTarget], caches: Geometry, most_bytes: float
+    ) -> None:
         self.figures, self._most_bytes = list(wishes), most_bytes
         self._values = np.array([each.value for each in wishes.values()])
         self._allowances = np.array([each.allowance for each in wishes.values()])
@@ -87,7 +89,7 @@ class RegionFit:
         found[Figure("llc_miss_ratio")] = misses / (found[Figure("l2_mpki")] + 1e-9)
         return np.array([found[each] for each in self.figures])
 
-    def choose(self, profile: Profile) -> list[Region]:
+    def choose(self, profile: MissCurves) -> list[Region]:
         rows = [n for n, each in enumerate(self.figures) if each.name not in _RATIOS]
         probes = [self._probes[self.figures[n]] for n in rows]
         candidates = self._candidates(profile)
@@ -113,7 +115,7 @@ class RegionFit:
         ]
         return self.polish(chosen or [Region(ORDERS["random"], PAGE, 1)], {})
 
-    def _times(self, profile: Profile, probes: list[Probe]) -> Floats:
+    def _times(self, profile: MissCurves, probes: list[Probe]) -> Floats:
         found = [
             self._time(profile, each.level, each.capacity * n)
             for each in probes
@@ -121,7 +123,7 @@ class RegionFit:
         ]
         return np.array(found).reshape(len(probes), len(UNEVENNESS))
 
-    def _time(self, profile: Profile, level: str, capacity: float) -> float:
+    def _time(self, profile: MissCurves, level: str, capacity: float) -> float:
         """The characteristic time that the wanted curves imply."""
         curves, l1_lines = profile.curves, self._caches.l1d.bytes / LINE
         code = (
@@ -144,7 +146,7 @@ class RegionFit:
         ).T
         return float(times_of_curve(sizes, values, np.array([capacity]))[0])
 
-    def _candidates(self, profile: Profile) -> list[Region]:
+    def _candidates(self, profile: MissCurves) -> list[Region]:
         """Each has a rate of one, so its size is the time between two visits to a line."""
         found = []
         fetches = profile.curves["l1i_mpki"].points[0][1] if "l1i_mpki" in profile.curves else 0

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from extractors.counters.simulation import PAGE
-from extractors.fingerprint import Params
 from extractors.kernels import regions as spelling
 from extractors.kernels.regions import ORDERS, Region
+from extractors.model.counters.simulation import PAGE
+from extractors.model.fingerprint import Params
 from extractors.store.fits import Evaluation
 from extractors.tune.replica.region_fit import INSTRUCTIONS_AN_ACCESS, instructions_for
 

@@ -1,0 +1,241 @@
+"""A sweep's slices, reduced to a timing and a fingerprint for each point, all points at once."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from extractors.analysis import corrections, curves, disturbance, estimate, plausibility
+from extractors.analysis.estimate import Misses
+from extractors.analysis.groups import WindowGroups
+from extractors.analysis.hierarchy import Hierarchy, Timing
+from extractors.analysis.reduce import Reduction, reduce_repeats
+from extractors.base.caller import argument
+from extractors.base.errors import InputError
+from extractors.base.reasons import Reason
+from extractors.kernels.model import NotModelledError
+from extractors.kernels.points import Point
+from extractors.model import catalog
+from extractors.model.fingerprint import Fingerprint
+from extractors.model.trace import CURVE, Floats, Trace
+from extractors.store import folder as store
+from extractors.store.manifest import Manifest
+
+LOST_IN_BACKGROUND = Reason(
+    "busy_socket", "it is lost in other programs' traffic on the socket", "Use a quieter host"
+)
+_POWER_CAPPED = Reason("power_capped", "The GPU lowered its clock to stay within its power limit.")
+
+
+class Slices(NamedTuple):
+    """A window's `point` is an index into the manifest's."""
+
+    kept: Trace  # the undisturbed native ones, ready for the formulas
+    causes: dict[int, list[str]]  # by point: for every slice taken, what disturbed it, if anything
+    simulated: set[int]
+    at_most: Trace | None = None  # as `kept`, with all that the socket's other traffic may hide
+
+    @property
+    def points(self) -> WindowGroups:
+        return WindowGroups(self.kept.point, len(self.kept.points))
+
+
+def corrected_slices(path: Path, manifest: Manifest) -> Slices:
+    trace = corrections.without_silent(store.read_trace(path, manifest), manifest.counters.silent)
+    count = len(manifest.points)
+    labels = [min(max(int(label), store.IDLE - 1), count) for label in trace.points]
+    numbers = np.array(labels, np.intp)[trace.point]
+    trace = replace(trace, points=[*map(str, range(count))], point=numbers)
+    is_idle, is_native = numbers == store.IDLE, trace.repeat >= 0
+    taken = trace.windows(is_native & ~is_idle)
+    causes: dict[int, list[str]] = defaultdict(list)
+    for point, cause in zip(
+        taken.point.tolist(), every := disturbance.causes_in(taken), strict=True
+    ):
+        causes[point].append(cause)
+    is_whole = (taken.total("kernel_iterations") * taken.duration > 0).all()
+    is_whole &= (is_idle | ((numbers >= 0) & (numbers < count))).all()
+    fewest = min(map(len, causes.values()), default=0)
+    if not is_whole or (manifest.complete and (len(causes) < count or fewest < manifest.repeats)):
+        raise InputError(
+            f"{path / store.TRACE}: damaged: it does not hold the points of {store.MANIFEST}, "
+            "or not all their slices. Restore the folder from a copy."
+        )
+    # A point with no clean slice keeps them all: it is flagged, not dropped.
+    is_clean = np.array([not cause for cause in every], bool)
+    kept = taken.windows(is_clean | ~WindowGroups(taken.point, count).any(is_clean)[taken.point])
+    idle, passes = trace.windows(is_idle), trace.windows(~is_native & ~is_idle)
+
+    def corrected(at_most: bool) -> Trace:
+        own = corrections.without_idle_traffic(kept, idle, at_most)
+        own = corrections.across_passes(
+            own, WindowGroups(own.point, count), manifest.counters.apart
+        )
+        return corrections.with_other_passes(own, passes) if len(passes) else own
+
+    return Slices(
+        corrected(at_most=False),
+        dict(sorted(causes.items())),
+        set(passes.point.tolist()),
+        corrected(at_most=True) if len(idle) else None,
+    )
+
+
+def timings(slices: Slices, manifest: Manifest) -> list[Timing]:
+    kept, points = slices.kept, slices.points
+    accesses = kept.total("kernel_accesses")
+    steps = np.where(accesses > 0, accesses, kept.total("kernel_iterations"))
+    ns = points.percentiles(1e9 * kept.total("kernel_thread_time") / steps, [25, 50, 75])
+    (gbps,) = points.percentiles(kept.total("kernel_bytes") / kept.duration / 1e9, [75])
+    rows = np.c_[ns[1], ns[0], gbps, _spreads(ns), points.sum(kept.point >= 0)].tolist()
+    found = []
+    for index in slices.causes:
+        median_ns, fast_ns, fast_gbps, spread, count = rows[index]
+        doubt = disturbance.uncertainty_of(spread, count)
+        point, is_disturbed = manifest.points[index], _is_disturbed(slices.causes[index], manifest)
+        found.append(Timing(point, median_ns, fast_ns, fast_gbps, doubt, spread, is_disturbed))
+    return found
+
+
+def _spreads(quartiles: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        return np.asarray((quartiles[2] - quartiles[0]) / quartiles[1])
+
+
+def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[Fingerprint]:
+    kept, points = slices.kept, slices.points
+    models = _models(slices, manifest, levels)
+    speeds = points.percentiles(kept.total("kernel_iterations") / kept.duration, [25, 50, 75])
+    spreads = _spreads(speeds).tolist()
+    is_capped = points.any(kept.total("gpu_power_capped") > 0).tolist()
+    has_curves = any(each.event.startswith(CURVE) for each in kept.series)
+    by_point = kept.by_point() if has_curves else {}
+    simulation, found = manifest.counters.simulation, []
+    blank = Fingerprint(hardware=manifest.host.processor.name, features={})
+    simulated = simulation.conditions() if simulation else blank.conditions
+    reductions = _reductions(slices, kept, manifest, models)
+    if slices.at_most:
+        highest = _reductions(slices, slices.at_most, manifest, models)
+        for (_, reduction), (_, at_most) in zip(reductions, highest, strict=True):
+            _drop_what_other_traffic_hides(reduction, at_most)
+    for index, reduction in reductions:
+        point, is_simulated = manifest.points[index], index in slices.simulated
+        own: dict[str, object] = {
+            "name": point.label,
+            "kernel": point.kernel,
+            "params": dict(point.params),
+            "cores": None if manifest.host.device else float(point.threads),
+            "device": point.device,
+            "automatic": list(point.automatic),
+            "features": reduction.features,
+            "curves": curves.of_trace(by_point[str(index)]) if has_curves else {},
+            "missing": _explained(reduction.missing, point, manifest, models.get(index)),
+            "conditions": (simulated if is_simulated else blank.conditions).but(
+                warnings=reduction.warnings
+                + _doubts(slices.causes[index], spreads[index], manifest)
+                + [_POWER_CAPPED] * is_capped[index]
+            ),
+        }
+        own |= {"counts": {}, "parts": {}, "phases": [], "points": [], "divisors": {}}
+        found.append(blank.model_copy(update=own))  # validating takes longer than all else here
+    return found
+
+
+def _drop_what_other_traffic_hides(reduction: Reduction, at_most: Reduction) -> None:
+    for name, feature in list(reduction.features.items()):
+        spec, other = catalog.features()[name], at_most.features.get(name)
+        if feature.scope == "socket" and not (other and spec.is_within(other.value, feature.value)):
+            del reduction.features[name]
+            reduction.missing[name] = LOST_IN_BACKGROUND
+
+
+def _models(slices: Slices, manifest: Manifest, levels: Hierarchy) -> dict[int, Misses | str]:
+    """For each point that was not simulated, its estimated misses, or why it has none."""
+    if manifest.host.device:
+        return {}
+    estimator, found = estimate.Estimator(levels, manifest.host), dict[int, Misses | str]()
+    firsts = [slices.points.first(slices.kept.total(key)) for key in estimate.WORK]
+    work = np.nan_to_num(firsts).T.tolist()
+    for index in slices.causes.keys() - slices.simulated:
+        try:
+            found[index] = estimator.misses(manifest.points[index], work[index])
+        except NotModelledError as error:
+            found[index] = str(error)
+    return found
+
+
+def _reductions(
+    slices: Slices, counts: Trace, manifest: Manifest, models: dict[int, Misses | str]
+) -> list[tuple[int, Reduction]]:
+    """Points that have the same events, with the same meanings, are reduced together."""
+    kept, ghz = plausibility.without_false_topdown(counts), manifest.clock_ghz
+    has_events = slices.points.any(~np.isnan(kept.values))
+    alike = defaultdict(list)
+    for index in slices.causes:
+        model = models.get(index)
+        modelled = (model.basis, any(model.are_past_l2)) if isinstance(model, Misses) else None
+        is_timed = index in slices.simulated and not _why_no_cycles(
+            manifest.points[index], manifest
+        )
+        alike[has_events[index].tobytes(), modelled, is_timed].append(index)
+
+    found: list[tuple[int, Reduction]] = []
+    for (_, modelled, is_timed), members in alike.items():
+        own = kept.windows(np.isin(kept.point, members))
+        groups = WindowGroups(np.searchsorted(members, own.point), len(members))
+        if modelled:
+            misses = [each for index in members if isinstance(each := models[index], Misses)]
+            own = estimate.with_model(own, groups, misses)
+        if is_timed and ghz:
+            own = estimate.with_cycles(own, ghz)
+        found += zip(members, reduce_repeats(own, groups), strict=True)
+    return sorted(found, key=lambda each: each[0])
+
+
+def _explained(
+    missing: dict[str, str], point: Point, manifest: Manifest, model: Misses | str | None
+) -> dict[str, str]:
+    plan = manifest.counters
+    missing = plan.explain(missing)
+    if plan.simulation and manifest.clock_ghz and "ipc" in missing:
+        missing["ipc"] = _why_no_cycles(point, manifest) or "its instructions were not simulated"
+    if plan.simulation and (why := point.model.why_not_simulated(point.params, plan.asked_for)):
+        missing |= dict.fromkeys(missing.keys() & catalog.recipes(plan.meanings, "", {}), why)
+    if isinstance(model, str):
+        for name in missing.keys() & {"llc_miss_ratio", "dram_gbps"}:
+            missing[name] = f"{model}, and {missing[name]}"
+    return missing
+
+
+def _why_no_cycles(point: Point, manifest: Manifest) -> str:
+    """Native time may divide simulated instructions only where the two ran the same code."""
+    simulation, built = manifest.counters.simulation, manifest.build
+    if not (simulation and built and simulation.isa) or simulation.isa == built.isa:
+        return ""
+    if not point.model.uses_vectors(point.params):
+        return ""
+    return Reason(
+        "other_isa",
+        f"it was timed with {built.isa} and simulated with {simulation.isa}",
+        f"Add {argument('isa', simulation.isa)}",
+    )
+
+
+def _is_disturbed(causes: list[str], manifest: Manifest) -> bool:
+    return causes.count("") < min(3, manifest.repeats) and any(causes)
+
+
+def _doubts(causes: list[str], spread: float, manifest: Manifest) -> list[str]:
+    if _is_disturbed(causes, manifest):
+        cause = Counter(filter(None, causes)).most_common(1)[0][0]
+        count = len(causes) - causes.count("")
+        return [Reason("disturbed", f"Disturbed in {count} of {len(causes)} slices: {cause}.")]
+    if len(causes) < manifest.repeats:
+        measured = f"Only {len(causes)} of {manifest.repeats} slices were measured."
+        return [Reason("few_slices", measured)]
+    if spread > disturbance.SPREAD_LIMIT:
+        unsteady = f"Unsteady: the middle half of its slices spans {spread:.0%} of its speed."
+        return [Reason("unsteady", unsteady)]
+    return []

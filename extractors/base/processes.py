@@ -1,0 +1,126 @@
+"""Starting a user's command with no shell, and ending it with everything that it started."""
+
+import os
+import select
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from extractors.base import redaction
+from extractors.base.errors import InputError, quoted
+from extractors.base.files import system_text
+
+# The column of a socket's state, its value while listening, and the column of its inode.
+_SOCKET_TABLES = (("tcp", 3, "0A", 9), ("tcp6", 3, "0A", 9), ("unix", 3, "00010000", 6))
+GRACE_SECONDS = 5
+_LONGEST_POLL_SECONDS = 2e6
+
+
+def check_runnable(command: Sequence[str]) -> None:
+    if not command or not shutil.which(command[0]):
+        program = redaction.program(command[0] if command else "")
+        raise InputError(
+            f"Cannot run {quoted(program, 200)}: no such program, or it is "
+            "not executable. Give its arguments as separate words; no shell is used."
+        )
+
+
+def status_fields(pid: int | str) -> list[str]:
+    """/proc/PID/stat from the state on; empty once the process is gone."""
+    return system_text(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split()
+
+
+def descendants(pid: int) -> list[int]:
+    children: dict[str, list[int]] = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        if fields := status_fields(entry.name):
+            children.setdefault(fields[1], []).append(int(entry.name))
+    found = list(children.get(str(pid), []))
+    for child in found:
+        found += children.get(str(child), [])
+    return found
+
+
+def threads_of(pid: int) -> list[int]:
+    with suppress(OSError):
+        return sorted(int(entry.name) for entry in Path(f"/proc/{pid}/task").iterdir())
+    return []
+
+
+class Usage(NamedTuple):
+    """Seconds of CPU time, and the bytes that were read and written, if the kernel tells."""
+
+    user: float = 0
+    system: float = 0
+    io_bytes: int | None = None
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.user + self.system
+
+    def since(self, earlier: "Usage") -> "Usage":
+        moved = None
+        if self.io_bytes is not None and earlier.io_bytes is not None:
+            moved = self.io_bytes - earlier.io_bytes
+        return Usage(self.user - earlier.user, self.system - earlier.system, moved)
+
+
+def io_bytes_of(pids: Iterable[int]) -> int | None:
+    """By read, write and their like, with the children that each has waited for."""
+    accounts = [system_text(Path(f"/proc/{pid}/io")).split() for pid in pids]
+    return sum(int(words[1]) + int(words[3]) for words in accounts) if all(accounts) else None
+
+
+def usage_below(parent: int) -> Usage:
+    """Of its descendants, living or waited for. The parent's own CPU time is left out."""
+    own, waited_for, below = slice(11, 13), slice(13, 15), descendants(parent)
+    times = [fields[part] for fields in map(status_fields, below) for part in (own, waited_for)]
+    times.append(status_fields(parent)[waited_for])
+    user, system = (sum(int(each[n]) for each in times if each) for n in (0, 1))
+    ticks = os.sysconf("SC_CLK_TCK")
+    return Usage(user / ticks, system / ticks, io_bytes_of([parent, *below]))
+
+
+def is_listening(pids: Iterable[int]) -> bool:
+    """Whether one of them waits for connections on a TCP or Unix socket."""
+    for pid in pids:
+        with suppress(OSError):
+            held = {str(link.readlink()) for link in Path(f"/proc/{pid}/fd").iterdir()}
+            for table, state, listening, inode in _SOCKET_TABLES:
+                rows = map(str.split, system_text(Path(f"/proc/{pid}/net/{table}")).splitlines())
+                if any(
+                    row[state] == listening and f"socket:[{row[inode]}]" in held for row in rows
+                ):
+                    return True
+    return False
+
+
+def end(process: "subprocess.Popen[bytes]") -> None:
+    """With all that it started. Asks first, so that each can write what it has."""
+    if process.poll() is not None:
+        return
+    family = [process.pid, *descendants(process.pid)]
+    born = {pid: status_fields(pid)[19:20] for pid in family}
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        for pid in family:
+            with suppress(ProcessLookupError, PermissionError):
+                if status_fields(pid)[19:20] == born[pid]:  # not a stranger that got the number
+                    os.kill(pid, how)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(GRACE_SECONDS)
+
+
+def is_ready(descriptor: int, seconds: float) -> bool:
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(min(seconds, _LONGEST_POLL_SECONDS) * 1000))
+
+
+def fate(status: int) -> str:
+    if status < 0:
+        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"

@@ -1,1 +1,0 @@
-"""Which counters to open on this CPU, and reading them."""

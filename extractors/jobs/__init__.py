@@ -1,1 +1,0 @@
-"""Requests that are validated once, whether from the command line, Python or a fleet."""

@@ -1,0 +1,1 @@
+"""The data that all packages share: traces, fingerprints, hosts and jobs."""

@@ -1,0 +1,410 @@
+"""A fingerprint: the features of one workload, each with where it came from."""
+
+import bisect
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+    with_config,
+)
+from typing_extensions import NotRequired, TypedDict
+
+from extractors.base import caller, documents, files
+from extractors.base.display import Result
+from extractors.base.documents import FormatNumber, Model, Number, Positive, Sentence
+from extractors.base.errors import InputError, choices, nearest, quoted
+from extractors.base.units import format_number
+from extractors.model import catalog, curve_rules
+from extractors.model.catalog import Origin
+from extractors.model.conditions import KEYS as CONDITION_KEYS
+from extractors.model.conditions import Conditions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Value = bool | int | float | str
+Params = dict[str, Value]
+DeviceKind = Literal["cpu", "gpu"]
+
+
+def _with_unit(given: Any) -> Any:
+    return documents.size(given) if isinstance(given, str) and given[-1:].isalpha() else given
+
+
+_Size = Annotated[Positive, BeforeValidator(_with_unit)]
+_Amount = Annotated[Number, Field(ge=0), BeforeValidator(_with_unit)]
+
+
+class Feature(Model):
+    """`low`, `median` and `high` together are a measured spread: p5, p50 and p95.
+
+    Without a median, `low` and `high` are a range, and any value inside it matches.
+    """
+
+    value: Number
+    low: Number | None = None
+    median: Number | None = None
+    high: Number | None = None
+    source: Annotated[Origin, BeforeValidator(documents.lower)] = "published"
+    definition: str = ""
+    scope: str = ""  # "socket" where the count includes every program on the socket
+    # Its 95% interval each way, as a share of the value. For a share, it is a plain difference.
+    uncertainty: Number | None = None
+    counted: Number | None = None  # share of time on a counter, where multiplexed
+    coverage: Number | None = None  # share of the trace that it rests on, where that is not all
+    flag: Literal["assumed", "suspect", ""] = ""
+    note: str = ""
+    tolerance: Positive | None = None
+    weight: Positive = 1.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, data: Any) -> Any:
+        if isinstance(data, cls):
+            return data
+        data = documents.lower_keys(data) if isinstance(data, dict) else {"value": data}
+        if isinstance(ends := data.get("range", data.get("value")), list | tuple):
+            if len(ends) != 2:
+                raise ValueError("write a range as [low, high], with decimal points")
+            data = data | {"low": ends[0], "high": ends[1]}
+            del data["range" if "range" in data else "value"]
+        if "value" not in data and "low" in data and "high" in data:
+            low, high = (cls(value=data[end]).value for end in ("low", "high"))
+            data["value"] = (low + high) / 2
+        return data
+
+    @model_validator(mode="after")
+    def _ends_in_order(self) -> "Feature":
+        if (self.low is None) != (self.high is None):
+            raise ValueError("give both low and high, or neither")
+        if self.low is not None and self.high is not None and self.low > self.high:
+            raise ValueError(f"low, {self.low:g}, is above high, {self.high:g}. Swap them")
+        return self
+
+    @property
+    def target(self) -> tuple[float, float]:
+        """The values that are at no distance from this one."""
+        if self.median is None and self.low is not None and self.high is not None:
+            return min(self.low, self.value), max(self.high, self.value)
+        return self.value, self.value
+
+    def to_dict(self) -> dict[str, Any]:
+        kept = {"value": self.value} | self.model_dump(exclude_defaults=True)
+        return kept | {"source": self.source, "definition": self.definition}
+
+
+class Curve(Model):
+    """A figure against a size in bytes, a TLB's entries, or seconds."""
+
+    source: Annotated[Origin, BeforeValidator(documents.lower)] = "published"
+    points: Annotated[list[tuple[_Size, _Amount]], Field(min_length=1, max_length=1000)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_shorthand(cls, data: Any) -> Any:
+        return {"points": data} if isinstance(data, list) else documents.lower_keys(data)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> "Curve":
+        self.points.sort()
+        if len(dict(self.points)) < len(self.points):
+            raise ValueError("a size is given twice. Keep one of its values")
+        return self
+
+    def at(self, size: float) -> float:
+        """Between points, a straight line against the log of size. Past the ends, level."""
+        sizes = [each for each, _ in self.points]
+        if (after := bisect.bisect_left(sizes, size)) in (0, len(sizes)):
+            return self.points[min(after, len(sizes) - 1)][1]
+        (left, low), (right, high) = self.points[after - 1 : after + 1]
+        way = math.log(size / left) / math.log(right / left)
+        return (1 - way) * low + way * high
+
+    def to_dict(self) -> dict[str, Any]:
+        pairs = [[int(size) if size % 1 == 0 else size, value] for size, value in self.points]
+        return {"source": self.source, "points": pairs}
+
+
+def feature_name(name: str) -> str:
+    key = re.sub(r"[\s-]+", "_", name.strip().lower())
+    if key not in catalog.features():
+        raise ValueError(f"there is no feature {quoted(name)}. {choices(key, catalog.features())}")
+    return key
+
+
+def feature_names(given: Iterable[str], argument: str = "features") -> list[str]:
+    """Each text may list several, with commas."""
+    texts = [given] if isinstance(given, str) else given
+    try:
+        return [feature_name(name) for text in texts for name in text.split(",") if name.strip()]
+    except ValueError as error:
+        raise InputError(f"{caller.argument(argument)}: {error}") from None
+
+
+class Outlier(TypedDict):
+    name: str
+    group: str
+    feature: str
+    value: float
+    typical: float  # the group's median
+    severity: float  # in multiples of the gap that makes an outlier
+
+
+@with_config(ConfigDict(extra="allow"))
+class CounterSummary(TypedDict):
+    """With whatever else the source says of itself, such as a simulation's caches."""
+
+    mode: str
+    reason: NotRequired[str]
+
+
+class Fingerprint(Result, Model):
+    """Keys that are not listed here are kept, and ignored."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format: FormatNumber = documents.FORMAT
+    name: str = ""
+    kind: str = ""
+    description: str = ""
+    hardware: str = ""
+    device: DeviceKind = "cpu"
+    citation: str = ""
+    caveat: str = ""
+    kernel: str = ""
+    params: Params = {}
+    cores: Annotated[Number, Field(ge=1e-12)] | None = None  # busy logical CPUs
+    start_s: Number | None = None
+    duration_s: Number | None = None
+    time_share: Number | None = None
+    runs: int | None = None
+    intervals: int | None = None
+    kernels: int | None = None
+    proxy_for: str | None = None
+    locator: str | None = None  # where in its citation a built-in's figures are
+    tool: str | None = None
+    real_time_s: Number | None = None
+    ceilings: dict[str, Number] | None = None  # another tool's peaks, by host feature
+    unread_events: list[str] | None = None
+    counters: CounterSummary | None = None
+    conditions: Conditions = Field(default_factory=Conditions)
+    # Of a pool.
+    hosts: int | None = None
+    groups: dict[str, dict[str, Any]] | None = None  # each as to_dict gives it
+    outliers: list[Outlier] | None = None
+    unreadable: dict[str, str] | None = None
+
+    features: dict[Annotated[str, AfterValidator(feature_name)], Feature]
+    curves: dict[str, Curve] = {}
+    missing: dict[str, Sentence] = {}
+    counts: dict[str, int | float] = {}
+    parts: dict[str, "Fingerprint"] = {}
+    phases: list["Fingerprint"] = []
+    points: list["Fingerprint"] = []
+    path: str | None = Field(None, exclude=True)  # where a recording was stored
+    divisors: dict[str, float] = Field({}, exclude=True)  # only while traces are being pooled
+    interval_rows: list[dict[str, Any]] | None = Field(None, exclude=True)  # only if asked for
+    # Of a sweep's point: the knobs that were left to a trial, or to the host's default.
+    automatic: list[str] | None = Field(None, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        data = {
+            key: value for key, value in documents.lower_keys(data).items() if value is not None
+        }
+        if "features" not in data and (loose := data.keys() & catalog.features().keys()):
+            raise ValueError(f"indent {min(loose)} and its like under a line `features:`")
+        with documents.fault_at("conditions"):
+            if not isinstance(data.get("conditions", Conditions()), Conditions):
+                raise ValueError("this name is taken. Write `caches` and its like at the top level")
+        if stated := {key: data.pop(key) for key in CONDITION_KEYS if key in data}:
+            data["conditions"] = Conditions.model_validate(
+                dict(data.get("conditions", {})) | stated
+            )
+        return data
+
+    @field_validator("features", "curves", mode="before")
+    @classmethod
+    def _named_once(cls, given: Any) -> Any:
+        if isinstance(given, dict) and len(
+            {re.sub(r"[\s-]+", "_", key) for key in documents.lower_keys(given)}
+        ) < len(given):
+            raise ValueError("one name is given twice, in two spellings. Remove one")
+        return given
+
+    @field_validator("curves")
+    @classmethod
+    def _possible(cls, given: dict[str, Curve]) -> dict[str, Curve]:
+        curves = {}
+        for key, curve in given.items():
+            with documents.fault_at(key.lower()):
+                name = curve_rules.usual_name(key)
+                points = curve_rules.checked(name, curve.points)
+            curves[name] = curve.model_copy(update={"points": points})
+        return curves
+
+    @model_serializer(mode="wrap")
+    def _flat(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """In a file, the keys of the conditions stand at the top level."""
+        stored: dict[str, Any] = dump(self)
+        flat: dict[str, Any] = stored.pop("conditions", {})
+        return stored | flat
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.conditions.warnings
+
+    @warnings.setter
+    def warnings(self, warnings: list[str]) -> None:
+        self.conditions = self.conditions.but(warnings=warnings)
+
+    @property
+    def simulator(self) -> Literal["builtin", "callgrind"] | None:
+        return self.conditions.simulator
+
+    @property
+    def scope(self) -> str | None:
+        return self.conditions.scope
+
+    @property
+    def exit_status(self) -> int | None:
+        return self.conditions.exit_status
+
+    def share_conditions(self) -> None:
+        """Gives the conditions of a recording to its phases and parts. A pool's have their own."""
+        for part in (*self.phases, *self.parts.values()):
+            if not self.hosts:
+                part.conditions = self.conditions.for_part(part.conditions)
+            part.share_conditions()
+
+    @property
+    def unmarked(self) -> dict[str, Feature]:
+        """The features that are neither suspect nor assumed."""
+        return {name: each for name, each in self.features.items() if not each.flag}
+
+    @property
+    def comparable(self) -> dict[str, Feature]:
+        """The features that may enter a match."""
+        left_out = catalog.features_of_host()
+        return {name: each for name, each in self.unmarked.items() if name not in left_out}
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(feature.source == "simulated" for feature in self.features.values())
+
+    def with_cores(self, cores: float | None) -> "Fingerprint":
+        """Derives `dram_gbps_per_core`, which is what compares hosts of different sizes."""
+        total = self.features.get("dram_gbps")
+        if cores is None or total is None:
+            return self
+        ends = {end: getattr(total, end) for end in ("value", "low", "median", "high")}
+        per_core = total.model_copy(
+            update={end: value / cores for end, value in ends.items() if value is not None}
+            | {"definition": f"dram_gbps / {cores:g} busy CPUs"}
+        )
+        missing = {name: why for name, why in self.missing.items() if name != "dram_gbps_per_core"}
+        features = self.features | {"dram_gbps_per_core": per_core}
+        divisors = self.divisors | {"dram_gbps_per_core": cores * self.divisors.get("dram_gbps", 0)}
+        update = {"features": features, "missing": missing, "cores": cores, "divisors": divisors}
+        return self.model_copy(update=update)
+
+    def to_dict(self, nested: bool = False) -> dict[str, Any]:
+        """As the JSON and YAML forms hold it."""
+        built = {
+            "features": {name: feature.to_dict() for name, feature in self.features.items()},
+            "missing": self.missing,
+            "curves": {name: curve.to_dict() for name, curve in self.curves.items()},
+            "parts": {name: part.to_dict(nested=True) for name, part in self.parts.items()},
+            "phases": [phase.to_dict(nested=True) for phase in self.phases],
+            "points": [point.to_dict(nested=True) for point in self.points],
+        }
+        plain = self.model_dump(exclude_defaults=True, exclude={*built, "conditions", "counts"})
+        plain |= self.conditions.model_dump(exclude_defaults=True)
+        lists = {key: plain.pop(key, None) for key in ("warnings", "warning_codes")}
+        lists |= {"counts": self.counts} | built
+        always = {key: lists.pop(key) for key in ("features", "missing")}
+        head = {} if nested else {"format": self.format}
+        return head | plain | always | {key: value for key, value in lists.items() if value}
+
+    def _headline(self) -> str:
+        shown = [f"{name}={format_number(each.value)}" for name, each in self.features.items()]
+        rest = f"{len(self.points)} points" if self.points else f"{len(self.missing)} missing"
+        return f"{self.name}: {', '.join([*shown, rest])}"
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [{"feature": name} | each.model_dump() for name, each in self.features.items()]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each feature."""
+        frame = super().to_frame().reindex(columns=["feature", *Feature.model_fields])
+        return frame.set_index("feature")
+
+    def to_yaml(self) -> str:
+        return documents.dump(self.to_dict())
+
+    def save(self, path: Path | str, overwrite: bool = False) -> None:
+        files.create(Path(path), self.to_yaml(), overwrite)
+
+
+def summed_counts(members: Sequence[Fingerprint]) -> dict[str, int | float]:
+    """Of the events that all of them counted."""
+    return {
+        event: sum(member.counts[event] for member in members)
+        for event in members[0].counts
+        if all(event in member.counts for member in members)
+    }
+
+
+def value_rows(fingerprints: list[Fingerprint]) -> list[dict[str, Any]]:
+    """A row for each fingerprint: its knobs, and each feature's value and source."""
+    rows = []
+    for each in fingerprints:
+        row: dict[str, Any] = {"name": each.name, "kernel": each.kernel, **each.params}
+        for name, feature in each.features.items():
+            row |= {name: feature.value, f"{name}_source": feature.flag or feature.source}
+        rows.append(row | {"warnings": " ".join(each.warnings)})
+    return rows
+
+
+def from_document(document: documents.Document, default_name: str) -> Fingerprint:
+    fingerprint = document.validate(Fingerprint)
+    fingerprint.name = fingerprint.name or default_name
+    known = [
+        *(key for key in documents.keys_of(Fingerprint) if key != "conditions"),
+        *CONDITION_KEYS,
+    ]
+    for key in fingerprint.model_extra or ():
+        warning = (
+            f"{document.where((key,))}: unknown key {quoted(key)}, which is ignored. "
+            f'The nearest known key is "{nearest(key, known, likeness=0)}".'
+        )
+        fingerprint.warnings = [*dict.fromkeys([*fingerprint.warnings, warning])]
+        caller.current().warn(warning)
+    fingerprint.share_conditions()
+    for name, feature in fingerprint.features.items():
+        spec = catalog.features()[name]
+        lowest, highest = feature.target
+        if lowest < 0 or highest > spec.limit_for(feature.source):
+            remedy = "Write a share as 0.25 or 25%." if spec.kind == "share" else "Check the unit."
+            raise InputError(
+                f"{document.where(('features', name))}: {name} must be between 0 and "
+                f"{spec.at_most:g} ({spec.unit}), not {highest if lowest >= 0 else lowest:g}. "
+                + remedy
+            )
+    if "dram_gbps_per_core" in fingerprint.features:
+        return fingerprint
+    return fingerprint.with_cores(fingerprint.cores)

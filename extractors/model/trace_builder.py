@@ -1,0 +1,247 @@
+"""Collects counts, one at a time or in blocks, into a trace of bounded size."""
+
+import math
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from extractors.base.errors import InputError
+from extractors.base.reasons import ASIDE, Reason
+from extractors.model.trace import Floats, Indices, Notes, Scope, Series, Trace
+
+MAX_SERIES = 100_000
+MAX_CELLS = 24_000_000
+# Past this many values, neighbouring intervals are merged. Sums, and so features, stay exact.
+MERGE_ABOVE = 6_000_000
+_FLUSH_AT = 200_000
+_WINDOW = np.dtype(
+    [("point", np.intp), ("repeat", np.intp), ("start", float), ("duration", float), ("n", np.intp)]
+)
+Windows = np.ndarray[tuple[int, ...], np.dtype[np.void]]
+
+
+@dataclass
+class _Block:
+    windows: Windows
+    columns: Indices
+    values: Floats
+
+    @property
+    def cost(self) -> int:
+        return self.values.size + self.windows.nbytes // self.values.itemsize
+
+
+class TraceBuilder:
+    """Call `begin` for each window, then `add` for each of its counts, then `finish`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.notes = Notes()
+        self._points: dict[str, int] = {}
+        self._columns: dict[Series, int] = {}
+        self._shares, self._readings = array("d"), array("d")
+        self._blocks: list[_Block] = []
+        self._cost = 0
+        self._merged = 1
+        self._clear_pending()
+
+    def _clear_pending(self) -> None:
+        self._windows: list[tuple[int, int, float, float, int]] = []
+        self._rows, self._cells, self._values = array("q"), array("q"), array("d")
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._columns
+
+    def begin(
+        self,
+        point: str,
+        start: float = 0.0,
+        duration: float = math.nan,
+        repeat: int = 0,
+        intervals: int = 1,
+    ) -> None:
+        if len(self._values) > _FLUSH_AT:
+            self._flush()
+        self._windows.append((self._point(point), repeat, start, duration, intervals))
+
+    def set_duration(self, duration: float) -> None:
+        """For formats that give a window's length after its counts."""
+        point, repeat, start, _, intervals = self._windows[-1]
+        self._windows[-1] = (point, repeat, start, duration, intervals)
+
+    def add(self, series: Series, value: float, counted: float = 1.0) -> None:
+        """A series given twice in a window was measured twice, so the readings are averaged."""
+        column = self.column(series)
+        if math.isfinite(value):
+            self._rows.append(len(self._windows) - 1)
+            self._cells.append(column)
+            self._values.append(value)
+            self._shares[column] += counted
+            self._readings[column] += 1
+
+    def add_ratio(
+        self,
+        feature: str,
+        value: float,
+        weight: float,
+        meaning: str,
+        scope: Scope = (),
+        group: int = 0,
+    ) -> None:
+        """For tools that print a feature without its counts: it pools as a weighted mean."""
+        if math.isfinite(value) and math.isfinite(weight):
+            self.notes.meanings[f"{feature}_weighted"] = meaning
+            self.add(Series(f"{feature}_weighted", scope, group=group), value * weight)
+            self.add(Series(f"{feature}_weight", scope, group=group), weight)
+
+    def add_row(self, columns: Sequence[int], values: Sequence[float]) -> None:
+        """As `add`, for many counts that were not multiplexed."""
+        self._rows.extend([len(self._windows) - 1] * len(columns))
+        self._cells.extend(columns)
+        self._values.extend(values)
+
+    def add_table(
+        self,
+        points: Sequence[str],
+        start: Floats,
+        duration: Floats,
+        values: Mapping[Series, Floats],
+        intervals: Indices | int = 1,
+    ) -> None:
+        """Many windows at once, each series as a column."""
+        if values:
+            self.check_size(len(points), len(values))
+            windows = self.windows(points, start, duration)
+            windows["n"] = intervals
+            columns = np.array([self.column(each) for each in values], np.intp)
+            self.add_block(windows, columns, np.array([*values.values()]).T)
+
+    def windows(self, points: Sequence[str] | str, start: Floats, duration: Floats) -> Windows:
+        found = np.zeros(len(start), _WINDOW)
+        labels = [points] if isinstance(points, str) else points
+        found["point"] = [self._point(each) for each in labels]
+        found["start"], found["duration"], found["n"] = start, duration, 1
+        return found
+
+    def add_block(self, windows: Windows, columns: Indices, values: Floats) -> None:
+        """`values` has a row for each window. Columns that repeat are averaged."""
+        self._flush()
+        if np.bincount(columns).max(initial=0) > 1:
+            rows, at = np.nonzero(~np.isnan(values))
+            columns, values = pivoted(len(windows), rows, columns[at], values[rows, at])
+        if len(windows):
+            self._keep(_Block(windows, columns, values))
+
+    def note_shares(self, column: int, total: float, readings: float) -> None:
+        """The shares of time for which a series was on a counter, summed over some readings."""
+        self._shares[column] += total
+        self._readings[column] += readings
+
+    def finish(self) -> Trace:
+        self._flush()
+        count = sum(len(block.windows) for block in self._blocks)
+        self.check_size(count, len(self._columns))
+        windows = np.concatenate([np.zeros(0, _WINDOW), *(each.windows for each in self._blocks)])
+        values = np.empty((count, len(self._columns)), order="F")
+        while self._blocks:  # each block is freed once copied
+            block = self._blocks.pop()
+            rows = values[count - len(block.windows) : count]
+            rows[:] = math.nan
+            rows[:, block.columns] = block.values
+            count -= len(block.windows)
+        if self._merged > 1:
+            merged = (
+                f"The trace is long, so up to {self._merged} neighbouring intervals were merged. "
+                "Values are exact; the spread and phases are those of the merged intervals."
+            )
+            self.notes.warn(Reason(ASIDE, merged))
+        return Trace(
+            points=list(self._points),
+            point=windows["point"],
+            repeat=windows["repeat"],
+            start=windows["start"],
+            duration=windows["duration"],
+            intervals=windows["n"],
+            series=list(self._columns),
+            values=values,
+            counted=np.where(self._readings, self._shares / np.maximum(self._readings, 1), 1),
+            notes=self.notes,
+        )
+
+    def _point(self, label: str) -> int:
+        return self._points.setdefault(label, len(self._points))
+
+    def column(self, series: Series) -> int:
+        column = self._columns.setdefault(series, len(self._columns))
+        if column == len(self._shares):
+            if column == MAX_SERIES:
+                raise InputError(
+                    f"{self.name}: more than the limit of {MAX_SERIES:,} event and scope pairs. "
+                    "Record with coarser scopes."
+                )
+            self._shares.append(0.0)
+            self._readings.append(0)
+        return column
+
+    def check_size(self, windows: int, series: int = 1) -> None:
+        if windows * series > MAX_CELLS:
+            raise InputError(
+                f"{self.name}: windows times series exceeds the limit of {MAX_CELLS:,}. "
+                "Split the file."
+            )
+
+    def _flush(self) -> None:
+        if not self._windows:
+            return
+        rows, cells = np.array(self._rows, np.intp), np.array(self._cells, np.intp)
+        self.check_size(len(self._windows), int(np.count_nonzero(np.bincount(cells))))
+        columns, values = pivoted(len(self._windows), rows, cells, np.array(self._values))
+        block = _Block(np.array(self._windows, _WINDOW), columns, values)
+        self._clear_pending()
+        self._keep(block)
+
+    def _keep(self, block: _Block) -> None:
+        self._blocks.append(_merge(block, self._merged))
+        self._cost += self._blocks[-1].cost
+        while self._cost > MERGE_ABOVE and self.notes.has_timeline:
+            before = self._cost
+            self._blocks = [_merge(each, 2) for each in self._blocks]
+            self._cost = sum(each.cost for each in self._blocks)
+            self._merged *= 2 if self._cost < before else 1
+            if self._cost > 0.75 * before:
+                break
+        self.check_size(self._cost)
+
+
+def pivoted(count: int, rows: Indices, columns: Indices, values: Floats) -> tuple[Indices, Floats]:
+    """The columns in use, and a matrix of `count` rows. A cell's values are averaged."""
+    is_used = np.bincount(columns) > 0
+    used, is_known = np.flatnonzero(is_used), np.isfinite(values)
+    cell = (rows * len(used) + (np.cumsum(is_used) - 1)[columns])[is_known]
+    sums = np.bincount(cell, values[is_known], count * len(used))
+    with np.errstate(invalid="ignore"):
+        return used, (sums / np.bincount(cell, minlength=len(sums))).reshape(count, len(used))
+
+
+def _merge(block: _Block, factor: int) -> _Block:
+    """Sums windows in groups of `factor`. Only those with the same gaps share a group."""
+    if factor == 1 or not block.values.size:
+        return block
+    windows = block.windows
+    weights = np.random.default_rng(0).integers(1, 1 << 48, len(block.columns))
+    gaps = np.isnan(block.values) @ weights
+    order = np.lexsort((gaps, windows["point"]))
+    kind = np.stack([gaps[order], windows["point"][order]])
+    new_kind = np.append(True, (kind[:, 1:] != kind[:, :-1]).any(axis=0))
+    index = np.arange(len(order))
+    firsts = np.flatnonzero((index - np.maximum.accumulate(index * new_kind)) % factor == 0)
+
+    merged = windows[order[firsts]]
+    for summed in ("duration", "n"):
+        merged[summed] = np.add.reduceat(windows[summed][order], firsts)
+    values = np.add.reduceat(block.values[order], firsts, axis=0)
+    in_time = np.argsort(order[firsts])
+    return _Block(merged[in_time], block.columns, values[in_time])

@@ -1,0 +1,104 @@
+"""The costliest operations, on about one screen."""
+
+import re
+from collections import defaultdict
+
+from extractors.base.errors import abridged
+from extractors.base.units import format_duration, format_number, format_size
+from extractors.graph import measure
+from extractors.graph.costs import ASSUMPTION, Cost, Costing
+from extractors.graph.program import mesh_text
+from extractors.report.blocks import ABSENT, Table
+from extractors.report.terminal import say, show
+
+_PREFIXES = (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
+_MADE_UP_BY_JAX = re.compile(r"(while|body|closed_call\w*|checkpoint|rematted_\w+|.*->.*)( #\d+)?")
+
+
+def _count(number: float) -> str:
+    prefix, unit = next((each for each in _PREFIXES if number >= each[1]), ("", 1))
+    return f"{format_number(number / unit)}{prefix}"
+
+
+def show_costing(costing: Costing, top: int) -> None:
+    program, ceilings, total = costing.program, costing.ceilings, costing.seconds
+    meshes = "; ".join(map(mesh_text, program.meshes.values())) or "no mesh"
+    if total:
+        shares = ", ".join(
+            f"{name} {seconds / total:.0%}"
+            for name, seconds in costing.seconds_by_bound().items()
+            if seconds >= total / 200
+        )
+        say(
+            f"Without fusion, {program.name} ({meshes}) needs at least {format_duration(total)} on "
+            f"each {ceilings.host.processor.name}, for {_count(costing.flops)} FLOPs and "
+            f"{format_size(costing.bytes)}. The limits, by share of that time: {shares}.",
+            "bold",
+        )
+        show(_table(costing, top), "Costliest operations")
+    else:
+        say(f"No operation of {program.name} could be costed.", "bold")
+    peaks = [f"{level.name} {format_number(level.gbps)} GB/s" for level in ceilings.levels]
+    peaks += [f"{name} {format_number(peak)} GFLOP/s" for name, peak in ceilings.gflops.items()]
+    say(f"Ceilings (timed): {', '.join(peaks)}.")
+    say(ASSUMPTION)
+    if any(each.measured_seconds for each in costing.costs):
+        say(measure.CAVEAT)
+
+
+def _alike(costs: list[Cost]) -> list[list[Cost]]:
+    """A model's layers repeat the same operations, which would fill the list. Costliest first."""
+    groups: dict[object, list[Cost]] = defaultdict(list)
+    for each in (each for each in costs if each.total_seconds):
+        kind = each.node.operation, _shape(each), each.work.einsum, each.bound, each.seconds
+        groups[kind].append(each)
+    return sorted(groups.values(), key=lambda group: -sum(each.total_seconds for each in group))
+
+
+def _table(costing: Costing, top: int) -> Table:
+    groups, total = _alike(costing.costs), costing.seconds
+    is_measured = any(each.measured_how for each in costing.costs)
+    rows = []
+    for group in groups[:top]:
+        one, runs = group[0], sum(each.runs for each in group)
+        share = f"{runs * one.seconds / total:.0%}"
+        measured = format_duration(runs * one.measured_seconds) if one.measured_seconds else ABSENT
+        rows.append(
+            [
+                f"{one.node.label}{f' x{runs}' if runs > 1 else ''} {_place(group)}".strip(),
+                _shape(one),
+                _count(runs * one.work.flops),
+                format_size(runs * one.work.bytes),
+                one.bound,
+                format_duration(runs * one.seconds),
+                measured if is_measured else share,
+            ]
+        )
+    rest = [each for group in groups[top:] for each in group]
+    notes = [
+        "A row adds up all the operations of one kind and shape. Floor is their least time.",
+        "~ marks a sharding that Shardy inferred." if any("~" in row[1] for row in rows) else "",
+        f"{len(rest)} others take {sum(c.total_seconds for c in rest) / total:.0%}."
+        if rest
+        else "",
+    ]
+    last = ">Measured" if is_measured else ">Share"
+    columns = ["Operation", "Per device", ">FLOPs", ">Bytes", ">Bound", ">Floor", last]
+    return Table(columns, rows, " ".join(filter(None, notes)))
+
+
+def _place(group: list[Cost]) -> str:
+    """The innermost of the user's own scopes that they share, or else a line of source."""
+    nodes = [each.node for each in group]
+    paths = [node.namespace[:-1] if node.yields else node.namespace for node in nodes]
+    shared = [part for part in paths[0] if all(part in path for path in paths)]
+    if named := [part for part in shared if not _MADE_UP_BY_JAX.fullmatch(part)]:
+        return "/".join(named[-2:])
+    return abridged(dict.fromkeys(node.source for node in nodes), 1)
+
+
+def _shape(cost: Cost) -> str:
+    results = cost.node.outputs
+    return " ".join(
+        f"{t.text()}~" if t.sharding and t.sharding.inferred else t.text() for t in results
+    )

@@ -1,0 +1,1 @@
+"""GPUs: finding them, building for them, and their vendors' tools."""

@@ -1,0 +1,1 @@
+"""The C program that times kernels: building it, and talking to it."""

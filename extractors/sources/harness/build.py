@@ -1,0 +1,218 @@
+"""Compiles the harness and kernels for this CPU, once for each source, compiler and flags."""
+
+import hashlib
+import importlib.util
+import json
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+from pathlib import Path
+
+from extractors.base import files, paths
+from extractors.base.errors import HostError, InputError, quoted
+from extractors.base.reasons import Reason
+from extractors.kernels import vectors
+from extractors.kernels.model import Code
+from extractors.model import host
+from extractors.store.manifest import Build
+
+FLAGS = ["-std=gnu11", "-O2", "-D_GNU_SOURCE", "-pthread", "-falign-loops=32"]
+# Older compilers only warn of these, and the linker's complaint would name no line.
+_FOR_USERS = ["-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"]
+_DIAGNOSTIC = re.compile(r"\berror ?[:#]|undefined (reference|symbol)|multiple definition", re.I)
+_FOLDERS = ("kernels", "harness", "einsum")
+_TIMEOUT_SECONDS = 300
+_CHECK_THE_COMPILER = "Check CC and CFLAGS, and that the C library's headers are installed"
+_INSTALL = (
+    "Install gcc or clang (Debian: apt install build-essential), point CC at one, "
+    "or pip install 'perfprint[cc]'"
+)
+
+
+class _CompileError(HostError):
+    """Its reason has the compiler's name and first complaint."""
+
+
+def _no_compiler(what: str) -> HostError:
+    return HostError(Reason("no_compiler", what, _INSTALL))
+
+
+def find_compiler() -> list[str]:
+    if chosen := os.environ.get("CC", "").strip():
+        command = _words("CC", chosen)
+        if not shutil.which(command[0]):
+            raise _no_compiler(f"CC names the C compiler {quoted(command[0])}, which is not here")
+        return command
+    if found := next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None):
+        return [found]
+    if (zig := importlib.util.find_spec("ziglang")) and zig.origin:
+        # Left to itself zig targets this CPU, and the build for Valgrind must stay narrower.
+        return [str(Path(zig.origin).with_name("zig")), "cc", "-mcpu=baseline"]
+    raise _no_compiler("No C compiler was found, and the kernels are compiled on the host")
+
+
+def _words(variable: str, text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"Cannot read {variable}: {error}. Check its quotes.") from None
+
+
+def user_flags() -> list[str]:
+    return _words("CFLAGS", os.environ.get("CFLAGS", ""))
+
+
+def build(isa: str | None = None, codes: Sequence[Code] = ()) -> Build:
+    chosen = vectors.runnable(isa)
+    return compile_harness(find_compiler(), [*chosen.flags, *user_flags()], chosen.name, codes)
+
+
+def compile_harness(
+    compiler: list[str], flags: list[str], isa: str, codes: Sequence[Code] = ()
+) -> Build:
+    command = [*compiler, *FLAGS, *flags]
+    include = f"-I{paths.MICROBENCH / 'harness'}"
+    steps = {
+        written_out(code): [
+            *command,
+            include,
+            _naming(code.name),
+            *(_FOR_USERS if code.folder else ()),
+        ]
+        for code in codes
+    }
+    for source in (
+        path for name in _FOLDERS for path in sorted(paths.MICROBENCH.glob(f"{name}/*.c"))
+    ):
+        steps[source] = [*command, include, _naming(source.stem)]
+    try:
+        return compile_program(isa, steps, command, ["-lm"], _CHECK_THE_COMPILER)
+    except HostError as error:
+        if error.reason.code != "compile_failed" or not any(code.folder for code in codes):
+            raise
+        compile_harness(compiler, flags, isa)  # if this fails too, the fault is not the user's
+        raise InputError(Reason("bad_kernel", error.reason.what)) from None
+
+
+def _naming(kernel: str) -> str:
+    return f'-DKERNEL_NAME="{kernel}"'
+
+
+def written_out(code: Code) -> Path:
+    """In a folder named for its content. The compiler's messages name the user's own files."""
+    folder = paths.cache("generated") / _digest(code)
+    for name, text in code.files:
+        if code.folder:
+            text = f"#line 1 {json.dumps(str(Path(code.folder, name)), ensure_ascii=False)}\n{text}"
+        if files.system_text(folder / name) != text.strip():
+            files.make_folder((folder / name).parent)
+            files.replace(folder / name, text)
+    return folder / code.files[0][0]
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def compile_program(
+    isa: str,
+    steps: dict[Path, list[str]],
+    linker: list[str],
+    libraries: list[str],
+    advice: str,
+    subject: str = "The kernels",
+) -> Build:
+    """`steps` gives each source's compile command. `advice` ends the message if one fails."""
+    try:
+        return _cached_program(isa, steps, linker, libraries, advice)
+    except _CompileError as error:
+        what = f"{subject} did not compile with {error.reason.what}"
+        raise HostError(error.reason.saying(what)) from None
+
+
+def _cached_program(
+    isa: str, steps: dict[Path, list[str]], linker: list[str], libraries: list[str], advice: str
+) -> Build:
+    """Objects are cached too, so that one more generated file costs only its own compilation."""
+    program = [*takewhile(lambda word: not word.startswith("-"), linker)]
+    versions = _run([*program, "--version"], advice).splitlines() or program
+    folders = {source.parent for source in steps if source.is_relative_to(paths.MICROBENCH)}
+    shipped = sorted(path for folder in folders for path in folder.iterdir() if path.is_file())
+    identity = _digest(
+        versions,
+        host.cpuinfo().get("model name"),
+        platform.libc_ver(),
+        [(path.name, path.read_bytes()) for path in shipped],
+    )
+    names = {source: _digest(identity, source, command) for source, command in steps.items()}
+    binary = (
+        paths.cache("build") / f"harness-{isa}-{_digest(linker, libraries, sorted(names.values()))}"
+    )
+    if not (_is_made(binary) and os.access(binary, os.X_OK)):
+        objects = {source: paths.cache("objects") / f"{name}.o" for source, name in names.items()}
+        commands = {
+            objects[source]: [*command, "-c", str(source)]
+            for source, command in steps.items()
+            if not _is_made(objects[source])
+        }
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(lambda path: _make(path, commands[path], advice), commands))
+        _make(binary, [*linker, *map(str, objects.values()), *libraries], advice)
+    version = next((line for line in versions if re.search(r"\d+\.\d+", line)), versions[0])
+    return Build(compiler=version, flags=linker[len(program) :], isa=isa, binary=binary)
+
+
+def _seal_of(path: Path) -> Path:
+    """An empty file that is named for the content, and so cannot be damaged itself."""
+    return path.with_name(f"{path.name}.{hashlib.sha256(path.read_bytes()).hexdigest()[:20]}.ok")
+
+
+def _is_made(path: Path) -> bool:
+    """And is still what the compiler wrote."""
+    return path.is_file() and _seal_of(path).exists()
+
+
+def _make(target: Path, command: list[str], advice: str) -> None:
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            draft = Path(scratch) / target.name
+            _run([*command, "-o", str(draft)], advice)
+            if not draft.exists():
+                raise _no_compiler(f"{command[0]} made no program")
+            (target.parent / _seal_of(draft).name).touch()
+            draft.replace(target)  # atomic, so sweeps that start together can both build
+    except _CompileError:
+        for folder in (target.parent, Path(tempfile.gettempdir())):
+            files.check_room(folder)
+        raise
+    except OSError as error:
+        raise files.unwritable(target.parent, error) from None
+
+
+def _run(command: list[str], advice: str) -> str:
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            # Without the first, hipcc prefers an nvcc that it finds.
+            env={"HIP_PLATFORM": "amd", **os.environ, "LC_ALL": "C"},
+            errors="replace",
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except (FileNotFoundError, PermissionError, subprocess.TimeoutExpired) as error:
+        raise _no_compiler(f"Cannot run the C compiler {command[0]}: {error}") from None
+    if done.returncode:
+        lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
+        first = next(filter(_DIAGNOSTIC.search, lines), lines[0])
+        what = f"{command[0]}: {first[:600]}"
+        raise _CompileError(Reason("compile_failed", what, advice))
+    return done.stdout

@@ -1,0 +1,89 @@
+"""Why this process may or may not count, told apart so that each cause gets its own remedy."""
+
+import errno
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from extractors.base.caller import argument
+from extractors.base.files import system_text
+from extractors.base.reasons import Reason
+from extractors.model.counters import events, sysfs
+from extractors.model.host import ROOT
+from extractors.sources.perf_events import syscall
+
+
+def no_pmu() -> Reason:
+    remedy = "Use a metal or PMU-enabled instance"
+    return Reason("no_pmu", "this host exposes no PMU", remedy, argument("counters", "simulate"))
+
+
+def no_uncore() -> Reason:
+    return Reason(
+        "no_uncore",
+        "this host exposes no memory-controller PMU",
+        "Use bare metal, and load its driver with modprobe: intel_uncore, amd_uncore, arm-cmn or "
+        "nvidia_cspmu",
+        argument("counters", "simulate"),
+    )
+
+
+@dataclass(frozen=True)
+class Access:
+    """Each is None where nothing is in the way."""
+
+    software: Reason | None = None
+    hardware: Reason | None = None
+    kernel_mode: Reason | None = None
+    system_wide: Reason | None = None
+
+
+def explain(code: int, level_needed: int, root: Path = ROOT) -> Reason:
+    """What an errno from perf_event_open means here. `level_needed` is the paranoid level."""
+    setting = system_text(root / "proc/sys/kernel/perf_event_paranoid")
+    filtered = re.search(r"^Seccomp:\s*2", system_text(root / "proc/self/status"), re.MULTILINE)
+    if code in (errno.EPERM, errno.ENOSYS) and filtered:
+        return Reason(
+            "seccomp",
+            "a seccomp filter, such as a container's default one, blocks perf_event_open",
+            "Start the container with --cap-add PERFMON (SYS_ADMIN before Linux 5.8)",
+        )
+    if code == errno.ENOSYS or not setting:
+        return Reason(
+            "no_perf_events",
+            "this kernel or sandbox has no perf_event_open",
+            "Use a kernel built with CONFIG_PERF_EVENTS",
+        )
+    if code in (errno.EACCES, errno.EPERM) and int(setting) > level_needed:
+        return Reason(
+            "paranoid",
+            f"kernel.perf_event_paranoid is {setting}",
+            f"Run as root, or have `sysctl kernel.perf_event_paranoid={level_needed}` set",
+        )
+    if code in (errno.ENOENT, errno.ENODEV, errno.EOPNOTSUPP):
+        return no_pmu()
+    return Reason(
+        "refused",
+        f"the kernel refuses the event: {os.strerror(code)}",
+        "Check the host's security policy (SELinux, AppArmor, lockdown)",
+    )
+
+
+def inspect(root: Path = ROOT) -> Access:
+    def obstacle(event: events.Event, level: int, user_only: bool = True) -> Reason | None:
+        code = syscall.refusal([event], user_only)
+        return explain(code, level, root) if code else None
+
+    # sysfs comes first: a refusal for rights would hide that there is nothing to be allowed.
+    available = sysfs.pmus(root)
+    hardware: Reason | None = no_pmu()
+    if sysfs.instances("core", available):
+        hardware = obstacle(events.resolve("instructions", "instructions", available)[0], 2)
+    any_cpu = {"shared": True, "cpus": (min(os.sched_getaffinity(0)),)}
+    return Access(
+        software=obstacle(events.TASK_CLOCK, 2),
+        hardware=hardware,
+        kernel_mode=obstacle(events.TASK_CLOCK, 1, user_only=False),
+        system_wide=obstacle(events.CPU_CLOCK.model_copy(update=any_cpu), 0),
+    )

@@ -1,0 +1,1 @@
+"""Counts from Valgrind, for hosts with no hardware counters."""

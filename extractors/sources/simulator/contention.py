@@ -1,0 +1,82 @@
+"""How much longer a run took because other programs had the CPUs."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from extractors.base import processes
+from extractors.base.files import system_text
+
+# Past this share of a run, the correction for several threads is no better than a guess.
+_MOST_LOST_IN_PARALLEL = 0.25
+_SEVERAL_THREADS = 1.25  # runnable at once, on average. One thread's estimate is off by less
+
+
+def lost_seconds(
+    seconds: float, cpu_seconds: float, queued_seconds: float, others_seconds: float, cpus: int
+) -> float | None:
+    """The part of `seconds` that a quiet host would save, or None if that cannot be told.
+
+    A thread that is ready to run is either on a CPU or queued for one. Threads also queue behind
+    each other, so no more is put down to other programs than the CPU time that those used.
+    """
+    runnable = cpu_seconds + queued_seconds
+    at_once = runnable / seconds
+    on_a_quiet_host = max(0, seconds - runnable) + cpu_seconds / min(max(1, at_once), cpus)
+    lost = max(0, min(seconds - on_a_quiet_host, others_seconds, queued_seconds))
+    is_a_guess = at_once > _SEVERAL_THREADS and lost > _MOST_LOST_IN_PARALLEL * seconds
+    return None if is_a_guess else lost
+
+
+class Contention:
+    """Watches the scheduler's accounts, since a thread's are gone once it has ended."""
+
+    def __init__(self, pids: Iterable[int]) -> None:
+        self._cpus = os.sched_getaffinity(0)
+        self._host_before = self._busy_and_stolen()
+        self._before = _run_and_queued(pids)
+        self._latest = dict(self._before)
+        self._was_seen_idle = False
+
+    def look(self, pids: Iterable[int]) -> None:
+        accounts = _run_and_queued(pids)
+        self._latest |= accounts
+        is_runnable = (processes.status_fields(thread)[:1] == ["R"] for thread in accounts)
+        self._was_seen_idle = self._was_seen_idle or not any(is_runnable)
+
+    def lost(self, seconds: float, cpu_seconds: float) -> float | None:
+        """Of a run that has just ended, whose processes used `cpu_seconds`."""
+        run, queued = (
+            sum(ns[n] - self._before.get(thread, (0, 0))[n] for thread, ns in self._latest.items())
+            for n in (0, 1)
+        )
+        busy, stolen = (
+            now - before
+            for now, before in zip(self._busy_and_stolen(), self._host_before, strict=True)
+        )
+        # What was seen stands for the whole run, and a hypervisor takes from all programs alike.
+        waits_for_each_second = (queued / run if run > 0 else 0) + (stolen / busy if busy else 0)
+        queued_seconds = waits_for_each_second * cpu_seconds
+        if not self._was_seen_idle:  # the accounts lack processes that ended between two looks
+            queued_seconds = max(queued_seconds, seconds - cpu_seconds)
+        others = busy + stolen - cpu_seconds
+        return lost_seconds(seconds, cpu_seconds, queued_seconds, others, len(self._cpus))
+
+    def _busy_and_stolen(self) -> tuple[float, float]:
+        busy = stolen = 0
+        for cpu, text in re.findall(r"^cpu(\d+) (.*)", system_text(Path("/proc/stat")), re.M):
+            if int(cpu) in self._cpus:
+                user, nice, system, _, _, hard, soft, steal = map(int, text.split()[:8])
+                busy, stolen = busy + user + nice + system + hard + soft, stolen + steal
+        return busy / os.sysconf("SC_CLK_TCK"), stolen / os.sysconf("SC_CLK_TCK")
+
+
+def _run_and_queued(pids: Iterable[int]) -> dict[int, tuple[int, int]]:
+    """Nanoseconds, by thread."""
+    accounts = {}
+    for pid in pids:
+        for thread in processes.threads_of(pid):
+            if fields := system_text(Path(f"/proc/{pid}/task/{thread}/schedstat")).split():
+                accounts[thread] = int(fields[0]), int(fields[1])
+    return accounts

@@ -1,0 +1,1 @@
+"""What a recording watches: a command, a process, a cgroup or the host."""
