@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from benchmarks import common
-from extractors.sources.gpu import gpu as device
+from extractors.sources.gpu import toolkit as device
 
 Check = tuple[str, float, float, float]  # what, the result, and the least and most that pass
 

@@ -92,7 +92,7 @@ def test_a_daemon_is_followed_for_the_duration_or_else_stopped_with_a_warning():
     assert processes_in_this_folder() <= before
 
 
-def test_the_keeper_is_not_counted_and_changes_no_environment(monkeypatch):
+def test_the_supervisor_is_not_counted_and_changes_no_environment(monkeypatch):
     needs_counting()
     monkeypatch.setenv("LC_ALL", "")
     monkeypatch.setenv("LANG", "C")  # Python would set LC_CTYPE

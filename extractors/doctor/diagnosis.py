@@ -18,12 +18,12 @@ from extractors.model.counters.simulation import Geometry, Simulation
 from extractors.model.host import ROOT, Host
 from extractors.model.settings import Settings
 from extractors.sources import choose
-from extractors.sources.gpu import gpu, vendor_tools
+from extractors.sources.gpu import toolkit, vendor_tools
 from extractors.sources.harness import build
 from extractors.sources.perf_events import access
 from extractors.sources.profiler import count_twice
 from extractors.sources.simulator import valgrind
-from extractors.sources.simulator.builtin_simulator import BuiltinSimulator
+from extractors.sources.simulator.builtin import BuiltinSimulator
 from extractors.sources.simulator.callgrind import CallgrindSource
 from extractors.sources.source import Availability, CounterSource, Request
 
@@ -130,7 +130,7 @@ def _compiler() -> Check:
 
 def _gpu(api: str) -> Check:
     try:
-        host, built = gpu.open_device(api, 0)
+        host, built = toolkit.open_device(api, 0)
     except PerfprintError as error:
         return _check(error.reason, cause="no_gpu")
     assert host.device

@@ -22,8 +22,9 @@ from extractors.model.settings import Settings
 from extractors.record import run as recorder
 from extractors.sources.gpu.vendor_tools import LaunchFilter
 from extractors.sources.source import Schedule
-from extractors.sources.targets import targets
+from extractors.sources.targets.running import Cgroup, Process, WholeHost
 from extractors.sources.targets.steady_state import SteadyState, client, service
+from extractors.sources.targets.target import Command, Target
 from extractors.sources.targets.working_set import WatchedProcess
 from extractors.store import folder
 
@@ -165,19 +166,17 @@ class RecordJob(Job[Fingerprint], Settings):
     def schedule(self) -> Schedule:
         return Schedule(self.interval, self.duration or math.inf)
 
-    def _subject(self) -> targets.Target:
+    def _subject(self) -> Target:
         stdout = _STDERR if self.keeps_stdout_clear else None
         if self.command is not None and self._has_window:
             return service(self.command, stdout)
         if self.command is not None:
-            return targets.Command(self.command, bool(self.duration), stdout=stdout)
+            return Command(self.command, bool(self.duration), stdout=stdout)
         if self.pid is not None:
-            return (WatchedProcess if self.working_set else targets.Process)(
-                self.pid, self.children
-            )
-        return targets.WholeHost() if self.cgroup is None else targets.Cgroup(self.cgroup)
+            return (WatchedProcess if self.working_set else Process)(self.pid, self.children)
+        return WholeHost() if self.cgroup is None else Cgroup(self.cgroup)
 
-    def _target(self) -> targets.Target:
+    def _target(self) -> Target:
         if not self._has_window:
             return self._subject()
         prepare, load = (client(words) if words else None for words in (self.prepare, self.load))

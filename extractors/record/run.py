@@ -11,7 +11,7 @@ from extractors.model.settings import Settings
 from extractors.sources import choose
 from extractors.sources.gpu.vendor_tools import LaunchFilter
 from extractors.sources.source import Request, Schedule
-from extractors.sources.targets.targets import Target
+from extractors.sources.targets.target import Target
 from extractors.store import folder
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Recording

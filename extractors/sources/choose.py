@@ -6,12 +6,12 @@ from extractors.base.reasons import Reason
 from extractors.model.counters.plan import CounterPlan
 from extractors.model.host import Host
 from extractors.model.settings import Settings
-from extractors.sources.none import TimingSource
 from extractors.sources.pmu import PmuSource
 from extractors.sources.profiler import ProfilerSource
-from extractors.sources.simulator.builtin_simulator import BuiltinSimulator
+from extractors.sources.simulator.builtin import BuiltinSimulator
 from extractors.sources.simulator.callgrind import CallgrindSource
 from extractors.sources.source import CounterSource, Request
+from extractors.sources.timing import TimingSource
 
 # Best first. The last is always there.
 SOURCES: tuple[type[CounterSource], ...] = (

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from extractors.model.trace import Row, event_key
 from extractors.sources.source import Schedule
-from extractors.sources.targets.targets import Target
+from extractors.sources.targets.target import Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Ending
 

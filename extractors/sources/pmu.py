@@ -17,11 +17,11 @@ from extractors.model.counters.plan import CounterPlan
 from extractors.model.host import ROOT, Host
 from extractors.model.trace import event_key
 from extractors.sources.harness import build, probe
-from extractors.sources.none import TimingSource
 from extractors.sources.perf_events import access, syscall, verdicts
 from extractors.sources.perf_events.access import Access
 from extractors.sources.perf_events.planner import Hardware, make_plan
 from extractors.sources.source import Request, with_software_events
+from extractors.sources.timing import TimingSource
 from extractors.store.manifest import Manifest
 
 # Beside another program's groups, ours waits its turn. The kernel rotates them every 1 to 10 ms.

@@ -21,12 +21,12 @@ from extractors.model.counters.plan import CounterPlan
 from extractors.model.host import Host
 from extractors.model.trace import UNITS, Row, Series
 from extractors.readers.launches import Launches
-from extractors.sources.gpu import gpu, vendor_tools
+from extractors.sources.gpu import toolkit, vendor_tools
 from extractors.sources.gpu.vendor_tools import FEATURES, LaunchFilter, Profiler
 from extractors.sources.harness import protocol
 from extractors.sources.harness.protocol import Pace
 from extractors.sources.source import CounterSource, OpenRun, Request, Schedule
-from extractors.sources.targets.targets import Command, Target
+from extractors.sources.targets.target import Command, Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Build, Ending, Manifest
 
@@ -45,7 +45,9 @@ def gpu_gaps(why: str) -> dict[str, str]:
 def _find(request: Request, host: Host) -> Profiler | Reason:
     if host.device:
         return vendor_tools.find(host.device.api, host.device.architectures)
-    return vendor_tools.find(request.settings.device, gpu.architectures(request.settings.device, 0))
+    return vendor_tools.find(
+        request.settings.device, toolkit.architectures(request.settings.device, 0)
+    )
 
 
 class ProfilerSource(CounterSource):

@@ -17,7 +17,7 @@ from extractors.model.host import ROOT, Host
 from extractors.model.settings import Settings
 from extractors.sources.gpu.vendor_tools import LaunchFilter
 from extractors.sources.perf_events import access, meters
-from extractors.sources.targets.targets import Target
+from extractors.sources.targets.target import Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 

@@ -25,7 +25,7 @@ from extractors.model.host import Host
 from extractors.model.job import Job
 from extractors.model.settings import Settings
 from extractors.sources import choose
-from extractors.sources.gpu import gpu
+from extractors.sources.gpu import toolkit
 from extractors.sources.harness import build, clock
 from extractors.sources.harness.process import KernelError
 from extractors.sources.simulator import valgrind
@@ -41,7 +41,7 @@ _SAME_SIZE = 1.1
 
 def open_host(device: str, index: int) -> tuple[Host, Build | None]:
     """A GPU can be described only by its harness, so that is built here."""
-    return (hosts.detect(), None) if device == "cpu" else gpu.open_device(device, index)
+    return (hosts.detect(), None) if device == "cpu" else toolkit.open_device(device, index)
 
 
 class SweepJob(Job[Run], Settings):

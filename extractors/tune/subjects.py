@@ -21,7 +21,7 @@ from extractors.model.fingerprint import Feature, Fingerprint, Params
 from extractors.model.settings import Settings
 from extractors.record import run as recorder
 from extractors.sources.source import Schedule
-from extractors.sources.targets.targets import LEFT_ORPHANS, Command
+from extractors.sources.targets.target import LEFT_ORPHANS, Command
 from extractors.store.fits import Evaluation
 from extractors.sweep.job import SweepJob
 

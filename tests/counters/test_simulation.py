@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import extractors
-from extractors.sources.simulator import simulated_points as simulate
+from extractors.sources.simulator import points as simulate
 from extractors.sources.simulator import valgrind as callgrind
 from tests.support import ROOT, needs, perfprint, values
 

@@ -19,7 +19,7 @@ from extractors.kernels.values import parse_settings
 from extractors.match import changes
 from extractors.model.fingerprint import Feature, Fingerprint
 from extractors.report import padding
-from extractors.sources.simulator import simulated_points as simulate
+from extractors.sources.simulator import points as simulate
 from extractors.tune import kernel_space
 from tests.support import model_host, needs, needs_cpus, perfprint, values
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from extractors.base import paths
-from extractors.sources.gpu import gpu
+from extractors.sources.gpu import toolkit
 from tests.support import ROOT, needs_module
 
 SOURCES = paths.MICROBENCH / "gpu"
@@ -17,10 +17,10 @@ STREAMS = ("gather", "copy", "triad")
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90", "sm_100"])
 def test_cuda_has_vector_loads_and_no_division(architecture):
-    if not (nvcc := gpu.find_tool("nvcc")):
+    if not (nvcc := toolkit.find_tool("nvcc")):
         pytest.skip("needs nvcc, from a GPU's toolkit")
     if architecture == "sm_90":
-        assert gpu.build("cuda", [architecture]).binary.stat().st_size
+        assert toolkit.build("cuda", [architecture]).binary.stat().st_size
     flags = ["-O3", "-Werror=all-warnings", f"-arch={architecture}", "--cubin", "--keep"]
     subprocess.run([nvcc, *flags, SOURCES / "runtime.cu"], check=True)
     entries = Path("runtime.ptx").read_text().split(".entry")[1:]

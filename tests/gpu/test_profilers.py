@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import extractors
-from extractors.sources.gpu import drivers, gpu
+from extractors.sources.gpu import drivers, toolkit
 from extractors.sources.gpu import vendor_tools as profilers
 from tests.support import ROOT, perfprint, values, write_tree
 
@@ -176,7 +176,7 @@ def test_mi350s_reads_are_sized_and_times_may_come_from_the_kernel_trace():
 def test_matrix_products_are_filled_and_checked_in_every_type(monkeypatch):
     monkeypatch.setenv("PATH", stand_ins("hipcc")["PATH"])
     monkeypatch.setattr(drivers, "hip_architectures", lambda: ["gfx942"])
-    monkeypatch.setattr(gpu, "blas_library", lambda _: Path("stand-in"))
+    monkeypatch.setattr(toolkit, "blas_library", lambda _: Path("stand-in"))
     gemm = ("sweep", "--device", "hip", "--kernel", "gemm", "--set", "n=64", "--repeats", 1)
     found = perfprint(*gemm, "--set", "precision=bf16,fp16,fp8,tf32,fp64", "--json").json
     kinds = ("bf16", "fp16", "fp8", "tf32", "fp64_matrix")

@@ -13,7 +13,7 @@ from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import launches, ncu, rocprof
 from extractors.readers.launches import Collector, Launches
 from extractors.readers.source import opened
-from extractors.sources.gpu.gpu import find_tool
+from extractors.sources.gpu.toolkit import find_tool
 
 FEATURES = (
     *("dram_gbps", "dram_read_gbps", "dram_write_gbps", "dram_read_fraction"),

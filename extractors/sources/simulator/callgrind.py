@@ -16,17 +16,11 @@ from extractors.model import catalog
 from extractors.model.counters.simulation import LINE, PAGE, TLB_ENTRIES, CacheShape, Geometry
 from extractors.sources.simulator import valgrind
 from extractors.sources.simulator.native_run import ended_well
+from extractors.sources.simulator.points import Backend, Counts, Session, Task, llc_accesses
 from extractors.sources.simulator.same_work import SimulatedRun
-from extractors.sources.simulator.simulated import SimulatedSource
-from extractors.sources.simulator.simulated_points import (
-    Backend,
-    Counts,
-    Session,
-    Task,
-    llc_accesses,
-)
+from extractors.sources.simulator.source import SimulatedSource
 from extractors.sources.source import OpenRun, Schedule
-from extractors.sources.targets.targets import Command, Target
+from extractors.sources.targets.target import Command, Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, Recording
 

@@ -73,9 +73,9 @@ class HiddenCode:
         self._samples: UserSamples | None = None
         self._seen: Counter[str] = Counter()
 
-    def attach(self, keeper: int) -> None:
+    def attach(self, supervisor: int) -> None:
         with suppress(OSError):
-            self._samples = UserSamples(keeper)
+            self._samples = UserSamples(supervisor)
 
     def skip(self) -> None:
         if self._samples:

@@ -12,7 +12,7 @@ from extractors.sources.simulator.contention import Contention
 from extractors.sources.simulator.hidden_code import HiddenCode
 from extractors.sources.simulator.same_work import SimulatedRun
 from extractors.sources.source import Schedule
-from extractors.sources.targets.targets import Target
+from extractors.sources.targets.target import Target
 from extractors.store.manifest import Manifest, NativeRun, Recording
 
 _MOST_RUNS, _SECONDS_OF_RUNS = 9, 2

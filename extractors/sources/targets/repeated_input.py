@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from extractors.base import processes
-from extractors.sources.targets.targets import Command
+from extractors.sources.targets.target import Command
 
 _STDIN = 0
 _CHUNK_BYTES, _POLL_SECONDS = 1 << 16, 0.05

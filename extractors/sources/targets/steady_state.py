@@ -11,7 +11,7 @@ from extractors.base.caller import argument, note
 from extractors.base.errors import HostError
 from extractors.model.trace import Row
 from extractors.sources.perf_events.live import Attachment
-from extractors.sources.targets.targets import Command, Target
+from extractors.sources.targets.target import Command, Target
 from extractors.store.manifest import Ending
 
 _STDERR = 2
@@ -152,7 +152,7 @@ class SteadyState(Target):
 
     def _load_is_over(self, load: Command, seconds: float) -> bool:
         load_ended = load.ended_within(seconds)
-        # A client may learn that the service has died a moment before its keeper does.
+        # A client may learn that the service has died a moment before its supervisor does.
         if self._subject.ended_within(4 * _POLL_SECONDS if load.exit_status else 0):
             status = self.exit_status = self._subject.exit_status
             # The load may have told the service to stop, as its last act.

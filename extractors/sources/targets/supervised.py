@@ -1,4 +1,4 @@
-"""perfprint's side of a keeper."""
+"""perfprint's side of a supervisor."""
 
 import json
 import os
@@ -21,7 +21,7 @@ class Ended(NamedTuple):
 
 
 class SupervisedCommand:
-    """A keeper that is ready for one command. That gets the streams and environment in `popen`."""
+    """A supervisor, ready for one command, which gets the streams and environment in `popen`."""
 
     def __init__(self, **popen: Any) -> None:
         self._environment = dict(popen.get("env") or os.environ)
@@ -55,7 +55,7 @@ class SupervisedCommand:
 
     def ended_within(self, seconds: float) -> Ended | None:
         if not self._ended and processes.is_ready(self._socket.fileno(), seconds):
-            said = self._hear()  # nothing, if someone else has ended the keeper
+            said = self._hear()  # nothing, if someone else has ended the supervisor
             self._ended = Ended(**said) if said else Ended(self._process.wait() or -signal.SIGTERM)
         return self._ended
 

@@ -5,7 +5,7 @@ command ends, when it is told to stop, and when perfprint dies, however that hap
 
 It talks to perfprint over a socket, in lines of JSON: it says that it is ready, is given the
 command, says whether that started, and says how it ended. Counters are attached to it while it
-waits, so that they count the command from its first instruction, and none of the keeper's.
+waits, so that they count the command from its first instruction, and none of the supervisor's.
 """
 
 import ctypes
@@ -41,7 +41,7 @@ def main() -> None:
         with suppress(ConnectionError), open(channel, "rb", closefd=False) as orders:
             _say(channel)
             if order := orders.readline():
-                _keep(channel, **json.loads(order))
+                _supervise(channel, **json.loads(order))
     finally:
         _end_descendants()
 
@@ -50,7 +50,9 @@ def _say(channel: int, **message: object) -> None:
     os.write(channel, json.dumps(message).encode() + b"\n")
 
 
-def _keep(channel: int, words: list[str], env: dict[str, str], waits_for_orphans: bool) -> None:
+def _supervise(
+    channel: int, words: list[str], env: dict[str, str], waits_for_orphans: bool
+) -> None:
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
     try:
         child = os.posix_spawnp(words[0], words, env, setsigmask=(), setsigdef=ignored_by_python)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from extractors.base.errors import HostError
 from extractors.base.files import system_text
-from extractors.sources.targets.targets import Process
+from extractors.sources.targets.running import Process
 
 _FIRST_READING_SECONDS = 0.125
 

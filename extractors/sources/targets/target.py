@@ -1,19 +1,15 @@
-"""What can be recorded: a command, a process, a cgroup, or the whole host."""
+"""What a recording needs of its target, and the one target that perfprint starts: a command."""
 
-import os
-import re
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from extractors.base import cgroups, processes, redaction
+from extractors.base import processes, redaction
 from extractors.base.caller import argument
-from extractors.base.errors import InputError
-from extractors.base.files import system_text
 from extractors.model import host
-from extractors.model.trace import Row, Series
+from extractors.model.trace import Row
 from extractors.sources.perf_events.live import Attachment
 from extractors.sources.perf_events.syscall import Attr
 from extractors.sources.targets.supervised import SupervisedCommand
@@ -91,93 +87,6 @@ class Target:
         """May be called more than once."""
 
 
-class WholeHost(Target):
-    is_whole_host = True
-
-    def start(self) -> None:
-        self._sockets = {cpu: f"S{host.socket_of(cpu)}" for cpu in host.online_cpus()}
-        self._busy = self._busy_seconds()
-
-    def _busy_seconds(self) -> dict[str, float]:
-        busy = dict.fromkeys(self._sockets.values(), 0.0)
-        for cpu, text in re.findall(r"^cpu(\d+) (.*)", system_text(Path("/proc/stat")), re.M):
-            user, nice, system, _, _, hard, soft = map(int, text.split()[:7])
-            if int(cpu) in self._sockets:
-                ticks = user + nice + system + hard + soft
-                busy[self._sockets[int(cpu)]] += ticks / os.sysconf("SC_CLK_TCK")
-        return busy
-
-    def own_rows(self, counted: list[Row]) -> list[Row]:
-        """A CPU's clock runs while it idles, so the scheduler's accounts are asked instead."""
-        before, self._busy = self._busy, self._busy_seconds()
-        return [
-            Row(Series("busy_time", (("socket", socket),), "s"), max(0, seconds - before[socket]))
-            for socket, seconds in self._busy.items()
-        ]
-
-
-class Cgroup(Target):
-    def __init__(self, name: str) -> None:
-        self.name, self.description = Path(name).name or "root", f"cgroup {name}"
-        self._folder = cgroups.find(name)
-        try:
-            self._descriptor = os.open(self._folder, os.O_RDONLY)
-        except OSError as error:
-            raise InputError(f"{self._folder}: {error.strerror}. Run as root.") from None
-        self._is_root = self._folder in cgroups.perf_mounts()
-
-    def places(self) -> list[Attachment]:
-        return [Attachment(self._descriptor, cpu, cgroup=True) for cpu in host.online_cpus()]
-
-    def ended_within(self, seconds: float) -> bool:
-        time.sleep(seconds)
-        return not self._folder.is_dir()
-
-    def own_rows(self, counted: list[Row]) -> list[Row]:
-        return [] if self._is_root else super().own_rows(counted)  # the idle tasks are in the root
-
-    def close(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-        self._descriptor = -1
-
-
-class Process(Target):
-    """Only ever read. No signal is sent to it."""
-
-    paranoid_level = 2
-
-    def __init__(self, pid: int, with_children: bool = True) -> None:
-        self._pid, self._with_children = pid, with_children
-        if not self._is_alive():
-            raise InputError(f"There is no process {pid}. Check the number with ps.")
-        self.name = system_text(Path(f"/proc/{pid}/comm")) or str(pid)
-        self.description = f"process {pid} ({self.name})"
-        self._handle = _handle_of(pid)
-
-    def family(self) -> list[int]:
-        others = processes.descendants(self._pid) if self._with_children else []
-        return [self._pid, *(pid for pid in others if pid != os.getpid())]
-
-    def _is_alive(self) -> bool:
-        is_zombie = processes.status_fields(self._pid)[:1] in ([], ["Z"], ["X"])
-        return not is_zombie or len(processes.threads_of(self._pid)) > 1
-
-    def places(self) -> list[Attachment]:
-        return places_of(self.family())
-
-    def ended_within(self, seconds: float) -> bool:
-        if self._handle is not None:
-            return processes.is_ready(self._handle, seconds)
-        time.sleep(seconds)
-        return not self._is_alive()
-
-    def close(self) -> None:
-        if self._handle is not None:
-            os.close(self._handle)
-        self._handle = None
-
-
 def places_of(pids: list[int]) -> list[Attachment]:
     """Threads and children that start later inherit the counters."""
     threads = (thread for pid in pids for thread in processes.threads_of(pid))
@@ -185,7 +94,7 @@ def places_of(pids: list[int]) -> list[Attachment]:
 
 
 class Command(Target):
-    """Runs under a keeper, so everything that it starts ends with it.
+    """Runs under a supervisor, so everything that it starts ends with it.
 
     With `waits_for_orphans` it lasts as long as anything that it left running, such as a daemon.
     """
@@ -200,7 +109,7 @@ class Command(Target):
         self.wrapper: list[str] = []  # such as a simulator
         self.next_input: Callable[[], int | None] = lambda: None  # gives each run its stdin
         self.left_orphans = False
-        self._kept: SupervisedCommand | None = None
+        self._supervised: SupervisedCommand | None = None
         self._last_usage = processes.Usage()
 
     @property
@@ -208,27 +117,33 @@ class Command(Target):
         return self
 
     def get_ready(self) -> None:
-        self._kept = self._kept or SupervisedCommand(**{"stdin": self.next_input(), **self._popen})
+        self._supervised = self._supervised or SupervisedCommand(
+            **{"stdin": self.next_input(), **self._popen}
+        )
 
     def places(self) -> list[Attachment]:
-        assert self._kept
-        if self._kept.has_started:
+        assert self._supervised
+        if self._supervised.has_started:
             return places_of(self.family())
-        # On the keeper, off. The command inherits them, and its exec turns its own copies on.
-        return [Attachment(self._kept.pid, attr=Attr.INHERIT | Attr.ENABLE_ON_EXEC)]
+        # On the supervisor, off. The command inherits them, and its exec turns its own copies on.
+        return [Attachment(self._supervised.pid, attr=Attr.INHERIT | Attr.ENABLE_ON_EXEC)]
 
     def family(self) -> list[int]:
-        return [self._kept.pid, *processes.descendants(self._kept.pid)] if self._kept else []
+        return (
+            [self._supervised.pid, *processes.descendants(self._supervised.pid)]
+            if self._supervised
+            else []
+        )
 
     def start(self) -> None:
         self.get_ready()
-        assert self._kept
+        assert self._supervised
         self.exit_status = None
-        self._kept.start([*self.wrapper, *self.words], self._waits_for_orphans)
+        self._supervised.start([*self.wrapper, *self.words], self._waits_for_orphans)
 
     def ended_within(self, seconds: float) -> bool:
-        assert self._kept
-        if ended := self._kept.ended_within(seconds):
+        assert self._supervised
+        if ended := self._supervised.ended_within(seconds):
             self.exit_status, self.left_orphans = ended.status, ended.orphans
         return bool(ended)
 
@@ -241,7 +156,7 @@ class Command(Target):
 
     def usage(self) -> processes.Usage:
         """Of the whole family so far, or in all of its last run."""
-        return self._kept.usage() if self._kept else self._last_usage
+        return self._supervised.usage() if self._supervised else self._last_usage
 
     def failure(self) -> str:
         return f"it {processes.fate(self.exit_status)}" if self.exit_status else ""
@@ -255,14 +170,7 @@ class Command(Target):
         return ""
 
     def close(self) -> None:
-        if self._kept:
-            self._last_usage = self._kept.usage()
-            self._kept.close()
-        self._kept = None
-
-
-def _handle_of(pid: int) -> int | None:
-    """A descriptor that is ready when the process ends, on Linux 5.3 and later."""
-    with suppress(OSError, AttributeError):
-        return os.pidfd_open(pid)
-    return None
+        if self._supervised:
+            self._last_usage = self._supervised.usage()
+            self._supervised.close()
+        self._supervised = None

@@ -24,7 +24,7 @@ from extractors.sources.source import (
     Schedule,
     with_software_events,
 )
-from extractors.sources.targets.targets import Target
+from extractors.sources.targets.target import Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 

@@ -14,10 +14,10 @@ from extractors.model.counters.plan import CounterPlan
 from extractors.model.counters.simulation import Simulation, Simulator
 from extractors.model.host import Host
 from extractors.model.trace import Row, rows_of
-from extractors.sources.simulator import simulated_points, valgrind
+from extractors.sources.simulator import points, valgrind
 from extractors.sources.simulator.native_run import time_natively
+from extractors.sources.simulator.points import Backend, Counts
 from extractors.sources.simulator.same_work import SimulatedRun
-from extractors.sources.simulator.simulated_points import Backend, Counts
 from extractors.sources.source import (
     CounterSource,
     OpenRun,
@@ -27,7 +27,7 @@ from extractors.sources.source import (
     with_software_events,
 )
 from extractors.sources.targets.repeated_input import repeated_input
-from extractors.sources.targets.targets import Target
+from extractors.sources.targets.target import Target
 from extractors.store import folder
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
@@ -133,12 +133,9 @@ class SimulatedSource(CounterSource):
         progress(Stage("Simulating"), 0, len(wanted))
         try:
             backend = self.backend()
-            tasks = [
-                simulated_points.task_for(n, which, timed[n], manifest, backend)
-                for n, which in wanted
-            ]
+            tasks = [points.task_for(n, which, timed[n], manifest, backend) for n, which in wanted]
             codes = codes_for(task.point for task in tasks)
-            pool = simulated_points.Pool(backend, self.simulation, manifest, codes)
+            pool = points.Pool(backend, self.simulation, manifest, codes)
             with closing(pool.run(tasks)) as results:
                 for done, (task, counts) in enumerate(results, 1):
                     run.trace.append(

@@ -14,18 +14,12 @@ from extractors.model.counters.simulation import Geometry
 from extractors.model.trace import Row, rows_of
 from extractors.sources.intervals import record_intervals
 from extractors.sources.simulator import shared_counts, valgrind, valgrind_tool
+from extractors.sources.simulator.points import Backend, Counts, Session, Task, llc_accesses
 from extractors.sources.simulator.same_work import SimulatedRun
 from extractors.sources.simulator.shared_counts import SharedCounts
-from extractors.sources.simulator.simulated import SimulatedSource
-from extractors.sources.simulator.simulated_points import (
-    Backend,
-    Counts,
-    Session,
-    Task,
-    llc_accesses,
-)
+from extractors.sources.simulator.source import SimulatedSource
 from extractors.sources.source import OpenRun, Schedule
-from extractors.sources.targets.targets import Command, Target
+from extractors.sources.targets.target import Command, Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 
