@@ -1,10 +1,13 @@
 /*
  * A two-operand einsum in FP32, seen as a batch of matrix products. Its axes fall into four
  * groups, each of which is flattened into one index: batches, rows, columns and depth.
+ *
+ * plan.c and padding.c define what is declared here. ../kernels/einsum.c only calls it.
  */
 #pragma once
 
 #include "protocol.h"
+#include "ranges.h"
 #include "simd.h"
 
 #include <stddef.h>
@@ -14,10 +17,6 @@ enum operand { FIRST, SECOND, OUTPUT, OPERANDS };
 
 struct groups {
     size_t batches, rows, columns, depth;
-};
-
-struct range {
-    size_t from, to;
 };
 
 /* One worker's part of the output. */
@@ -64,21 +63,3 @@ size_t einsum_scratch_bytes(const struct einsum *einsum);
 void einsum_pad(const struct einsum *einsum, int worker, int workers);
 void einsum_multiply(const struct einsum *einsum, int worker, void *scratch);
 void einsum_crop(const struct einsum *einsum, int worker, int workers);
-
-INLINE size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-INLINE size_t whole_lines(size_t bytes)
-{
-    return (bytes + LINE - 1) / LINE * LINE;
-}
-
-/* One of `ways` parts of 0..count, cut only at multiples of `unit`. */
-INLINE struct range share_of(size_t count, size_t unit, size_t way, size_t ways)
-{
-    size_t units = (count + unit - 1) / unit;
-    return (struct range){least(units * way / ways * unit, count),
-                          least(units * (way + 1) / ways * unit, count)};
-}

@@ -1,5 +1,6 @@
 /* Copies inputs into larger, zero-filled arrays, and the output back out of one. */
 #include "einsum.h"
+#include "ranges.h"
 
 #include <string.h>
 

@@ -1,5 +1,6 @@
 /* Reads a request into an einsum, and gives each worker its part. */
 #include "einsum.h"
+#include "ranges.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,12 +21,12 @@ static const struct einsum_code *code_named(const char *name)
     fail("no code was generated for %s", name);
 }
 
-static void read_list(const struct request *request, const char *key, size_t *into, int count)
+static void read_list(const struct request *request, const char *key, size_t *numbers, int count)
 {
     const char *text = request_text(request, key);
     for (int i = 0; i < count; i++) {
         char *end;
-        if ((into[i] = strtoull(text, &end, 10)) == 0)
+        if ((numbers[i] = strtoull(text, &end, 10)) == 0)
             fail("%s needs %d numbers above zero", key, count);
         text = end + (*end == ',');
     }
@@ -33,9 +34,9 @@ static void read_list(const struct request *request, const char *key, size_t *in
 
 static struct groups read_groups(const struct request *request, const char *key)
 {
-    size_t each[4];
-    read_list(request, key, each, 4);
-    return (struct groups){each[0], each[1], each[2], each[3]};
+    size_t sizes[4];
+    read_list(request, key, sizes, 4);
+    return (struct groups){sizes[0], sizes[1], sizes[2], sizes[3]};
 }
 
 struct einsum einsum_from(const struct request *request)

@@ -1,5 +1,6 @@
 /* One einsum an iteration, which the workers share: pad, multiply, crop. ../einsum has the rest. */
 #include "../einsum/einsum.h"
+#include "../einsum/ranges.h"
 #include "kernel.h"
 #include "team.h"
 
