@@ -5,6 +5,10 @@
 #   direction  whether higher or lower is better; `neither` by default
 #   scale      what it is a ratio to: per_second, per_busy_second, per_instruction, per_cycle,
 #              per_request, per_dram_byte, per_llc_access or per_llc_miss
+#   divisor    what it is divided by, which adds up when workloads are blended. The first formula
+#              that is above zero is used. They are over other features, and over a stretch of the
+#              workload's `instructions`, `accesses`, elapsed `ns` and busy `cpus`. A feature with
+#              none cannot be blended
 #   kind       a rate is compared by log ratio, a share by difference
 #   floor      a rate below it is compared as if it were the floor, so noise near zero is no gap
 #   tolerance  the gap that counts as one: a ratio less one for rates, a difference for shares
@@ -19,6 +23,7 @@ throughput_gbps:
   family: kernel
   direction: higher
   scale: per_second
+  divisor: [ns]
   unit: GB/s
   floor: 0.001
   at_most: 1e6
@@ -28,6 +33,7 @@ ns_per_access:
   description: A thread's time for each access (a cache line, in the streaming kernels)
   family: kernel
   direction: lower
+  divisor: [accesses]
   unit: ns
   floor: 0.001
   at_most: 1e12
@@ -47,6 +53,7 @@ gflops:
   family: kernel
   direction: higher
   scale: per_second
+  divisor: [ns]
   unit: GFLOP/s
   floor: 0.001
   at_most: 1e8
@@ -89,6 +96,7 @@ ipc:
   family: core
   direction: higher
   scale: per_cycle
+  divisor: [instructions / ipc]
   unit: instructions/cycle
   floor: 0.001
   at_most: 16
@@ -102,6 +110,7 @@ instructions_per_access:
   description: Instructions per access
   family: core
   direction: lower
+  divisor: [accesses]
   derived_from: ipc
   unit: instructions
   floor: 0.001
@@ -124,6 +133,7 @@ dram_gbps: &dram
   description: DRAM traffic, reads and writes
   family: dram
   scale: per_second
+  divisor: [ns, instructions * dram_bytes_per_ki / 1000 / dram_gbps]
   unit: GB/s
   floor: 0.05
   at_most: 20000
@@ -143,6 +153,7 @@ dram_read_fraction: &share
   description: Share of DRAM traffic that is reads
   family: dram
   scale: per_dram_byte
+  divisor: [instructions * dram_bytes_per_ki / 1000, ns * dram_gbps]
   unit: fraction
   kind: share
   tolerance: 0.05
@@ -153,6 +164,7 @@ dram_bytes_per_ki:
   description: DRAM traffic per 1,000 instructions
   family: dram
   scale: per_instruction
+  divisor: [instructions]
   unit: bytes/1000 instructions
   floor: 3.2
   at_most: 1e9
@@ -162,6 +174,10 @@ dram_gbps_per_core:
   description: DRAM traffic per busy logical CPU
   family: dram
   scale: per_busy_second
+  divisor:
+    - ns * dram_gbps / dram_gbps_per_core
+    - ns * cpus
+    - instructions * dram_bytes_per_ki / 1000 / dram_gbps_per_core
   unit: GB/s
   floor: 0.005
   at_most: 20000
@@ -181,6 +197,7 @@ dram_utilization:
   <<: *share
   description: DRAM traffic as a share of the peak
   scale: other
+  divisor: []
   derived_from: dram_gbps
   at_most: 1.05
   needs: DRAM traffic and the memory system's peak
@@ -191,6 +208,7 @@ llc_mpki: &mpki
   family: cache
   direction: lower
   scale: per_instruction
+  divisor: [instructions]
   unit: misses/1000 instructions
   floor: 0.05
   at_most: 20000
@@ -212,6 +230,7 @@ dependent_miss_fraction:
   family: overlap
   direction: lower
   scale: per_llc_miss
+  divisor: [instructions * llc_mpki]
   tolerance: 0.1
   optional: true
   needs: the built-in simulator
@@ -221,6 +240,7 @@ miss_parallelism:
   family: overlap
   direction: higher
   scale: per_llc_miss
+  divisor: [instructions * llc_mpki / miss_parallelism]  # stalls
   unit: misses
   floor: 1
   tolerance: 0.25
@@ -234,6 +254,8 @@ llc_miss_ratio:
   family: cache
   direction: lower
   scale: per_llc_access
+  # L2 misses stand in only where nothing missed, since they may include other kinds of request.
+  divisor: [instructions * llc_mpki / llc_miss_ratio, instructions * l2_mpki]
   at_most: 1.02
   needs: last-level cache miss and access events
   formulas:
@@ -287,6 +309,7 @@ topdown_frontend: &topdown
   family: topdown
   direction: lower
   scale: per_cycle
+  divisor: [instructions / ipc]
   at_most: 1.02
   needs: top-down events
   formulas: [frontend_slots / issue_slots]
@@ -339,6 +362,7 @@ gpu_busy_fraction: &gpu_share
   description: Share of time in which a GPU ran any kernel, however small
   family: gpu
   scale: other
+  divisor: []
   optional: true
   needs: DCGM, nvidia-smi or amd-smi
   formulas: []

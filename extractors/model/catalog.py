@@ -95,6 +95,7 @@ class Measure(documents.Model):
 
 class FeatureSpec(Measure):
     scale: Scale = "other"
+    divisor: list[str] = []
     at_most: float
     optional: bool = False
     of_host: bool = False
