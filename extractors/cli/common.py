@@ -1,7 +1,6 @@
 """Options and output that several commands share."""
 
 import json
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from extractors.base.caller import Progress, Stage
 from extractors.base.errors import InputError, PartialResultError, PerfprintError, quoted
 from extractors.cli import typed
 
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
     from extractors.model.fingerprint import Fingerprint
 
 T = TypeVar("T")
-_REDRAW_SECONDS = 0.1
 
 
 class Counters(str, Enum):
@@ -135,8 +132,7 @@ def show_fleet(fleet: "Fleet", references: "list[Fingerprint]", as_json: bool) -
         head = {"format": documents.FORMAT, "path": str(fleet.path)}
         print_json(head | fleets.to_dict(fleet, references))
     else:
-        terminal.answer([fleets.headline(fleet)])
-        terminal.show_section(fleets.section(fleet, references))
+        terminal.show(fleets.sections(fleet, references))
     terminal.note(f"Stored in {fleet.path}")
 
 
@@ -167,47 +163,6 @@ def write_files(force: bool, *outputs: tuple[Path | None, Callable[[], str]]) ->
         terminal.note(f"error: {failure}", "red")
     if failures:
         raise failures[-1]
-
-
-@contextmanager
-def progress_bar(log_when_piped: bool = False) -> Iterator[Progress]:
-    """Draws only when called, between slices: a refresh thread would disturb the timing."""
-    from rich.progress import (
-        BarColumn,
-        TaskProgressColumn,
-        TextColumn,
-        TimeElapsedColumn,
-    )
-    from rich.progress import Progress as Bar
-
-    from extractors.report import terminal
-
-    console = terminal.console(stderr=True)
-    activity = TextColumn("{task.description}", markup=False)
-    columns = (BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), activity)
-    bar = Bar(
-        *columns,
-        console=console,
-        auto_refresh=False,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    task, drawn, last = bar.add_task(""), 0.0, ""
-
-    def update(text: str, done: int, planned: int) -> None:
-        nonlocal drawn, last
-        if log_when_piped and not console.is_terminal and done > bar.tasks[0].completed:
-            terminal.note(f"Evaluation {done} of at most {planned}. {text}")
-            drawn = 0
-        if time.monotonic() - drawn > _REDRAW_SECONDS or (text != last and isinstance(text, Stage)):
-            bar.update(task, description=text[:48], completed=done, total=planned, refresh=True)
-            drawn, last = time.monotonic(), text
-
-    if not console.is_terminal:
-        yield update
-        return
-    with bar:
-        yield update
 
 
 def pairs(flag: str, settings: list[str] | None) -> dict[str, str]:

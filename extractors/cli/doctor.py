@@ -29,7 +29,7 @@ def doctor(
     from extractors.report import doctor as report
     from extractors.report import terminal
 
-    with common.progress_bar() as progress:
+    with terminal.progress_bar() as progress:
         found = run_doctor(
             validate=validate,
             counters=counters,
@@ -39,28 +39,16 @@ def doctor(
             overwrite=force,
             progress=progress,
         )
-    findings = found.validation
     if as_json:
         common.print_json(found.to_dict())
     else:
-        report.show_diagnosis(found)
-        if findings:
-            report.show_findings(findings)
+        terminal.show(report.sections(found))
     if output:
         terminal.note(f"Wrote {output}. It names no host, user or path.")
-    if findings is None:
-        if not as_json and found.checks["pmu"].ok and not found.plan.verified:
-            terminal.suggest("to check the counters against known answers", "doctor", "--validate")
-        elif not as_json and found.checks["compiler"].ok:
-            terminal.suggest("to measure its caches and memory", "sweep")
-        return
-    if not findings or any(each.is_simulated for each in findings):
-        did = "Only the simulation was checked" if findings else "There was nothing to check"
-        terminal.note(f"{did}: no hardware counter was read, and the event table stays unverified.")
-    if unsure := [each for each in findings if each.inconclusive]:
-        terminal.note(
-            f"{len(unsure)} of {len(findings)} checks are inconclusive: {unsure[0].inconclusive}. "
-            "Their events stay in use, unverified. Validate again when the host is quiet."
-        )
-    if not findings or any(each.failed for each in findings):
-        raise typer.Exit(1)
+    if not as_json:
+        terminal.suggest(report.next_step(found))
+    if (findings := found.validation) is not None:
+        for text in report.validation_notes(findings):
+            terminal.note(text)
+        if not findings or any(finding.failed for finding in findings):
+            raise typer.Exit(1)

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from extractors.base.errors import InputError, plural
+from extractors.base.errors import InputError
 from extractors.cli import common, typed
 
 if TYPE_CHECKING:
     from extractors.analysis.job import Reduced
-    from extractors.analysis.population import Population
-    from extractors.model.fingerprint import Fingerprint
 
 
 class GroupBy(str, Enum):
@@ -66,7 +64,7 @@ def extract(
     from extractors.api.analysis import reduce_all
     from extractors.base import documents
     from extractors.model.fingerprint import value_rows
-    from extractors.report import fingerprints
+    from extractors.report import fingerprints, terminal
     from extractors.report import openmetrics as gauges
     from extractors.report.spreadsheet import to_csv
 
@@ -85,15 +83,26 @@ def extract(
     _check_units(reduced, {"--from": start, "--to": end or ""})
     if each:
         shown, tabled = reduced.members, reduced.with_parts() if by else reduced.members
-        _show_each(reduced, tabled, as_json)
+        if as_json:
+            listed = [member.to_dict(nested=True) for member in shown]
+            head = {"format": documents.FORMAT, "fingerprints": listed}
+            common.print_json(head | {"unreadable": reduced.unreadable})
+        else:
+            terminal.show(fingerprints.separate_sections(shown, tabled))
+        terminal.warn(f"{member.name}: {text}" for member in shown for text in member.warnings)
     else:
         hosts = reduced.population(group_by.value)
-        _show_pool(whole := hosts.fingerprint(reduced.unreadable), hosts, as_json)
+        whole = hosts.fingerprint(reduced.unreadable)
+        if as_json:
+            common.print_json(whole.to_dict())
+        else:
+            terminal.show(fingerprints.pooled_sections(whole, hosts))
+        terminal.warn(whole.warnings)
         parts = [*whole.parts.values()]
         if len(reduced.members) > 1:
             parts = reduced.with_parts() if by else reduced.members
             if by and not as_json:
-                fingerprints.show_side_by_side(f"By {options.by}", parts)
+                terminal.show(fingerprints.side_by_side(f"By {options.by}", parts))
         shown, tabled = [whole], whole.points or [whole, *parts]
 
     def table() -> str:
@@ -108,7 +117,7 @@ def extract(
     )
     is_one_file = len(traces) == 1 and traces != ["-"]
     if not (as_json or each) and (output or is_one_file):
-        fingerprints.suggest_for(shown[0], output or traces[0])
+        terminal.suggest(fingerprints.next_step(shown[0], output or traces[0]))
 
 
 def _check_units(reduced: "Reduced", times: dict[str, str]) -> None:
@@ -119,34 +128,3 @@ def _check_units(reduced: "Reduced", times: dict[str, str]) -> None:
                 f"{untimed[0].name} has no time stamps, so {flag} counts its samples. "
                 "Give a number with no unit."
             )
-
-
-def _show_each(reduced: "Reduced", rows: "list[Fingerprint]", as_json: bool) -> None:
-    from extractors.base import documents
-    from extractors.report import answers, fingerprints, terminal
-
-    members = reduced.members
-    if as_json:
-        listed = [member.to_dict(nested=True) for member in members]
-        head = {"format": documents.FORMAT, "fingerprints": listed}
-        common.print_json(head | {"unreadable": reduced.unreadable})
-    else:
-        terminal.answer(
-            [f"Read {plural(len(members), 'trace', ',')}.", answers.sources_of(members)]
-        )
-        fingerprints.show_side_by_side("Traces", rows)
-    terminal.warn(f"{member.name}: {text}" for member in members for text in member.warnings)
-
-
-def _show_pool(whole: "Fingerprint", hosts: "Population", as_json: bool) -> None:
-    from extractors.report import fingerprints, fleets, terminal
-
-    if as_json:
-        common.print_json(whole.to_dict())
-    else:
-        fingerprints.show_fingerprint(whole)
-        if len(hosts.groups) > 1:
-            fingerprints.show_side_by_side("Groups", hosts.pooled_groups())
-        if hosts.outliers:
-            terminal.show(fleets.outliers_table(hosts.outliers), "Outliers")
-    terminal.warn(whole.warnings)

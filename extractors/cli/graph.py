@@ -43,7 +43,7 @@ def graph(
 
     if as_json:
         typed.refuse("with --json, which lists every operation", "--top")
-    with common.progress_bar() as progress:
+    with terminal.progress_bar() as progress:
         found = cost_graph(
             module,
             host,
@@ -54,7 +54,10 @@ def graph(
             overwrite=force,
             progress=progress,
         )
-    common.print_json(found.to_dict()) if as_json else graphs.show_costing(found.costing, top)
+    if as_json:
+        common.print_json(found.to_dict())
+    else:
+        terminal.show(graphs.sections(found.costing, top))
     terminal.warn(found.costing.warnings)
     if found.files:
         terminal.note(f"Wrote {', '.join(found.files.values())}")

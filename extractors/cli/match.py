@@ -1,14 +1,12 @@
 """perfprint match"""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from extractors.base.errors import InputError
 from extractors.cli import common
-
-_RANKS_SHOWN = 10
-_DETAILS_SHOWN = 3
 
 
 def match(
@@ -45,8 +43,8 @@ def match(
     from extractors.analysis import inputs
     from extractors.analysis.extraction import Options
     from extractors.api.analysis import compare
-    from extractors.report import answers, matches, terminal
-    from extractors.report import fleets as shown_fleets
+    from extractors.report import fleets, matches, terminal
+    from extractors.report.blocks import NextStep
     from extractors.report.spreadsheet import to_csv
 
     common.check_outputs(force, csv)
@@ -65,31 +63,18 @@ def match(
     if not comparison.matches:
         name, why = next(iter(comparison.not_comparable.items()))
         raise InputError(f"{', '.join(subject)} and {name} share no feature: {why}.")
-    passes, best, pairs = comparison.passes, comparison.best(), len(comparison.matches)
-    comparison.matches, comparison.mixes = comparison.matches[:top], comparison.mixes[:top]
-
-    wanted = [each.reference for each in best]
+    passes, best = comparison.passes, comparison.best()
+    shown = replace(comparison, matches=comparison.matches[:top], mixes=comparison.mixes[:top])
     if as_json:
-        of_fleet = shown_fleets.to_dict(fleet, wanted) if fleet else {}
-        common.print_json(comparison.to_dict() | of_fleet)
+        of_fleet = fleets.to_dict(fleet, [match.reference for match in best]) if fleet else {}
+        common.print_json(shown.to_dict() | of_fleet)
         terminal.warn(best[0].warnings)
-    elif mix:
-        for blended in comparison.mixes[: top or _DETAILS_SHOWN]:
-            matches.show_mix(blended)
-        matches.show_not_comparable(comparison)
     else:
-        terminal.answer(answers.of_match(best[0], pairs))
-        if len(comparison.matches) > 1:
-            shown = comparison.matches if len(best) == 1 or top else best
-            matches.show_ranking(shown[: top or _RANKS_SHOWN], "Best matches")
-        for each in best if len(best) <= _DETAILS_SHOWN else best[:1]:
-            matches.show_match(each)
-        matches.show_not_comparable(comparison)
-        if fleet:
-            terminal.show_section(shown_fleets.section(fleet, wanted))
-    common.write_files(force, (csv, lambda: to_csv(comparison.rows())))
+        terminal.show(matches.sections(comparison, top, fleet))
+    common.write_files(force, (csv, lambda: to_csv(shown.rows())))
     if against and not (as_json or check or passes):
-        terminal.suggest("to fit a proxy that does match", "tune", "--target", against[0])
+        purpose = "to fit a proxy that does match"
+        terminal.suggest(NextStep(purpose, ["tune", "--target", against[0]]))
     if check and not passes:
         failures = (why for each in best for why in each.failures)
         why = next(failures, "a feature is out of tolerance or missing.")

@@ -48,6 +48,7 @@ def predict(
     """
     from extractors.api.predict import predict_speeds, prediction_report
     from extractors.report import predictions, terminal
+    from extractors.report.blocks import Answer, NextStep
     from extractors.report.spreadsheet import to_csv
 
     common.check_outputs(force, output, csv)
@@ -56,10 +57,9 @@ def predict(
     if as_json:
         common.print_json(found.to_dict())
     else:
-        terminal.answer(predictions.summary(found))
         with_scaling = copies is not None or "cores" in found.predictions[-1].changes
-        for section in predictions.sections(found, with_scaling):
-            terminal.show_section(section)
+        sections = predictions.sections(found, with_scaling)
+        terminal.show([Answer.of(predictions.summary(found)), *sections])
     terminal.warn(found.warnings)
     common.write_files(
         force,
@@ -68,7 +68,8 @@ def predict(
     )
     if not (as_json or changes):
         purpose = "to see what a larger cache would buy"
-        terminal.suggest(purpose, "predict", workload, "--host", hosts[0], "--what-if", "llc=2x")
+        words = ["predict", workload, "--host", hosts[0], "--what-if", "llc=2x"]
+        terminal.suggest(NextStep(purpose, words))
 
 
 def host(
@@ -89,19 +90,20 @@ def host(
     """Merge a host's measurements into a file for predict."""
     from extractors.api.predict import load_host
     from extractors.report import predictions, terminal
+    from extractors.report.blocks import Answer, NextStep, Section
 
     common.check_outputs(force, output)
     found = load_host(sources or (), common.pairs("--set", figures))
     if as_json:
         common.print_json(found.to_dict())
     else:
-        terminal.answer(predictions.host_summary(found))
-        terminal.say()
-        terminal.show(predictions.host_table(found))
+        figures_table = Section("", [predictions.host_table(found)])
+        terminal.show([Answer.of(predictions.host_summary(found)), figures_table])
     terminal.warn([*(f"{found.name}: {why}" for why in found.why_missing), *found.notes])
     if output:
         found.save(output, force)
         terminal.note(f"Wrote {output}")
     if not as_json and (given := output or (sources and len(sources) == 1 and sources[0])):
         purpose = "to predict a recorded service's speed there"
-        terminal.suggest(purpose, "predict", "RECORDING", "--host", "BASELINE", "--host", given)
+        words = ["predict", "RECORDING", "--host", "BASELINE", "--host", given]
+        terminal.suggest(NextStep(purpose, words))

@@ -100,6 +100,7 @@ def record(
     from extractors.record import monitor_command, perf_command
     from extractors.record.job import RecordJob
     from extractors.report import fingerprints, terminal
+    from extractors.report.blocks import NextStep
     from extractors.store import folder
 
     given = sum(map(bool, (command, pid, cgroup is not None, whole_host)))
@@ -175,11 +176,10 @@ def record(
         raise typer.Exit(130)
     if not as_json and command and not fingerprint.comparable and device == "cpu":
         purpose = "to simulate the caches in place of counters"
-        terminal.suggest(
-            purpose, "record", "--counters", "simulate", "--", *redaction.command(command)
-        )
+        words = ["record", "--counters", "simulate", "--", *redaction.command(command)]
+        terminal.suggest(NextStep(purpose, words))
     elif not as_json:
-        fingerprints.suggest_for(fingerprint, fingerprint.path)
+        terminal.suggest(fingerprints.next_step(fingerprint, fingerprint.path))
     return None
 
 
@@ -196,5 +196,5 @@ def _show(fingerprint: "Fingerprint", as_json: bool) -> None:
     if as_json:
         common.print_json(fingerprint.to_dict() | {"path": fingerprint.path})
     else:
-        fingerprints.show_fingerprint(fingerprint)
+        terminal.show(fingerprints.sections(fingerprint))
     terminal.warn(each for each in fingerprint.warnings if not has_code(each, "command_failed"))

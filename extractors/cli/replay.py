@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from extractors.cli import common, sweep, typed
+from extractors.cli import common, typed
 
 
 def replay(
@@ -30,7 +30,8 @@ def replay(
     """Run a proxy that tune has fitted, here or on another host."""
     from extractors.api import tune as api
     from extractors.kernels.values import parse_settings
-    from extractors.report import terminal
+    from extractors.report import sweeps, terminal
+    from extractors.report.blocks import NextStep
     from extractors.store.fits import load_fit
 
     fit = load_fit(folder)
@@ -43,7 +44,7 @@ def replay(
         terminal.note(f"Wrote {export}. Build it with make, and run ./proxy.")
         return common.print_json({"format": fit.format, "path": str(export)}) if as_json else None
 
-    with common.progress_bar() as progress:
+    with terminal.progress_bar() as progress:
         run = api.replay(
             fit,
             duration=duration,
@@ -56,7 +57,14 @@ def replay(
             output=output,
             progress=progress,
         )
-    sweep.show(run, [fit.target] if fit.target else [], True, True, as_json)
+    targets = [fit.target] if fit.target else []
+    if as_json:
+        common.print_json(sweeps.to_dict(run, targets))
+    else:
+        terminal.show(sweeps.replay_sections(run, targets))
+    terminal.warn(run.warnings)
+    terminal.note(f"Stored in {run.path}")
     if not as_json:
-        terminal.suggest("to compare it with a replay on another host", "report", run.path, "OTHER")
+        purpose = "to compare it with a replay on another host"
+        terminal.suggest(NextStep(purpose, ["report", run.path, "OTHER"]))
     return None

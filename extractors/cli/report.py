@@ -2,15 +2,12 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from extractors.base.errors import InputError, plural
 from extractors.cli import common, typed
-
-if TYPE_CHECKING:
-    from extractors.report.document import Report
 
 
 class Per(str, Enum):
@@ -69,7 +66,7 @@ def report(
     from extractors.api.analysis import build_report
     from extractors.base import documents
     from extractors.readers import numbers
-    from extractors.report import terminal
+    from extractors.report import document, terminal
 
     least = numbers.cell(threshold.rstrip("%").replace(",", ".")) / (100 if "%" in threshold else 1)
     if not 0 <= least < 1:
@@ -101,7 +98,8 @@ def report(
     if as_json:
         common.print_json({"format": documents.FORMAT} | built.to_dict())
     else:
-        _show(built, is_gate=bool(check or features or worse), is_short=bool(output))
+        is_gate = bool(check or features or worse)
+        terminal.show(document.sections(built, is_gate, only_summary=bool(output)))
     if check and built.regressions:
         count = plural(len(built.regressions), "regression")
         terminal.note(f"Check failed, with {count}. The first is {built.regressions[0]}.", "red")
@@ -115,19 +113,3 @@ def report(
     if check and built.inconclusive:
         terminal.note("Check not passed: the runs cannot be compared.", "red")
         raise typer.Exit(2)
-
-
-def _show(built: "Report", is_gate: bool, is_short: bool) -> None:
-    from extractors.report import terminal
-    from extractors.report.document import WARNINGS
-
-    first, *rest = built.summary[: built.comparisons if is_gate else None]
-    terminal.answer([first])
-    for paragraph in rest:
-        terminal.say(paragraph)
-    for number, section in enumerate(built.sections):
-        is_wanted = number < built.comparisons if is_gate else not is_short
-        if section.title == WARNINGS:
-            terminal.warn(each for each in section.blocks if isinstance(each, str))
-        elif is_wanted:
-            terminal.show_section(section)

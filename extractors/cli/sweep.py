@@ -2,19 +2,11 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from extractors.cli import common, typed
-
-if TYPE_CHECKING:
-    from extractors.analysis.runs import Run
-    from extractors.model.fingerprint import Fingerprint
-    from extractors.store.manifest import Manifest
-
-_NEAREST_SHOWN = 3
-_WORTH_RANKING = 10  # points, against the built-in references that nobody asked for
 
 
 def sweep(
@@ -66,9 +58,10 @@ def sweep(
     from extractors.base import files
     from extractors.kernels.values import parse_settings
     from extractors.model.fingerprint import value_rows
+    from extractors.report import sweeps, terminal
     from extractors.report.spreadsheet import to_csv
     from extractors.store import folder
-    from extractors.sweep.job import SweepJob
+    from extractors.sweep.job import SweepJob, expected_seconds
 
     if scheduler is None:
         typed.refuse("without --scheduler", "--timeout")
@@ -110,82 +103,18 @@ def sweep(
     if dry_run:
         if output and not resume:
             folder.check_unused(output)
-        return _show_plan(job.plan(output), as_json)
+        plan = job.plan(output)
+        if as_json:
+            return common.print_json(sweeps.plan_to_dict(plan, expected_seconds(plan)))
+        return terminal.show(sweeps.plan_sections(plan, expected_seconds(plan)))
 
-    with common.progress_bar() as progress:
+    with terminal.progress_bar() as progress:
         run = job.run(output, progress)
-    show(run, references, bool(against), every_point, as_json, homes_in=bool(against))
-    common.write_files(force, (csv, lambda: to_csv(value_rows(run.points))))
-    return None if as_json else _suggest(run, against or [])
-
-
-def _suggest(run: "Run", against: list[str]) -> None:
-    from extractors.report import sweeps, terminal
-
-    if sweeps.is_for_predictions(run):
-        purpose = "to estimate a recorded service's speed on another host"
-        terminal.suggest(purpose, "predict", "RECORDING", "--host", run.path, "--host", "OTHER")
-    else:
-        references = (word for each in against for word in ("--against", each))
-        terminal.suggest(
-            "for a page with plots", "report", run.path, *references, "-o", "page.html"
-        )
-
-
-def _show_plan(manifest: "Manifest", as_json: bool) -> None:
-    from extractors.report import terminal
-    from extractors.sweep.job import expected_seconds
-
-    seconds = expected_seconds(manifest)
     if as_json:
-        points = [
-            {"name": p.label, "kernel": p.kernel, "params": p.params} for p in manifest.points
-        ]
-        common.print_json(
-            {"format": manifest.format, "points": points, "expected_seconds": seconds}
-        )
-        return
-    for point in manifest.points:
-        terminal.say(point.label)
-    terminal.say(f"{len(manifest.points)} points, expected to take about {max(seconds, 1):.0f} s.")
-
-
-def show(
-    run: "Run",
-    references: "list[Fingerprint]",
-    in_detail: bool,
-    every_point: bool,
-    as_json: bool,
-    homes_in: bool = False,
-) -> None:
-    from extractors.match.ranking import Comparison, rank
-    from extractors.report import answers, matches, refinement, sweeps, terminal
-
-    everything = rank(run.points, references)
-    nearest = Comparison(everything.best(), everything.not_comparable)
-    strides = refinement.matched(run, references) if homes_in else []
-    if as_json:
-        refined = refinement.to_dict(strides) if strides else {}
-        common.print_json(run.to_dict() | nearest.to_dict() | refined)
+        common.print_json(sweeps.to_dict(run, references, bool(against)))
     else:
-        verdicts = refinement.verdicts(run, nearest.matches) if homes_in else []
-        if in_detail and not homes_in and nearest.matches:
-            verdicts = answers.of_match(nearest.matches[0])
-        terminal.answer(verdicts or answers.of_run(run))
-        sweeps.show_run(run, every_point)
-        if not in_detail and (sweeps.is_for_predictions(run) or len(run.points) < _WORTH_RANKING):
-            nearest = Comparison([], {})
-        if len(nearest.matches) > 1 or (nearest.matches and not in_detail):
-            matches.show_ranking(
-                nearest.matches[:_NEAREST_SHOWN], "Nearest point to each reference"
-            )
-        if nearest.matches and in_detail:
-            matches.show_match(nearest.matches[0])
-        for each in strides:
-            terminal.show(matches.gaps_table(each), refinement.settings_text(each))
-        if in_detail:
-            matches.show_not_comparable(nearest)
-        if run.manifest.provenance:
-            terminal.say(run.manifest.provenance)
+        terminal.show(sweeps.sections(run, references, bool(against), every_point))
     terminal.warn(run.warnings)
     terminal.note(f"Stored in {run.path}")
+    common.write_files(force, (csv, lambda: to_csv(value_rows(run.points))))
+    return None if as_json else terminal.suggest(sweeps.next_step(run, against or []))

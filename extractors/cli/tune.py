@@ -77,9 +77,13 @@ def tune(
     """
     from extractors.api.tune import tune_to
     from extractors.kernels.values import parse_settings
+    from extractors.report import terminal
 
     show = partial(_show, as_json=as_json)
-    with common.showing_partial_result(show), common.progress_bar(log_when_piped=True) as progress:
+    with (
+        common.showing_partial_result(show),
+        terminal.progress_bar(log_when_piped=True) as progress,
+    ):
         fit = tune_to(
             target or None,
             maximize=maximize or "",
@@ -116,10 +120,11 @@ def tune(
 def _show(fit: "Fit", as_json: bool) -> None:
     from extractors.report import fits, terminal
 
-    common.print_json(fit.to_dict() | {"path": str(fit.path)}) if as_json else fits.show_fit(fit)
+    if as_json:
+        common.print_json(fit.to_dict() | {"path": str(fit.path)})
+    else:
+        terminal.show(fits.sections(fit))
     terminal.warn(fit.warnings)
     terminal.note(f"Stored in {fit.path}")
-    if fit.kernel and not as_json:
-        terminal.suggest("to run it, here or on another host", "replay", fit.path)
-    elif not as_json:
-        terminal.suggest("for a page with plots", "report", fit.path, "-o", "fit.html")
+    if not as_json:
+        terminal.suggest(fits.next_step(fit))

@@ -1,6 +1,6 @@
-"""The parts of a report, apart from how they are shown."""
+"""The one form of a result on its way to a reader. terminal, html and markdown render it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ABSENT = "-"
+
+
+class Answer(str):
+    """The paragraph that a result begins with, which is shown in bold."""
+
+    @classmethod
+    def of(cls, sentences: Iterable[str]) -> "Answer":
+        return cls(" ".join(sentences))
+
+
+class Footnote(str):
+    """A paragraph that most readers can skip, which is shown faint."""
 
 
 @dataclass
@@ -34,12 +46,36 @@ Block = str | Table | Plot
 
 @dataclass
 class Section:
-    title: str
+    title: str  # with none, only a blank line sets it apart
     blocks: list[Block]
 
     @property
-    def is_empty(self) -> bool:
+    def is_only_text(self) -> bool:
         return all(isinstance(block, str) for block in self.blocks)
+
+
+@dataclass
+class Warnings:
+    """A terminal prints these to stderr, so that they are seen when the result is piped."""
+
+    texts: Sequence[str]
+
+
+Part = Section | Block | Warnings
+Parts = Iterator[Part]
+
+
+@dataclass
+class NextStep:
+    """The perfprint command that is worth running after this one."""
+
+    purpose: str  # follows "Next, "
+    arguments: Sequence[object]
+
+
+def titled(title: str, *tables: Table | None) -> Iterator[Section]:
+    """A section for each of the tables that exists."""
+    return (Section(title, [table]) for table in tables if table)
 
 
 def value(feature: Feature | None) -> str:

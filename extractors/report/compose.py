@@ -20,7 +20,7 @@ from extractors.report import (
     memory,
     padding,
     provenance,
-    sweeps,
+    sweep_tables,
 )
 from extractors.report.blocks import Section
 from extractors.report.context import Context
@@ -35,7 +35,7 @@ SECTIONS: tuple[Callable[[Context], Section | None], ...] = (
     memory.hierarchy,
     memory.memory_chart,
     memory.roofline,
-    sweeps.points_section,
+    sweep_tables.points_section,
     behaviour.timeline,
     behaviour.features,
 )
@@ -71,7 +71,7 @@ def compose(
     order = sorted(SECTIONS, key=lambda each: is_aside and each is behaviour.match)
     sections = filter(None, (section(context) for section in order))
     # A section that only says why it is empty should not stand between the reader and the data.
-    report.sections += sorted(sections, key=lambda each: each.is_empty)
+    report.sections += sorted(sections, key=lambda each: each.is_only_text)
     borrowed = [f"{each.name}: {text}" for each in inputs[1:] for text in each.warnings]
     if borrowed and not first.warnings:
         report.summary.append("See the warnings at the end.")

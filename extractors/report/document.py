@@ -9,7 +9,7 @@ from extractors.analysis import outputs
 from extractors.base import files
 from extractors.base.display import Result
 from extractors.report import html, markdown, plots, provenance
-from extractors.report.blocks import Block, Plot, Section, Table
+from extractors.report.blocks import Answer, Block, Parts, Plot, Section, Table, Warnings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -93,3 +93,16 @@ class Report(Result):
             "regressions": self.regressions,
             "inconclusive": self.inconclusive,
         }
+
+
+def sections(report: Report, only_comparisons: bool, only_summary: bool) -> Parts:
+    """A report for the terminal. Warnings are always shown."""
+    first, *rest = report.summary[: report.comparisons if only_comparisons else None]
+    yield Answer(first)
+    yield from rest
+    for number, section in enumerate(report.sections):
+        is_shown = number < report.comparisons if only_comparisons else not only_summary
+        if section.title == WARNINGS:
+            yield Warnings([block for block in section.blocks if isinstance(block, str)])
+        elif is_shown:
+            yield section

@@ -1,69 +1,92 @@
-"""A fingerprint as a table."""
+"""A fingerprint as a table, and several side by side."""
 
+from collections.abc import Iterator
 from itertools import accumulate
 
+from extractors.analysis.population import Population
 from extractors.base.caller import argument
-from extractors.base.errors import abridged
+from extractors.base.errors import abridged, plural
 from extractors.base.reasons import has_code, names_by_reason
 from extractors.base.units import format_number
 from extractors.model import catalog
 from extractors.model.fingerprint import Feature, Fingerprint
-from extractors.report import answers, curves
-from extractors.report.blocks import value
-from extractors.report.terminal import answer, console, heading, say, show, suggest, table
+from extractors.report import answers, curves, fleets, terminal
+from extractors.report.blocks import (
+    Answer,
+    Block,
+    Footnote,
+    NextStep,
+    Parts,
+    Section,
+    Table,
+    titled,
+    value,
+)
 
-_NAME_WIDTH, _TIME_WIDTH = 24, 11
+_NAME_WIDTH, _TIME_WIDTH = 24, 11  # what the first two columns of a side-by-side table may take
 _PER_ACCESS = "instructions_per_access"  # only a microbenchmark has accesses
-_PARTS_SHOWN = 64
+_PARTS_SHOWN = 64  # a row for each core of a large socket
 
 
-def show_fingerprint(fingerprint: Fingerprint) -> None:
+def sections(fingerprint: Fingerprint) -> Parts:
     facts = [
+        fingerprint.name,
         fingerprint.hardware,
         fingerprint.duration_s and f"{format_number(fingerprint.duration_s)} s",
         fingerprint.intervals and f"{fingerprint.intervals:,} intervals",
         fingerprint.cores and f"{format_number(fingerprint.cores)} busy CPUs",
     ]
-    answer(answers.of_fingerprint(fingerprint))
-    heading(", ".join([fingerprint.name, *(str(fact) for fact in facts if fact)]))
-    if fingerprint.features:
-        table(
-            ["Feature", ">Value", ">Spread", "Source", "Definition"],
-            (
-                [name, value(each), _spread(name, each), each.flag or each.source, each.definition]
-                for name, each in fingerprint.features.items()
-            ),
-        )
-        if meaning := _what_spread_means(fingerprint):
-            say(meaning, "dim")
-    elif fingerprint.counts:
-        table(["Event", ">Count"], ([name, f"{n:,}"] for name, n in fingerprint.counts.items()))
-    notes = (
-        f"Marked {each.flag}: {each.note}." for each in fingerprint.features.values() if each.flag
-    )
-    for text in dict.fromkeys(notes):
-        say(text)
-    if not fingerprint.points:
-        _show_missing(fingerprint.missing)
-    for each in curves.tables(fingerprint.curves):
-        show(each, "Curves")
+    yield Answer.of(answers.of_fingerprint(fingerprint))
+    yield Section(", ".join(str(fact) for fact in facts if fact), [*_features(fingerprint)])
+    yield from titled("Curves", *curves.tables(fingerprint.curves))
     if raw := fingerprint.unread_events:
-        say(f"Raw codes that {argument('cpu', 'MODEL')} may name: {', '.join(raw[:8])}.", "dim")
-    show_side_by_side("Parts", list(fingerprint.parts.values()))
-    show_side_by_side("Phases", fingerprint.phases)
-    show_side_by_side("Points", fingerprint.points)
+        yield Footnote(f"Raw codes that {argument('cpu', 'MODEL')} may name: {', '.join(raw[:8])}.")
+    yield from side_by_side("Parts", list(fingerprint.parts.values()))
+    yield from side_by_side("Phases", fingerprint.phases)
+    yield from side_by_side("Points", fingerprint.points)
 
 
-def suggest_for(fingerprint: Fingerprint, path: object) -> None:
+def pooled_sections(whole: Fingerprint, hosts: Population) -> Parts:
+    """Of traces that were pooled into `whole`."""
+    yield from sections(whole)
+    if len(hosts.groups) > 1:
+        yield from side_by_side("Groups", hosts.pooled_groups())
+    if hosts.outliers:
+        yield Section("Outliers", [fleets.outliers_table(hosts.outliers)])
+
+
+def separate_sections(traces: list[Fingerprint], rows: list[Fingerprint]) -> Parts:
+    """Of traces that were not pooled. `rows` are the traces, or their parts."""
+    yield Answer(f"Read {plural(len(traces), 'trace', ',')}. {answers.sources_of(traces)}")
+    yield from side_by_side("Traces", rows)
+
+
+def next_step(fingerprint: Fingerprint, path: object) -> NextStep:
     if fingerprint.device == "gpu":
-        suggest("to set it against a GPU's limits", "sweep", "--device", "cuda", "--against", path)
-    elif "llc_mpki" in fingerprint.curves or {"ipc", "llc_mpki"} <= fingerprint.comparable.keys():
+        purpose = "to set it against a GPU's limits"
+        return NextStep(purpose, ["sweep", "--device", "cuda", "--against", path])
+    if "llc_mpki" in fingerprint.curves or {"ipc", "llc_mpki"} <= fingerprint.comparable.keys():
         purpose = "to estimate its speed on hosts that `perfprint sweep host -o A` has measured"
-        suggest(purpose, "predict", path, "--host", "A", "--host", "B")
-    elif fingerprint.comparable or fingerprint.points:
-        suggest("to see which known workload it is like", "match", path)
-    else:
-        suggest("to see what this host can measure", "doctor")
+        return NextStep(purpose, ["predict", path, "--host", "A", "--host", "B"])
+    if fingerprint.comparable or fingerprint.points:
+        return NextStep("to see which known workload it is like", ["match", path])
+    return NextStep("to see what this host can measure", ["doctor"])
+
+
+def _features(fingerprint: Fingerprint) -> Iterator[Block]:
+    features = fingerprint.features
+    if features:
+        rows = [
+            [name, value(f), _spread(name, f), f.flag or f.source, f.definition]
+            for name, f in features.items()
+        ]
+        columns = ["Feature", ">Value", ">Spread", "Source", "Definition"]
+        yield Table(columns, rows, _what_spread_means(fingerprint))
+    elif fingerprint.counts:
+        yield Table(["Event", ">Count"], [[e, f"{n:,}"] for e, n in fingerprint.counts.items()])
+    yield from dict.fromkeys(f"Marked {f.flag}: {f.note}." for f in features.values() if f.flag)
+    if not fingerprint.points:
+        yield from _missing(fingerprint.missing)
 
 
 def _what_spread_means(fingerprint: Fingerprint) -> str:
@@ -85,36 +108,34 @@ def _spread(name: str, feature: Feature) -> str:
     return f"{format_number(feature.low)}..{format_number(feature.high)}"
 
 
-def _show_missing(missing: dict[str, str]) -> None:
+def _missing(missing: dict[str, str]) -> Iterator[str]:
     """Events that nobody asked for take one line; what went wrong gets its reason."""
     specs = catalog.features()
     of_kernels = {name for name in specs if specs[name].family == "kernel"} | {_PER_ACCESS}
     missing = {name: why for name, why in missing.items() if name not in of_kernels}
     unasked = [name for name, why in missing.items() if has_code(why, "no_events")]
     for why, names in names_by_reason({n: missing[n] for n in missing if n not in unasked}).items():
-        say(f"Missing {abridged(names.split(', '), 6)}: {why}.")
+        yield f"Missing {abridged(names.split(', '), 6)}: {why}."
     if unasked:
-        say(f"The recording has no events for {abridged(unasked, 6)}.", "dim")
+        yield Footnote(f"The recording has no events for {abridged(unasked, 6)}.")
 
 
-def show_side_by_side(title: str, parts: list[Fingerprint]) -> None:
+def side_by_side(title: str, parts: list[Fingerprint]) -> Parts:
+    """A row for each part, with as many features as the terminal has room for."""
     if not parts:
         return
     present = {name for part in parts for name in part.features}
     names = [name for name in catalog.features() if name in present]
-    room = console().width - min(_NAME_WIDTH, max(len(part.name) for part in parts)) - _TIME_WIDTH
+    room = terminal.width() - min(_NAME_WIDTH, max(len(part.name) for part in parts)) - _TIME_WIDTH
     widths = accumulate(max(len(name), 6) + 2 for name in names)
     names = [name for name, width in zip(names, widths, strict=True) if width <= room]
-    heading(title)
-    table(
-        ["Name", ">Time", *(f">{name}" for name in names)],
-        (
-            [part.name, _time(part), *(_marked(part.features.get(name)) for name in names)]
-            for part in parts[:_PARTS_SHOWN]
-        ),
-    )
-    if len(parts) > _PARTS_SHOWN or len(present) > len(names):
-        say("--json has every row and feature.", "dim")
+    rows = [
+        [part.name, _time(part), *(_marked(part.features.get(name)) for name in names)]
+        for part in parts[:_PARTS_SHOWN]
+    ]
+    is_cut = len(parts) > _PARTS_SHOWN or len(present) > len(names)
+    note = "--json has every row and feature." if is_cut else ""
+    yield Section(title, [Table(["Name", ">Time", *(f">{name}" for name in names)], rows, note)])
 
 
 def _marked(feature: Feature | None) -> str:

@@ -5,8 +5,16 @@ from extractors.base.reasons import names_by_reason
 from extractors.base.units import format_number, format_size
 from extractors.kernels import regions
 from extractors.model import catalog
-from extractors.report.blocks import ABSENT, Table
-from extractors.report.terminal import heading, say, show
+from extractors.report.blocks import (
+    ABSENT,
+    Answer,
+    Footnote,
+    NextStep,
+    Parts,
+    Section,
+    Table,
+    titled,
+)
 from extractors.store.fits import Baseline, Fit, describe
 
 _NOTICEABLE = 0.005
@@ -46,30 +54,29 @@ def _against_baseline(baseline: Baseline | None) -> str:
     return f" They beat the baseline's {figure}{by}."
 
 
-def show_fit(fit: Fit) -> None:
-    say(headline(fit), "bold")
-    say()
-    show(features_table(fit))
-    for limit in fit.limits:
-        say(f"Limit: {limit}.")
-    for why, alike in names_by_reason(fit.unmeasured).items():
-        say(f"Not fitted: {alike}: {why}.")
+def sections(fit: Fit) -> Parts:
+    yield Answer(headline(fit))
+    yield Section("", [features_table(fit), *(f"Limit: {limit}." for limit in fit.limits)])
+    for why, names in names_by_reason(fit.unmeasured).items():
+        yield f"Not fitted: {names}: {why}."
     if fit.not_asked_for:
-        say(f"Not asked for: {', '.join(fit.not_asked_for)}.", "dim")
-    show(curves_table(fit), "Curves")
-    for assumption in fit.assumptions:
-        say(f"Assumed: {assumption}")
-    heading("Knobs")
-    say(knobs_text(fit))
-    show(regions_table(fit))
+        yield Footnote(f"Not asked for: {', '.join(fit.not_asked_for)}.")
+    yield from titled("Curves", curves_table(fit))
+    yield from (f"Assumed: {assumption}" for assumption in fit.assumptions)
+    yield Section("Knobs", [knobs_text(fit), *filter(None, [regions_table(fit)])])
     if fit.baseline and fit.baseline.params != fit.params:
-        others = {
-            n: value for n, value in fit.baseline.params.items() if value != fit.params.get(n)
+        unlike = {
+            k: value for k, value in fit.baseline.params.items() if value != fit.params.get(k)
         }
-        say(f"The baseline had {describe(others)}.", "dim")
-    for each in sensitivity_tables(fit):
-        show(each, "Sensitivity")
-    say(fit.provenance())
+        yield Footnote(f"The baseline had {describe(unlike)}.")
+    yield from titled("Sensitivity", *sensitivity_tables(fit))
+    yield fit.provenance()
+
+
+def next_step(fit: Fit) -> NextStep:
+    if fit.kernel:
+        return NextStep("to run it, here or on another host", ["replay", fit.path])
+    return NextStep("for a page with plots", ["report", fit.path, "-o", "fit.html"])
 
 
 def features_table(fit: Fit) -> Table:

@@ -8,7 +8,7 @@ from extractors.analysis.fleets import Fleet, HostType
 from extractors.base.units import format_number
 from extractors.match.ranking import rank
 from extractors.model.fingerprint import Fingerprint, Outlier
-from extractors.report.blocks import ABSENT, Block, Section, Table
+from extractors.report.blocks import ABSENT, Answer, Block, Parts, Section, Table
 
 _ROWS_SHOWN = 20
 _FIGURES = {
@@ -82,6 +82,11 @@ def headline(fleet: Fleet) -> str:
         f"Hosts: {measured:,} measured, {len(fleet.failed):,} failed, and "
         f"{len(fleet.outliers):,} unlike the others of the same type."
     )
+
+
+def sections(fleet: Fleet, references: Sequence[Fingerprint]) -> Parts:
+    yield Answer(headline(fleet))
+    yield section(fleet, references)
 
 
 def section(fleet: Fleet, references: Sequence[Fingerprint]) -> Section:

@@ -8,8 +8,7 @@ from extractors.base.units import format_duration, format_number, format_size
 from extractors.graph import measure
 from extractors.graph.costs import ASSUMPTION, Cost, Costing
 from extractors.graph.program import mesh_text
-from extractors.report.blocks import ABSENT, Table
-from extractors.report.terminal import say, show
+from extractors.report.blocks import ABSENT, Answer, Parts, Section, Table
 
 _PREFIXES = (("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
 _MADE_UP_BY_JAX = re.compile(r"(while|body|closed_call\w*|checkpoint|rematted_\w+|.*->.*)( #\d+)?")
@@ -20,7 +19,7 @@ def _count(number: float) -> str:
     return f"{format_number(number / unit)}{prefix}"
 
 
-def show_costing(costing: Costing, top: int) -> None:
+def sections(costing: Costing, top: int) -> Parts:
     program, ceilings, total = costing.program, costing.ceilings, costing.seconds
     meshes = "; ".join(map(mesh_text, program.meshes.values())) or "no mesh"
     if total:
@@ -29,21 +28,20 @@ def show_costing(costing: Costing, top: int) -> None:
             for name, seconds in costing.seconds_by_bound().items()
             if seconds >= total / 200
         )
-        say(
+        yield Answer(
             f"Without fusion, {program.name} ({meshes}) needs at least {format_duration(total)} on "
             f"each {ceilings.host.processor.name}, for {_count(costing.flops)} FLOPs and "
-            f"{format_size(costing.bytes)}. The limits, by share of that time: {shares}.",
-            "bold",
+            f"{format_size(costing.bytes)}. The limits, by share of that time: {shares}."
         )
-        show(_table(costing, top), "Costliest operations")
+        yield Section("Costliest operations", [_table(costing, top)])
     else:
-        say(f"No operation of {program.name} could be costed.", "bold")
+        yield Answer(f"No operation of {program.name} could be costed.")
     peaks = [f"{level.name} {format_number(level.gbps)} GB/s" for level in ceilings.levels]
     peaks += [f"{name} {format_number(peak)} GFLOP/s" for name, peak in ceilings.gflops.items()]
-    say(f"Ceilings (timed): {', '.join(peaks)}.")
-    say(ASSUMPTION)
+    yield f"Ceilings (timed): {', '.join(peaks)}."
+    yield ASSUMPTION
     if any(each.measured_seconds for each in costing.costs):
-        say(measure.CAVEAT)
+        yield measure.CAVEAT
 
 
 def _alike(costs: list[Cost]) -> list[list[Cost]]:

@@ -5,19 +5,49 @@ from typing import Any
 
 from extractors.analysis import builtin
 from extractors.base import documents
+from extractors.base.errors import InputError, choices, quoted
 from extractors.kernels import config
 from extractors.kernels.model import KernelModel
 from extractors.kernels.registry import kernels
 from extractors.model import catalog
-from extractors.report.fingerprints import show_fingerprint
-from extractors.report.terminal import heading, say, table
+from extractors.report import fingerprints
+from extractors.report.blocks import Footnote, Parts, Section, Table
 
 _INTERNAL = {"always_named", "follows_host", "tries"}
+
+_LISTED_BY_DEFAULT = ("fingerprints", "sweeps", "kernels")
 
 Entries = list[dict[str, Any]]
 
 
-def contents() -> dict[str, Entries]:
+def sections(name: str | None) -> Parts:
+    """`name` is a kind of thing, as in `kernels`, or one built-in fingerprint."""
+    _check(name)
+    if fingerprint := builtin.builtin_fingerprints().get(name or ""):
+        yield from fingerprints.sections(fingerprint)
+        yield f"{fingerprint.description} ({fingerprint.kind})"
+        yield f"Source: {fingerprint.citation}"
+        yield f"Caveat: {fingerprint.caveat}"
+        return
+    contents = _contents()
+    for kind in [name] if name else _LISTED_BY_DEFAULT:
+        yield from _SECTIONS[kind](contents[kind])
+
+
+def to_dict(name: str | None) -> dict[str, Any]:
+    _check(name)
+    if fingerprint := builtin.builtin_fingerprints().get(name or ""):
+        return {"format": documents.FORMAT} | fingerprint.to_dict(nested=True)
+    contents = _contents()
+    return {"format": documents.FORMAT} | ({name: contents[name]} if name else contents)
+
+
+def _check(name: str | None) -> None:
+    if name and name not in (known := [*_SECTIONS, *builtin.builtin_fingerprints()]):
+        raise InputError(f"There is no {quoted(name)}. {choices(name, known)}")
+
+
+def _contents() -> dict[str, Entries]:
     return {
         "fingerprints": [each.to_dict(True) for each in builtin.builtin_fingerprints().values()],
         "sweeps": [
@@ -43,54 +73,47 @@ def _described(kernel: KernelModel) -> dict[str, Any]:
     return found
 
 
-def show_one(name: str) -> None:
-    fingerprint = builtin.builtin_fingerprints()[name]
-    show_fingerprint(fingerprint)
-    say(f"{fingerprint.description} ({fingerprint.kind})")
-    say(f"Source: {fingerprint.citation}")
-    say(f"Caveat: {fingerprint.caveat}")
-
-
-def _show_fingerprints(entries: Entries) -> None:
+def _fingerprints(entries: Entries) -> Parts:
     for kind in builtin.KINDS:
-        heading(f"Fingerprints: {kind}")
-        chosen = (each for each in entries if each["kind"] == kind)
-        rows = ([each["name"], each["hardware"], str(len(each["features"]))] for each in chosen)
-        table(["Name", "Hardware", ">Features"], rows)
-    say("`perfprint list NAME` gives one's figures, source and caveat.", "dim")
+        chosen = (entry for entry in entries if entry["kind"] == kind)
+        rows = [[entry["name"], entry["hardware"], str(len(entry["features"]))] for entry in chosen]
+        yield Section(f"Fingerprints: {kind}", [Table(["Name", "Hardware", ">Features"], rows)])
+    yield Footnote("`perfprint list NAME` gives one's figures, source and caveat.")
 
 
-def _show_sweeps(entries: Entries) -> None:
-    heading("Sweeps")
-    table(["Name", "Description"], ([each["name"], each["description"]] for each in entries))
+def _sweeps(entries: Entries) -> Parts:
+    rows = [[entry["name"], entry["description"]] for entry in entries]
+    yield Section("Sweeps", [Table(["Name", "Description"], rows)])
 
 
-def _show_kernels(entries: Entries) -> None:
-    def knobs(chosen: dict[str, Any]) -> None:
-        rows = ([name, knob["default"], knob["help"]] for name, knob in chosen.items())
-        table(["Knob", "Default", "Meaning"], rows)
+def _kernels(entries: Entries) -> Parts:
+    def section(title: str, knobs: dict[str, Any]) -> Section:
+        rows = [[name, knob["default"], knob["help"]] for name, knob in knobs.items()]
+        return Section(title, [Table(["Knob", "Default", "Meaning"], rows)] if rows else [])
 
-    first = entries[0]["knobs"]
-    common = {k: v for k, v in first.items() if all(each["knobs"].get(k) == v for each in entries)}
+    common = {
+        name: knob
+        for name, knob in entries[0]["knobs"].items()
+        if all(kernel["knobs"].get(name) == knob for kernel in entries)
+    }
     if common:
-        heading("Knobs of every kernel")
-        knobs(common)
-    for each in entries:
-        heading(f"Kernel {each['name']}: {each['description']}")
-        own = {name: knob for name, knob in each["knobs"].items() if name not in common}
-        if own := own | ({"a to z": each["axis"]} if each.get("axis") else {}):
-            knobs(own)
+        yield section("Knobs of every kernel", common)
+    for kernel in entries:
+        knobs = {name: knob for name, knob in kernel["knobs"].items() if name not in common}
+        if kernel.get("axis"):
+            knobs["a to z"] = kernel["axis"]
+        yield section(f"Kernel {kernel['name']}: {kernel['description']}", knobs)
 
 
-def _show_features(entries: Entries) -> None:
-    heading("Features")
-    table(["Name", "Unit", "Meaning"], ([e["name"], e["unit"], e["description"]] for e in entries))
+def _features(entries: Entries) -> Parts:
+    rows = [[entry["name"], entry["unit"], entry["description"]] for entry in entries]
+    yield Section("Features", [Table(["Name", "Unit", "Meaning"], rows)])
 
 
-SECTIONS: dict[str, Callable[[Entries], None]] = {
-    "fingerprints": _show_fingerprints,
-    "sweeps": _show_sweeps,
-    "kernels": _show_kernels,
-    "gpu_kernels": _show_kernels,
-    "features": _show_features,
+_SECTIONS: dict[str, Callable[[Entries], Parts]] = {
+    "fingerprints": _fingerprints,
+    "sweeps": _sweeps,
+    "kernels": _kernels,
+    "gpu_kernels": _kernels,
+    "features": _features,
 }

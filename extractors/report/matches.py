@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from extractors.analysis.fleets import Fleet
 from extractors.base.errors import abridged
 from extractors.base.reasons import names_by_reason
 from extractors.base.units import format_number
@@ -10,13 +11,32 @@ from extractors.match.mix import Mix
 from extractors.match.pair import Match
 from extractors.match.ranking import Comparison
 from extractors.model import catalog
-from extractors.report import answers
-from extractors.report.blocks import ABSENT, Table
-from extractors.report.terminal import answer, heading, say, show, warn
+from extractors.report import answers, fleets
+from extractors.report.blocks import ABSENT, Answer, Footnote, Parts, Section, Table, Warnings
+
+# All are about what fits on one screen.
+_RANKS_SHOWN = 10
+_DETAILS_SHOWN = 3
+_REASONS_SHOWN = 4
 
 
-def show_ranking(matches: Sequence[Match], title: str) -> None:
-    show(ranking_table(matches), title)
+def sections(comparison: Comparison, top: int | None, fleet: Fleet | None) -> Parts:
+    """Of at least one match. `fleet` is the subject, if that is one fleet."""
+    if comparison.mixes:
+        for mix in comparison.mixes[: top or _DETAILS_SHOWN]:
+            yield from _blend(mix)
+        yield from not_comparable(comparison)
+        return
+    best = comparison.best()
+    yield Answer.of(answers.of_match(best[0], len(comparison.matches)))
+    if len(comparison.matches[:top]) > 1:
+        ranked = comparison.matches if len(best) == 1 or top else best
+        yield Section("Best matches", [ranking_table(ranked[: top or _RANKS_SHOWN])])
+    for match in best if len(best) <= _DETAILS_SHOWN else best[:1]:
+        yield from details(match)
+    yield from not_comparable(comparison)
+    if fleet:
+        yield fleets.section(fleet, [match.reference for match in best])
 
 
 def ranking_table(matches: Sequence[Match]) -> Table:
@@ -40,14 +60,13 @@ def ranking_table(matches: Sequence[Match]) -> Table:
     )
 
 
-def show_not_comparable(comparison: Comparison, at_most: int = 4) -> None:
+def not_comparable(comparison: Comparison) -> Parts:
     reasons = comparison.not_comparable
-    if len(reasons) > at_most:
+    if len(reasons) > _REASONS_SHOWN:
         name, why = next(iter(reasons.items()))
-        say(f"{len(reasons)} references cannot be compared. One is {name}: {why}.")
-        return
-    for name, why in reasons.items():
-        say(f"{name} is not comparable: {why}.")
+        yield f"{len(reasons)} references cannot be compared. One is {name}: {why}."
+    else:
+        yield from (f"{name} is not comparable: {why}." for name, why in reasons.items())
 
 
 def error_text(name: str, gap: Gap) -> str:
@@ -58,30 +77,28 @@ def error_text(name: str, gap: Gap) -> str:
     return f"{gap.error:+.1%}" if gap.error < 9 else f"x{format_number(gap.error + 1)}"
 
 
-def show_match(match: Match) -> None:
-    heading(" against ".join(answers.names_of(match)))
-    show(gaps_table(match))
+def details(match: Match) -> Parts:
+    yield Section(" against ".join(answers.names_of(match)), [gaps_table(match)])
     for why, names in names_by_reason(match.missing).items():
-        say(f"Missing {names}: {why}.")
+        yield f"Missing {names}: {why}."
     if match.reference.caveat:
-        say(f"Caveat: {match.reference.caveat}", "dim")
-    warn([*match.subject.warnings, *match.reference.warnings, *match.warnings])
+        yield Footnote(f"Caveat: {match.reference.caveat}")
+    yield Warnings([*match.subject.warnings, *match.reference.warnings, *match.warnings])
 
 
-def show_mix(mix: Mix) -> None:
+def _blend(mix: Mix) -> Parts:
     match = mix.match
-    within, total = (
-        sum(gap.within for gap in match.features.values()),
-        len(match.features) + len(match.missing),
+    within = sum(gap.within for gap in match.features.values())
+    total = len(match.features) + len(match.missing)
+    yield Answer(
+        f"{'A' if match.passes else 'No'} blend matches {match.reference.name}. "
+        f"The nearest has {within} of its {total} features within tolerance."
     )
-    verdict = "A blend matches" if match.passes else "No blend matches"
-    tally = f"The nearest has {within} of its {total} features within tolerance."
-    answer([f"{verdict} {match.reference.name}.", tally])
     rows = [[name, f"{weight:.1%}"] for name, weight in mix.weights.items()]
-    show(Table(["Workload", f">Share of the {mix.shares_of}"], rows))
+    yield Table(["Workload", f">Share of the {mix.shares_of}"], rows)
     for why, names in names_by_reason(mix.left_out).items():
-        say(f"Left out {abridged(names.split(', '), 3)}: {why}.", "dim")
-    show_match(match)
+        yield Footnote(f"Left out {abridged(names.split(', '), 3)}: {why}.")
+    yield from details(match)
 
 
 def gaps_table(match: Match) -> Table:

@@ -11,7 +11,7 @@ from extractors.kernels.model import LINE
 from extractors.kernels.registry import model_of
 from extractors.model import catalog
 from extractors.model.fingerprint import Fingerprint
-from extractors.report import plots, sweeps
+from extractors.report import plots, sweep_tables
 from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
 from extractors.report.context import Context
 
@@ -128,8 +128,8 @@ def hierarchy(context: Context) -> Section:
         }:
             caption = f"{label} (timed). Each step is where the data outgrows a cache."
             blocks.append(Plot(plot, caption, partial(plots.by_size, series, label, *marks)))
-    tables = [sweeps.hierarchy_table(run), sweeps.ceilings_table(run)]
-    tables.append(sweeps.walks_table(walks := sweeps.walks(points)))
+    tables = [sweep_tables.hierarchy_table(run), sweep_tables.ceilings_table(run)]
+    tables.append(sweep_tables.walks_table(walks := sweep_tables.walks(points)))
     if walks:
         cells = {key: point.features["ns_per_access"].value for key, point in walks.items()}
         draw = partial(plots.heat_map, cells, "ns per access")

@@ -1,174 +1,118 @@
-"""A sweep on about one screen."""
+"""A sweep or a replay on about one screen, with the points that came nearest to each reference."""
 
-from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
 
-from extractors.analysis import swept_device, swept_host
+from extractors.analysis import swept_host
 from extractors.analysis.runs import Run
-from extractors.base.reasons import names_by_reason
-from extractors.base.units import format_size
 from extractors.kernels.registry import model_of
+from extractors.match.ranking import Comparison, rank
 from extractors.model.fingerprint import Fingerprint
-from extractors.report import padding, predictions
-from extractors.report.blocks import ABSENT, Section, Table, starred, value
-from extractors.report.context import Context
-from extractors.report.terminal import say, show, warn
+from extractors.report import answers, matches, padding, predictions, refinement, sweep_tables
+from extractors.report.blocks import Answer, NextStep, Parts, Section, Warnings, titled
+from extractors.store.manifest import Manifest
 
-_LISTED_UP_TO = 40
-_COLUMNS = {
-    "throughput_gbps": "GB/s",
-    "ns_per_access": "ns/access",
-    "gflops": "GFLOP/s",
-    "wasted_flop_fraction": "Wasted",
-    "copy_fraction": "Copying",
-    "dram_gbps": "DRAM GB/s",
-    "llc_miss_ratio": "LLC miss",
-    "llc_mpki": "LLC MPKI",
-}
-# Every column at once would leave a terminal no room for the points' names.
-_ONLY_FOR_EINSUMS = ("wasted_flop_fraction", "copy_fraction")
-_NOT_FOR_EINSUMS = ("throughput_gbps", "ns_per_access", "llc_mpki")
+# Both are about what fits on one screen.
+_POINTS_LISTED = 40
+_NEAREST_SHOWN = 3
+_WORTH_RANKING = 10  # points, against the built-in references that nobody asked for
 
 
-def is_for_predictions(run: Run) -> bool:
+def sections(
+    run: Run, references: Sequence[Fingerprint], is_match_asked_for: bool, every_point: bool
+) -> Parts:
+    nearest = _nearest(run, references)
+    verdicts = refinement.verdicts(run, nearest.matches) if is_match_asked_for else []
+    yield Answer.of(verdicts or answers.of_run(run))
+    yield from _measurements(run, every_point)
+    if is_match_asked_for:
+        if len(nearest.matches) > 1:
+            yield _ranking(nearest)
+        if nearest.matches:
+            yield from matches.details(nearest.matches[0])
+        for match in refinement.matched(run, references):
+            yield Section(refinement.settings_text(match), [matches.gaps_table(match)])
+        yield from matches.not_comparable(nearest)
+    elif nearest.matches and len(run.points) >= _WORTH_RANKING and not _is_for_predictions(run):
+        yield _ranking(nearest)
+    yield from filter(None, [run.manifest.provenance])
+
+
+def replay_sections(run: Run, targets: Sequence[Fingerprint]) -> Parts:
+    """`targets` holds what the proxy was fitted to, if anything."""
+    nearest = _nearest(run, targets)
+    best = next(iter(nearest.matches), None)
+    yield Answer.of(answers.of_match(best) if best else answers.of_run(run))
+    yield from _measurements(run, every_point=True)
+    if best:
+        yield from matches.details(best)
+    yield from matches.not_comparable(nearest)
+    yield from filter(None, [run.manifest.provenance])
+
+
+def to_dict(
+    run: Run, references: Sequence[Fingerprint], is_match_asked_for: bool = False
+) -> dict[str, Any]:
+    strides = refinement.matched(run, references) if is_match_asked_for else []
+    refined = refinement.to_dict(strides) if strides else {}
+    return run.to_dict() | _nearest(run, references).to_dict() | refined
+
+
+def next_step(run: Run, against: Sequence[str]) -> NextStep:
+    if _is_for_predictions(run):
+        purpose = "to estimate a recorded service's speed on another host"
+        return NextStep(purpose, ["predict", "RECORDING", "--host", run.path, "--host", "OTHER"])
+    flags = (word for reference in against for word in ("--against", reference))
+    return NextStep("for a page with plots", ["report", run.path, *flags, "-o", "page.html"])
+
+
+def plan_sections(manifest: Manifest, seconds: float) -> Parts:
+    yield from (point.label for point in manifest.points)
+    yield f"{len(manifest.points)} points, expected to take about {max(seconds, 1):.0f} s."
+
+
+def plan_to_dict(manifest: Manifest, seconds: float) -> dict[str, Any]:
+    points = [{"name": p.label, "kernel": p.kernel, "params": p.params} for p in manifest.points]
+    return {"format": manifest.format, "points": points, "expected_seconds": seconds}
+
+
+def _nearest(run: Run, references: Sequence[Fingerprint]) -> Comparison:
+    every_pair = rank(run.points, references)
+    return Comparison(every_pair.best(), every_pair.not_comparable)
+
+
+def _ranking(nearest: Comparison) -> Section:
+    table = matches.ranking_table(nearest.matches[:_NEAREST_SHOWN])
+    return Section("Nearest point to each reference", [table])
+
+
+def _is_for_predictions(run: Run) -> bool:
     """Whether it timed both the core and the memory, as the sweep named `host` does."""
-    roles = {model_of(point).role for point in run.points}
-    return {"core_loops", "latency_curve"} <= roles
+    return {"core_loops", "latency_curve"} <= {model_of(point).role for point in run.points}
 
 
-def show_run(run: Run, every_point: bool = False) -> None:
-    manifest = run.manifest
-    isa = f", {manifest.build.isa}" if manifest.build else ""
-    device = manifest.host.device
-    size = (
-        f"a {device.kind.upper()} of {device.units} units"
-        if device
-        else f"{len(manifest.host.cpus)} CPUs"
-    )
-    clock = f", running at {manifest.clock_ghz:.2f} GHz" if manifest.clock_ghz else ""
-    say(f"Measured on {manifest.host.processor.name}, {size}{isa}{clock}.")
-    show(hierarchy_table(run), "Memory hierarchy")
-    show(ceilings_table(run), "Other ceilings")
-    if is_for_predictions(run) and not every_point:
-        figures = swept_host.figures_of(run)
-        show(predictions.host_table(figures), "For predictions")
-        warn(f"For predictions: {text}" for text in (*figures.why_missing, *figures.notes))
-        return
-    family = walks(run.points)
-    show(walks_table(family), "Stride sweep")
-    if every_point or len(run.points) <= _LISTED_UP_TO or not family:
-        show(points_table(run.points), "Points")
-    show(padding.table(run.points), "Padding")
-
-
-def ceilings_table(run: Run) -> Table | None:
-    found = swept_device.ceilings(run.points)
-    rows = [[name, value(each), each.definition] for name, each in found.items()]
-    return Table(["Feature", ">Value", "Measured by"], rows) if rows else None
-
-
-def hierarchy_table(run: Run) -> Table | None:
-    features, levels = run.features, run.hierarchy.levels
-    if not (run.hierarchy.chase.brackets or run.hierarchy.read.brackets):
-        return None
-
-    def size(name: str) -> str:
-        return format_size(features[name].value) if name in features else ABSENT
-
-    def speed(name: str) -> str:
-        doubt = features[name].uncertainty if name in features else None
-        return value(features.get(name)) + (
-            "" if doubt is None else f" \u00b1{max(doubt, 0.01):.0%}"
-        )
-
-    speeds = ("latency_ns", "thread_gbps", "peak_gbps")
-    read = ">Read GB/s" if run.manifest.host.device else ">1-thread GB/s"
-    peaks = [
-        f"{value(point.features['gflops'])} GFLOP/s in {precision.upper()}"
-        for precision, point in run.arithmetic.items()
+def _measured_on(manifest: Manifest) -> str:
+    host, device = manifest.host, manifest.host.device
+    facts = [
+        host.processor.name,
+        f"a {device.kind.upper()} of {device.units} units" if device else f"{len(host.cpus)} CPUs",
+        *([manifest.build.isa] if manifest.build else []),
+        *([f"running at {manifest.clock_ghz:.2f} GHz"] if manifest.clock_ghz else []),
     ]
-    return Table(
-        ["Level", ">Effective", ">Claimed", ">Latency ns", read, ">Peak GB/s"],
-        [
-            [level, size(f"{key}_capacity_bytes"), size(f"{key}_claimed_bytes")]
-            + [speed(f"{key}_{name}") for name in speeds]
-            for level, key in zip(levels, map(str.lower, levels), strict=True)
-        ],
-        "Effective is the size that a program really gets, and Claimed what the system reports. "
-        "Peak is the best of all kernels and thread counts, and the column before it is for reads. "
-        "Speeds are timed, and \u00b1 is a 95% interval within this run."
-        + (f" Peak arithmetic: {', '.join(peaks)}." if peaks else ""),
-    )
+    return f"Measured on {', '.join(facts)}."
 
 
-def walks(points: list[Fingerprint]) -> dict[tuple[int, int], Fingerprint]:
-    """The largest family of stride points that differ only in size and stride."""
-    families: dict[object, dict[tuple[int, int], Fingerprint]] = defaultdict(dict)
-    varying = ("size", "stride", "write_size", "block", "blocks")
-    for point in points:
-        if model_of(point).role == "stride_grid" and {"size", "stride"} <= point.params.keys():
-            rest = tuple(value for knob, value in point.params.items() if knob not in varying)
-            families[rest][int(point.params["size"]), int(point.params["stride"])] = point
-    largest = max(families.values(), key=len, default={})
-    return largest if all(len(set(axis)) > 1 for axis in zip(*largest, strict=True)) else {}
-
-
-def walks_table(family: dict[tuple[int, int], Fingerprint]) -> Table | None:
-    if not family:
-        return None
-    sizes, strides = (sorted(set(axis)) for axis in zip(*family, strict=True))
-    sizes = sizes if len(sizes) <= 6 else [*sizes[: -1 : (len(sizes) + 3) // 5], sizes[-1]]
-    largest = [point for (size, _), point in family.items() if size == sizes[-1]]
-    extra = [name for name in ("dram_gbps", "llc_miss_ratio") if _sources(largest, name)]
-
-    def cell(size: int, stride: int, name: str) -> str:
-        point = family.get((size, stride))
-        return starred(value(point.features.get(name)), point) if point else ""
-
-    return Table(
-        [
-            ">Stride",
-            *(f">{format_size(size)}" for size in sizes),
-            *(f">{_COLUMNS[n]}" for n in extra),
-        ],
-        [
-            [format_size(stride), *(cell(size, stride, "ns_per_access") for size in sizes)]
-            + [cell(sizes[-1], stride, name).rstrip("*") for name in extra]
-            for stride in strides
-        ],
-        "Cells are ns per access (timed), for each size of working set."
-        + (
-            f" The other columns are for {format_size(sizes[-1])}. {_legend(largest, extra)}"
-            if extra
-            else ""
-        ),
-    )
-
-
-def _sources(points: list[Fingerprint], name: str) -> str:
-    found = (point.features[name].source for point in points if name in point.features)
-    return " or ".join(dict.fromkeys(found))
-
-
-def _legend(points: list[Fingerprint], names: list[str]) -> str:
-    grouped = names_by_reason({_COLUMNS[name]: _sources(points, name) for name in names})
-    return " ".join(f"{source.capitalize()}: {columns}." for source, columns in grouped.items())
-
-
-def points_section(context: Context) -> Section | None:
-    if context.is_one_workload:
-        return None
-    return Section("Points", [points_table(context.subject.workloads)])
-
-
-def points_table(points: list[Fingerprint]) -> Table:
-    of_einsums = all(model_of(point).role == "padding" for point in points)
-    hidden = _NOT_FOR_EINSUMS if of_einsums else _ONLY_FOR_EINSUMS
-    names = [name for name in _COLUMNS if name not in hidden and _sources(points, name)]
-    return Table(
-        ["Point", *(f">{_COLUMNS[name]}" for name in names)],
-        [
-            [starred(each.name, each), *(value(each.features.get(n)) for n in names)]
-            for each in points
-        ],
-        _legend(points, names) if names else "",
-    )
+def _measurements(run: Run, every_point: bool) -> Parts:
+    yield _measured_on(run.manifest)
+    yield from titled("Memory hierarchy", sweep_tables.hierarchy_table(run))
+    yield from titled("Other ceilings", sweep_tables.ceilings_table(run))
+    if _is_for_predictions(run) and not every_point:
+        figures = swept_host.figures_of(run)
+        yield Section("For predictions", [predictions.host_table(figures)])
+        yield Warnings([f"For predictions: {t}" for t in (*figures.why_missing, *figures.notes)])
+        return
+    walks = sweep_tables.walks(run.points)
+    yield from titled("Stride sweep", sweep_tables.walks_table(walks))
+    if every_point or len(run.points) <= _POINTS_LISTED or not walks:
+        yield Section("Points", [sweep_tables.points_table(run.points)])
+    yield from titled("Padding", padding.table(run.points))
