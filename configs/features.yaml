@@ -240,7 +240,8 @@ miss_parallelism:
   family: overlap
   direction: higher
   scale: per_llc_miss
-  divisor: [instructions * llc_mpki / miss_parallelism]  # stalls
+  # Stalls. A workload with no misses has no parallelism, and the second gives it no stalls.
+  divisor: [instructions * llc_mpki / miss_parallelism, instructions * llc_mpki]
   unit: misses
   floor: 1
   tolerance: 0.25

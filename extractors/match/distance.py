@@ -49,6 +49,12 @@ def tolerance_of(name: str, reference: Feature) -> float:
     return max(reference.tolerance or catalog.features()[name].tolerance, _ROUNDING)
 
 
+def allowance(name: str, target: float, tolerance: float) -> float:
+    """How far above the target a value may be, and still be within tolerance."""
+    spec = catalog.features()[name]
+    return spec.value_at(spec.position(target, tolerance) + 1, tolerance) - target
+
+
 def widest(name: str, reference: Feature) -> float:
     tolerance = tolerance_of(name, reference)
     if catalog.features()[name].kind == "share":

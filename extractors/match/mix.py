@@ -1,26 +1,23 @@
-"""The non-negative blend of several workloads that is nearest to a reference.
-
-Counts add up and ratios do not. So each feature is taken apart into what it counts and what it is a
-ratio to, both per instruction, and a weight is a workload's share of the blend's instructions.
-"""
+"""The non-negative blend of several workloads that is nearest to a reference."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from extractors.analysis.pooling import merged_conditions
 from extractors.base.errors import InputError
-from extractors.match import distance, pair
+from extractors.match import distance, pair, solver
 from extractors.match.pair import Match
+from extractors.match.solver import Target
 from extractors.model import catalog
 from extractors.model.fingerprint import Feature, Fingerprint
 from extractors.model.trace import Floats
 
 MOST_MEMBERS = 10_000
-_NEGLIGIBLE_WEIGHT = 0.002
-_ROUNDS = 12
+_NEGLIGIBLE_WEIGHT = 0.002  # a judgement: far under any tolerance
 
 
 @dataclass
@@ -41,47 +38,6 @@ class Mix:
         }
 
 
-def _divisor(name: str, values: Mapping[str, float], by_time: bool) -> float | None:
-    """What the feature is a ratio to, for each instruction or each second. None if unknown."""
-    scale, get = catalog.features()[name].scale, values.get
-    if by_time:
-        return {"per_second": 1, "per_busy_second": 1, "per_dram_byte": get("dram_gbps")}.get(scale)
-    traffic, misses, ratio = get("dram_bytes_per_ki"), get("llc_mpki"), get("llc_miss_ratio")
-    match scale:
-        case "per_instruction":
-            return 1
-        case "per_cycle":
-            return 1 / values["ipc"] if get("ipc") else None
-        case "per_dram_byte":
-            return traffic
-        case "per_llc_miss":
-            return misses
-        case "per_llc_access":
-            return misses / ratio if misses and ratio else get("l2_mpki")
-        case "per_second" | "per_busy_second":
-            rate = get("dram_gbps" if scale == "per_second" else "dram_gbps_per_core")
-            return (
-                traffic / rate
-                if traffic and rate and catalog.features()[name].family == "dram"
-                else None
-            )
-    return None
-
-
-def _parts(
-    member: Fingerprint, reference: Fingerprint, by_time: bool
-) -> dict[str, tuple[float, float]]:
-    """By feature, what it counts and what that is divided by."""
-    values = {name: each.value for name, each in member.comparable.items()}
-    seen = {name: each.value for name, each in pair.as_compared(member, reference).items()}
-    found = {}
-    for name in catalog.features():
-        divisor = _divisor(name, values, by_time)
-        if divisor is not None and (name in seen or divisor == 0):  # 0 of 0 adds nothing
-            found[name] = (seen.get(name, 0) * divisor, divisor)
-    return found
-
-
 def nearest(
     members: Sequence[Fingerprint], reference: Fingerprint, only: Collection[str] = ()
 ) -> Mix | None:
@@ -89,80 +45,91 @@ def nearest(
     if len(members) > MOST_MEMBERS:
         raise InputError(f"More than the limit of {MOST_MEMBERS:,} workloads to blend. Give fewer.")
     wanted = pair.targets(reference, only)
-    for by_time in (False, True):
-        parts = [_parts(each, reference, by_time) for each in members]
+    for unit in ("instructions", "ns"):
+        amounts = _amounts(members, reference, wanted, unit)
+        has = {name: np.isfinite(counts) for name, (counts, _) in amounts.items()}
         # A feature that most lack is given up, rather than most of the workloads.
-        names = [name for name in wanted if 2 * sum(name in each for each in parts) > len(parts)]
-        if not only and any(pair.sizes_differ(each, reference) for each in members):
+        names = [name for name in wanted if 2 * has[name].sum() > len(members)]
+        if not only and any(pair.sizes_differ(member, reference) for member in members):
             names = [name for name in names if name not in pair.stood_in_for(names, names)]
-        if usable := [n for n, each in enumerate(parts) if names and each.keys() >= {*names}]:
+        if names and (is_usable := np.all([has[name] for name in names], axis=0)).any():
             break
     else:
         return None
-    counted, divisors = np.array([[parts[n][name] for n in usable] for name in names]).transpose(
-        2, 0, 1
-    )
-    weights = _solve(counted, divisors, {name: wanted[name] for name in names})
-    chosen = {
-        members[n].name: weight
-        for n, weight in zip(usable, weights.tolist(), strict=True)
-        if weight
-    }
-    used = [members[n] for n, weight in zip(usable, weights, strict=True) if weight]
-    features = {
-        name: Feature(value=above / below, source=catalog.weakest(*_sources(name, used)))
-        for name, above, below in zip(names, counted @ weights, divisors @ weights, strict=True)
-        if below
-    }
-    why = "too few of the workloads have it, or the figure that it is a ratio to"
-    blend = Fingerprint(
-        name="the blend", features=features, missing=dict.fromkeys(wanted.keys() - features, why)
-    )
-    blend.conditions = merged_conditions(used)
-    blend.cores = (
-        None if any(pair.sizes_differ(each, used[0]) for each in members) else used[0].cores
-    )
+    amounts = {name: amounts[name][:, is_usable] for name in names}
+    weights = _weights(amounts, wanted)
+    usable = zip(compress(members, is_usable), weights.tolist(), strict=True)
+    used = [(member, weight) for member, weight in usable if weight]
+
+    totals = {name: amounts[name] @ weights for name in names}
+    blend = _blend([member for member, _ in used], totals, wanted)
+    if not any(pair.sizes_differ(member, used[0][0]) for member in members):
+        blend.cores = used[0][0].cores
     if not (match := pair.compare_pair(blend, reference, only)):
         return None
     left_out = {
-        member.name: f"it lacks {', '.join(lacking)}"
-        for member, each in zip(members, parts, strict=True)
-        if (lacking := [name for name in names if name not in each])
+        member.name: f"it lacks {', '.join(name for name in names if not has[name][n])}"
+        for n, member in enumerate(members)
+        if not is_usable[n]
     }
-    ordered = dict(sorted(chosen.items(), key=lambda item: -item[1]))
-    return Mix(ordered, "time" if by_time else "instructions", match, left_out)
+    used.sort(key=lambda item: -item[1])
+    shares_of = "time" if unit == "ns" else unit
+    return Mix({member.name: weight for member, weight in used}, shares_of, match, left_out)
 
 
-def _sources(name: str, members: Sequence[Fingerprint]) -> list[catalog.Origin]:
-    return [each.features[name].source for each in members if name in each.features]
+def _amounts(
+    members: Sequence[Fingerprint], reference: Fingerprint, names: Collection[str], unit: str
+) -> dict[str, Floats]:
+    """By feature, each member's count and divisor in one unit. The count is NaN if unknown."""
+    workloads = [
+        _values(member.comparable) | {unit: 1, "cpus": member.cores or 1} for member in members
+    ]
+    compared = [_values(pair.as_compared(member, reference)) for member in members]
+    amounts = {}
+    for name in names:
+        divisors = solver.divisors_of(name, workloads)
+        counts = divisors * [values.get(name, np.nan) for values in compared]
+        amounts[name] = np.array([np.where(divisors == 0, 0, counts), divisors])  # 0 of 0 is known
+    return amounts
 
 
-def _solve(counted: Floats, divisors: Floats, wanted: Mapping[str, Feature]) -> Floats:
-    """Multiplied out, each target is linear in the weights. The last blend gives its scale."""
-    from scipy.optimize import nnls  # slow to import, and a plain match does without it
+def _values(features: Mapping[str, Feature]) -> dict[str, float]:
+    return {name: feature.value for name, feature in features.items()}
 
-    weights = np.full(counted.shape[1], 1 / counted.shape[1])
-    for _ in range(_ROUNDS):
-        rows = []
-        for above, below, (name, feature) in zip(counted, divisors, wanted.items(), strict=True):
-            spec, (low, high) = catalog.features()[name], feature.target
-            total = max(below @ weights, 1e-3 * below.mean(), 1e-12)
-            target, tolerance = (
-                min(max(above @ weights / total, low), high),
-                distance.tolerance_of(name, feature),
-            )
-            allowed = tolerance * (1 if spec.kind == "share" else max(target, spec.floor, 1e-12))
-            rows.append(feature.weight**0.5 * (above - target * below) / (allowed * total))
-        matrix = np.array([*rows, np.full(len(weights), 1e3)])
-        norms = np.linalg.norm(matrix, axis=0)
-        solved = (
-            nnls(
-                matrix / norms, np.append(np.zeros(len(rows)), 1e3), maxiter=30 * len(weights) + 300
-            )[0]
-            / norms
-        )
-        weights = solved / solved.sum()
+
+def _weights(amounts: Mapping[str, Floats], wanted: Mapping[str, Feature]) -> Floats:
+    targets = [target for name in amounts for target in _targets(name, wanted[name])]
+    counts = np.array([counts for counts, _ in amounts.values()])
+    weights = solver.solve(amounts, targets, is_share=np.ones(counts.shape[1]))
     # A small weight still matters if it brings much of what is counted.
-    brought = (counted * weights / np.maximum(counted @ weights, 1e-12)[:, None]).max(axis=0)
+    brought = (counts * weights / np.maximum(counts @ weights, 1e-12)[:, None]).max(axis=0)
     weights[np.maximum(weights, brought) < _NEGLIGIBLE_WEIGHT] = 0
     return np.asarray(weights / weights.sum())
+
+
+def _targets(name: str, feature: Feature) -> list[Target]:
+    """One for a value, and one for each end of a range."""
+    tolerance = distance.tolerance_of(name, feature)
+    low, high = (
+        Target(name, end, distance.allowance(name, end, tolerance), feature.weight)
+        for end in feature.target
+    )
+    if low == high:
+        return [low]
+    return [low._replace(bound="at least"), high._replace(bound="at most")]
+
+
+def _blend(
+    members: Sequence[Fingerprint], totals: Mapping[str, Floats], wanted: Collection[str]
+) -> Fingerprint:
+    features = {}
+    for name, (count, divisor) in totals.items():
+        if divisor:
+            parts = filter(None, (member.features.get(name) for member in members))
+            source = catalog.weakest(*(part.source for part in parts))
+            features[name] = Feature(value=count / divisor, source=source)
+    why = "too few of the workloads have it, or the figure that it is a ratio to"
+    missing = {name: why for name in wanted if name not in features}
+    blend = Fingerprint(name="the blend", features=features, missing=missing)
+    blend.conditions = merged_conditions(members)
+    return blend

@@ -54,8 +54,14 @@ class Goal(BaseModel):
 
     def allowance(self, name: str, target: float) -> float:
         """How far above the target a value may be."""
-        spec, tolerance = catalog.features()[name], self.tolerance_of(name)
-        return spec.value_at(spec.position(target, tolerance) + 1, tolerance) - target
+        return distance.allowance(name, target, self.tolerance_of(name))
+
+    def middle(self, name: str) -> float:
+        return sum(self.targets[name].target) / 2
+
+    def half_width(self, name: str) -> float:
+        low, high = self.targets[name].target
+        return (high - low) / 2
 
     def is_within(self, name: str, values: Values, margin: float = 1) -> bool:
         return name in values and catalog.features()[name].is_within(

@@ -24,7 +24,7 @@ from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, TuneOptions
 from extractors.sweep.job import open_host
 from extractors.tune import kernel_space, proxy, search, subjects
-from extractors.tune.blend import Blend
+from extractors.tune.blend import BlendFitter
 from extractors.tune.replica import choice
 from extractors.tune.replica.fitter import ReplicaFitter
 from extractors.tune.search import Budget, Search
@@ -106,7 +106,7 @@ class Tuner:
         if not space:
             fixed = proxy.fixed_knobs(self.goal, self.plan, host, problem.threads)
             expand(config.load(None, self._kernel, fixed), host)
-            blend = Blend(self.goal, proxy.behaviours(self.goal, self.plan, host), fixed)
+            blend = BlendFitter(self.goal, proxy.behaviours(self.goal, self.plan, host), fixed)
             return blend, subjects.KernelSubject(self._kernel, None, settings)
         written = space.written
         batch = max(problem.hosts, min(4, len(host.cpus)) if written.build else 1)

@@ -84,3 +84,67 @@ def test_what_no_blend_gives_is_left_over():
     ]
     shown = perfprint(*words, "--check")
     assert shown.status == 1 and "Share of the instructions" in shown.out
+
+
+def blended(members, **wanted):
+    named = [api.Fingerprint(name=name, features=given) for name, given in members.items()]
+    return api.compare(named, api.Fingerprint(features=wanted), mix=True).mixes[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "wanted"),
+    [
+        # Stalls add up: 10 + 1 of them, for 20 misses.
+        (
+            {"llc_mpki": 10, "miss_parallelism": 1},
+            {"llc_mpki": 10, "miss_parallelism": 10},
+            {"miss_parallelism": 20 / 11},
+        ),
+        # One with no misses has no parallelism, and still takes part.
+        (
+            {"llc_mpki": 10, "miss_parallelism": 4},
+            {"llc_mpki": 0},
+            {"llc_mpki": 5, "miss_parallelism": 4},
+        ),
+        # Busy time adds up: 1 + 40 CPUs, for 50 GB/s.
+        (
+            {"dram_gbps": 10, "dram_gbps_per_core": 10},
+            {"dram_gbps": 40, "dram_gbps_per_core": 1},
+            {"dram_gbps_per_core": 50 / 41},
+        ),
+        # The LLC's accesses add up: 10 + 2, for 2 misses. L2 misses count other requests too.
+        (
+            {"llc_mpki": 1, "llc_miss_ratio": 0.1, "l2_mpki": 12},
+            {"llc_mpki": 1, "llc_miss_ratio": 0.5, "l2_mpki": 30},
+            {"llc_miss_ratio": 2 / 12},
+        ),
+        # With no misses, they are all that is known of the accesses.
+        (
+            {"llc_mpki": 0, "llc_miss_ratio": 0, "l2_mpki": 6},
+            {"llc_mpki": 1, "llc_miss_ratio": 0.5},
+            {"llc_miss_ratio": 1 / 8},
+        ),
+    ],
+)
+def test_each_feature_blends_through_its_own_divisor(first, second, wanted):
+    mix = blended({"a": first, "b": second}, **wanted)
+    assert mix.weights == approx({"a": 0.5, "b": 0.5}, abs=1e-6)
+    assert {name: gap.value for name, gap in mix.match.features.items()} == approx(wanted)
+
+
+def test_any_value_in_a_range_will_do():
+    members = {"a": {"l1i_mpki": 0, "branch_mpki": 1}, "b": {"l1i_mpki": 100, "branch_mpki": 2}}
+    mix = blended(members, l1i_mpki=[1, 99], branch_mpki=1.02)
+    assert mix.weights == approx({"a": 0.98, "b": 0.02}, abs=1e-6)
+
+
+def test_the_ends_of_a_range_hold():
+    members = {"a": {"l1i_mpki": 0}, "b": {"l1i_mpki": 100}}
+    for low, high in ((10, 20), (80, 90)):
+        mix = blended(members, l1i_mpki=[low, high])
+        assert low <= round(100 * mix.weights["b"], 6) <= high
+
+
+def test_a_rate_under_its_floor_does_not_pull_the_others_off():
+    members = {"a": {"l1i_mpki": 0, "llc_mpki": 0}, "b": {"l1i_mpki": 20, "llc_mpki": 0.08}}
+    assert blended(members, l1i_mpki=10, llc_mpki=0).match.passes

@@ -13,7 +13,7 @@ from extractors.base.errors import HostError
 from extractors.kernels.space import Space
 from extractors.store.fits import LOG, Evaluation
 from extractors.tune import blend
-from extractors.tune.blend import Blend
+from extractors.tune.blend import BlendFitter
 from extractors.tune.goal import Goal
 from extractors.tune.search import Budget, Search
 from extractors.tune.space import SearchSpace
@@ -90,7 +90,7 @@ def test_a_blend_meets_every_feature_at_once_ipc_included():
         dram_read_fraction=0.7,
         dram_gbps=0.2,
     )
-    finder, final = searched(goal, Blend(goal, BEHAVIOURS, {}), counted_host, 30)
+    finder, final = searched(goal, BlendFitter(goal, BEHAVIOURS, {}), counted_host, 30)
     assert goal.is_met(counted_host(final.params))
     assert [each.stage for each in finder.history][-1] == "final"
     assert len(finder.history) <= 30
@@ -99,9 +99,35 @@ def test_a_blend_meets_every_feature_at_once_ipc_included():
     assert abs(moves["code"]["branch_mpki"]) < 0.1
 
 
+def adding_host(params):
+    """Everything adds up. It counts the LLC's loads, and has no event for L2 misses."""
+    x, threads = blend.blend_of(params), params["threads"]
+    instructions, awake = 2 + x["parallel"], 1 + 4 * x["llc"] + 20 * x["read"] + x["parallel"] / 4
+    ns, loads = max(awake, params["pace_ns"]), x["llc"] + x["read"]
+    return {
+        "instructions_per_access": instructions,
+        "ns_per_access": ns,
+        "llc_mpki": 1000 * (x["read"] + 0.01 * x["llc"]) / instructions,
+        "dram_gbps": threads * 64 * x["read"] / ns,
+        "dram_gbps_per_core": 64 * x["read"] / awake,
+    } | ({"llc_miss_ratio": (x["read"] + 0.01 * x["llc"]) / loads} if loads else {})
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("deciding", ["llc_miss_ratio", "dram_gbps_per_core"])
+def test_where_counts_add_up_the_first_blend_is_the_answer(threads, deciding):
+    hidden = blend.knobs_of({"l1": 0.7, "llc": 0.2, "read": 0.1, "parallel": 8})
+    answer = adding_host(hidden | {"threads": threads, "pace_ns": 12})
+    goal = goal_of(**{name: answer[name] for name in ("llc_mpki", "dram_gbps", deciding)})
+    strategy = BlendFitter(goal, ["l1", "llc", "read", "parallel", "idle"], {"threads": threads})
+    finder, final = searched(goal, strategy, adding_host)
+    assert [step.stage for step in finder.history].count("search") == 4 + 1
+    assert final.values == pytest.approx(answer, rel=1e-3)
+
+
 def test_an_unreachable_feature_is_named_and_the_rest_are_still_met():
     goal = goal_of(ipc=9, llc_mpki=0.1, branch_mpki=0.2)
-    strategy = Blend(goal, BEHAVIOURS[:-1], {})
+    strategy = BlendFitter(goal, BEHAVIOURS[:-1], {})
     _, final = searched(goal, strategy, counted_host)
     assert [name for name in goal.targets if not goal.is_within(name, final.values)] == ["ipc"]
     assert strategy.limits(final)["ipc"].startswith("ipc reaches at most about 4")
