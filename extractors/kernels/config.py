@@ -19,10 +19,18 @@ from extractors.kernels.values import Domain, Range
 from extractors.model.fingerprint import DeviceKind
 
 KernelChoice = str | Path | UserKernel  # a built-in's name, a C file, or one that has been read
-Swept = Annotated[
-    list[Range | str],
-    BeforeValidator(lambda given: Domain.model_validate(given).entries()),
-]
+
+
+def _entries(given: object) -> list[Range | str]:
+    keys = documents.keys_of(Domain)
+    for key in documents.lower_keys(given) if isinstance(given, dict) else ():
+        if key not in keys:  # or else only a range's keys would be offered in its place
+            with documents.fault_at(key):
+                raise ValueError(f"unknown key. {choices(key, keys)}")
+    return Domain.model_validate(given).entries()
+
+
+Swept = Annotated[list[Range | str], BeforeValidator(_entries)]
 
 
 class Block(Written):

@@ -81,8 +81,6 @@ class UserKernel(KernelModel):
 class _DeclaredKnob(Domain):
     """Its values, in the language of sweeps and searches, and what a built-in's knob says."""
 
-    synonyms = Domain.synonyms | {"description": "help"}
-
     type: Literal["size", "count", "flag", "integer", "real", "categorical", "log", ""] = ""  # type: ignore[assignment]
     help: str = ""
     words: Entries = []

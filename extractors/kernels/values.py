@@ -16,7 +16,6 @@ from extractors.model.fingerprint import Value
 
 MAX_VALUES = 10_000
 MAX_KNOBS = 32
-_TYPES = {"int": "integer", "float": "real", "choice": "categorical", "logarithmic": "log"}
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Factor = Annotated[Number, Field(gt=1)]
@@ -86,7 +85,7 @@ class Domain(Written):
     """A list of values and ranges; or else two ends, between which a search may try anything."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
-    synonyms = Range.synonyms | {"choices": "values"}
+    synonyms = Range.synonyms
 
     values: Entries = []
     low: str | None = None
@@ -105,10 +104,7 @@ class Domain(Written):
         if not isinstance(data, dict):
             return data if isinstance(data, cls) else {"values": documents.listed(data)}
         data = documents.lower_keys(data)
-        if isinstance(data.get("range"), list) and len(data["range"]) == 2:
-            data["low"], data["high"] = data.pop("range")
-        kind = documents.lower(data.get("type") or "")
-        return data | {"type": _TYPES.get(str(kind), kind)}
+        return data | {"type": documents.lower(data.get("type") or "")}
 
     @model_validator(mode="after")
     def _has_values(self) -> "Domain":

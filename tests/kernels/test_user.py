@@ -177,6 +177,7 @@ def test_a_knobs_type_follows_from_its_values():
         ("knobs:\n  n: {help: how many}", r"probe.yaml:2: .*give it values, or a default"),
         ("knobs:\n  way: [a b]", r"probe.yaml:2: .*neither a number nor one word"),
         ("knobs:\n  n: {defualt: 1}", r'probe.yaml:2: .*Did you mean "default"'),
+        ("knobs:\n  n: {default: 1, description: x}", r"probe.yaml:2: .*unknown key.* help,"),
         ("knobs:\n  n: {values: [1, 9], most: 4}", r"probe.yaml:2: .*at most 4"),
         ("knobs:\n  n: 8..2", r"probe.yaml:2: .*must rise"),
         ("reuse: often", r"probe.yaml:1: reuse: "),
@@ -185,6 +186,18 @@ def test_a_knobs_type_follows_from_its_values():
 def test_mistakes_in_the_yaml_are_named_by_line(knobs, message):
     with pytest.raises(InputError, match=message):
         planned(knobs)
+
+
+def test_a_stored_kernel_runs_from_its_knobs_however_its_file_spelt_them():
+    """Earlier releases took other words for these, and a run holds the file as it was written."""
+    knobs = "knobs: {size: {values: [16KiB, 32KiB], help: The table}}"
+    search = {"maximize": "throughput_gbps", "counters": "none", "evaluations": 3}
+    fit = extractors.tune_to(kernel=own_kernel(knobs=knobs), output="fit", **search)
+    manifest, older = Path("fit/manifest.json"), "knobs: {size: {choices: [16KiB], description: x}}"
+    assert knobs in manifest.read_text()
+    manifest.write_text(manifest.read_text().replace(knobs, older))
+    (point,) = extractors.replay("fit", duration="20ms", counters="none").points
+    assert point.params["size"] == fit.params["size"]
 
 
 def test_a_stored_kernel_cannot_write_outside_its_folder():

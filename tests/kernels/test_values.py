@@ -37,7 +37,7 @@ def searched(text):
         ("{low: 2, high: 8, step: 3}", [2, 5, 8]),
         ("{Min: 2, Max: 8, factor: 4}", [2, 8]),
         ("{values: [3, 5], default: 5}", [3, 5]),
-        ("{choices: 1..CORES}", [1, 2, 4]),
+        ("{values: 1..CORES}", [1, 2, 4]),
     ],
 )
 def test_values_mean_the_same_to_both(written, expected):
@@ -45,11 +45,28 @@ def test_values_mean_the_same_to_both(written, expected):
     assert swept(text) == searched(text).knobs["reads"].values == expected
 
 
-@pytest.mark.parametrize("ends", ["{from: 2, to: 8}", "{low: 2, high: 8}", "{range: [2, 8]}"])
+@pytest.mark.parametrize("ends", ["{from: 2, to: 8}", "{low: 2, high: 8}", "{min: 2, max: 8}"])
 def test_a_sweep_doubles_between_two_ends_and_a_search_tries_anything(ends):
     text = f"kernel: stride\nknobs:\n  reads: {ends}"
     knob = searched(text).knobs["reads"]
     assert (swept(text), {knob.at(n / 20) for n in range(21)}) == ([2, 4, 8], {*range(2, 9)})
+
+
+@pytest.mark.parametrize("read", [swept, searched])
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ("{choices: [1, 2]}", "choices: unknown key. Choose from: values, "),
+        ("{range: [2, 8]}", "range: unknown key. Choose from: .*low, high, "),
+        ("{type: int, low: 1, high: 2}", "type: expected .*'integer'.*\"int\""),
+        ("{type: float, low: 1, high: 2}", "type: expected .*'real'.*\"float\""),
+        ("{type: choice, values: [1, 2]}", "type: expected .*'categorical'.*\"choice\""),
+        ("{type: logarithmic, low: 1, high: 2}", "type: expected .*'log'.*\"logarithmic\""),
+    ],
+)
+def test_another_tools_word_is_refused_and_the_right_one_offered(read, written, message):
+    with pytest.raises(InputError, match=f"knobs.yaml:3: .*reads.{message}"):
+        read(f"kernel: stride\nknobs:\n  reads: {written}")
 
 
 @pytest.mark.parametrize("key", ["where", "constraints"])
