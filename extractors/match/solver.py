@@ -79,4 +79,4 @@ def solve(
         norms = np.linalg.norm(matrix, axis=0) + 1e-12
         solved = nnls(matrix / norms, wanted, maxiter=2000 + 30 * len(norms))[0] / norms
         weights = solved[: len(weights)] / (solved[: len(weights)] @ is_share)
-    return weights
+    return np.asarray(weights)

@@ -190,7 +190,7 @@ def test_mistakes_in_the_yaml_are_named_by_line(knobs, message):
 
 def test_a_stored_kernel_runs_from_its_knobs_however_its_file_spelt_them():
     """Earlier releases took other words for these, and a run holds the file as it was written."""
-    knobs = "knobs: {size: {values: [16KiB, 32KiB], help: The table}}"
+    knobs = "knobs: {size: {values: 16KiB..32KiB, help: The table}}"
     search = {"maximize": "throughput_gbps", "counters": "none", "evaluations": 3}
     fit = extractors.tune_to(kernel=own_kernel(knobs=knobs), output="fit", **search)
     manifest, older = Path("fit/manifest.json"), "knobs: {size: {choices: [16KiB], description: x}}"
