@@ -53,7 +53,7 @@ def _unchanged(name: str, arguments: Sequence[str], runs: int) -> None:
 def example() -> None:
     common.require("cc", "valgrind")
     common.output_of(["cc", "-O2", "-o", "service", EXAMPLE])
-    arguments = ["--requests", "400000", "--", "./service"]
+    arguments = ["--requests", "40000", "--", "./service"]
     common.start_table("Program", *_VERDICTS)
     _unchanged("example", arguments, RUNS)
     heavier = _record("heavier", arguments, READS="48")

@@ -4,6 +4,7 @@ PERFPRINT_TEST_REPRINT=1 runs them at full length, and puts their output in the 
 """
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -13,13 +14,28 @@ from pathlib import Path
 import pytest
 
 from tests.features.modelled import CURVES, store_run
-from tests.support import ROOT, needs
+from tests.support import ROOT, needs, perfprint
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/guides").glob("*.md"))]
 REPRINT = os.environ.get("PERFPRINT_TEST_REPRINT")
 # A command, with its continued lines, and then the output that is shown.
 STEP = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ |```).*\n)*)", re.MULTILINE)
 BIN = Path(sys.executable).parent
+SWEEPS_THE_HOST = re.compile(r"make sweep|perfprint sweep host -o (?P<folder>\S+)")
+IS_SIMULATED = re.compile(r"perfprint (record|match|report)|python")
+NUMBER = re.compile(r"(?<!\w)[-+]?\d[\d.,]*(%|[KMG]iB)?\*?")
+DEPENDS_ON_THE_HOST = [
+    r"Measured on .*? CPUs(, \w+)?(, running at \S+ GHz)?\.",
+    r"(?<=kind of host: ).*? CPUs|(?<=hardware=)\".*?\"",
+    r"The host was noisy [^.]*\.|The timings were steady\.",
+    r" ±\d+%| with \d+ threads?| Peak arithmetic: .*? FP32\.",
+    # Which miss rates change beside a cost depends on the sizes of the L1 and L2.
+    r"Feature Before After Change Between (?!Verdict).*?(?=These rates)",
+    # Which host wins, and by how much.
+    r"That range includes 1, so the two are too close to call\.",
+    # DRAM traffic is estimated only for sizes that are far from this host's caches'.
+    r" DRAM GB/s(?= |\.|,)| LLC miss| Estimated:.*?\.(?= |$)",
+]
 
 
 def as_run(command):
@@ -31,8 +47,30 @@ def as_run(command):
     return command.replace("perfprint sweep ", f"perfprint sweep {quicker} ")
 
 
-def words(text):
-    return set(re.findall(r"\b[A-Za-z_]{3,}\b", text))
+def wording(text):
+    """Its words in order, without the figures and phrases that depend on the host."""
+    text = " ".join(re.sub(r"(?m)^─+$", "", text).split())
+    for phrase in DEPENDS_ON_THE_HOST:
+        text = re.sub(phrase, "", text)
+    return re.sub(r"#( [#-](?= |$))+", "#", NUMBER.sub("#", text)).split()  # a row of cells
+
+
+def opening_figures(text):
+    return [float(number) for number in re.findall(r"\d+\.?\d*", text.split("\n\n")[0])]
+
+
+def assert_prints(command, printed, shown):
+    printed = excerpt(printed, shown)
+    assert wording(printed) == wording(shown), f"{command}\n{printed}"
+    if IS_SIMULATED.match(command) and platform.machine() == "x86_64":
+        assert opening_figures(printed) == pytest.approx(opening_figures(shown), rel=0.15), command
+
+
+def modelled_sweep(folder):
+    """Stores the sweep of an imagined, quiet host, and returns what `sweep` prints of it."""
+    shutil.rmtree(folder, ignore_errors=True)
+    store_run(Path(folder), CURVES, {"kernel": "read", "knobs": {"threads": 2}})
+    return perfprint("sweep", "--resume", "-o", folder).out
 
 
 def excerpt(printed, like):
@@ -58,17 +96,15 @@ def test_the_commands_of_a_page_run_and_print_what_it_shows(page):
         )
         status = int(following[2]) if following and following[1] == "echo $?" else 0
         assert done.returncode == status, f"{command}\n{done.stderr}"
-        if (swept := re.match(r"perfprint sweep host -o (\S+)", command)) and not REPRINT:
-            # On a busy machine that sweep gives no host, so later steps get a modelled one.
-            shutil.rmtree(swept[1])
-            store_run(Path(swept[1]), CURVES, {"kernel": "read", "knobs": {"threads": 2}})
+        printed = done.stdout
+        if (swept := SWEEPS_THE_HOST.match(command)) and not REPRINT:
+            # On a busy machine that sweep finds no caches, and gives later steps no host.
+            printed = modelled_sweep(swept["folder"] or "modelled")
         if shown and REPRINT:
-            text = text.replace(step[0], f"$ {command}\n{excerpt(done.stdout, shown)}")
+            text = text.replace(step[0], f"$ {command}\n{excerpt(printed, shown)}")
             page.write_text(text)
         elif shown:
-            # Another host has other numbers and names, and may get another verdict.
-            shared = words(shown) & words(done.stdout)
-            assert len(shared) >= len(words(shown)) / 2, f"{command}\n{done.stdout}"
+            assert_prints(command, printed, shown)
 
 
 def test_the_python_guide_shows_the_script_that_it_runs():
