@@ -1,13 +1,14 @@
-"""Turns the stride kernel's own knobs toward a reference's DRAM and LLC features.
+"""Adjusts the stride kernel's knobs until it has a reference's DRAM and LLC features.
 
-A hashed call reads and writes a few lines and then works. How many it reads and writes sets the
-ratios, and its work sets the rates. Each turn corrects this model by the last point measured.
+Each call of the kernel reads and writes a few lines, and then does integer work. The numbers of
+reads and writes set the ratios, and the work sets the rates. A model of a call proposes a point,
+and each point that is measured corrects the model for the next turn.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import permutations, product
 
 from extractors.analysis.runs import Run
 from extractors.kernels.config import Block, SweepConfig
@@ -19,61 +20,88 @@ from extractors.match import distance, pair
 from extractors.model import catalog
 from extractors.model.fingerprint import Feature, Fingerprint, Params
 
-TURNS, MOST_REFERENCES = 4, 4
+TURNS, MOST_REFERENCES = 4, 4  # a turn takes a second or more for each reference
 _TURNS_FOR_THE_SHAPE = 2  # the later ones change only the work, whose effect is known exactly
 _RATES = ("llc_mpki", "dram_bytes_per_ki")
 FEATURES = (*_RATES, "dram_read_fraction", "llc_miss_ratio", "dram_gbps_per_core")
 _LABEL = "refined"
 _SCATTERED = 4096 + LINE  # no prefetcher follows it, and its lines fall in every cache set
-_MISSES_TO_TRAIN = 2
-_COUNTS = (*range(1, 17), 20, 24, 32, 48, 64)
-_INSTRUCTIONS_A_CALL, _INSTRUCTIONS_AN_ACCESS, _INSTRUCTIONS_A_WORK_STEP = 60, 4, 3
-_NS_A_WORK_STEP = 1.0
+_MISSES_TO_TRAIN = 2  # a prefetcher follows a run of lines from its third
+_COUNTS = (*range(1, 17), 20, 24, 32, 48, 64)  # of reads or writes in a call
+# First guesses, from the compiled loop. The sweep's own points replace them.
+_INSTRUCTIONS_A_CALL, _INSTRUCTIONS_AN_ACCESS = 80, 4
+_WORK_STEP = {"instructions_per_access": 4.0, "ns_per_access": 1.0}
+# In tolerances. They break ties: a short call mixes more finely, and ordinary stores are usual.
+_PENALTY_AN_ACCESS, _PENALTY_NONTEMPORAL = 0.005, 0.2
+_SIZE_STEP = 256 << 10  # so that the printed sizes are short
 
 
 def wanted_of(reference: Fingerprint, run: Run) -> dict[str, Feature]:
-    """Per instruction where both sides have that. Only otherwise by the clock."""
-    had = {name for point in run.points for name in point.comparable}
-    found = {
-        name: each
-        for name, each in reference.comparable.items()
-        if name in FEATURES and name in had
-    }
-    if found.keys() & _RATES:
-        found.pop("dram_gbps_per_core", None)
-    return found
+    """The features to match. Rates per instruction are preferred to rates per second."""
+    measured = {name for point in run.points for name in point.comparable}.intersection(FEATURES)
+    wanted = {name: feature for name, feature in reference.comparable.items() if name in measured}
+    if wanted.keys() & _RATES:
+        wanted.pop("dram_gbps_per_core", None)
+    return wanted
+
+
+def _stride_points(run: Run) -> list[Fingerprint]:
+    return [point for point in run.points if point.kernel == with_role("stride_grid").name]
 
 
 def nearest(run: Run, reference: Fingerprint) -> pair.Match | None:
-    """Among the stride kernel's points, on the features that refining is for."""
+    """The best match among the stride kernel's points, on the features that can be refined."""
     only = list(wanted_of(reference, run))
-    points = (each for each in run.points if each.kernel == with_role("stride_grid").name and only)
-    matches = filter(None, (pair.compare_pair(each, reference, only) for each in points))
-    return min(matches, key=lambda each: (not each.passes, each.distance), default=None)
+    points = _stride_points(run) if only else []
+    matches = filter(None, (pair.compare_pair(point, reference, only) for point in points))
+    return min(matches, key=lambda match: (not match.passes, match.distance), default=None)
 
 
 def next_points(run: Run, references: Sequence[Fingerprint], turn: int) -> list[Point]:
     """One for each reference that no point matches yet. None once there is nothing new to try."""
     if run.manifest.host.device:
         return []
-    found: dict[str, Point] = {}
-    unmet = [each for each in references if (match := nearest(run, each)) and not match.passes]
+    proposed: dict[str, Point] = {}
+    unmet = [ref for ref in references if (match := nearest(run, ref)) and not match.passes]
     for reference in unmet[:MOST_REFERENCES]:
         suffix = f" ({_LABEL} for {reference.name})"
-        earlier = [each for each in run.points if each.name.endswith(suffix)]
-        call = _Call(run, reference, earlier[-1] if earlier else None)
-        knobs = call.best_knobs(keep_shape=turn >= _TURNS_FOR_THE_SHAPE)
+        earlier = [point for point in run.points if point.name.endswith(suffix)]
+        model = _CallModel(run, reference, earlier[-1] if earlier else None)
+        knobs = model.best_knobs(keep_shape=turn >= _TURNS_FOR_THE_SHAPE)
         block = Block.model_validate({"kernel": with_role("stride_grid").name, "knobs": knobs})
         (point,) = expand(SweepConfig(sweeps=[block]), run.manifest.host)
-        if len(earlier) <= turn and all(
-            point.params != each.params for each in run.manifest.points
-        ):
-            found[point.label] = point.model_copy(update={"label": point.label + suffix})
-    return list(found.values())
+        is_new = all(point.params != planned.params for planned in run.manifest.points)
+        if len(earlier) <= turn and is_new:
+            proposed[point.label] = point.model_copy(update={"label": point.label + suffix})
+    return list(proposed.values())
+
+
+def _cost_of_a_call(point: Fingerprint, cost_feature: str) -> float:
+    accesses = int(point.params["reads"]) + int(point.params["writes"])
+    return point.features[cost_feature].value * accesses
+
+
+def _cost_of_a_work_step(run: Run, cost_feature: str) -> float:
+    """From the two points that differ most in their work, and in nothing else."""
+    points = [
+        point
+        for point in _stride_points(run)
+        if point.params["order"] == "hashed" and cost_feature in point.features
+    ]
+    slopes = {
+        steps: (_cost_of_a_call(more, cost_feature) - _cost_of_a_call(less, cost_feature)) / steps
+        for less, more in permutations(points, 2)
+        if (steps := int(more.params["work"]) - int(less.params["work"])) > 0
+        and more.params == less.params | {"work": more.params["work"]}
+    }
+    slope = slopes[max(slopes)] if slopes else 0
+    return slope if slope > 0 else _WORK_STEP[cost_feature]
 
 
 @dataclass
 class _Shape:
+    """The memory accesses of one call."""
+
     stride: int
     reads: int
     writes: int
@@ -85,14 +113,14 @@ class _Shape:
         return self.reads + self.writes * (not self.bypasses_caches)
 
     @property
-    def unforeseen(self) -> int:
+    def not_prefetched(self) -> int:
         if self.stride == _SCATTERED:
             return self.fetched
         return min(self.reads, _MISSES_TO_TRAIN) + min(self.fetched - self.reads, _MISSES_TO_TRAIN)
 
 
-class _Call:
-    """Predicts a call's features. With a last point, by how they differ from that point's."""
+class _CallModel:
+    """Predicts the features of a call, corrected by its error at the last point measured."""
 
     def __init__(self, run: Run, reference: Fingerprint, last: Fingerprint | None) -> None:
         host, simulation = run.manifest.host, run.manifest.counters.simulation
@@ -106,6 +134,9 @@ class _Call:
             names["DRAM"], llc / (1 - ratio.value) if ratio and ratio.value < 1 else math.inf
         )
         self._miss_share = max(0.01, 1 - llc / self._bytes)
+        is_timed = "dram_gbps_per_core" in self._wanted
+        self._cost_feature = "ns_per_access" if is_timed else "instructions_per_access"
+        self._work_step = _cost_of_a_work_step(run, self._cost_feature)
         self._overhead = 0.0  # instructions or nanoseconds a call, beyond the estimate
         self._factors: dict[str, float] = {}
         self._last_shape: _Shape | None = None
@@ -120,34 +151,25 @@ class _Call:
             int(params["writes"]),
             bool(params["nontemporal"]),
         )
-        cost = last.features.get(
-            "instructions_per_access" if self._is_per_instruction else "ns_per_access"
-        )
-        if cost:
-            self._overhead = cost.value * (shape.reads + shape.writes) - self._cost(
-                shape, int(params["work"])
-            )
-        predicted = self._features(shape, int(params["work"]))
+        work = int(params["work"])
+        if self._cost_feature in last.features:
+            self._overhead = _cost_of_a_call(last, self._cost_feature) - self._cost(shape, work)
+        predicted = self._features(shape, work)
         self._factors = {
             name: value / predicted[name]
             for name, value in measured.items()
             if value and predicted[name]
         }
 
-    @property
-    def _is_per_instruction(self) -> bool:
-        return "dram_gbps_per_core" not in self._wanted
-
     def _cost(self, shape: _Shape, work: float) -> float:
         """Of one call, in instructions or in nanoseconds."""
         fixed = _INSTRUCTIONS_A_CALL + _INSTRUCTIONS_AN_ACCESS * (shape.reads + shape.writes)
-        step = _INSTRUCTIONS_A_WORK_STEP if self._is_per_instruction else _NS_A_WORK_STEP
-        return max(1, fixed + self._overhead + step * work)
+        return max(1, fixed + self._overhead + self._work_step * work)
 
     def _features(self, shape: _Shape, work: float) -> dict[str, float]:
         read = self._miss_share * shape.fetched
         moved = read + shape.writes * (1 if shape.bypasses_caches else self._miss_share)
-        misses = self._miss_share * (shape.unforeseen if self._is_demand else shape.fetched)
+        misses = self._miss_share * (shape.not_prefetched if self._is_demand else shape.fetched)
         cost = self._cost(shape, work)
         modelled = {
             "llc_mpki": 1000 * misses / cost,
@@ -171,23 +193,25 @@ class _Call:
         return round(min(max(0, longer / (self._cost(shape, 1) - base or 1)), 1e7))
 
     def _gap(self, shape: _Shape) -> float:
-        """Of two that do as well, the shorter call is the finer mix."""
+        """The worst feature's distance from the reference, in tolerances."""
         features = self._features(shape, self._work_for(shape))
         gaps = (
-            distance.gap(n, Feature(value=features[n]), each).tolerances
-            for n, each in self._wanted.items()
+            distance.gap(name, Feature(value=features[name]), target).tolerances
+            for name, target in self._wanted.items()
         )
-        return max(gaps) + 0.005 * (shape.reads + shape.writes) + 0.2 * shape.bypasses_caches
+        penalty = _PENALTY_AN_ACCESS * (shape.reads + shape.writes)
+        return max(gaps) + penalty + _PENALTY_NONTEMPORAL * shape.bypasses_caches
 
     def best_knobs(self, keep_shape: bool) -> Params:
         options = product((LINE, _SCATTERED), _COUNTS, (0, *_COUNTS), (False, True))
         shape = (keep_shape and self._last_shape) or min(
-            (_Shape(*each) for each in options), key=self._gap
+            (_Shape(*option) for option in options), key=self._gap
         )
         # Each buffer's size is in proportion to its accesses, so that both miss as often.
         line_bytes = self._bytes / (shape.reads + shape.writes)
         sizes = [
-            max(1, round(line_bytes * count) >> 18) << 18 for count in (shape.reads, shape.writes)
+            max(1, int(line_bytes * count / _SIZE_STEP)) * _SIZE_STEP
+            for count in (shape.reads, shape.writes)
         ]
         knobs: Params = {
             "size": sizes[0],

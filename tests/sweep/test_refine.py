@@ -51,3 +51,12 @@ def test_without_refining_the_first_line_says_that_nothing_is_close():
     shown = perfprint(*SWEEP, *SIMULATE, "--no-refine", "-o", "run")
     assert shown.out.startswith("No point is close to prod.") and "tune" in shown.out
     assert len(api.load_run("run").points) == 1
+
+
+@pytest.mark.parametrize("service", ["django", "mediawiki", "tao-bench"])
+def test_a_real_services_recording_is_matched(recordings, service):
+    trace = recordings / f"perfspect/dcperf-{service}.csv"
+    perfprint(
+        *SWEEP[:-1], trace, "--set", "order=hashed", "--set", "work=0,99", *SIMULATE, "-o", "run"
+    )
+    assert api.compare("run", trace, features=THREE.split(",")).passes
