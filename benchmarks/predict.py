@@ -56,9 +56,9 @@ def score(predicted: Floats, true: Floats) -> tuple[float, float]:
 
 def with_held_out_cycles(hosts: list[HostFigures], truth: pd.DataFrame) -> list[HostFigures]:
     """Each host's cycle, from a fit to gzip's speed that left out every host with its CPU."""
-    machines = [host_model.machine_of(host) for host in hosts]
-    l2 = np.log([each.caches.latency_ns["l2"] / host_model.TYPICAL_L2_NS for each in machines])
-    large_l1 = [host_model.has_large_l1(each.figures, each.caches) for each in machines]
+    models = [host_model.model_of(host) for host in hosts]
+    l2 = np.log([model.caches.latency_ns["l2"] / host_model.TYPICAL_L2_NS for model in models])
+    large_l1 = [host_model.has_large_l1(model.figures, model.caches) for model in models]
     terms, slowness = np.c_[np.ones(len(hosts)), l2, large_l1], -np.log(truth[FITTED_ON].to_numpy())
     scale, exponent, factor = np.linalg.lstsq(terms, slowness, rcond=None)[0]
     print(

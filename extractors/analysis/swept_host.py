@@ -22,6 +22,12 @@ _WIDE_INSTRUCTIONS = 100  # additions in an iteration of calibrate's `wide` loop
 # In L1 latencies: more than a hit in the second-level TLB costs, and less than a page walk.
 _PAGE_WALK = 3.5
 _WIDEST_TLB_STEP = 2.1  # from the last size that it holds to the first that it does not
+# The sweep's feature that gives each figure.
+_FEATURES = {
+    "dram_thread_gbps": "dram_thread_gbps",
+    **{name: name.replace("llc", "l3") for name in LATENCIES},
+    "dram_gbps": "dram_peak_gbps",
+}
 _SPEEDS = ("clock_ghz", *LATENCIES, "dram_gbps", "dram_thread_gbps")
 # An ordinary cloud guest is slightly unsteady at up to about half of its points. If nearly all
 # are, or most are far worse, the rest were more likely slow throughout than left alone.
@@ -114,16 +120,13 @@ def _sizes(levels: Hierarchy, host: Host) -> Figures:
 
 
 def _speeds(levels: Hierarchy, has_peak: bool) -> Figures:
-    names = ["dram_thread_gbps"]
-    names += [f"{level}_latency_ns" for level in ("l1", "l2", "l3", "dram")]
     features = levels.features()
-    found = {
-        HostFigures.synonyms.get(name, name): features[name] for name in names if name in features
-    }
-    if has_peak:
-        found["dram_gbps"] = features["dram_peak_gbps"]
-    doubts = {name: each.uncertainty for name, each in found.items() if each.uncertainty}
-    return {name: rounded(each.value) for name, each in found.items()} | {"uncertainty": doubts}
+    speeds = {figure: features[name] for figure, name in _FEATURES.items() if name in features}
+    if not has_peak:
+        speeds.pop("dram_gbps", None)
+    values = {name: rounded(speed.value) for name, speed in speeds.items()}
+    uncertainty = {name: speed.uncertainty for name, speed in speeds.items() if speed.uncertainty}
+    return values | {"uncertainty": uncertainty}
 
 
 def _bandwidth(in_dram: list[Timing], peak: float | None, host: Host) -> Figures:

@@ -12,7 +12,7 @@ from extractors.model.trace import Floats
 
 LEVELS = ("l1", "l2", "llc", "dram")
 FASTEST_DRAM_NS = 45  # a load that is quicker came from a cache
-_USUAL_NS = {"l1": 1.4, "l2": 4.5, "llc": 22.0, "dram": 110.0}
+_USUAL_NS = {"l1": 1.4, "l2": 4.5, "llc": 22.0, "dram": 110.0}  # typical of a server
 _INSIDE_ANY_L1, _INSIDE_ANY_L2 = 32 << 10, 128 << 10
 _NOISE = 1.3  # a latency that falls by more than this, at a larger size, is a bad reading
 # Two doublings, and a little for rounding. The middle of such a gap is at most twofold off.
@@ -61,9 +61,9 @@ def read_curve(points: Sequence[tuple[float, float]], claimed: Mapping[str, int]
     """`claimed` has the sizes that the system reports, by level."""
     sizes, ns, noisy_sizes = _without_noise(points)
     plateaus = _plateaus(sizes, ns)
-    every = with_usual_latencies(plateaus)
+    level_ns = with_usual_latencies(plateaus)
     capacities = {
-        level: capacity(sizes.tolist(), ns, every[level], every[beyond], claimed.get(level))
+        level: capacity(sizes.tolist(), ns, level_ns[level], level_ns[beyond], claimed.get(level))
         for level, beyond in pairwise(LEVELS)
     }
     is_rising = "dram" in plateaus and len(ns) > 1 and bool(ns[-1] > 1.5 * ns[-2])
@@ -72,15 +72,15 @@ def read_curve(points: Sequence[tuple[float, float]], claimed: Mapping[str, int]
 
 def with_usual_latencies(known: Mapping[str, float]) -> dict[str, float]:
     """Fills each level that lacks a latency with the usual one, kept between its neighbours'."""
-    found, inner = {}, 0.0
+    filled, inner = {}, 0.0
     for index, level in enumerate(LEVELS):
-        outer = min((known[each] for each in LEVELS[index:] if each in known), default=np.inf)
-        found[level] = inner = max(inner, known.get(level, min(_USUAL_NS[level], outer)))
-    return found
+        outer = min((known[beyond] for beyond in LEVELS[index:] if beyond in known), default=np.inf)
+        filled[level] = inner = max(inner, known.get(level, min(_USUAL_NS[level], outer)))
+    return filled
 
 
 def _without_noise(points: Sequence[tuple[float, float]]) -> tuple[Floats, Floats, list[float]]:
-    """A larger working set is never truly quicker."""
+    """Sizes, latencies that never fall, and the sizes whose readings were dropped as bad."""
     sizes, ns = np.array(points, float).reshape(-1, 2).T
     dropped = []
     while (falls := np.flatnonzero(ns[:-1] > _NOISE * ns[1:])).size:
@@ -97,23 +97,23 @@ def _without_noise(points: Sequence[tuple[float, float]]) -> tuple[Floats, Float
 def _disorder(ns: Floats, index: int) -> tuple[int, float]:
     """The points that it is out of order with, and how far it is from its neighbours' middle."""
     count = (ns[:index] > _NOISE * ns[index]).sum() + (_NOISE * ns[index:] < ns[index]).sum()
-    beside = [ns[each] for each in (index - 1, index + 1) if 0 <= each < len(ns)]
+    beside = [ns[near] for near in (index - 1, index + 1) if 0 <= near < len(ns)]
     return int(count), abs(float(np.log(ns[index] / beside).sum()))
 
 
 def _plateaus(sizes: Floats, ns: Floats) -> dict[str, float]:
-    found: dict[str, float] = {}
+    plateaus: dict[str, float] = {}
     if not len(ns):
-        return found
+        return plateaus
     if sizes[0] <= _INSIDE_ANY_L1:
-        found["l1"] = float(ns[0])
+        plateaus["l1"] = float(ns[0])
     if sizes[0] <= _INSIDE_ANY_L2 <= sizes[-1]:
-        found["l2"] = float(np.interp(np.log(_INSIDE_ANY_L2), np.log(sizes), ns))
+        plateaus["l2"] = float(np.interp(np.log(_INSIDE_ANY_L2), np.log(sizes), ns))
     if ns[-1] >= FASTEST_DRAM_NS:
-        found["dram"] = float(ns[-1])
+        plateaus["dram"] = float(ns[-1])
     # Well above the L2's latency, and well below DRAM's.
-    slowest = found["dram"] / 2 if "dram" in found else FASTEST_DRAM_NS
-    between = ns[(ns >= 1.8 * found.get("l2", _USUAL_NS["l2"])) & (ns <= slowest)]
+    slowest = plateaus["dram"] / 2 if "dram" in plateaus else FASTEST_DRAM_NS
+    between = ns[(ns >= 1.8 * plateaus.get("l2", _USUAL_NS["l2"])) & (ns <= slowest)]
     if len(between):
-        found["llc"] = float(np.median(between))
-    return found
+        plateaus["llc"] = float(np.median(between))
+    return plateaus

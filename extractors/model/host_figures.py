@@ -89,19 +89,6 @@ _Factor = Annotated[Number, Field(ge=1, le=2)]
 class HostFigures(Result, Written):
     """Every figure is optional. docs/hosts.md explains them."""
 
-    synonyms = {
-        "l1d_size": "l1_size",
-        "l3_size": "llc_size",
-        "l3_latency_ns": "llc_latency_ns",
-        # As a what-if names them.
-        "l2": "l2_size",
-        "l3": "llc_size",
-        "llc": "llc_size",
-        "clock": "clock_ghz",
-        "dram_latency": "dram_latency_ns",
-        "dram_bandwidth": "dram_gbps",
-    }
-
     format: FormatNumber = documents.FORMAT
     name: str = ""
     cpu: str | None = None
@@ -138,11 +125,19 @@ class HostFigures(Result, Written):
     # DRAM's bytes for each that a figure counts. STREAM leaves out the read before a store.
     traffic_factor: dict[Literal["bandwidth", "dram_gbps"], _Factor] = {}
     uncertainty: dict[str, Annotated[Number, Field(ge=0, le=10)]] = {}  # as a share of each figure
-    claimed: Annotated[
-        dict[str, int], BeforeValidator(_claims)
-    ] = {}  # the cache sizes that the system reports
+    claimed: Annotated[dict[str, int], BeforeValidator(_claims)] = {}  # the system's cache sizes
     missing: dict[str, str] = {}  # why a figure that was measured could not be used
     notes: Texts = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_l3(cls, data: Any) -> Any:
+        """The nearest spelling of `l3_size` is `l2_size`, which would be bad advice."""
+        for key in data if isinstance(data, dict) else ():
+            if (name := str(key).lower()).startswith("l3"):
+                meant = "llc_latency_ns" if "latency" in name else "llc_size"
+                raise ValueError(f"{quoted(key)} is not a figure. Write {meant}")
+        return data
 
     @model_validator(mode="before")
     @classmethod
@@ -205,8 +200,8 @@ class HostFigures(Result, Written):
     def to_dict(self) -> dict[str, Any]:
         curves = {name: curve.to_dict() for name, curve in self.curves.items()}
         claimed = {"claimed": self.claimed} if self.claimed or self.latency else {}
-        doubts = self.model_dump(include=_QUALIFIERS, exclude_defaults=True)
-        return {"format": self.format, "name": self.name} | self.figures | claimed | curves | doubts
+        rest = self.model_dump(include=_QUALIFIERS, exclude_defaults=True)
+        return {"format": self.format, "name": self.name} | self.figures | claimed | curves | rest
 
     def rows(self) -> list[dict[str, Any]]:
         return [
@@ -240,34 +235,35 @@ def _disorder(figures: Mapping[str, Any]) -> str:
 
 def merged(sources: Iterable[HostFigures]) -> dict[str, Any]:
     """Descriptions of one host, still to be validated. A later figure replaces an earlier."""
-    found: dict[str, Any] = {"uncertainty": {}, "claimed": {}, "missing": {}, "notes": []}
+    host: dict[str, Any] = {"uncertainty": {}, "claimed": {}, "missing": {}, "notes": []}
     factors: dict[Any, float] = {}
     for source in sources:
         figures = source.figures
-        kept = {name: share for name, share in found["uncertainty"].items() if name not in figures}
-        if source.latency and "latency" not in found:  # a data sheet's sizes, then a measurement
-            found["claimed"] |= {name: found[name] for name in SIZE_LIMITS if name in found}
-        if source.bandwidth and _covers_all_cores(source.bandwidth, found | figures):
-            found.pop("dram_gbps", None)
-        earlier, earlier_factor = found.get("bandwidth"), factors.get("bandwidth")
+        for name in figures:
+            host["uncertainty"].pop(name, None)
+        if source.latency and "latency" not in host:  # a data sheet's sizes, then a measurement
+            host["claimed"] |= {name: host[name] for name in SIZE_LIMITS if name in host}
+        if source.bandwidth and _covers_all_cores(source.bandwidth, host | figures):
+            host.pop("dram_gbps", None)
+        earlier, earlier_factor = host.get("bandwidth"), factors.get("bandwidth")
         given = figures | source.curves
-        found |= given
-        factors = {name: factors[name] for name in factors if name in found and name not in given}
+        host |= given
+        factors = {name: factors[name] for name in factors if name in host and name not in given}
         factors |= source.traffic_factor
         if earlier and source.bandwidth:
             if earlier_factor and "bandwidth" in factors:  # both are STREAM's
                 points = dict(earlier.points) | dict(source.bandwidth.points)
-                found["bandwidth"] = Curve(source=earlier.source, points=[*points.items()])
+                host["bandwidth"] = Curve(source=earlier.source, points=[*points.items()])
                 if max(points) > source.bandwidth.points[-1][0]:
                     factors["bandwidth"] = earlier_factor
             else:
-                found["notes"] += _lost_thread_counts(earlier, source.bandwidth)
-        found["uncertainty"] = kept | source.uncertainty
-        found["claimed"] |= source.claimed
-        found["missing"] |= source.missing
-        found["notes"] += source.notes
-        found.setdefault("name", source.name)
-    return found | {"traffic_factor": factors, "notes": [*dict.fromkeys(found["notes"])]}
+                host["notes"] += _lost_thread_counts(earlier, source.bandwidth)
+        host["uncertainty"] |= source.uncertainty
+        host["claimed"] |= source.claimed
+        host["missing"] |= source.missing
+        host["notes"] += source.notes
+        host.setdefault("name", source.name)
+    return host | {"traffic_factor": factors, "notes": [*dict.fromkeys(host["notes"])]}
 
 
 def _lost_thread_counts(earlier: Curve, later: Curve) -> list[str]:
@@ -286,22 +282,22 @@ def with_figures(host: HostFigures, typed: HostFigures, where: str) -> HostFigur
     changed = merged([host, typed]) | ({"name": typed.name} if typed.name else {})
     if host.clock_ghz and typed.clock_ghz:
         changed |= _at_another_clock(host, typed.clock_ghz / host.clock_ghz) | typed.figures
-    found = Document(where, changed).validate(HostFigures)
-    if not typed.dram_gbps and (typed.dram_thread_gbps or 0) > (found.dram_gbps or inf):
+    result = Document(where, changed).validate(HostFigures)
+    if not typed.dram_gbps and (typed.dram_thread_gbps or 0) > (result.dram_gbps or inf):
         raise InputError(f"{where}: dram_thread_gbps is above the host's dram_gbps. Give both.")
-    return found
+    return result
 
 
 def _at_another_clock(host: HostFigures, speedup: float) -> dict[str, float]:
     """What happens inside the core takes as many cycles as before."""
     figures = host.figures
     in_core = ("l1_latency_ns", "l2_latency_ns", "branch_miss_ns", "tlb_miss_ns")
-    found = {name: figures[name] / speedup for name in in_core if name in figures}
+    scaled = {name: figures[name] / speedup for name in in_core if name in figures}
     # The LLC and DRAM have clocks of their own, but a load gets there by missing the L1 and L2.
     inner = figures.get("l2_latency_ns") or figures.get("l1_latency_ns", 0)
     longer = inner / speedup - inner
-    found |= {name: figures[name] + longer for name in LATENCIES[2:] if name in figures}
-    return found | ({"core_speed": host.core_speed * speedup} if host.core_speed else {})
+    scaled |= {name: figures[name] + longer for name in LATENCIES[2:] if name in figures}
+    return scaled | ({"core_speed": host.core_speed * speedup} if host.core_speed else {})
 
 
 def rounded(value: float) -> float:

@@ -6,73 +6,73 @@ from dataclasses import dataclass
 from extractors.base.units import format_number, format_size
 from extractors.model.cache_levels import LEVELS, Capacity, LatencyCurve, with_usual_latencies
 from extractors.model.host_figures import KIB, MIB, HostFigures, rounded
-from extractors.predict.assumptions import Assumption, Part
+from extractors.predict.assumptions import Assumption
 
 _USUAL_BYTES = {"l1": 32 * KIB, "l2": MIB, "llc": 16 * MIB}
-_PART_OF: dict[str, Part] = {"l1": "l2", "l2": "l2", "llc": "llc", "dram": "dram_latency"}
-_GUESSED = 0.35
+_GUESS_ERROR = 0.35  # a judgement of how far a typical size or latency is from a real one
 
 
 @dataclass(frozen=True)
 class Caches:
     latency_ns: dict[str, float]
     bytes: dict[str, float]  # at which half of a chase's loads miss
-    known_latencies: frozenset[str]
     limits: dict[str, tuple[float, float]]  # the least and the most, for each assumed size
 
 
-def caches_of(figures: HostFigures, doubts: list[Assumption]) -> Caches:
+def caches_of(figures: HostFigures, assumptions: list[Assumption]) -> Caches:
+    """Appends to `assumptions`."""
     curve = figures.read_latency_curve()
-    doubts += _about_the_curve(figures, curve)
+    assumptions += _about_the_curve(figures, curve)
     known = {level: ns for level in LEVELS if (ns := getattr(figures, f"{level}_latency_ns"))}
     latency_ns = with_usual_latencies(known)
     if guessed := [level for level in LEVELS[1:] if level not in known]:
-        values = (f"{format_number(latency_ns[each])} ns for {each.upper()}" for each in guessed)
+        values = (f"{format_number(latency_ns[level])} ns for {level.upper()}" for level in guessed)
         is_short = figures.latency and "dram" in guessed
-        cause = "its latency curve stops short of DRAM" if is_short else "it does not say"
-        parts = tuple(_PART_OF[level] for level in guessed)
-        sentence = f"latency is taken to be {', '.join(values)}, since {cause}."
-        doubts.append(Assumption(sentence, parts, _GUESSED, is_guess=True))
+        cause = "its latency curve stops short of DRAM" if is_short else "it gives none"
+        sentence = f"assuming a latency of {', '.join(values)}, since {cause}."
+        names = tuple(f"{level}_latency_ns" for level in guessed)
+        assumptions.append(Assumption(sentence, names, _GUESS_ERROR, is_guess=True))
 
-    caches = Caches(latency_ns, {}, frozenset(known), {})
+    caches = Caches(latency_ns, {}, {})
     for level, seen in curve.capacities.items():
         given = getattr(figures, f"{level}_size")
         claimed = figures.claimed.get(f"{level}_size")
-        caches.bytes[level] = given or _assumed_size(level, seen, claimed, caches, doubts)
+        caches.bytes[level] = given or _assumed_size(level, seen, claimed, caches, assumptions)
     return caches
 
 
 def _about_the_curve(figures: HostFigures, curve: LatencyCurve) -> list[Assumption]:
-    found = []
+    assumptions = []
     if dropped := curve.noisy_sizes:
         more = f", and {len(dropped) - 1} more" if len(dropped) > 1 else ""
         sentence = f"a noisy point of its latency curve is left out, at {format_size(dropped[0])}"
-        found.append(Assumption(f"{sentence}{more}.", ("llc", "dram_latency"), 0.15))
+        outer = ("llc_latency_ns", "dram_latency_ns")
+        assumptions.append(Assumption(f"{sentence}{more}.", outer, 0.15))
     if curve.is_rising_at_end and figures.dram_latency_ns == rounded(curve.latency_ns["dram"]):
-        sentence = "its latency curve is still rising at its end, so DRAM may be slower still."
-        found.append(Assumption(sentence, ("dram_latency",), 0.25))
-    return found
+        sentence = "its latency is still rising at the largest size timed, so DRAM may be slower."
+        assumptions.append(Assumption(sentence, ("dram_latency_ns",), 0.25))
+    return assumptions
 
 
 def _assumed_size(
-    level: str, seen: Capacity, claimed: int | None, caches: Caches, doubts: list[Assumption]
+    level: str, seen: Capacity, claimed: int | None, caches: Caches, assumptions: list[Assumption]
 ) -> float:
-    """The claimed size or the usual one, kept within what the curve allows."""
+    """The claimed size or the usual one, within what the curve allows."""
     size = min(max(claimed or _USUAL_BYTES[level], seen.low), seen.high)
     # Every server's L1 is 32 to 64 KiB, and no other tenant takes from a core's own L2.
     if level == "l1" or (level == "l2" and claimed):
         return size
-    taken = f"its {level.upper()} is taken to hold {format_size(size)}"
+    assuming = f"assuming an {level.upper()} of {format_size(size)}"
     if not claimed and seen.high == math.inf:
-        part: Part = "llc" if level == "l2" else "dram_latency"
-        doubts.append(Assumption(f"{taken}, since it does not say.", (part,), _GUESSED))
+        sentence = f"{assuming}, since it gives no size."
+        assumptions.append(Assumption(sentence, (f"{level}_size",), _GUESS_ERROR))
         return size
     inner = caches.bytes[LEVELS[LEVELS.index(level) - 1]]
     least, most = min(size, max(seen.low, inner)), size if claimed else seen.high
     caches.limits[level] = least, most
-    doubts.append(
+    assumptions.append(
         Assumption(
-            f"{taken}, but a program may get anything from {format_size(least)} to "
+            f"{assuming}. A program may get anything from {format_size(least)} to "
             f"{format_size(most)}, since no size between them was timed. "
             f"Measure it with the sweep named host, or give {level}_size."
         )

@@ -8,41 +8,41 @@ from extractors.model.fingerprint import Fingerprint
 from extractors.model.host_figures import HostFigures
 from extractors.predict.result import Prediction
 
-_MUCH = 0.2  # of the time
-_SEVERAL_CPUS = 1.5
-_NAMED = 3
+_MUCH = 0.2  # of the time: enough to change a choice of host
+_SEVERAL_CPUS = 1.5  # more than one thread and its helpers keep busy
+_NAMED = 3  # hosts in one warning
 
 
 def about_workload(workload: Fingerprint) -> list[str]:
     """All that the recording warned of, since the prediction rests on the same figures."""
     warned = (warning for warning in workload.warnings if not has_code(warning, ASIDE))
-    found: list[str] = [*dict.fromkeys(filter(None, [workload.conditions.failure, *warned]))]
+    warnings: list[str] = [*dict.fromkeys(filter(None, [workload.conditions.failure, *warned]))]
     if (share := workload.conditions.kernel_share or 0) >= _MUCH:
-        found.append(
+        warnings.append(
             f"The workload spends {share:.0%} of its CPU time in the kernel. "
             "The prediction covers only its own code."
         )
     if (busy := workload.cores or 1) <= 1 - _MUCH:
-        found.append(
+        warnings.append(
             f"The workload is waiting for {1 - busy:.0%} of the time or more. "
             "The prediction is for its CPU time, and a faster host does not shorten a wait."
         )
     elif busy >= _SEVERAL_CPUS:
-        found.append(
-            f"The workload keeps {busy:.3g} CPUs busy. A copy here is one of its threads, "
+        warnings.append(
+            f"The workload keeps {busy:.3g} CPUs busy. Each predicted copy is one of its threads, "
             "and locks between them are not modelled."
         )
-    return found
+    return warnings
 
 
 def about_instruction_sets(hosts: list[HostFigures], recorded_on: str | None) -> list[str]:
     by_arch = defaultdict(list)
-    for each in hosts:
-        by_arch[each.arch].append(each.name)
+    for host in hosts:
+        by_arch[host.arch].append(host.name)
     unknown = by_arch.pop(None, [])
     if recorded_on:
         by_arch[recorded_on].append("the workload's recording")
-    same_code = "Each host is taken to run the same number of instructions"
+    same_code = "Assuming that every host runs the same number of instructions"
     if len(by_arch) > 1:
         listed = "; ".join(f"{arch}: {abridged(names, _NAMED)}" for arch, names in by_arch.items())
         return [f"The instruction sets differ ({listed}). {same_code}, which can be 20% off."]
@@ -53,12 +53,12 @@ def about_instruction_sets(hosts: list[HostFigures], recorded_on: str | None) ->
 
 def about_hosts(predictions: list[Prediction]) -> list[str]:
     by_sentence: dict[str, dict[str, None]] = defaultdict(dict)
-    for each in predictions:
-        if each.reason:
-            by_sentence[f"there is no prediction: {each.reason}"][each.label] = None
-    for each in predictions:
-        for sentence in each.assumptions:
-            by_sentence[sentence][each.host] = None
+    for prediction in predictions:
+        if prediction.reason:
+            by_sentence[f"there is no prediction: {prediction.reason}"][prediction.label] = None
+    for prediction in predictions:
+        for sentence in prediction.assumptions:
+            by_sentence[sentence][prediction.host] = None
     return [f"{_named([*names])}: {sentence}" for sentence, names in by_sentence.items()]
 
 

@@ -1,22 +1,25 @@
-"""How far a predicted ratio of speeds may be off. The range is meant to hold four in five."""
+"""The range in which a real ratio of speeds should fall 80% of the time."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from extractors.predict import model
-from extractors.predict.assumptions import IN_CYCLES, PARTS, Assumption, Part
+from extractors.predict import model, terms
+from extractors.predict.assumptions import Assumption
 from extractors.predict.host_model import HostModel
-from extractors.predict.model import Outcome
+from extractors.predict.outcome import Outcome
+from extractors.predict.terms import TERMS
 from extractors.predict.workload import WorkloadModel
 
+Limits = tuple[float, float]  # the least and the most
+
 _EIGHTY_PERCENT = 1.2816  # standard deviations
-# These are standard deviations of log ratios. The first two are how far programs' real speeds on
-# cloud hosts stray from the model, in their core time and their memory time.
-_CORE_ERROR, _MEMORY_ERROR = 0.085, 0.18
+# Standard deviations of log ratios. The first is fitted with the terms' errors. The rest are
+# judgements.
 _SHARE_ERROR = 0.3  # of the workload's own division of its time
 _SHARING_ERROR = 0.5  # of the slowdown from other copies or a neighbour
-_ONE_POINT_ERROR, _SLOPE_ERROR = 0.12, 0.35
+_ONE_POINT_ERROR, _SLOPE_ERROR = 0.12, 0.35  # of a miss curve that is drawn through one point
 
 
 @dataclass(frozen=True)
@@ -24,60 +27,82 @@ class Case:
     """A number of copies of the workload, on one host."""
 
     workload: WorkloadModel
-    machine: HostModel
+    host: HostModel
     copies: int = 1
 
     @cached_property
     def outcome(self) -> Outcome:
-        return model.run(self.workload, self.machine, self.copies)
+        return model.run(self.workload, self.host, self.copies)
 
     @property
     def speed(self) -> float:
         return float(self.outcome.speed[0])
 
     @cached_property
-    def alone(self) -> "Case":
-        """One copy on the same host, with no neighbour."""
-        if self.copies == 1 and not self.machine.has_neighbour:
-            return self
-        return Case(self.workload, replace(self.machine, has_neighbour=False))
+    def shares(self) -> dict[str, float]:
+        """Of the time, by term."""
+        total = self.outcome.total_ns[0]
+        return {term.name: float(self.outcome.ns[term.name][0] / total) for term in TERMS}
 
     @cached_property
-    def size_effects(self) -> tuple[float, float]:
+    def alone(self) -> "Case":
+        """One copy on the same host, with no neighbour."""
+        if self.copies == 1 and not self.host.has_neighbour:
+            return self
+        return Case(self.workload, replace(self.host, has_neighbour=False))
+
+    @cached_property
+    def size_effects(self) -> Limits:
         """The log of its change in speed, with each assumed cache size at its least and most."""
-        caches = self.machine.caches
+        caches = self.host.caches
 
         def effect(end: int) -> float:
             sizes = caches.bytes | {level: ends[end] for level, ends in caches.limits.items()}
-            machine = replace(self.machine, caches=replace(caches, bytes=sizes))
-            return math.log(replace(self, machine=machine).speed / self.speed)
+            host = replace(self.host, caches=replace(caches, bytes=sizes))
+            return math.log(replace(self, host=host).speed / self.speed)
 
         return (effect(0), effect(1)) if caches.limits else (0, 0)
 
-    @cached_property
-    def shares(self) -> dict[Part, float]:
-        return self.outcome.shares()
+    @property
+    def is_shared(self) -> bool:
+        return bool(self.outcome.running[0] > 1) or self.host.has_neighbour
 
     @cached_property
-    def doubts(self) -> list[Assumption]:
-        return self.machine.doubts(self.outcome.running[0] > 1 or self.machine.has_neighbour)
+    def assumptions(self) -> list[Assumption]:
+        return assumptions_of(self.host, self.is_shared)
 
-    def weight(self, parts: tuple[Part, ...]) -> float:
-        """The share of the time that rests on them. Bandwidth counts as it nears its limit."""
-        pressure = float(self.outcome.bandwidth_ns[0] / self.outcome.total_ns[0]) ** 2
-        shares = self.shares | {"dram_bandwidth": max(self.shares["dram_bandwidth"], pressure)}
-        return min(1, sum(shares[part] for part in parts))
+    @cached_property
+    def assumed_errors(self) -> list[tuple[str, tuple[str, ...], float]]:
+        """Each assumption's sentence, the terms that it bears on, and its error."""
+        return [
+            (assumed.sentence, terms.with_inputs(assumed.figures), assumed.error)
+            for assumed in self.assumptions
+            if assumed.error
+        ]
+
+    def share_of(self, names: Iterable[str]) -> float:
+        return sum(self.shares[name] for name in names)
+
+    def exposure(self, names: tuple[str, ...]) -> float:
+        """The share of the time that errors in these terms can move."""
+        share = self.share_of(names)
+        if "dram_bandwidth" in names:  # its errors matter before it binds and takes any time
+            pressure = float(self.outcome.transfer_ns[0] / self.outcome.total_ns[0]) ** 2
+            share += max(0, pressure - self.shares["dram_bandwidth"])
+        return min(1, share)
 
     @property
     def guessed_share(self) -> float:
-        guessed = {part for each in self.doubts if each.is_guess for part in each.parts}
-        return max(sum(self.shares[part] for part in guessed), self._share_in_assumed_sizes)
+        """Of the time, that rests on figures which nothing supports."""
+        guesses = (assumed for assumed in self.assumptions if assumed.is_guess)
+        guessed = terms.with_inputs([name for guess in guesses for name in guess.figures])
+        return max(self.share_of(guessed), self._share_in_assumed_sizes)
 
     @property
     def unmeasured_share(self) -> float:
         """Of the time, that rests on figures whose measurement failed."""
-        share = sum(self.shares[part] for part in self.machine.unmeasured_parts)
-        lacks_size = "llc_size" in self.machine.figures.missing
+        share = self.share_of(terms.with_inputs(self.host.failed_timings))
+        lacks_size = "llc_size" in self.host.figures.missing
         return max(share, self._share_in_assumed_sizes if lacks_size else 0)
 
     @property
@@ -86,49 +111,55 @@ class Case:
         return 1 - math.exp(least - most)
 
     @cached_property
-    def own_error(self) -> float:
-        in_cycles = self.weight(IN_CYCLES)
-        doubts = (self.weight(each.parts) * each.error for each in self.doubts)
-        return math.hypot(in_cycles * _CORE_ERROR, (1 - in_cycles) * _MEMORY_ERROR, *doubts)
+    def host_error(self) -> float:
+        """Of its time, from the model's errors on any host and the assumptions about this one."""
+        kinds = dict.fromkeys(term.error for term in TERMS)
+        return math.hypot(
+            *(self.share_of(terms.with_error(kind)) * kind.deviation for kind in kinds),
+            *(self.exposure(names) * error for _, names, error in self.assumed_errors),
+        )
 
 
-def range_of(
-    case: Case, baseline: Case, is_same_host: bool, limits: tuple[float, float]
-) -> tuple[float, float]:
+def assumptions_of(host: HostModel, is_shared: bool) -> list[Assumption]:
+    return [*host.assumptions(is_shared), *terms.defaults_used(host.figures)]
+
+
+def range_of(case: Case, baseline: Case, is_same_host: bool, limits: Limits) -> Limits:
     """Of its speed over the baseline's. `limits` are what is possible for one copy alone."""
     speed = case.speed / baseline.speed
     width = _EIGHTY_PERCENT * _error_of(case, baseline, is_same_host)
     down, up = _from_assumed_sizes(case, baseline, is_same_host)
     low, high = speed / math.exp(math.hypot(width, down)), speed * math.exp(math.hypot(width, up))
     least, most = limits
-    if case.alone is not case:  # company never helps, and copies beyond the cores take turns
+    if case.alone is not case:  # sharing never helps, and copies beyond the cores take turns
         _, alone = range_of(case.alone, baseline, is_same_host, limits)
         least, most = 0, alone * float(case.outcome.running[0]) / case.copies
     return min(speed, max(low, least)), max(speed, min(high, most))
 
 
-def _from_assumed_sizes(case: Case, baseline: Case, is_same_host: bool) -> tuple[float, float]:
+def _from_assumed_sizes(case: Case, baseline: Case, is_same_host: bool) -> Limits:
     """How far down and up they may move the log of the ratio. One host has one real size."""
-    others = baseline.size_effects if is_same_host else baseline.size_effects[::-1]
-    moves = [own - other for own, other in zip(case.size_effects, others, strict=True)]
+    of_baseline = baseline.size_effects if is_same_host else baseline.size_effects[::-1]
+    moves = [here - there for here, there in zip(case.size_effects, of_baseline, strict=True)]
     return min(0, *moves), max(0, *moves)
 
 
 def _error_of(case: Case, baseline: Case, is_same_host: bool) -> float:
-    """An error in a part that both spend the same share on cancels in their ratio."""
-    workload = case.workload
-    moved = {part: case.shares[part] - baseline.shares[part] for part in PARTS}
-    share_error = _SHARE_ERROR if workload.has_curve else 2 * _SHARE_ERROR
-    errors = [share_error * each for each in moved.values()]
+    """Of the log of the ratio. An error cancels as far as both spend the same share on its term."""
+    has_curve = case.workload.has_curve
+    moved = {name: share - baseline.shares[name] for name, share in case.shares.items()}
+    share_error = _SHARE_ERROR if has_curve else 2 * _SHARE_ERROR
+    errors = [share_error * share for share in moved.values()]
     slowdown = case.outcome.total_ns[0] / case.alone.outcome.total_ns[0]
     errors.append(_SHARING_ERROR * math.log(slowdown))
     if is_same_host:
-        doubts = dict.fromkeys([*baseline.doubts, *case.doubts])
-        errors += [each.error * sum(moved[part] for part in each.parts) for each in doubts]
+        assumed = dict.fromkeys([*baseline.assumed_errors, *case.assumed_errors])
+        errors += [error * sum(moved[name] for name in names) for _, names, error in assumed]
     else:
-        errors += [case.own_error, baseline.own_error]
-    if not workload.has_curve:
+        errors += [case.host_error, baseline.host_error]
+    if not has_curve:
         growth = math.log(case.outcome.llc_bytes[0] / baseline.outcome.llc_bytes[0])
-        in_dram = max(each.weight(("dram_latency", "dram_bandwidth")) for each in (case, baseline))
+        dram = ("dram_latency", "dram_bandwidth")
+        in_dram = max(case.exposure(dram), baseline.exposure(dram))
         errors += [_SLOPE_ERROR * growth * in_dram, 0 if is_same_host else _ONE_POINT_ERROR]
     return math.hypot(*errors)

@@ -6,13 +6,14 @@ from typing import Any
 from extractors.base import documents
 from extractors.base.display import Result
 from extractors.model.fingerprint import Curve, Feature
-from extractors.predict.assumptions import Part
 from extractors.predict.scaling import Scaling
+
+_COLUMNS = ("speed", "low", "high", "copies", "throughput", "work_per_dollar", "work_per_joule")
 
 
 @dataclass
 class Prediction:
-    """Speeds are over that of one copy alone on the baseline. With a `reason`, there are none."""
+    """Speeds are relative to one copy alone on the baseline. With a `reason`, there are none."""
 
     host: str
     copies: int
@@ -21,7 +22,7 @@ class Prediction:
     low: float | None = None
     high: float | None = None
     features: dict[str, Feature] = field(default_factory=dict)
-    time_shares: dict[Part, float] = field(default_factory=dict)
+    time_shares: dict[str, float] = field(default_factory=dict)  # by term
     cache_bytes: dict[str, float] = field(default_factory=dict)  # what one copy gets
     scaling: Scaling | None = None
     # The throughput of `priced_copies`, over the host's price an hour and over its watts.
@@ -46,7 +47,7 @@ class Prediction:
             "host": self.label,
             "source": "estimated",
             "throughput": self.throughput,
-            "features": {name: each.to_dict() for name, each in self.features.items()},
+            "features": {name: feature.to_dict() for name, feature in self.features.items()},
             "scaling": self.scaling and self.scaling.to_dict(),
         }
 
@@ -64,34 +65,25 @@ class Predictions(Result):
     @property
     def ranked(self) -> list[Prediction]:
         """The fastest first, and those with no answer last."""
-        return sorted(self.predictions, key=lambda each: -(each.speed or 0))
+        return sorted(self.predictions, key=lambda prediction: -(prediction.speed or 0))
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "format": documents.FORMAT,
             "workload": self.workload,
             "warnings": self.warnings,
-            "predictions": [each.to_dict() for each in self.predictions],
+            "predictions": [prediction.to_dict() for prediction in self.predictions],
         }
 
     def rows(self) -> list[dict[str, Any]]:
-        plain = (
-            "speed",
-            "low",
-            "high",
-            "copies",
-            "throughput",
-            "work_per_dollar",
-            "work_per_joule",
-        )
         return [
-            {"host": each.label}
-            | {name: getattr(each, name) for name in plain}
-            | {f"{part}_share": share for part, share in each.time_shares.items()}
-            | {"source": "estimated", "reason": each.reason}
-            for each in self.predictions
+            {"host": prediction.label}
+            | {name: getattr(prediction, name) for name in _COLUMNS}
+            | {f"{term}_share": share for term, share in prediction.time_shares.items()}
+            | {"source": "estimated", "reason": prediction.reason}
+            for prediction in self.predictions
         ]
 
     def _headline(self) -> str:
-        speeds = (f"{each.label} {each.speed:.2f}" for each in self.ranked if each.speed)
+        speeds = (f"{host.label} {host.speed:.2f}" for host in self.ranked if host.speed)
         return f"{self.workload}, estimated: {', '.join(speeds)}"

@@ -11,7 +11,11 @@ from extractors.predict.workload import WorkloadModel
 
 Limit = Literal["cores", "dram_bandwidth", "llc"]
 
+NO_PEAK = (
+    "it gives no DRAM bandwidth for all its cores, which this many copies may need. Give dram_gbps."
+)
 _NEARLY_ALL = 0.95
+_NEAR_THE_END = 0.85  # of the copies: steady growth also reaches nearly all just before its end
 _MOST_COUNTS = 128  # of copies that are tried
 
 
@@ -27,32 +31,30 @@ class Scaling:
         return vars(self) | {"throughput": [*map(list, self.throughput.items())]}
 
 
-def can_be_told(workload: WorkloadModel, machine: HostModel, copies: int) -> bool:
-    """Without the host's peak, only while all copies together ask less than one thread can draw."""
-    if machine.dram.has_peak or copies == 1:
+def is_predictable(workload: WorkloadModel, host: HostModel, copies: int) -> bool:
+    """Without the host's peak, only while the copies need under half of its known bandwidth."""
+    if host.dram.peak_gbps or copies == 1:
         return True
-    outcome = model.run(workload, machine, copies)
-    return bool(outcome.running[0] == 1 or outcome.bandwidth_ns[0] < outcome.total_ns[0] / 2)
+    outcome = model.run(workload, host, copies)
+    return bool(outcome.running[0] == 1 or outcome.transfer_ns[0] < outcome.total_ns[0] / 2)
 
 
-def of(workload: WorkloadModel, machine: HostModel, copies: int, baseline_speed: float) -> Scaling:
-    most = machine.cores or copies
+def up_to(most: int, workload: WorkloadModel, host: HostModel, baseline_speed: float) -> Scaling:
     counts = np.unique(np.round(np.linspace(1, most, _MOST_COUNTS)))
-    outcome = model.run(workload, machine, counts)
+    outcome = model.run(workload, host, counts)
     throughput = outcome.speed * counts / baseline_speed
 
     def cause(index: int) -> Limit:
         """Bandwidth that binds, or else whichever of queueing and lost cache added more time."""
-        added = {part: ns[index] - ns[0] for part, ns in outcome.ns.items()}
-        is_bound = outcome.bandwidth_ns[index] >= _NEARLY_ALL * outcome.total_ns[index]
+        added = {name: ns[index] - ns[0] for name, ns in outcome.ns.items()}
+        is_bound = outcome.transfer_ns[index] >= _NEARLY_ALL * outcome.total_ns[index]
         lost_cache = added["llc"] + added["dram_latency"]
         return "dram_bandwidth" if is_bound or added["dram_bandwidth"] > lost_cache else "llc"
 
     stop = int(np.argmax(throughput >= _NEARLY_ALL * throughput.max()))
-    # Steady growth also reaches nearly all just before its end.
     limit: Limit | None = cause(-1)
-    if counts[stop] >= 0.85 * most:
-        stop, limit = len(counts) - 1, "cores" if machine.cores else None
+    if counts[stop] >= _NEAR_THE_END * most:
+        stop, limit = len(counts) - 1, "cores" if host.cores else None
     efficiency = float(outcome.speed[stop] / outcome.speed[0])
     return Scaling(
         throughput=dict(zip(counts.astype(int).tolist(), throughput.tolist(), strict=True)),

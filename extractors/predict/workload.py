@@ -22,7 +22,7 @@ _USUAL_CACHES = Geometry(
     l2=CacheShape(bytes=MIB, ways=16),
     llc=CacheShape(bytes=32 * MIB, ways=16),
 )
-_TELLS_OF_MISSES = {"llc_mpki", "llc_demand_mpki", "dram_bytes_per_ki", "l2_mpki", "l1d_mpki"}
+_MISS_FEATURES = {"llc_mpki", "llc_demand_mpki", "dram_bytes_per_ki", "l2_mpki", "l1d_mpki"}
 _NO_MISSES = Curve(points=[(1, 0)])
 
 
@@ -50,7 +50,7 @@ class WorkloadModel:
     stalls: BySize  # full waits, of which misses that overlap share one
     traffic: BySize  # bytes
     tlb_misses: dict[bool, BySize]  # by whether pages are huge
-    tlb_stall_share: float
+    tlb_stall_share: float  # of page walks, that overlap with nothing
     branch_mpki: float
     cpi: float
     counted_with: dict[str, float]  # the sizes of the caches that its features are for
@@ -62,9 +62,9 @@ def workload_of(fingerprint: Fingerprint) -> WorkloadModel:
     features = fingerprint.comparable
     if fingerprint.device != "cpu":
         raise InputError(f"{fingerprint.name} ran on a GPU. Predictions are for CPUs.")
-    if "llc_mpki" not in fingerprint.curves and not _TELLS_OF_MISSES & features.keys():
+    if "llc_mpki" not in fingerprint.curves and not _MISS_FEATURES & features.keys():
         raise InputError(
-            f"{fingerprint.name} has no cache misses for each instruction, which a prediction "
+            f"{fingerprint.name} has no cache misses per instruction, which a prediction "
             f"needs. Add llc_mpki to it, or record it: {call('record_run', counters='simulate')}"
         )
     known = miss_curves.of_targets([fingerprint], list(features), _USUAL_CACHES)
@@ -72,11 +72,10 @@ def workload_of(fingerprint: Fingerprint) -> WorkloadModel:
     assumptions = list(known.assumptions)
     misses, demand = _from_the_l1(known, sizes["l1d"])
     stalls = _stalls(fingerprint, misses, demand, sizes, assumptions)
-    if "branch_mpki" not in features:
-        assumptions.append(
-            f"The workload gives no branch_mpki, so {_USUAL_BRANCH_MPKI} is assumed."
-        )
+    if not (branches := features.get("branch_mpki")):
+        assumptions.append(f"Assuming a branch_mpki of {_USUAL_BRANCH_MPKI}, since none is given.")
     traffic = known.curves.get("dram_bytes_per_ki")
+    stall_share = stalls.counts[0] / demand.counts[0] if demand.counts[0] else _USUAL_STALL_SHARE
     return WorkloadModel(
         fingerprint=fingerprint,
         misses=misses,
@@ -84,19 +83,13 @@ def workload_of(fingerprint: Fingerprint) -> WorkloadModel:
         stalls=stalls,
         traffic=BySize.of(traffic) if traffic else BySize(misses.log_sizes, LINE * misses.counts),
         tlb_misses=_tlb_misses(fingerprint, known, assumptions),
-        tlb_stall_share=_ratio(stalls.counts[0], demand.counts[0]),
-        branch_mpki=features["branch_mpki"].value
-        if "branch_mpki" in features
-        else _USUAL_BRANCH_MPKI,
+        tlb_stall_share=stall_share,
+        branch_mpki=branches.value if branches else _USUAL_BRANCH_MPKI,
         cpi=_USUAL_CPI,
         counted_with=sizes,
         has_curve=len(fingerprint.curves.get("llc_mpki", _NO_MISSES).points) > 1,
         assumptions=tuple(assumptions),
     )
-
-
-def _ratio(stalls: float, demand_misses: float) -> float:
-    return stalls / demand_misses if demand_misses else _USUAL_STALL_SHARE
 
 
 def _from_the_l1(known: MissCurves, l1_bytes: float) -> tuple[BySize, BySize]:
@@ -118,7 +111,7 @@ def _stalls(
     sizes: dict[str, float],
     assumptions: list[str],
 ) -> BySize:
-    """The simulator follows the overlap at two sizes. Between them, it goes with the misses."""
+    """Stalls by cache size. The simulator counts them at two, and elsewhere they follow misses."""
     by_demand = {}
     for level in ("l2", "llc"):
         followed = fingerprint.counts.get(f"sim.{level}_followed_misses", 0)
@@ -128,7 +121,7 @@ def _stalls(
     if not by_demand:
         if parallelism := fingerprint.comparable.get("miss_parallelism"):
             return BySize(demand.log_sizes, demand.counts / max(1, parallelism.value))
-        assumptions.append("The workload does not say how its misses overlap, so two are taken to.")
+        assumptions.append("Assuming two misses in flight at once, since no overlap is given.")
         return BySize(demand.log_sizes, _USUAL_STALL_SHARE * demand.counts)
     # Where the L2's misses are few, they say little of the many more that the L2 serves.
     most = max(by_demand)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +14,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# Caches are blue and DRAM is orange. Neighbours also differ in lightness, for print.
-_PART_COLOURS = ("#c9ced4", "#8fbbe0", BLUE, ORANGE, "#f3b988", "#2a7f3f", GREY)
+# Given to the terms in turn. Neighbours differ in lightness as well as hue, for print.
+_PALETTE = (
+    *("#c9ced4", "#8fbbe0", BLUE, ORANGE, "#f3b988", "#2a7f3f", GREY),
+    *("#cdb0e0", "#7a3e9d", "#e6cf5c", "#8c2f39", "#9fd3ab"),
+)
 
 
 def _name_rows(axes: Axes, names: Sequence[str]) -> None:
@@ -37,9 +41,9 @@ def speeds(rows: Sequence[tuple[str, float, float, float]]) -> Figure:
 def time_shares(rows: Sequence[tuple[str, Mapping[str, float]]]) -> Figure:
     figure, axes = new_axes("Share of the time, %", "", height=1.6 + 0.2 * len(rows))
     left = np.zeros(len(rows))
-    for part, colour in zip(rows[0][1], _PART_COLOURS, strict=True):
-        widths = np.array([100 * shares[part] for _, shares in rows])
-        axes.barh(range(len(rows)), widths, 0.75, left, color=colour, label=part)
+    for term, colour in zip(rows[0][1], cycle(_PALETTE)):
+        widths = np.array([100 * shares[term] for _, shares in rows])
+        axes.barh(range(len(rows)), widths, 0.75, left, color=colour, label=term)
         left = left + widths
     axes.set_xlim(0, 100)
     _name_rows(axes, [name for name, _ in rows])

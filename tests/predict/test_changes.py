@@ -73,7 +73,7 @@ def test_a_typed_size_wins_over_the_curve():
     measured = load_host("tool.txt")
     for large in (
         load_host(measured, {"llc_size": "128MiB"}),
-        edited(measured, {"l3": "128MiB", "llc_size": None}),
+        edited(measured, {"llc_size": "128MiB"}),
     ):
         found = last(SERVICE, [measured, large])
         assert (found.cache_bytes["llc"], found.features["llc_mpki"].value) == (128 * MIB, 1)
@@ -112,7 +112,10 @@ def test_more_channels_do_nothing_for_one_thread():
 
 @pytest.mark.parametrize(
     ("figures", "message"),
-    [({"dram_thread_gbps": 90}, "above the host's dram_gbps"), ({"dram_latency": 9}, "is above")],
+    [
+        ({"dram_thread_gbps": 90}, "above the host's dram_gbps"),
+        ({"dram_latency_ns": 9}, "is above"),
+    ],
 )
 def test_a_figure_that_cannot_take_effect_is_refused(figures, message):
     Path("tool.txt").write_text(MEMBENCH)

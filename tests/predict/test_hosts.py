@@ -192,7 +192,7 @@ def test_measurements_merge_and_the_later_one_wins():
 
 
 def test_a_data_sheet_is_typed_with_units():
-    text = "Clock_GHz: 3500 MHz\nL3_size: 96 MB\nwatts: 0.4kW\ndram_latency_ns: 95,5\n"
+    text = "Clock_GHz: 3500 MHz\nLLC_size: 96 MB\nwatts: 0.4kW\ndram_latency_ns: 95,5\n"
     host = read(text, "next.yaml")
     figures = (host.name, host.clock_ghz, host.llc_size, host.watts, host.dram_latency_ns)
     assert figures == ("next", 3.5, 96_000_000, 400, 95.5)
@@ -203,6 +203,7 @@ def test_a_data_sheet_is_typed_with_units():
     [
         ("h.yaml", "cores: 4\nllc_size: 32", 'h.yaml:2: llc_size: "32" is not between'),
         ("h.yaml", "clock_hz: 3", 'Did you mean "clock_ghz"?'),
+        ("h.yaml", "L3_size: 96MiB", '"L3_size" is not a figure. Write llc_size'),
         ("h.yaml", "clock_ghz: .nan", "expected a number of GHz"),
         ("h.yaml", "dram_gbps: 1,200", "not clear as a number"),
         ("h.yaml", "l2_latency_ns: 90\nllc_latency_ns: 20", "l2_latency_ns is above llc_latency"),

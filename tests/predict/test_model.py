@@ -165,7 +165,7 @@ def test_a_counted_ipc_is_reproduced_on_the_host_that_it_came_from():
     counted.features |= Fingerprint(features={"ipc": 0.6}).features
     found = predict_speeds(counted, host(cpu="Model 1"))
     assert found.predictions[0].features["ipc"].value == pytest.approx(0.6)
-    assert any("IPC of 0.6 is taken to hold on base" in each for each in found.warnings)
+    assert any("has its IPC of 0.6 on base" in each for each in found.warnings)
 
 
 def test_work_is_priced_for_a_full_host():

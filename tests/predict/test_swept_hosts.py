@@ -44,7 +44,7 @@ def test_no_size_is_read_across_a_wide_gap():
     found = last(SERVICE, [host(), figures])
     assert found.cache_bytes["llc"] == 32 * MIB
     assert any("anything from 2MiB to 32MiB" in each for each in found.assumptions)
-    least, most = (last(SERVICE, [host(), load_host(path, {"llc": n * MIB})]) for n in (2, 32))
+    least, most = (last(SERVICE, [host(), load_host(path, {"llc_size": n * MIB})]) for n in (2, 32))
     assert found.low < least.speed and found.high == pytest.approx(most.high)
 
 

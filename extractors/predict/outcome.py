@@ -1,0 +1,50 @@
+"""A workload running on a host: what each copy gets there, and where its time goes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from extractors.model.trace import Floats
+from extractors.predict.host_model import HostModel
+from extractors.predict.workload import WorkloadModel
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of a thousand instructions of one copy. Each array has a value for each number of copies."""
+
+    workload: WorkloadModel
+    host: HostModel
+    copies: Floats
+    running: Floats  # at once, on cores of their own
+    llc_bytes: Floats
+    ns: dict[str, Floats] = field(default_factory=dict)  # by term, as they are worked out
+
+    @cached_property
+    def stalls(self) -> dict[str, Floats]:
+        """By the level that serves them."""
+        sizes, stalls = self.host.caches.bytes, self.workload.stalls
+        past_l1 = stalls.at(sizes["l1"])
+        past_l2 = np.minimum(past_l1, stalls.at(sizes["l2"]))
+        past_llc = np.minimum(past_l2, stalls.at(self.llc_bytes))
+        return {"l2": past_l1 - past_l2, "llc": past_l2 - past_llc, "dram": past_llc}
+
+    @cached_property
+    def dram_bytes(self) -> Floats:
+        return self.workload.traffic.at(self.llc_bytes)
+
+    @cached_property
+    def transfer_ns(self) -> Floats:
+        """The least time in which its share of the bandwidth can move those bytes."""
+        threads = self.running + self.host.has_neighbour
+        return self.dram_bytes * threads / self.host.dram.available(threads)
+
+    @property
+    def total_ns(self) -> Floats:
+        return np.asarray(sum(self.ns.values()))
+
+    @property
+    def speed(self) -> Floats:
+        """Instructions a nanosecond. Copies beyond the cores take turns."""
+        return 1000 / self.total_ns * self.running / self.copies

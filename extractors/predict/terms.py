@@ -1,0 +1,169 @@
+"""The parts of the predicted time. The ranges, JSON, tables and plots all follow `TERMS`."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from extractors.model.counters.simulation import TLB_ENTRIES
+from extractors.model.host_figures import HostFigures
+from extractors.model.trace import Floats
+from extractors.predict.assumptions import Assumption
+from extractors.predict.host_model import USUAL_WIDTH
+from extractors.predict.outcome import Outcome
+
+_USUAL_BRANCH_CYCLES, _USUAL_TLB_CYCLES = 16, 50  # typical of a server core, and not fitted
+_BISECTIONS = 24  # to seven digits
+
+
+class ModelError(NamedTuple):
+    """How far real times stray from the model's. Terms that share one err in the same direction."""
+
+    name: str
+    deviation: float  # the standard one, as a log ratio
+
+
+class Default(NamedTuple):
+    """What a term uses where the host lacks a figure."""
+
+    figure: str
+    description: str
+    error: float = 0
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str  # in JSON and CSV
+    label: str  # in tables and plots
+    inputs: tuple[str, ...]  # the host's figures whose errors and assumptions count against it
+    time: Callable[[Outcome], Floats | float]  # ns for a thousand instructions
+    error: ModelError
+    defaults: tuple[Default, ...] = ()
+    needs_the_others: bool = False  # its time is worked out last, from theirs
+    note: str = ""  # below the table
+
+
+def _core_ns(outcome: Outcome) -> float:
+    return 1000 * outcome.workload.cpi * outcome.host.pace_ns
+
+
+def _stall_ns(level: str, outcome: Outcome) -> Floats:
+    """A stall costs the latency of the level that serves it, less the L1's."""
+    latency_ns = outcome.host.caches.latency_ns
+    return outcome.stalls[level] * (latency_ns[level] - latency_ns["l1"])
+
+
+def _queueing_ns(outcome: Outcome) -> Floats:
+    """What others' traffic adds to DRAM's latency, or what more it takes to move the bytes."""
+    dram, has_neighbour = outcome.host.dram, outcome.host.has_neighbour
+    unloaded, others = outcome.total_ns, outcome.running - 1
+    available = dram.available(outcome.running + has_neighbour)
+    neighbour_gbps = dram.gbps[0] * has_neighbour
+
+    def under_load(total_ns: Floats) -> Floats:
+        """The time that results if each other copy takes `total_ns`."""
+        gbps = np.minimum(others * outcome.dram_bytes / total_ns + neighbour_gbps, available)
+        queueing = outcome.ns["dram_latency"] * (dram.slowed_by(gbps) - 1)
+        return np.asarray(np.maximum(unloaded + queueing, outcome.transfer_ns))
+
+    # Slower copies load the memory less, so exactly one time agrees with itself.
+    low, high = unloaded, under_load(unloaded)
+    for _ in range(_BISECTIONS if others.any() else 0):
+        middle = (low + high) / 2
+        is_short = under_load(middle) > middle
+        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+    return high - unloaded
+
+
+def _page_walk_ns(outcome: Outcome) -> Floats:
+    workload, host, figures = outcome.workload, outcome.host, outcome.host.figures
+    walks = workload.tlb_misses[figures.pages == "huge"].at(figures.tlb_entries or TLB_ENTRIES)
+    walk_ns = host.in_core_ns(figures.tlb_miss_ns, _USUAL_TLB_CYCLES)
+    return walks * workload.tlb_stall_share * walk_ns
+
+
+def _branch_ns(outcome: Outcome) -> float:
+    penalty_ns = outcome.host.in_core_ns(outcome.host.figures.branch_miss_ns, _USUAL_BRANCH_CYCLES)
+    return outcome.workload.branch_mpki * penalty_ns
+
+
+# Fitted so that 80% of three compressors' speeds on 38 cloud hosts fall in their ranges.
+CORE_ERROR, MEMORY_ERROR = ModelError("core", 0.085), ModelError("memory", 0.18)
+
+TERMS = (
+    Term(
+        "core",
+        "Core",
+        inputs=("clock_ghz", "cores"),
+        time=_core_ns,
+        error=CORE_ERROR,
+        defaults=(Default("issue_width", f"{USUAL_WIDTH} instructions a cycle"),),
+    ),
+    Term("l2", "L2", inputs=("l2_latency_ns",), time=partial(_stall_ns, "l2"), error=MEMORY_ERROR),
+    Term(
+        "llc",
+        "LLC",
+        inputs=("llc_latency_ns", "l2_size"),
+        time=partial(_stall_ns, "llc"),
+        error=MEMORY_ERROR,
+    ),
+    Term(
+        "dram_latency",
+        "DRAM latency",
+        inputs=("dram_latency_ns", "llc_size", "cores_per_llc", "llc_beside_stream"),
+        time=partial(_stall_ns, "dram"),
+        error=MEMORY_ERROR,
+        note="L2, LLC and DRAM latency are time spent waiting for data from that level.",
+    ),
+    Term(
+        "dram_bandwidth",
+        "DRAM bandwidth",
+        inputs=("dram_gbps", "dram_thread_gbps", "loaded_latency"),
+        time=_queueing_ns,
+        error=MEMORY_ERROR,
+        needs_the_others=True,
+        note="DRAM bandwidth is queueing for DRAM.",
+    ),
+    Term(
+        "tlb",
+        "TLB",
+        inputs=("tlb_miss_ns",),
+        time=_page_walk_ns,
+        error=MEMORY_ERROR,
+        defaults=(
+            Default("tlb_entries", f"{TLB_ENTRIES:,} TLB entries"),
+            Default("tlb_miss_ns", f"{_USUAL_TLB_CYCLES} cycles for a TLB miss", error=0.6),
+        ),
+        note="TLB is what huge pages would save.",
+    ),
+    Term(
+        "branches",
+        "Branches",
+        inputs=("clock_ghz", "cores"),
+        time=_branch_ns,
+        error=CORE_ERROR,
+        defaults=(Default("branch_miss_ns", f"{_USUAL_BRANCH_CYCLES} cycles for a branch miss"),),
+    ),
+)
+
+
+def with_inputs(figures: Collection[str]) -> tuple[str, ...]:
+    """The names of the terms that rest on any of these figures."""
+    return tuple(term.name for term in TERMS if any(name in figures for name in term.inputs))
+
+
+def with_error(*errors: ModelError) -> tuple[str, ...]:
+    return tuple(term.name for term in TERMS if term.error in errors)
+
+
+def defaults_used(figures: HostFigures) -> list[Assumption]:
+    every = (default for term in TERMS for default in term.defaults)
+    if not (used := [default for default in every if getattr(figures, default.figure) is None]):
+        return []
+    described = ", ".join(default.description for default in used)
+    return [
+        Assumption(f"assuming typical figures where it gives none: {described}."),
+        *(Assumption("", (default.figure,), default.error) for default in used),
+    ]
