@@ -78,7 +78,7 @@ def reduce_all(
 def _on_cluster(
     address: str, reduce: Reduce, paths: list[Path]
 ) -> Iterator[list[Fingerprint | str]]:
-    from extractors.fleet.cluster import connect  # asyncio is slow to import
+    from extractors.fleet.dask_cluster import connect  # asyncio is slow to import
 
     with connect(address) as cluster:
         absolute = [path.absolute() for path in paths]

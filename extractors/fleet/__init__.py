@@ -1,1 +1,1 @@
-"""Many hosts and many traces. Dask is imported only when a scheduler is named."""
+"""Jobs on other hosts, through a Transport."""

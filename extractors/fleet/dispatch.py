@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from functools import partial
+from collections.abc import Collection
 from pathlib import Path
 
 from extractors.analysis.extraction import Options
@@ -10,9 +10,10 @@ from extractors.analysis.fleets import Fleet, load_fleet
 from extractors.base import documents, files
 from extractors.base.arguments import refuse_changed
 from extractors.base.caller import argument, note, resuming_fleet
-from extractors.base.errors import HostError, InputError, PartialResultError, PerfprintError
-from extractors.fleet.cluster import Cluster, connect
-from extractors.fleet.worker import RUN_FILES, HostOutcome, Identity
+from extractors.base.errors import InputError, PartialResultError, PerfprintError
+from extractors.fleet.connection import connect
+from extractors.fleet.transport import Transport, run_on_hosts
+from extractors.fleet.worker import Identity, Outcome
 from extractors.record.job import RecordJob
 from extractors.store import fleets
 from extractors.store import folder as store
@@ -21,6 +22,7 @@ from extractors.sweep.job import SweepJob
 
 _WAITING = "it has not been measured"
 _MAY_CHANGE = {"timeout", "refine_toward"}  # when a fleet is resumed
+_PLAIN_FILE_NAME = re.compile(r"\w[\w.-]*")  # so that what a host sends can name no other folder
 
 FleetJob = SweepJob | RecordJob
 
@@ -62,11 +64,10 @@ def _run(job: FleetJob, scheduler: str, path: Path, seconds: float, resume: bool
                 f"A fleet records its CPUs: give a command, or else {argument('duration')}."
             )
         seconds += job.duration or 0
-    with connect(scheduler) as cluster:
-        _measure(cluster, job, roster, path, seconds)
-    fleet = (
-        None if all(each.error for each in roster.hosts.values()) else load_fleet(path, Options())
-    )
+    with connect(scheduler) as transport:
+        _measure(transport, job, roster, path, seconds)
+    has_a_run = not all(entry.error for entry in roster.hosts.values())
+    fleet = load_fleet(path, Options()) if has_a_run else None
     if fleet and not fleet.failed:
         return fleet
     (name, why), *others = (fleet or roster).failed.items()
@@ -108,10 +109,10 @@ def _differences(asked: FleetJob, stored: FleetJob) -> dict[str, bool]:
         SweepJob.of(resume=True) if isinstance(asked, SweepJob) else RecordJob.of()
     ).model_dump()
     ours, theirs = asked.model_dump(exclude=_MAY_CHANGE), stored.model_dump()
-    found = {name: value not in (blank[name], theirs[name]) for name, value in ours.items()}
+    differs = {name: value not in (blank[name], theirs[name]) for name, value in ours.items()}
     if isinstance(asked, SweepJob) and isinstance(stored, SweepJob) and stored.config:
-        found["repeats"] = asked.repeats not in (None, stored.config.repeats)
-    return found
+        differs["repeats"] = asked.repeats not in (None, stored.config.repeats)
+    return differs
 
 
 def _with_what_may_change(stored: FleetJob, asked: FleetJob) -> FleetJob:
@@ -123,57 +124,49 @@ def _announce_stored_code(job: FleetJob, path: Path) -> None:
     if isinstance(job, RecordJob):
         store.announce_commands(path, command=job.command, preparation=job.prepare, load=job.load)
     elif job.config:
-        for own in job.config.user_kernels.values():
-            note(own.announcement(path))
+        for kernel in job.config.user_kernels.values():
+            note(kernel.announcement(path))
 
 
-def _measure(cluster: Cluster, job: FleetJob, roster: Roster, path: Path, seconds: float) -> None:
-    """Does what the roster lacks, and saves it after every host."""
-    for member in cluster.hosts.values():
-        _enrol(roster, member.identity, cluster)
-    roster.silent_workers = cluster.silent
+def _measure(
+    transport: Transport, job: FleetJob, roster: Roster, path: Path, seconds: float
+) -> None:
+    """Measures the hosts that have no run yet, and saves the roster after every one."""
+    for identity in transport.hosts.values():
+        if identity.boot_id not in roster.hosts:
+            roster.hosts[identity.boot_id] = _take_entry(roster, identity, transport.hosts)
+    roster.silent_workers = transport.silent
     files.make_folder(path)
     fleets.save_roster(path, roster)
-    wanted = {each: partial(_on_worker, job) for each in cluster.hosts if roster.hosts[each].error}
-    for outcome in cluster.run(wanted, seconds):
-        entry = roster.hosts[outcome.boot_id]
+    jobs = {boot_id: job for boot_id in transport.hosts if roster.hosts[boot_id].error}
+    for boot_id, outcome in run_on_hosts(transport, jobs, seconds):
+        entry = roster.hosts[boot_id]
         entry.error = outcome.error or _store(outcome, path / entry.folder)
         fleets.save_roster(path, roster)
         note(f"{entry.folder}: {entry.error or 'done'}")
 
 
-def _on_worker(job: FleetJob, folder: Path) -> None:
-    """The folder is sent back, not the result."""
-    try:
-        job.run(folder)
-    except PartialResultError as error:  # its message points to a folder that will be gone
-        raise HostError(error.reason.what) from None
-
-
-def _enrol(roster: Roster, identity: Identity, cluster: Cluster) -> None:
-    if identity.boot_id in roster.hosts:
-        return
+def _take_entry(roster: Roster, identity: Identity, present: Collection[str]) -> Entry:
+    """A new entry for the host, or the one that it had before a reboot."""
     for boot_id, entry in roster.hosts.items():
-        if entry.error and entry.hostname == identity.hostname and boot_id not in cluster.hosts:
-            roster.hosts[identity.boot_id] = roster.hosts.pop(boot_id)  # it has rebooted
-            return
-    # A worker's words become letters, digits and dashes, so they can name no other folder.
+        if entry.error and entry.hostname == identity.hostname and boot_id not in present:
+            return roster.hosts.pop(boot_id)
+    # A host's words become letters, digits and dashes, so they can name no other folder.
     words = re.findall(r"[A-Za-z0-9]+", f"{identity.hostname[:48]} {identity.boot_id[:8]}")
-    stem, taken = "-".join(words).lower() or "host", {e.folder for e in roster.hosts.values()}
+    stem = "-".join(words).lower() or "host"
+    taken = {entry.folder for entry in roster.hosts.values()}
     names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3)))
     folder = next(name for name in names if name not in taken)
-    roster.hosts[identity.boot_id] = Entry(
-        hostname=identity.hostname, folder=folder, error=_WAITING
-    )
+    return Entry(hostname=identity.hostname, folder=folder, error=_WAITING)
 
 
-def _store(outcome: HostOutcome, folder: Path) -> str:
-    """The folder appears whole or not at all. Returns what went wrong, if anything did."""
+def _store(outcome: Outcome, folder: Path) -> str:
+    """Writes a host's run folder whole or not at all. Returns what went wrong, if anything did."""
     draft = folder.with_name(f".{folder.name}")
     try:
         draft.mkdir(exist_ok=True)
-        for name in RUN_FILES:
-            files.replace(draft / name, outcome.files.get(name, b""))
+        for name in filter(_PLAIN_FILE_NAME.fullmatch, outcome.files):
+            files.replace(draft / name, outcome.files[name])
         store.read_manifest(draft)
         draft.rename(folder)
     except (PerfprintError, OSError) as error:

@@ -1,7 +1,11 @@
-"""What runs on a Dask worker. Each measurement gets a process, which ends if the worker does."""
+"""What runs on a host of a fleet, whatever the transport.
 
+A job arrives as JSON. It gets a process of its own, which ends if the one that started it does.
+"""
+
+import json
 import os
-import pickle
+import pkgutil
 import signal
 import socket
 import subprocess
@@ -9,21 +13,17 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from extractors.base import caller, files, processes, version
-from extractors.base.errors import PerfprintError
+from extractors.base import caller, documents, files, processes, version
+from extractors.base.errors import PartialResultError, PerfprintError
 from extractors.model import host
-from extractors.store import folder as store
+from extractors.model.job import Job
 
-RUN_FILES = (store.TRACE, store.FEATURES, store.MANIFEST)
-_POLL_SECONDS = 0.2
-_NANNYS_HASH_SEED = "6640"
-
-Work = Callable[[Path], Any]  # given an empty place for its run folder
+_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,16 @@ class Identity:
     version: str
 
 
-@dataclass
-class HostOutcome:
-    boot_id: str
+@dataclass(frozen=True)
+class Outcome:
+    """Why a job failed, or else the files of its run folder, by name."""
+
     error: str = ""
-    value: Any = None
     files: dict[str, bytes] = field(default_factory=dict)
 
 
 def boot_id() -> str:
-    """Containers on one kernel share it, whatever their host names."""
+    """Names this host. Containers on one kernel share it, whatever their host names."""
     chosen = os.environ.get("PERFPRINT_BOOT_ID")
     return chosen or files.system_text(Path("/proc/sys/kernel/random/boot_id"))
 
@@ -53,70 +53,73 @@ def identify() -> Identity:
     return Identity(boot_id(), socket.gethostname(), model, version.__version__)
 
 
-def perform(work: bytes, expected: str, seconds: float) -> HostOutcome:
-    """`seconds` covers the wait for the host as well as the work, as the client's patience does."""
-    from distributed import Lock
+def to_json(job: Job[Any]) -> str:
+    """The job and its caller, so that a host words its remedies as this user would type them."""
+    sender = caller.current()
+    message = {
+        "class": _class_name(job),
+        "fields": job.model_dump(mode="json", by_alias=True),
+        "caller": _class_name(sender),
+        "command_line": sender.command_line,
+    }
+    return json.dumps(message)
 
-    if boot_id() != expected:
-        return HostOutcome(boot_id())
-    deadline = time.monotonic() + seconds
-    # The scheduler holds the lock, so it also keeps two users of one cluster apart.
-    lock = Lock(f"perfprint-host-{expected}")
-    if not lock.acquire(timeout=seconds):
-        return HostOutcome(expected, f"it was busy with another measurement for all {seconds:g} s")
+
+def _class_name(instance: object) -> str:
+    return f"{type(instance).__module__}:{type(instance).__name__}"
+
+
+def run_here(job: str, folder: Path) -> str:
+    """Runs a job from `to_json` in this process. Returns why it failed, if it did."""
+    message = json.loads(job)
+    words = message["command_line"]
+    sender = pkgutil.resolve_name(message["caller"])(words) if words else caller.Caller()
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            outcome = _in_a_child(work, Path(scratch), deadline, seconds)
-            stored = (Path(scratch, "run", name) for name in RUN_FILES)
-            outcome.files = {path.name: path.read_bytes() for path in stored if path.is_file()}
-            return outcome
-    finally:
-        lock.release()
+        with caller.called_by(sender):
+            fields = documents.Document("The job", message["fields"])
+            fields.validate(pkgutil.resolve_name(message["class"])).run(folder)
+    except PartialResultError as error:  # its remedy points to a folder that will be gone
+        return error.reason.what
+    except (PerfprintError, OSError) as error:
+        return str(error)
+    return ""
 
 
-def _is_abandoned() -> bool:
-    """Dask cannot stop a running task. It only marks one whose client has let go of it."""
-    from distributed import get_worker
-
-    worker = get_worker()
-    return bool(worker.state.tasks[worker.get_current_task()].state == "cancelled")
+def outcome_of(error: str, folder: Path) -> Outcome:
+    """Subfolders stay behind, and so do hidden files, which may hold a command's secrets."""
+    public = [] if error else filter(Path.is_file, folder.glob("[!.]*"))
+    return Outcome(error, {path.name: path.read_bytes() for path in public})
 
 
-def _users_environment() -> dict[str, str]:
-    """Dask's nanny sets OMP_NUM_THREADS=1 and the like, which would change what is measured."""
-    import dask.config
-
-    added = {"PYTHONHASHSEED": _NANNYS_HASH_SEED}
-    for section in ("pre-spawn-environ", "environ"):
-        added |= dask.config.get(f"distributed.nanny.{section}", {})
-    return {name: text for name, text in os.environ.items() if str(added.get(name)) != text}
-
-
-def _in_a_child(work: bytes, scratch: Path, deadline: float, seconds: float) -> HostOutcome:
-    if _is_abandoned():
-        return HostOutcome(boot_id(), "its client had gone")
-    (scratch / "work").write_bytes(work)
-    with (scratch / "log").open("wb") as log:
-        child = subprocess.Popen(
-            [sys.executable, "-m", __name__, str(scratch)],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            env=_users_environment(),
-        )
-    assert child.stdin
-    with child.stdin:
-        while child.poll() is None:
-            if time.monotonic() > deadline or _is_abandoned():
-                processes.end(child)
-                why = f"it was still running after {seconds:g} s, and was stopped"
-                return HostOutcome(boot_id(), why)
-            time.sleep(_POLL_SECONDS)
-    if not (scratch / "result").exists():
+def run_in_child(
+    job: str,
+    seconds: float,
+    env: Mapping[str, str],
+    waited: float = 0,
+    is_abandoned: Callable[[], bool] = lambda: False,
+) -> Outcome:
+    """Stops the job after `seconds`, less those `waited` for the host, or once it is abandoned."""
+    deadline = time.monotonic() + seconds - waited
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        (scratch / "job").write_text(job)
+        with (scratch / "log").open("wb") as log:
+            command = [sys.executable, "-m", __name__, name]
+            child = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=env
+            )
+        assert child.stdin
+        with child.stdin:
+            while child.poll() is None:
+                if time.monotonic() > deadline or is_abandoned():
+                    processes.end(child)
+                    return Outcome(f"it was still running after {seconds:g} s, and was stopped")
+                time.sleep(_POLL_SECONDS)
+        if (scratch / "error").exists():
+            return outcome_of(json.loads((scratch / "error").read_text()), scratch / "run")
         # After a signal, the last line is not Python's but the command's, which may hold a secret.
-        said = " ".join(files.last_lines(scratch / "log", 1)) if child.returncode > 0 else ""
-        return HostOutcome(boot_id(), f"the measurement {processes.fate(child.returncode)}. {said}")
-    return HostOutcome(boot_id(), *pickle.loads((scratch / "result").read_bytes()))
+        last_line = " ".join(files.last_lines(scratch / "log", 1)) if child.returncode > 0 else ""
+        return Outcome(f"the measurement {processes.fate(child.returncode)}. {last_line}")
 
 
 def _interrupt_when_closed(pipe: int) -> None:
@@ -128,13 +131,8 @@ def _child(scratch: Path) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_interrupt_when_closed, args=[os.dup(0)], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a recorded command must not wait on the pipe
-    try:
-        sender, work = pickle.loads((scratch / "work").read_bytes())
-        with caller.called_by(sender):
-            result = "", work(scratch / "run")
-    except (PerfprintError, OSError) as error:
-        result = str(error), None
-    files.replace(scratch / "result", pickle.dumps(result))
+    error = run_here((scratch / "job").read_text(), scratch / "run")
+    files.replace(scratch / "error", json.dumps(error))
 
 
 if __name__ == "__main__":

@@ -13,26 +13,27 @@ from tests.support import needs_module, wait_until
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 # So that a killed worker's lock lapses sooner.
 _SHORT_LEASES = {
-    "DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_TIMEOUT": "8s",
-    "DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_VALIDATION_INTERVAL": "1s",
+    "DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_TIMEOUT": "1s",
+    "DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_VALIDATION_INTERVAL": "200ms",
 }
 
 
 class LocalFleet:
-    def __init__(self, folder):
-        self.folder, self.processes = folder, []
+    OF_NANNY = {"OMP_NUM_THREADS": "1", "MALLOC_TRIM_THRESHOLD_": "65536", "PYTHONHASHSEED": "6640"}
+
+    def __init__(self, folder, env):
+        self.folder, self.processes, self._env = folder, [], os.environ | env
         file = folder / "scheduler.json"
         self._start("scheduler", "--port", "0", "--scheduler-file", file)
         wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
+        self.flag = f"--scheduler={self.address}"
 
     def _start(self, *arguments, **env):
         log = self.folder / f"{len(self.processes)}.log"
         with log.open("wb") as out:
             command = [sys.executable, "-m", "dask", *arguments, *_LOOPBACK]
-            process = subprocess.Popen(
-                command, env=os.environ | _SHORT_LEASES | env, stdout=out, stderr=out
-            )
+            process = subprocess.Popen(command, env=self._env | env, stdout=out, stderr=out)
         self.processes.append(process)
         return process, log
 
@@ -54,20 +55,20 @@ class LocalFleet:
             process.wait()
 
 
-def _fleet(tmp_path_factory):
+def _fleet(tmp_path_factory, env):
     needs_module("distributed")
-    fleet = LocalFleet(tmp_path_factory.mktemp("dask"))
+    fleet = LocalFleet(tmp_path_factory.mktemp("dask"), env)
     yield fleet
     fleet.close()
 
 
 @pytest.fixture
 def empty_fleet(tmp_path_factory):
-    yield from _fleet(tmp_path_factory)
+    yield from _fleet(tmp_path_factory, _SHORT_LEASES)
 
 
 @pytest.fixture(scope="module")
 def three_hosts(tmp_path_factory):
-    for fleet in _fleet(tmp_path_factory):
-        fleet.add("a", "a", "b", "../../c")
+    for fleet in _fleet(tmp_path_factory, {}):
+        fleet.add("a", "a", "b", "../../c", **fleet.OF_NANNY, MKL_NUM_THREADS="12")
         yield fleet
