@@ -45,7 +45,8 @@ def _falling(counts: dict[int, float], divisor: float) -> Curve:
 
 def pooled(members: Sequence[Fingerprint]) -> dict[str, Curve]:
     """Those that all have at the same sizes, weighted by instructions."""
-    weights = [each.divisors.get("llc_mpki", 0) for each in members]
+    misses = (member.features.get("llc_mpki") for member in members)
+    weights = [mpki.divisor_total if mpki else 0 for mpki in misses]
     found = {}
     for name in _NAMES.values():
         curves = [each.curves[name] for each in members if name in each.curves]

@@ -95,7 +95,7 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
         return _sweep(everything, name)
     everything, reduction = plausibility.reduced(_trimmed(everything, name, options))
     trace = summary.without_detail(everything)
-    whole = summary.describe(trace, reduction, name).with_cores(options.cores)
+    whole = summary.describe(trace, reduction, name, options.cores)
     whole.counts = summary.totals(trace) if notes.has_counts else {}
     whole.parts = _parts(everything, whole, options)
     if np.ptp(trace.point) == 0 and notes.has_timeline and trace.seconds:

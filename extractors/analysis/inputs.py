@@ -17,7 +17,7 @@ from extractors.base.errors import InputError, choices, quoted
 from extractors.base.reasons import Reason
 from extractors.model import catalog
 from extractors.model.conditions import failures_among
-from extractors.model.fingerprint import Fingerprint, from_document
+from extractors.model.fingerprint import Fingerprint, from_document, with_busy_cpus
 from extractors.model.host import Host
 from extractors.model.host_figures import HostFigures
 from extractors.model.trace import Trace
@@ -119,7 +119,7 @@ def load(given: Loadable, options: Options | None = None) -> Input:
     else:
         found = _of_builtin(str(given))
     found.workloads = [
-        each if each.cores else each.with_cores(options.cores) for each in found.workloads
+        each if each.cores else with_busy_cpus(each, options.cores) for each in found.workloads
     ]
     if found.fingerprint and not found.fingerprint.points:
         (found.fingerprint,) = found.workloads

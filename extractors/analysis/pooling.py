@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -15,60 +15,67 @@ from extractors.model.fingerprint import Feature, Fingerprint, summed_counts
 
 def pool(members: Sequence[Fingerprint], name: str) -> Fingerprint:
     """A ratio stays a ratio of sums. A rate is the mean over all the recorded time."""
-    if len({each.device for each in members}) > 1:
+    if len({member.device for member in members}) > 1:
         raise InputError(
             "These traces are of both CPUs and GPUs, which do not pool. Extract each by itself."
         )
-    hardware = sorted({each.hardware for each in members} - {""})
+    hardware = sorted({member.hardware for member in members} - {""})
     pooled = Fingerprint(
         name=name, features={}, device=members[0].device, hardware=", ".join(hardware)
     )
     pooled.conditions = merged_conditions(members)
     if len(hardware) > 1:
         pooled.warnings.append(f"The traces come from different hardware: {pooled.hardware}.")
-    for feature in catalog.features():
-        if having := [each for each in members if feature in each.features]:
-            unmarked = [each for each in having if not each.features[feature].flag]
-            pooled.features[feature] = _pooled(feature, unmarked or having, len(members), pooled)
-        elif not catalog.features()[feature].optional:
-            reasons = Counter(each.missing.get(feature, "not in the traces") for each in members)
-            pooled.missing[feature] = reasons.most_common(1)[0][0]
+    for key, spec in catalog.features().items():
+        if features := [member.features[key] for member in members if key in member.features]:
+            features = [feature for feature in features if not feature.flag] or features
+            pooled.features[key] = _pooled(features)
+            pooled.warnings.extend(_warnings(key, features, len(members)))
+        elif not spec.optional:
+            reasons = Counter(member.missing.get(key, "not in the traces") for member in members)
+            pooled.missing[key] = reasons.most_common(1)[0][0]
     pooled.curves = curves.pooled(members)
     pooled.counts = summed_counts(members)
-    if all(member.runs for member in members):
-        pooled.runs = sum(member.runs or 0 for member in members)
-    if all(each.duration_s for each in members):
-        pooled.duration_s = math.fsum(each.duration_s or 0 for each in members)
-    if pooled.duration_s and all(each.cores for each in members):
-        busy = math.fsum((each.cores or 0) * (each.duration_s or 0) for each in members)
-        pooled.cores = busy / pooled.duration_s
+    if all(runs := [member.runs or 0 for member in members]):
+        pooled.runs = sum(runs)
+    if all(seconds := [member.duration_s or 0 for member in members]):
+        pooled.duration_s = math.fsum(seconds)
+    if pooled.duration_s and (busy := _cpu_seconds(members)):
+        pooled.cores = math.fsum(busy) / pooled.duration_s
     return pooled
 
 
 def merged_conditions(members: Sequence[Fingerprint]) -> Conditions:
+    return merge([(member.name, member.conditions) for member in members], _cpu_seconds(members))
+
+
+def _cpu_seconds(members: Sequence[Fingerprint]) -> list[float]:
+    """Empty, unless it is known for all of them."""
     busy = [(member.cores or 0) * (member.duration_s or 0) for member in members]
-    named = [(member.name, member.conditions) for member in members]
-    return merge(named, busy if all(busy) else ())
+    return busy if all(busy) else []
 
 
 def definitions_differ(name: str, definitions: Iterable[str]) -> bool:
-    """One for each busy CPU holds the number of CPUs, and so always would."""
+    """A feature per busy CPU is exempt, since its definition holds each host's number of CPUs."""
     texts = {text.replace("cpu-cycles", "cycles") for text in definitions}
     return len(texts) > 1 and catalog.features()[name].scale != "per_busy_second"
 
 
-def _pooled(name: str, members: list[Fingerprint], out_of: int, into: Fingerprint) -> Feature:
-    features = [each.features[name] for each in members]
-    values = np.array([each.value for each in features])
-    weights = np.array([each.divisors.get(name, math.nan) for each in members])
-    definitions = sorted({each.definition for each in features})
-    if definitions_differ(name, definitions):
-        into.warnings.append(f"{name} has several definitions here: {'; '.join(definitions[:3])}.")
-    if not (weights > 0).all():
-        weights = np.ones(len(members))
-    if len(members) < out_of:
-        into.warnings.append(f"{name} rests on {len(members):,} of the {out_of:,} traces.")
-    into.divisors[name] = math.fsum(member.divisors.get(name, 0) for member in members)
+def _definitions(features: list[Feature]) -> str:
+    return "; ".join(sorted({feature.definition for feature in features})[:3])
+
+
+def _warnings(name: str, features: list[Feature], traces: int) -> Iterator[str]:
+    if definitions_differ(name, (feature.definition for feature in features)):
+        yield f"{name} has several definitions here: {_definitions(features)}."
+    if len(features) < traces:
+        yield f"{name} rests on {len(features):,} of the {traces:,} traces."
+
+
+def _pooled(features: list[Feature]) -> Feature:
+    values = np.array([feature.value for feature in features])
+    totals = np.array([feature.divisor_total for feature in features])
+    weights = totals if (totals > 0).all() else np.ones(len(features))
     low, median, high = np.percentile(values, [5, 50, 95]).tolist()
     return features[0].model_copy(
         update={
@@ -76,9 +83,10 @@ def _pooled(name: str, members: list[Fingerprint], out_of: int, into: Fingerprin
             "low": low,
             "median": median,
             "high": high,
-            "source": catalog.weakest(*(each.source for each in features)),
-            "definition": "; ".join(definitions[:3]),
-            "counted": min((each.counted for each in features if each.counted), default=None),
-            "coverage": min((each.coverage for each in features if each.coverage), default=None),
+            "source": catalog.weakest(*(feature.source for feature in features)),
+            "definition": _definitions(features),
+            "counted": min((f.counted for f in features if f.counted), default=None),
+            "coverage": min((f.coverage for f in features if f.coverage), default=None),
+            "divisor_total": math.fsum(totals),
         }
     )

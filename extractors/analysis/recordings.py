@@ -74,7 +74,7 @@ def _add_figures_of_the_whole(
         as_one.notes.time_is_slowed = False
         as_one.duration[:] = seconds
     fuller = summary.summarise(as_one, whole.name)
-    features, whole.divisors = fuller.features | whole.features, fuller.divisors | whole.divisors
+    features = fuller.features | whole.features
     whole.features = {name: features[name] for name in catalog.features() if name in features}
     whole.missing = {name: why for name, why in whole.missing.items() if name not in features}
     if seconds:

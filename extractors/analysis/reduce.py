@@ -38,8 +38,6 @@ class Reduction:
     features: dict[str, Feature] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    # For each feature, the total of what it is a ratio to, by which recordings pool.
-    divisors: dict[str, float] = field(default_factory=dict)
     # For each feature, its value in every window; NaN where it has none.
     timelines: dict[str, Floats] = field(default_factory=dict)
     operands: dict[str, dict[str, Floats]] = field(default_factory=dict)  # by feature, then event
@@ -147,7 +145,7 @@ class _Evaluation:
             whole.coverage = self._coverage()
             results[0].timelines[name], results[0].operands[name] = samples, self._operands.values
             if not self._notes.time_is_nominal:
-                results[0].divisors[name] = float(np.sum(formula.divisor.evaluate(sums)))
+                whole.divisor_total = float(np.sum(formula.divisor.evaluate(sums)))
 
     def _followed_misses(self) -> list[float] | None:
         """For a feature that the simulator takes from a sample of the misses, its size."""

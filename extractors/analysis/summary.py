@@ -10,7 +10,7 @@ from extractors.analysis import curves
 from extractors.analysis.reduce import Reduction, reduce
 from extractors.model import catalog
 from extractors.model.conditions import Conditions
-from extractors.model.fingerprint import Fingerprint
+from extractors.model.fingerprint import Fingerprint, with_busy_cpus
 from extractors.model.trace import CURVE, DETAIL, RESIDENCY, Trace
 
 _DERIVED = ("busy_time", "user_and_system_time", RESIDENCY, "peak_dram_bytes", "launches")
@@ -27,16 +27,16 @@ _DERIVED_ENDINGS = (
 
 def summarise(trace: Trace, name: str, cores: float | None = None) -> Fingerprint:
     """`cores` is the number of busy CPUs, where the trace does not give it."""
-    return describe(trace, reduce(by_residency(trace)), name).with_cores(cores)
+    return describe(trace, reduce(by_residency(trace)), name, cores)
 
 
-def describe(trace: Trace, reduction: Reduction, name: str) -> Fingerprint:
+def describe(trace: Trace, reduction: Reduction, name: str, cores: float | None) -> Fingerprint:
     shared = [name for name, each in reduction.features.items() if each.scope == "socket"]
     if shared and trace.notes.covers == "process":
         reduction.warnings.append(
             f"{', '.join(shared)}: counted for the whole socket, so other programs are in them."
         )
-    return Fingerprint(
+    fingerprint = Fingerprint(
         name=name,
         hardware=trace.notes.hardware,
         device=trace.notes.device,
@@ -48,8 +48,8 @@ def describe(trace: Trace, reduction: Reduction, name: str) -> Fingerprint:
         curves=curves.of_trace(trace),
         missing=reduction.missing,
         conditions=Conditions(warnings=reduction.warnings),
-        divisors=reduction.divisors,
     )
+    return with_busy_cpus(fingerprint, cores)
 
 
 def without_detail(trace: Trace) -> Trace:

@@ -138,7 +138,7 @@ def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[
                 + [_POWER_CAPPED] * is_capped[index]
             ),
         }
-        own |= {"counts": {}, "parts": {}, "phases": [], "points": [], "divisors": {}}
+        own |= {"counts": {}, "parts": {}, "phases": [], "points": []}
         found.append(blank.model_copy(update=own))  # validating takes longer than all else here
     return found
 

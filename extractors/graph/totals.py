@@ -7,7 +7,7 @@ from extractors.graph.costs import ASSUMPTION, Cost, Costing
 from extractors.graph.explorer import node_id
 from extractors.graph.program import Tensor
 from extractors.model.conditions import Conditions
-from extractors.model.fingerprint import Feature, Fingerprint
+from extractors.model.fingerprint import Feature, Fingerprint, with_busy_cpus
 
 _NEEDS_A_RUN = "a graph does not give it. Record the running service"
 
@@ -40,7 +40,7 @@ def fingerprint(costing: Costing) -> Fingerprint:
             min(1, found["dram_gbps"][0] / peak),
             f"dram_gbps / {peak:.3g} GB/s",
         )
-    return Fingerprint(
+    whole = Fingerprint(
         name=costing.program.name,
         hardware=ceilings.host.processor.name,
         device="gpu" if ceilings.host.device else "cpu",
@@ -52,7 +52,8 @@ def fingerprint(costing: Costing) -> Fingerprint:
         missing=missing | dict.fromkeys(("ipc", "llc_mpki", "llc_miss_ratio"), _NEEDS_A_RUN),
         conditions=Conditions(warnings=costing.warnings),
         counts={"flops": costing.flops, "bytes": costing.bytes, "floor_seconds": seconds},
-    ).with_cores(None if ceilings.host.device else ceilings.threads)
+    )
+    return with_busy_cpus(whole, None if ceilings.host.device else ceilings.threads)
 
 
 def to_dict(costing: Costing) -> dict[str, Any]:

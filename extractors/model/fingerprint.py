@@ -67,6 +67,8 @@ class Feature(Model):
     note: str = ""
     tolerance: Positive | None = None
     weight: Positive = 1.0
+    # The total of what it is a ratio to, which weighs it in a pool. No file holds it.
+    divisor_total: float = Field(0, exclude=True, repr=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -100,8 +102,12 @@ class Feature(Model):
         return self.value, self.value
 
     def to_dict(self) -> dict[str, Any]:
-        kept = {"value": self.value} | self.model_dump(exclude_defaults=True)
-        return kept | {"source": self.source, "definition": self.definition}
+        stated = {"value": self.value} | self.model_dump(exclude_defaults=True)
+        return stated | {"source": self.source, "definition": self.definition}
+
+    def __eq__(self, other: object) -> bool:
+        """A feature equals its saved copy, which has no `divisor_total`."""
+        return isinstance(other, Feature) and self.to_dict() == other.to_dict()
 
 
 class Curve(Model):
@@ -213,7 +219,6 @@ class Fingerprint(Result, Model):
     phases: list["Fingerprint"] = []
     points: list["Fingerprint"] = []
     path: str | None = Field(None, exclude=True)  # where a recording was stored
-    divisors: dict[str, float] = Field({}, exclude=True)  # only while traces are being pooled
     interval_rows: list[dict[str, Any]] | None = Field(None, exclude=True)  # only if asked for
     # Of a sweep's point: the knobs that were left to a trial, or to the host's default.
     automatic: list[str] | None = Field(None, exclude=True)
@@ -306,22 +311,6 @@ class Fingerprint(Result, Model):
     def is_simulated(self) -> bool:
         return any(feature.source == "simulated" for feature in self.features.values())
 
-    def with_cores(self, cores: float | None) -> "Fingerprint":
-        """Derives `dram_gbps_per_core`, which is what compares hosts of different sizes."""
-        total = self.features.get("dram_gbps")
-        if cores is None or total is None:
-            return self
-        ends = {end: getattr(total, end) for end in ("value", "low", "median", "high")}
-        per_core = total.model_copy(
-            update={end: value / cores for end, value in ends.items() if value is not None}
-            | {"definition": f"dram_gbps / {cores:g} busy CPUs"}
-        )
-        missing = {name: why for name, why in self.missing.items() if name != "dram_gbps_per_core"}
-        features = self.features | {"dram_gbps_per_core": per_core}
-        divisors = self.divisors | {"dram_gbps_per_core": cores * self.divisors.get("dram_gbps", 0)}
-        update = {"features": features, "missing": missing, "cores": cores, "divisors": divisors}
-        return self.model_copy(update=update)
-
     def to_dict(self, nested: bool = False) -> dict[str, Any]:
         """As the JSON and YAML forms hold it."""
         built = {
@@ -350,7 +339,7 @@ class Fingerprint(Result, Model):
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each feature."""
-        frame = super().to_frame().reindex(columns=["feature", *Feature.model_fields])
+        frame = super().to_frame().reindex(columns=["feature", *documents.keys_of(Feature)])
         return frame.set_index("feature")
 
     def to_yaml(self) -> str:
@@ -358,6 +347,22 @@ class Fingerprint(Result, Model):
 
     def save(self, path: Path | str, overwrite: bool = False) -> None:
         files.create(Path(path), self.to_yaml(), overwrite)
+
+
+def with_busy_cpus(fingerprint: Fingerprint, cores: float | None) -> Fingerprint:
+    """Derives `dram_gbps_per_core`, which is what compares hosts of different sizes."""
+    total, name = fingerprint.features.get("dram_gbps"), "dram_gbps_per_core"
+    if cores is None or total is None:
+        return fingerprint
+    ends = {end: getattr(total, end) for end in ("value", "low", "median", "high")}
+    per_core = total.model_copy(
+        update={end: value / cores for end, value in ends.items() if value is not None}
+    )
+    per_core.definition = f"dram_gbps / {cores:g} busy CPUs"
+    per_core.divisor_total *= cores
+    features = fingerprint.features | {name: per_core}
+    missing = {key: why for key, why in fingerprint.missing.items() if key != name}
+    return fingerprint.model_copy(update={"features": features, "missing": missing, "cores": cores})
 
 
 def summed_counts(members: Sequence[Fingerprint]) -> dict[str, int | float]:
@@ -407,4 +412,4 @@ def from_document(document: documents.Document, default_name: str) -> Fingerprin
             )
     if "dram_gbps_per_core" in fingerprint.features:
         return fingerprint
-    return fingerprint.with_cores(fingerprint.cores)
+    return with_busy_cpus(fingerprint, fingerprint.cores)

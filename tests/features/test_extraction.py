@@ -70,6 +70,18 @@ def test_splitting_by_what_a_trace_lacks_says_what_it_has(extract_text):
         extract_text(recording((3, 1, 1)), by="socket")
 
 
+def test_fingerprints_and_their_pools_pool_again_to_a_ratio_of_sums():
+    for name, seconds, ipc in (("a", 3, 2), ("b", 1, 1), ("c", 4, 0.5)):
+        Path(f"{name}.csv").write_text(recording((seconds, ipc, 1), noise=0))
+    whole = extractors.extract(
+        [extractors.extract(["a.csv", "b.csv"]), extractors.extract("c.csv")]
+    )
+    assert whole.features["ipc"].value == pytest.approx((3 * 2 + 1 + 4 * 0.5) / 8)
+    whole.save("whole.yaml")
+    assert extractors.extract("whole.yaml").features == whole.features
+    assert "divisor_total" not in whole.to_yaml() + str(whole.to_frame().columns)
+
+
 def test_several_files_pool_to_a_ratio_of_sums_or_a_table():
     for name, (ipc, load) in {"a": (1, 3), "b": (2, 1), "c": (3, 1)}.items():
         Path(f"{name}.csv").write_text(recording((4, ipc, load), noise=0))

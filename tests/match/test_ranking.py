@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from extractors import Fingerprint, compare
 from extractors.match.ranking import rank
+from extractors.model.fingerprint import with_busy_cpus
 
 rates, shares = st.floats(0, 15), st.floats(0, 1)
 FEATURES = {"ipc": rates, "llc_mpki": rates, "l1d_mpki": rates, "llc_miss_ratio": shares}
@@ -13,7 +14,7 @@ profiles = st.fixed_dictionaries(FEATURES)
 
 
 def named(name="x", cores=None, hardware="", **features):
-    return Fingerprint(name=name, features=features, hardware=hardware).with_cores(cores)
+    return with_busy_cpus(Fingerprint(name=name, features=features, hardware=hardware), cores)
 
 
 def match(subject, reference):
