@@ -8,17 +8,24 @@ from extractors.base.version import __version__
 
 if TYPE_CHECKING:
     from extractors.analysis.runs import Run, load_run
-    from extractors.api.analysis import (
+    from extractors.api import (
         build_report,
         compare,
+        cost_graph,
+        export_proxy,
         extract,
         extract_intervals,
         load,
+        load_host,
+        predict_speeds,
+        prediction_report,
+        record_run,
+        replay,
+        run_doctor,
+        run_sweep,
         to_openmetrics,
+        tune_to,
     )
-    from extractors.api.measure import cost_graph, record_run, run_doctor, run_sweep
-    from extractors.api.predict import load_host, predict_speeds, prediction_report
-    from extractors.api.tune import export_proxy, replay, tune_to
     from extractors.fleet.dispatch import run_on_fleet
     from extractors.match.ranking import Comparison
     from extractors.model.fingerprint import Feature, Fingerprint
@@ -66,24 +73,29 @@ __all__ = [
     "tune_to",
 ]
 
-# Lightest first.
-_HOMES = (
-    "model.fingerprint",
-    "api.analysis",
-    "analysis.inputs",
-    "api.predict",
-    "api.measure",
-    "fleet.dispatch",
-    "api.tune",
-)
+# The other names are in extractors.api.
+_MODULES = {
+    "Comparison": "extractors.match.ranking",
+    "Feature": "extractors.model.fingerprint",
+    "Fingerprint": "extractors.model.fingerprint",
+    "Fit": "extractors.store.fits",
+    "HostFigures": "extractors.model.host_figures",
+    "Predictions": "extractors.predict.result",
+    "RecordJob": "extractors.record.job",
+    "Report": "extractors.report.document",
+    "Run": "extractors.analysis.runs",
+    "SweepJob": "extractors.sweep.job",
+    "load_fit": "extractors.store.fits",
+    "load_run": "extractors.analysis.runs",
+    "run_on_fleet": "extractors.fleet.dispatch",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that the command line starts without numpy."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    return getattr(import_module(_MODULES.get(name, "extractors.api")), name)
 
 
 def __dir__() -> list[str]:

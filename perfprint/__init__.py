@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from extractors import (  # noqa: F401  # noqa: F401
+from extractors import (  # noqa: F401
     HostError,
     InputError,
     PartialResultError,

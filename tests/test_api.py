@@ -11,13 +11,12 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 import yaml
 
 import extractors
 import perfprint
 from extractors.base.errors import InputError, PartialResultError
-from extractors.cli import app
+from extractors.cli import commands
 from extractors.fleet import dispatch
 from extractors.store import fleets
 from tests.support import ROOT, needs, needs_counting, needs_module
@@ -38,10 +37,10 @@ def test_both_names_give_the_same_objects():
     ("command", "function", "elsewhere"),
     [
         # The last are for printing, or are other functions and methods.
-        ("sweep", "run_sweep", "cores cpu dry_run every_point scheduler timeout"),
+        ("sweep", "run_sweep", "dry_run points scheduler timeout"),
         ("record", "record_run", "whole_host print_perf_command cpu scheduler resume"),
         ("tune", "tune_to", "check"),
-        ("replay", "replay", "folder export"),
+        ("replay", "replay", "export"),
         ("graph", "cost_graph", "top"),
         ("doctor", "run_doctor", ""),
         ("extract", "extract", "each output intervals_csv openmetrics"),
@@ -52,12 +51,21 @@ def test_both_names_give_the_same_objects():
     ],
 )
 def test_every_option_is_an_argument(command, function, elsewhere):
-    renamed = {"extra_pass": "extra_passes", "time": "max_time"}
-    options = {
-        renamed.get(p.name, p.name) for p in typer.main.get_command(app).commands[command].params
-    }
+    options = {param.name for param in commands.group(command).commands[command].params}
     arguments = inspect.signature(getattr(perfprint, function)).parameters
-    assert options - {"as_json", "csv", "force", *arguments} == {*elsewhere.split()}
+    assert options - {"as_json", "csv", "overwrite", *arguments} == {*elsewhere.split()}
+
+
+def test_a_function_shows_its_arguments_and_refuses_others():
+    signature = inspect.signature(perfprint.predict_speeds)
+    assert str(signature).startswith("(workload, hosts, *, what_if=None, copies=None, ")
+    assert "copies: Run this many copies on each host." in inspect.getdoc(perfprint.predict_speeds)
+    with pytest.raises(
+        TypeError, match=r"""record_run\(\) .* 'intervall'. Did you mean "interval\""""
+    ):
+        perfprint.record_run(["true"], intervall=1)
+    with pytest.raises(TypeError, match=r"predict_speeds\(\): missing .* 'hosts'"):
+        perfprint.predict_speeds("production")
 
 
 def test_the_notebook_goes_from_trace_to_fit_to_report(monkeypatch, capsys):
@@ -145,6 +153,12 @@ def test_a_reason_is_stored_as_its_sentence():
         ("run_sweep", {"resume": True}, "run_sweep(resume=True, output='DIR')"),
         ("record_run", {"extra_passes": ["l2"], "counters": "none"}, "with counters='none'"),
         ("record_run", {"device": "cuda"}, "needs a command, and device='cuda'"),
+        ("record_run", {"pid": 0}, "`pid`: "),
+        ("record_run", {"interval": "100"}, "`interval`: 100 needs a unit"),
+        ("run_sweep", {"seed": -1}, "`seed`: "),
+        ("run_sweep", {"cores": 2}, "`cores` has no effect without `against`"),
+        ("extract", {"traces": "x", "jobs": 0}, "`jobs`: "),
+        ("build_report", {"runs": "x", "threshold": 5}, "`threshold`: write it as 5% or 0.05"),
         ("tune_to", {}, "Give one of `target` and `maximize`"),
         ("tune_to", {"maximize": "ipc", "tolerance": 5}, "`tolerance`: "),
         ("extract", {"traces": "x", "start": 2, "end": 1}, "`start` must be before `end`"),

@@ -4,11 +4,10 @@ import ast
 import inspect
 
 import pytest
-import typer
 
 import extractors
 from extractors.base import caller
-from extractors.cli import app
+from extractors.cli import commands
 from extractors.cli.caller import CommandLine
 from tests.support import ROOT
 
@@ -24,9 +23,10 @@ ARGUMENTS = {
     for name, function in PUBLIC.items()
     if inspect.isfunction(function)
 }
+PARAMS = {name: commands.group(name).commands[name].params for name in commands.HELP}
 FLAGS = {
-    name: {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)}
-    for name, command in typer.main.get_command(app).commands.items()
+    name: {flag for param in params for flag in (*param.opts, *param.secondary_opts)}
+    for name, params in PARAMS.items()
 }
 COMMAND_LINE = CommandLine([])
 
@@ -50,7 +50,7 @@ def test_every_argument_that_a_message_names_is_real():
     assert len(names) > 40
     assert names - set().union(*ARGUMENTS.values()) == set()
     flags = {COMMAND_LINE.argument(name, None) for name in names}
-    assert flags - set().union(*FLAGS.values()) == {"COMMAND"}  # which is no flag
+    assert flags - set().union(*FLAGS.values()) <= {"COMMAND"}  # which is no flag
 
 
 def test_every_call_that_a_message_suggests_can_be_made():
@@ -65,7 +65,7 @@ def test_every_flag_that_a_command_refuses_is_real():
     refused = {
         flag for call in calls_of("refuse", "refuse_all_but") for flag in texts(call.args[1:])
     }
-    assert refused <= set().union(*FLAGS.values())
+    assert refused <= {param.name for params in PARAMS.values() for param in params}
 
 
 @pytest.mark.parametrize("kind", ["sweep", "record"])

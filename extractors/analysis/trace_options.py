@@ -28,10 +28,16 @@ def check(options: Options, given: Loadables, workloads: Iterable[Fingerprint]) 
         )
 
 
+def path_of(source: object) -> Path | None:
+    """The file, folder or standard input that it names. None for a built-in name or a result."""
+    if isinstance(source, str | Path) and (str(source) == "-" or os.path.exists(source)):  # noqa: PTH110 - a name too long is no error here
+        return Path(source)
+    return None
+
+
 def _kinds(given: Loadables) -> Iterator[Kind]:
     for source in inputs.several(given):
-        path = source.path if isinstance(source, Input) else source
-        if isinstance(path, str | Path) and (str(path) == "-" or os.path.exists(path)):  # noqa: PTH110
+        if path := path_of(source.path if isinstance(source, Input) else source):
             with suppress(InputError):  # a bad file in a folder has been reported already
-                kind = inputs.kind_of(Path(path))
-                yield from _kinds(inputs.paths_in(Path(path))) if kind == "folder" else [kind]
+                kind = inputs.kind_of(path)
+                yield from _kinds(inputs.paths_in(path)) if kind == "folder" else [kind]

@@ -10,8 +10,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from extractors.base.errors import quoted
 
 MAX_LENGTH = 1000
@@ -35,7 +33,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_FUNCTIONS = {"min": np.minimum, "max": np.maximum}
+_FUNCTIONS = {"min": "minimum", "max": "maximum"}  # numpy's names
 _STRUCTURE = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolOp, ast.And, ast.Or, ast.Name, ast.Load)
 
 
@@ -138,7 +136,10 @@ def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
                 raise TypeError("text can only be compared")
             return _OPERATORS[type(node.op)](left, right)
         case ast.Call(func=ast.Name(id=name)):
-            return functools.reduce(_FUNCTIONS[name], (_evaluate(a, values) for a in node.args))
+            import numpy as np  # here, so that sizes can be parsed without it
+
+            function = getattr(np, _FUNCTIONS[name])
+            return functools.reduce(function, (_evaluate(a, values) for a in node.args))
         case ast.BoolOp():
             combine = all if isinstance(node.op, ast.And) else any
             return combine(_evaluate(each, values) for each in node.values)

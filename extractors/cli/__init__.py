@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import importlib
 import io
 import os
 import signal
@@ -10,76 +9,14 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
-from typing import Annotated
-
-import typer
 
 from extractors.base.caller import called_by
 from extractors.base.errors import PerfprintError
-from extractors.base.version import __version__
-from extractors.cli import (
-    doctor,
-    extract,
-    graph,
-    listing,
-    match,
-    predict,
-    record,
-    replay,
-    report,
-    sweep,
-    tune,
-)
-from extractors.cli.caller import CommandLine, shown_words
-from extractors.cli.typed import StrictCommand
+from extractors.cli import commands
+from extractors.cli.caller import CommandLine, redacted
 
-_READER_HAS_GONE = 141  # as a shell reports SIGPIPE
-_OWN_FAULT = 70
-_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
-
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command("sweep", cls=StrictCommand)(sweep.sweep)
-app.command("extract", cls=StrictCommand)(extract.extract)
-app.command("match", cls=StrictCommand)(match.match)
-app.command("record", cls=StrictCommand, context_settings=record.SETTINGS)(record.record)
-app.command("tune", cls=StrictCommand, context_settings=record.SETTINGS)(tune.tune)
-app.command("replay", cls=StrictCommand)(replay.replay)
-app.command("predict", cls=StrictCommand)(predict.predict)
-app.command("host", cls=StrictCommand)(predict.host)
-app.command("report", cls=StrictCommand)(report.report)
-app.command("graph", cls=StrictCommand)(graph.graph)
-app.command("doctor", cls=StrictCommand)(doctor.doctor)
-app.command("list", cls=StrictCommand)(listing.list_builtins)
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"perfprint {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """Measure hosts and services, and say how a service will run on other hardware.
-
-    Start with `perfprint doctor`, which says what this host can measure.
-    """
-    # OpenBLAS's threads would spin on the CPUs being measured. It reads this as numpy loads; a
-    # recorded command must not inherit it.
-    if _BLAS_THREADS not in os.environ:
-        os.environ[_BLAS_THREADS] = "1"
-        importlib.import_module("numpy")
-        del os.environ[_BLAS_THREADS]
+_BROKEN_PIPE = 141  # as a shell reports SIGPIPE
+_INTERNAL_ERROR = 70  # EX_SOFTWARE in sysexits.h
 
 
 def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
@@ -94,9 +31,9 @@ def main() -> None:
     # Importing makes many objects and no garbage, and collecting them is a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    for each in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has one
-        if signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
-            signal.signal(each, signal.default_int_handler)
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has one
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
     sys.unraisablehook = _interrupt_again
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -107,12 +44,11 @@ def main() -> None:
 
 
 def run(words: list[str]) -> None:
-    """Ends by raising SystemExit."""
+    """Runs one command line, and ends by raising SystemExit."""
     try:
-        with called_by(CommandLine(shown_words(app, words))):
-            _invoke(words[1:])
+        _invoke(words)
     except BrokenPipeError:
-        sys.exit(_READER_HAS_GONE)
+        sys.exit(_BROKEN_PIPE)
     except (PerfprintError, OSError, MemoryError) as error:
         from extractors.base import files
         from extractors.report.terminal import note
@@ -123,12 +59,17 @@ def run(words: list[str]) -> None:
         sys.exit(getattr(error, "exit_status", PerfprintError.exit_status))
     except Exception:  # Python's own status would be 1, which a script takes for a failed check
         traceback.print_exc()
-        sys.exit(_OWN_FAULT)
+        sys.exit(_INTERNAL_ERROR)
 
 
-def _invoke(arguments: list[str]) -> None:
+def _invoke(words: list[str]) -> None:
+    name = next((word for word in words[1:] if not word.startswith("-")), "")
+    group, shown = commands.group(name), words
+    if name in commands.END_WITH_A_COMMAND:
+        shown = redacted(words, name, group.commands[name].params)
     try:
-        app(arguments, prog_name="perfprint")
+        with called_by(CommandLine(shown)):
+            group(words[1:], prog_name="perfprint")
     except SystemExit as ending:
         # Typer and Rich answer a closed pipe with status 1, which here means a failed check.
         cause = ending.__context__

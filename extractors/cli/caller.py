@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import typer
-
 from extractors.base import redaction
 from extractors.base.caller import Caller
 
+# The flags that are not an argument's name with dashes. They are listed here, and not with their
+# fields, since one command's message may name another's flag.
 _FLAGS = {
-    "children": "--no-children",
+    "as_json": "--json",
     "command": "COMMAND",
     "end": "--to",
     "extents": "--extent",
@@ -18,11 +18,12 @@ _FLAGS = {
     "figures": "--set",
     "hosts": "--host",
     "knobs": "--set",
+    "max_time": "--time",
     "output": "-o",
     "overwrite": "--force",
     "start": "--from",
+    "whole_host": "--all",
 }
-_RUN_COMMANDS = ("record", "tune")  # which end with a command of the user's
 _COMMANDS = {
     "build_report": "report",
     "load_host": "host",
@@ -34,13 +35,14 @@ _COMMANDS = {
 }
 
 
-def shown_words(app: typer.Typer, words: list[str]) -> list[str]:
-    """Perfprint's own command line, less the arguments of the commands that it was given."""
-    name = next((word for word in words[1:] if not word.startswith("-")), "")
-    if name not in _RUN_COMMANDS:
-        return list(words)
-    group: Any = typer.main.get_command(app)
-    options = [each for each in group.commands[name].params if not getattr(each, "is_flag", True)]
+def flag_for(name: str, value: object = None) -> str:
+    """The flag that gives an argument this value, without the value."""
+    return _FLAGS.get(name, f"--{'no-' if value is False else ''}{name.replace('_', '-')}")
+
+
+def redacted(words: list[str], name: str, params: Sequence[Any]) -> list[str]:
+    """The words of a command that runs others, without their arguments. `params` are Click's."""
+    options = [param for param in params if not getattr(param, "is_flag", True)]
     take_values = {flag for option in options for flag in option.opts}
     take_commands = {flag for option in options if option.metavar == "CMD" for flag in option.opts}
     start = words.index(name, 1) + 1
@@ -58,14 +60,12 @@ class CommandLine(Caller):
         self.command_line, self.warned = list(words), set()
 
     def argument(self, name: str, value: object) -> str:
-        flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+        flag = flag_for(name, value)
         if isinstance(value, Mapping):
-            return " ".join(f"{flag} {key}={each}" for key, each in value.items())
-        return (
-            flag
-            if value is None or isinstance(value, bool)
-            else f"{flag} {shlex.quote(str(value))}"
-        )
+            return " ".join(f"{flag} {key}={value[key]}" for key in value)
+        if value is None or isinstance(value, bool):
+            return flag
+        return f"{flag} {shlex.quote(str(value))}"
 
     def call(self, function: str, words: Sequence[str], arguments: Sequence[str]) -> str:
         return " ".join(["perfprint", _COMMANDS.get(function, function), *words, *arguments])

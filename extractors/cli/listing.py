@@ -2,24 +2,25 @@
 
 from typing import Annotated
 
-import typer
-
-from extractors.cli import common
-
-_SECTIONS = ("fingerprints", "sweeps", "kernels", "gpu_kernels", "features")
+from extractors.base.options import Option
+from extractors.cli.common import Flags, print_json
 
 
-def list_builtins(
+class ListFlags(Flags):
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[NAME]", help=f"{', '.join(_SECTIONS)}, or one fingerprint."),
-    ] = None,
-    as_json: common.Json = False,
-) -> None:
-    """List the built-in fingerprints, sweeps, kernels and features."""
+        Option(
+            "fingerprints, sweeps, kernels, gpu_kernels, features, or one fingerprint.",
+            "NAME",
+            is_positional=True,
+        ),
+    ] = None
+
+
+def main(options: ListFlags) -> None:
     from extractors.report import listing, terminal
 
-    if as_json:
-        common.print_json(listing.to_dict(name))
+    if options.as_json:
+        print_json(listing.to_dict(options.name))
     else:
-        terminal.show(listing.sections(name))
+        terminal.show(listing.sections(options.name))

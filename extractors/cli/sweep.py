@@ -2,119 +2,91 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import typer
+from extractors.base import files
+from extractors.base.options import Option
+from extractors.cli.common import Csv, FileFlags, print_json, show_fleet
+from extractors.model.settings import ClusterOptions
+from extractors.sweep.options import SweepOptions
 
-from extractors.cli import common, typed
+if TYPE_CHECKING:
+    from extractors.model.fingerprint import Fingerprint
+    from extractors.sweep.job import SweepJob
 
 
-def sweep(
-    config: Annotated[
-        str | None, typer.Argument(metavar="[CONFIG]", help="A YAML file or a built-in sweep.")
-    ] = None,
-    kernel: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME|FILE.c", help="Sweep this kernel alone: a built-in, or your own."
-        ),
-    ] = None,
-    knobs: common.Knobs = None,
-    counters: common.CountersOption = common.Counters.auto,
-    llc_size: common.LlcSize = None,
-    simulator: common.SimulatorOption = None,
-    extra_pass: common.ExtraPass = None,
-    device: common.DeviceOption = common.DeviceApi.cpu,
-    gpu: common.Gpu = 0,
-    against: common.Against = None,
-    refine: Annotated[
-        bool, typer.Option(help="With --against, also search for a nearer stride point.")
-    ] = True,
-    cores: common.Cores = None,
-    cpu: common.Cpu = None,
-    output: common.RunFolder = None,
-    repeats: Annotated[
-        int | None, typer.Option(min=1, max=10_000, help="How many times to time each point.")
-    ] = None,
-    isa: Annotated[
-        str | None, typer.Option(help="Vector instructions: avx512, avx2, sse2 or neon.")
-    ] = None,
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**48, help="Seeds the random access orders.")
-    ] = 0,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the points and stop.")] = False,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in -o DIR.")] = False,
-    every_point: Annotated[bool, typer.Option("--points", help="List every point.")] = False,
-    scheduler: common.Scheduler = None,
-    timeout: common.Timeout = "30min",
-    csv: common.Csv = None,
-    force: common.Force = False,
-    as_json: common.Json = False,
-) -> None:
-    """Measure this host's caches and memory with microbenchmarks."""
-    from extractors.analysis import inputs, outputs, trace_options
-    from extractors.analysis.extraction import Options
-    from extractors.api import analysis
-    from extractors.base import files
-    from extractors.kernels.values import parse_settings
+class SweepFlags(SweepOptions, ClusterOptions, FileFlags):
+    dry_run: Annotated[bool, Option("List the points and stop.")] = False
+    points: Annotated[bool, Option("List every point.")] = False
+    csv: Csv = None
+
+
+def main(options: SweepFlags) -> None:
+    from extractors.analysis import outputs
+    from extractors.store import folder
+    from extractors.sweep.job import SweepJob, named_references
+
+    options.check_cluster()
+    if options.scheduler is not None:
+        options.refuse("with --scheduler: it is for one host", "dry_run", "points", "csv")
+    if options.dry_run:
+        options.refuse("with --dry-run, which measures nothing", "csv", "against")
+    if not options.against:
+        options.refuse("without --against", "refine")
+    config = options.config
+    if options.resume and not options.output and config and folder.is_run(Path(config)):
+        options.output, options.config = Path(config), None
+    outputs.check_distinct([options.output, options.csv])
+    if options.csv:
+        files.check_outside_runs(options.csv, new_run=options.output)
+    references = named_references(options)
+    job = SweepJob.from_options(options, references)
+    kernels = job.config.user_kernels.values() if job.config else ()
+    sources = [Path(kernel.folder, name) for kernel in kernels for name in kernel.files]
+    options.check_outputs([options.csv], filter(None, [config, *options.against, *sources]))
+
+    if options.scheduler is not None:
+        from extractors.fleet.dispatch import run_on_fleet
+
+        fleet = options.model_dump(include={"scheduler", "output", "timeout", "resume"})
+        show_fleet(partial(run_on_fleet, job, **fleet), references, options.as_json)
+    elif options.dry_run:
+        _show_plan(job, options)
+    else:
+        _sweep_here(job, options, references)
+
+
+def _show_plan(job: "SweepJob", options: SweepFlags) -> None:
+    from extractors.report import sweeps, terminal
+    from extractors.store import folder
+    from extractors.sweep.job import expected_seconds
+
+    if options.output and not options.resume:
+        folder.check_unused(options.output)
+    plan = job.plan(options.output)
+    if options.as_json:
+        print_json(sweeps.plan_to_dict(plan, expected_seconds(plan)))
+    else:
+        terminal.show(sweeps.plan_sections(plan, expected_seconds(plan)))
+
+
+def _sweep_here(job: "SweepJob", options: SweepFlags, references: "list[Fingerprint]") -> None:
+    from extractors.analysis.inputs import workloads_of
+    from extractors.match.job import load_references
     from extractors.model.fingerprint import value_rows
     from extractors.report import sweeps, terminal
     from extractors.report.spreadsheet import to_csv
-    from extractors.store import folder
-    from extractors.sweep.job import SweepJob, expected_seconds
 
-    if scheduler is None:
-        typed.refuse("without --scheduler", "--timeout")
-    else:
-        typed.refuse("with --scheduler: it is for one host", "--dry-run", "--points", "--csv")
-    if dry_run:
-        typed.refuse("with --dry-run, which measures nothing", "--csv", "--against")
-    if not against:
-        typed.refuse("without --against", "--refine", "--no-refine", "--cores", "--cpu")
-    if resume and not output and config and folder.is_run(Path(config)):
-        output, config = Path(config), None
-    outputs.check_distinct([output, csv])
-    if csv:
-        files.check_outside_runs(csv, new_run=output)
-    references, options = [], Options(cores, cpu)
-    if against or (device == "cpu" and scheduler is None):  # the built-ins are all of CPUs
-        references = inputs.workloads_of(analysis.references(against or (), options))
-        trace_options.check(options, against or (), references)
-    counting = {
-        "counters": counters,
-        "llc_size": llc_size,
-        "simulator": simulator,
-        "extra_passes": extra_pass,
-    }
-    settings = {"device": device, "gpu": gpu, "isa": isa, "seed": seed, "resume": resume}
-    job = SweepJob.of(config, kernel, parse_settings(knobs or []), repeats, **counting, **settings)
-    own = job.config.user_kernels.values() if job.config else ()
-    sources = [Path(kernel.folder, name) for kernel in own for name in kernel.files]
-    outputs.check([csv], [*typed.inputs(), *sources], force)
-    job.refine_toward = references if against and refine else []
-    if scheduler is not None:
-        from extractors.fleet.dispatch import run_on_fleet
-
-        show_fleet = partial(common.show_fleet, references=references, as_json=as_json)
-        with common.showing_partial_result(show_fleet):
-            return show_fleet(
-                run_on_fleet(job, scheduler, output=output, timeout=timeout, resume=resume)
-            )
-    if dry_run:
-        if output and not resume:
-            folder.check_unused(output)
-        plan = job.plan(output)
-        if as_json:
-            return common.print_json(sweeps.plan_to_dict(plan, expected_seconds(plan)))
-        return terminal.show(sweeps.plan_sections(plan, expected_seconds(plan)))
-
+    if not references and options.device == "cpu":  # the built-ins are all of CPUs
+        references = workloads_of(load_references())
     with terminal.progress_bar() as progress:
-        run = job.run(output, progress)
-    if as_json:
-        common.print_json(sweeps.to_dict(run, references, bool(against)))
+        run = job.run(options.output, progress)
+    if options.as_json:
+        print_json(sweeps.to_dict(run, references, bool(options.against)))
     else:
-        terminal.show(sweeps.sections(run, references, bool(against), every_point))
+        terminal.show(sweeps.sections(run, references, bool(options.against), options.points))
     terminal.warn(run.warnings)
     terminal.note(f"Stored in {run.path}")
-    common.write_files(force, (csv, lambda: to_csv(value_rows(run.points))))
-    return None if as_json else terminal.suggest(sweeps.next_step(run, against or []))
+    options.write_files((options.csv, lambda: to_csv(value_rows(run.points))))
+    if not options.as_json:
+        terminal.suggest(sweeps.next_step(run, options.against))

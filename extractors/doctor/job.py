@@ -1,35 +1,25 @@
 """A diagnosis of this host, with its counters held to known answers if that is asked for."""
 
-from pathlib import Path
-
 from extractors.base import files
 from extractors.base.arguments import refuse_unused
-from extractors.base.caller import Progress, argument, silent
+from extractors.base.caller import Progress, argument
 from extractors.doctor import diagnosis, evidence, validation
 from extractors.doctor.diagnosis import Diagnosis
-from extractors.model import counting, host
-from extractors.model.job import Job
-from extractors.model.settings import Settings
+from extractors.doctor.options import DoctorOptions
+from extractors.model import host
 
 
-class DoctorJob(Job[Diagnosis], Settings):
-    kind = "doctor"
-
-    validates: bool = False
-    overwrite: bool = False
-
-    def run(self, output: str | Path | None = None, progress: Progress = silent) -> Diagnosis:
-        """`output` is a file for the evidence."""
-        if not self.validates:
-            given = self.changed("counters", "llc_size", "simulator")
-            refuse_unused(f"without {argument('validate', True)}", **given)
-        counting.settle(self)
-        if output:
-            files.check_new(Path(output), self.overwrite)
-        checked = validation.validate(self, progress) if self.validates else None
-        found = diagnosis.diagnose(host.detect())  # afterwards, so that it knows the verdict
-        found.validation = checked.findings if checked else None
-        if output:
-            text = evidence.as_json(found, checked or validation.Validation())
-            files.create(Path(output), text, self.overwrite)
-        return found
+def run(options: DoctorOptions, progress: Progress) -> Diagnosis:
+    if not options.validates:
+        given = options.changed("counters", "llc_size", "simulator")
+        refuse_unused(f"without {argument('validate', True)}", **given)
+    options.settle_counters()
+    if options.output:
+        files.check_new(options.output, options.overwrite)
+    checked = validation.validate(options, progress) if options.validates else None
+    result = diagnosis.diagnose(host.detect())  # afterwards, so that it knows the verdict
+    result.validation = checked.findings if checked else None
+    if options.output:
+        text = evidence.as_json(result, checked or validation.Validation())
+        files.create(options.output, text, options.overwrite)
+    return result

@@ -16,6 +16,7 @@ from extractors.model.job import Job
 from extractors.store.fits import Evaluation, Fit
 from extractors.sweep.job import open_host
 from extractors.tune.job import TuneJob
+from extractors.tune.options import SearchOptions
 from extractors.tune.tuner import Tuner
 
 _BASELINE_EFFORT = 3  # its noise would tilt every candidate of its host
@@ -60,6 +61,14 @@ class _Evaluate(_Step):
         folders = [folder / number for number in self.candidates]
         evaluations = tuner.subject.measure([*self.candidates.values()], folders, self.effort)
         return "".join(documents.to_json(one, None, exclude={"run"}) for one in evaluations)
+
+
+def search(options: SearchOptions, progress: Progress) -> Fit:
+    """Searches on the hosts of the cluster, or here if no scheduler is given."""
+    job = TuneJob.of(options)
+    if options.scheduler is None:
+        return job.run(options.output, progress)
+    return run(job, options.scheduler, options.output, options.timeout, progress)
 
 
 def run(

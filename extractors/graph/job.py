@@ -2,20 +2,17 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from extractors.analysis import outputs
 from extractors.base import files
-from extractors.base.caller import Progress, silent
+from extractors.base.caller import Progress
 from extractors.base.display import Result
 from extractors.base.units import format_duration
 from extractors.graph import ceilings, costs, explorer, measure, reading, totals
 from extractors.graph.costs import Costing
+from extractors.graph.options import GraphOptions
 from extractors.model.fingerprint import Fingerprint
-from extractors.model.job import Job
 from extractors.store import folder
 
 
@@ -44,33 +41,22 @@ class GraphCosts(Result):
         return list(self.to_dict()["operations"])
 
 
-class GraphJob(Job[GraphCosts]):
-    kind = "graph"
+def run(options: GraphOptions, progress: Progress) -> GraphCosts:
+    graph, overwrite = options.output, options.overwrite
+    colours = graph and graph.with_name(f"{graph.name.removesuffix('.json')}.time.json")
+    written = {"graph": graph, "node_data": colours, "fingerprint": options.fingerprint}
+    outputs.check(written.values(), [options.module], overwrite)
+    roofline = ceilings.of_run(options.host)
+    if options.measure:
+        measure.check_host(roofline, options.host)
 
-    module: Path
-    host: Path
-    extents: dict[str, Annotated[int, Field(ge=1, le=2**31 - 1)]] = {}
-    measure: bool = False
-    fingerprint: Path | None = None
-    overwrite: bool = False
-
-    def run(self, output: str | Path | None = None, progress: Progress = silent) -> GraphCosts:
-        """`output` is the graph for Model Explorer. Its colours are written beside it."""
-        graph = Path(output) if output else None
-        colours = graph and graph.with_name(f"{graph.name.removesuffix('.json')}.time.json")
-        written = {"graph": graph, "node_data": colours, "fingerprint": self.fingerprint}
-        outputs.check(written.values(), [self.module], self.overwrite)
-        roofline = ceilings.of_run(self.host)
-        if self.measure:
-            measure.check_host(roofline, self.host)
-
-        costing = costs.cost(reading.read(self.module, self.extents), roofline)
-        if self.measure:
-            with folder.place_for("einsum") as path:
-                written["run"] = measure.measure(costing, path, progress)
-        if graph and colours:
-            files.create(graph, json.dumps(explorer.graph(costing)), self.overwrite)
-            files.create(colours, json.dumps(explorer.node_data(costing)), self.overwrite)
-        if self.fingerprint:
-            totals.fingerprint(costing).save(self.fingerprint, self.overwrite)
-        return GraphCosts(costing, {kind: str(path) for kind, path in written.items() if path})
+    costing = costs.cost(reading.read(options.module, options.extents), roofline)
+    if options.measure:
+        with folder.place_for("einsum") as path:
+            written["run"] = measure.measure(costing, path, progress)
+    if graph and colours:
+        files.create(graph, json.dumps(explorer.graph(costing)), overwrite)
+        files.create(colours, json.dumps(explorer.node_data(costing)), overwrite)
+    if options.fingerprint:
+        totals.fingerprint(costing).save(options.fingerprint, overwrite)
+    return GraphCosts(costing, {kind: str(path) for kind, path in written.items() if path})

@@ -10,10 +10,10 @@ from extractors.base.caller import argument
 from extractors.kernels.knobs import AUTO
 from extractors.kernels.registry import model_of
 from extractors.match import cost
+from extractors.match.options import THRESHOLD
 from extractors.model import catalog
 from extractors.model.fingerprint import Feature, Fingerprint
 
-THRESHOLD = 0.05
 _TINY = 1e-9  # stands for zero under a logarithm
 _ENOUGH_FOR_DRIFT = 6
 _DEVIATIONS = 4.5  # median absolute deviations: three standard ones

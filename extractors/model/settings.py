@@ -1,30 +1,17 @@
-"""The choices that every measurement has."""
+"""The options that several jobs share."""
 
-from typing import Annotated, Any, get_args
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from extractors.base import documents
-from extractors.base.documents import Model, Size
-from extractors.base.errors import choices, quoted
+from extractors.base.arguments import refuse_unused
+from extractors.base.caller import argument
+from extractors.base.documents import Seconds, Size
+from extractors.base.options import OneOf, Option, OptionModel
 from extractors.base.units import format_size
 from extractors.model.counters.simulation import LARGEST_LLC, SMALLEST_LLC, Simulator
-from extractors.model.fingerprint import DeviceKind
-
-
-def _one_of(kind: str, *known: str) -> BeforeValidator:
-    def check(given: Any) -> Any:
-        if (name := documents.lower(given)) not in known:
-            raise ValueError(f"there is no {kind} {quoted(given)}. {choices(str(given), known)}")
-        return name
-
-    return BeforeValidator(check)
-
-
-def _words(given: Any) -> list[str]:
-    return [
-        word for text in documents.listed(given) for word in str(text).split(",") if word.strip()
-    ]
 
 
 def _can_be_simulated(size: int) -> int:
@@ -36,17 +23,95 @@ def _can_be_simulated(size: int) -> int:
     return size
 
 
-class Settings(Model):
-    counters: Annotated[str, _one_of("mode", "auto", "pmu", "simulate", "none")] = "auto"
-    llc_size: Annotated[Size, AfterValidator(_can_be_simulated)] | None = None
-    simulator: Annotated[Simulator, _one_of("simulator", *get_args(Simulator))] | None = None
+def _split_at_commas(given: Any) -> list[str]:
+    return [
+        word for text in documents.listed(given) for word in str(text).split(",") if word.strip()
+    ]
+
+
+LlcSize = Annotated[Size, AfterValidator(_can_be_simulated)]
+SimulatorName = Annotated[Simulator | None, OneOf("simulator", *get_args(Simulator))]
+Passes = Annotated[
+    list[Annotated[str, OneOf("pass", "llc", "l2", "tlb", "time")]],
+    BeforeValidator(_split_at_commas),
+]
+Seed = Annotated[int, Field(ge=0, le=2**48), Option("Seeds the random choices and access orders.")]
+RunFolder = Annotated[Path | None, Option("Where to store the run.", "DIR", "under ./runs")]
+Overwrite = Annotated[bool, Option("Replace an output file that exists.")]
+Scheduler = Annotated[str | None, Option("Work on the hosts of this Dask cluster.", "ADDRESS")]
+
+
+class Settings(OptionModel):
+    """What to measure on, and how to count."""
+
+    counters: Annotated[
+        str,
+        OneOf("mode", "auto", "pmu", "simulate", "none"),
+        Option("Read hardware counters (pmu), simulate the caches, or only time (none)."),
+    ] = "auto"
+    llc_size: Annotated[
+        LlcSize | None, Option("Simulate a last-level cache of this size.", "SIZE", "this host's")
+    ] = None
+    simulator: Annotated[
+        SimulatorName, Option("The cache simulator.", default="builtin, where it builds")
+    ] = None
     extra_passes: Annotated[
-        list[Annotated[str, _one_of("pass", "llc", "l2", "tlb", "time")]], BeforeValidator(_words)
+        Passes, Option("When simulating, also give TLB misses for 4KiB pages.", "tlb", collect=list)
     ] = []
-    device: Annotated[str, _one_of("device", "cpu", "cuda", "hip", "opencl")] = "cpu"
-    gpu: Annotated[int, Field(ge=0, le=4095)] = 0
-    seed: int = 0
+    device: Annotated[
+        str,
+        OneOf("device", "cpu", "cuda", "hip", "opencl"),
+        Option("Measure the CPU, or a GPU through this API."),
+    ] = "cpu"
+    gpu: Annotated[int, Field(ge=0, le=4095), Option("The number of the GPU.")] = 0
+    seed: int = 0  # an option, as Seed, only of the jobs that use it
 
     @property
-    def device_kind(self) -> DeviceKind:
+    def device_kind(self) -> Literal["cpu", "gpu"]:
         return "cpu" if self.device == "cpu" else "gpu"
+
+    def settle_counters(self) -> None:
+        """A setting of the simulation asks for one, and is refused where there can be none."""
+        of_simulation = self.changed("llc_size", "simulator", "extra_passes")
+        if self.device != "cpu":
+            refuse_unused("on a GPU, which is never simulated", **of_simulation)
+            return
+        refuse_unused("on a CPU", gpu=self.gpu)
+        if self.counters in ("pmu", "none"):
+            mode = argument("counters", self.counters)
+            refuse_unused(f"with {mode}, which simulates nothing", **of_simulation)
+        elif any(of_simulation.values()):
+            self.counters = "simulate"
+
+
+class SearchSettings(Settings):
+    """The options of `tune` that its manifest stores as they were given."""
+
+    command: Annotated[
+        list[str],
+        Option("Your own benchmark.", "-- COMMAND", is_positional=True, collect=list),
+    ] = []
+    maximize: Annotated[
+        str, Option("Make this feature as high as possible, with no target.", "FEATURE")
+    ] = ""
+    tolerance: Annotated[
+        float, Field(ge=0.001, le=1), Option("How far off a feature may be, as in 0.05.")
+    ] = 0.05
+    threads: Annotated[int | None, Field(ge=1), Option("The threads that the kernel runs.")] = None
+    evaluations: Annotated[
+        int | None,
+        Field(ge=2),
+        Option("The most candidates to measure.", default="30; with `space`, 40"),
+    ] = None
+    max_time: Annotated[Seconds | None, Option("A time limit, as in 5min.", "DURATION")] = None
+
+
+class ClusterOptions(OptionModel):
+    scheduler: Scheduler = None
+    timeout: Annotated[
+        Seconds, Option("With `scheduler`, how long to wait for a host.", "DURATION")
+    ] = 1800
+
+    def check_cluster(self) -> None:
+        if self.scheduler is None:
+            refuse_unused(f"without {argument('scheduler')}", **self.changed("timeout"))

@@ -2,7 +2,7 @@
 
 import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import (
     Field,
@@ -25,7 +25,7 @@ from extractors.model.conditions import CodedWarnings
 from extractors.model.counters.plan import CounterPlan
 from extractors.model.fingerprint import Fingerprint, Params, Value
 from extractors.model.host import Host
-from extractors.model.settings import Settings
+from extractors.model.settings import SearchSettings
 
 RunKind = Literal["sweep", "record", "tune"]
 _SHORTEST_TIMED_SECONDS = 0.05  # the kernel tells user from system time only at its ticks
@@ -75,19 +75,13 @@ class Recording(Stored):
     working_set: list[tuple[float, float]] = []  # seconds, and the bytes touched until then
 
 
-class TuneOptions(Settings):
+class TuneOptions(SearchSettings):
     """What a search is asked: everything that resuming it needs."""
 
     target: Fingerprint | None = None
     other_targets: list[Fingerprint] = []  # the same service elsewhere, or its working set
-    maximize: str = ""
     only: list[str] = []
-    tolerance: Annotated[float, Field(ge=0.001, le=1)] = 0.05
     space: Space | None = None
-    command: list[str] = []
-    threads: Annotated[int, Field(ge=1)] | None = None
-    evaluations: Annotated[int, Field(ge=2)] | None = None
-    max_time: documents.Seconds | None = None
     hosts: int = 0  # of a cluster, where the search is spread over one
 
     @property

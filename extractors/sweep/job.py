@@ -5,10 +5,9 @@ from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-
+from extractors.analysis import inputs, trace_options
+from extractors.analysis.extraction import Options
 from extractors.analysis.runs import Run, load_run
-from extractors.base import documents
 from extractors.base.arguments import refuse_changed, refuse_unused
 from extractors.base.caller import Progress, Stage, argument, call, note, silent, without_notes
 from extractors.base.errors import HostError, InputError, PartialResultError, PerfprintError
@@ -18,12 +17,10 @@ from extractors.kernels import config as configs
 from extractors.kernels.config import KernelChoice, SweepConfig
 from extractors.kernels.expansion import expand, lacking
 from extractors.kernels.points import Point, codes_for
-from extractors.model import counting
 from extractors.model import host as hosts
 from extractors.model.fingerprint import Fingerprint
 from extractors.model.host import Host
 from extractors.model.job import Job
-from extractors.model.settings import Settings
 from extractors.sources import choose
 from extractors.sources.gpu import toolkit
 from extractors.sources.harness import build, clock
@@ -34,6 +31,7 @@ from extractors.store import folder
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Build, Manifest
 from extractors.sweep import pacing, refine
+from extractors.sweep.options import SweepOptions, SweepSettings
 from extractors.sweep.schedule import Scheduler, slices_a_point
 
 _SAME_SIZE = 1.1
@@ -44,13 +42,20 @@ def open_host(device: str, index: int) -> tuple[Host, Build | None]:
     return (hosts.detect(), None) if device == "cpu" else toolkit.open_device(device, index)
 
 
-class SweepJob(Job[Run], Settings):
+def named_references(options: SweepOptions) -> list[Fingerprint]:
+    """The workloads that `against` names."""
+    if not (against := inputs.several(options.against)):
+        refuse_unused(f"without {argument('against')}", **options.changed("cores", "cpu"))
+    reading = Options(options.cores, options.cpu)
+    references = inputs.workloads_of(inputs.load_all(against, reading))
+    trace_options.check(reading, against, references)
+    return references
+
+
+class SweepJob(Job[Run], SweepSettings):
     kind = "sweep"
 
     config: SweepConfig | None = None  # none, to resume whatever the folder holds
-    repeats: int | None = Field(None, exclude=True)  # as given, to check against a stored run's
-    isa: str | None = None
-    resume: bool = False
     provenance: str = ""  # of a replay: what its fit rests on
     checked_llc_bytes: tuple[int, int] | None = None  # of a replay: where its fit is known to hold
     refine_toward: list[Fingerprint] = []
@@ -66,24 +71,28 @@ class SweepJob(Job[Run], Settings):
         repeats: int | None = None,
         **settings: Any,
     ) -> "SweepJob":
-        job = cls.checked(**settings)
+        """Takes the arguments of `run_sweep` that say what to measure and how."""
+        job = cls.checked(repeats=repeats, **settings)
         if "time" in job.extra_passes:
             raise InputError(
                 f"A sweep is always timed. Leave out {argument('extra_passes', 'time')}."
             )
         if not job.provenance:  # a replay has its fit's cache and simulator, simulated or not
-            counting.settle(job)
+            job.settle_counters()
         if job.device != "cpu":
             refuse_unused("on a GPU", isa=job.isa)
-        job.repeats = repeats
         job.extra_passes = [*dict.fromkeys(["l2", *job.extra_passes])]
         if not job.resume or config or kernel or knobs:
             job.config = configs.load(config, kernel, knobs, job.device_kind)
-        if job.config and repeats is not None:
-            changed = documents.from_arguments(
-                SweepConfig, sweeps=job.config.sweeps, repeats=repeats
-            )
-            job.config.repeats = changed.repeats
+        if job.config and job.repeats:
+            job.config.repeats = job.repeats
+        return job
+
+    @classmethod
+    def from_options(cls, options: SweepOptions, references: list[Fingerprint]) -> "SweepJob":
+        settings = options.values_for(SweepSettings)
+        job = cls.of(options.config, options.kernel, options.knobs, **settings)
+        job.refine_toward = references if options.refine else []
         return job
 
     def plan(self, output: str | Path | None = None) -> Manifest:
@@ -98,7 +107,7 @@ class SweepJob(Job[Run], Settings):
         request = Request(
             self,
             simulated_length=self.simulated_length,
-            siblings="unknown" if any(each.threads > host.cores for each in points) else "idle",
+            siblings="unknown" if any(point.threads > host.cores for point in points) else "idle",
             drop_failed_events=self.drop_failed_events,
         )
         manifest = Manifest(
@@ -192,8 +201,8 @@ class SweepJob(Job[Run], Settings):
         source = choose.of_plan(manifest.counters, manifest.host)
         progress(Stage("Compiling"), 0, 1)
         if resumes:
-            for own in manifest.user_kernels.values():
-                note(own.announcement(path))
+            for kernel in manifest.user_kernels.values():
+                note(kernel.announcement(path))
             _build_again(manifest, path)
         else:
             manifest.build = manifest.build or build.build(self.isa, codes_for(manifest.points))
@@ -220,8 +229,8 @@ class SweepJob(Job[Run], Settings):
             raise
         result = _reduce_and_save(path)
         if manifest.failure:
-            kept = f"Finished points are kept in {path}" if result.points else ""
-            raise PartialResultError(Reason("failed", manifest.failure.rstrip("."), kept), result)
+            remedy = f"Finished points are kept in {path}" if result.points else ""
+            raise PartialResultError(Reason("failed", manifest.failure.rstrip("."), remedy), result)
         return result
 
 

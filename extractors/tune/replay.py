@@ -3,17 +3,17 @@
 import math
 import re
 import textwrap
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from extractors.base import files, paths
 from extractors.base.caller import note
 from extractors.base.errors import InputError, choices, quoted
 from extractors.kernels import regions
 from extractors.kernels.registry import kernels
+from extractors.model.settings import Settings
 from extractors.store.fits import Fit, describe
 from extractors.sweep.job import SweepJob
+from extractors.tune.options import ReplayOptions
 
 _SLICE_MS = 100
 _COMMON = (
@@ -30,7 +30,10 @@ _SOURCES = {
 _OF_THE_HARNESS = ("threads", "pages", "node", "cpu_node", "regions", "curves_up_to")
 
 
-def job_for(fit: Fit, seconds: float, knobs: Mapping[str, object], **settings: Any) -> SweepJob:
+def job_for(fit: Fit, options: ReplayOptions) -> SweepJob:
+    options = options.model_copy(update={"device": fit.device})
+    options.settle_counters()
+    seconds, knobs, settings = options.duration, options.knobs or {}, options.values_for(Settings)
     if not fit.kernel:
         raise InputError(
             f"This is a fit of your own command. Run that with: {describe(fit.params)}"
@@ -42,7 +45,6 @@ def job_for(fit: Fit, seconds: float, knobs: Mapping[str, object], **settings: A
     settings["simulator"] = settings.get("simulator") or fit.simulator
     repeats = min(max(5, math.ceil(seconds * 1e3 / _SLICE_MS)), 10_000)
     settings |= {
-        "device": fit.device,
         "provenance": fit.provenance(),
         "checked_llc_bytes": fit.checked_llc_bytes,
     }
@@ -55,6 +57,7 @@ def job_for(fit: Fit, seconds: float, knobs: Mapping[str, object], **settings: A
 
 
 def export(fit: Fit, folder: Path) -> None:
+    files.check_outside_runs(folder)
     if fit.kernel not in _SOURCES:
         raise InputError("Only a fit of the mix or the replica kernel can be exported.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -1,1 +1,0 @@
-"""The jobs as functions. extractors/__init__.py lists those that are public."""
