@@ -178,7 +178,7 @@ class _Evaluation:
             scope="socket" if recipe.socket_wide else "",
             counted=round(counted, 4) if counted < 0.9995 else None,
         )
-        doubts = (recipe.assumes, *map(notes.doubts.get, recipe.events))
+        doubts = (recipe.assumes, *map(notes.assumptions.get, recipe.events))
         if suspect := next(filter(None, map(notes.suspects.get, recipe.formula.names)), ""):
             feature.flag, feature.note = "suspect", suspect
         elif assumed := next(filter(None, doubts), ""):

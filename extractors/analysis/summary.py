@@ -70,7 +70,7 @@ def by_residency(trace: Trace) -> Trace:
 
 
 def _busy_cpus(trace: Trace) -> float | None:
-    if "busy_time" in trace.notes.doubts or not trace.seconds:
+    if "busy_time" in trace.notes.assumptions or not trace.seconds:
         return None
     busy = float(np.nansum(trace.total("busy_time"))) / trace.seconds
     return busy if 0 < busy < math.inf else None

@@ -112,7 +112,7 @@ class Notes:
     # By event key: what a series stands for, where it is not a counter's name.
     meanings: dict[str, str] = field(default_factory=dict)
     # By event key: what had to be assumed of it, which marks the features that use it.
-    doubts: dict[str, str] = field(default_factory=dict)
+    assumptions: dict[str, str] = field(default_factory=dict)
     # By event key, or `seconds`: why it is likely wrong, which marks them too.
     suspects: dict[str, str] = field(default_factory=dict)
     from_rates: set[str] = field(default_factory=set)  # keys that are a rate times `seconds`

@@ -19,14 +19,12 @@ Entry = dict[str, Any]
 _START = re.compile(r'\{\s*"(?:context|benchmarks)"\s*:')
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")  # all that files before 2019 show
 
-
-def recognises(head: str) -> bool:
-    return bool(_START.search(head))
+recognises = _START.search
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes = builder.notes
-    notes.tool, notes.points_are, notes.has_counts = "Google Benchmark", "point", False
+    notes.points_are, notes.has_counts = "point", False
     notes.meanings["app_bytes"] = "(bytes_per_second * seconds)"
     for name, kinds in _by_benchmark(_entries(source), builder).items():
         if not (repeats := kinds.get("") or kinds.get("mean") or kinds.get("median")):
@@ -49,8 +47,8 @@ def _entries(source: TraceFile) -> list[Entry]:
     try:
         document, _ = json.JSONDecoder().raw_decode(text, start.start() if start else 0)
     except json.JSONDecodeError as error:
-        source.line = error.lineno
-        raise source.error(f"not valid JSON: {error.msg}. Did the benchmark finish?") from None
+        cause = f"not valid JSON: {error.msg}. Did the benchmark finish?"
+        raise source.error(cause, error.lineno) from None
     except (RecursionError, ValueError):
         raise InputError(f"{source.name}: nested too deeply, or holds too long a number.") from None
     entries = document.get("benchmarks")
@@ -58,6 +56,7 @@ def _entries(source: TraceFile) -> list[Entry]:
 
 
 def _by_benchmark(entries: list[Entry], builder: TraceBuilder) -> dict[str, dict[str, list[Entry]]]:
+    """The entries that ran, by benchmark and then by kind: "" for a repeat, mean or median."""
     found: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     left_out = []
     for entry in entries:
@@ -85,12 +84,12 @@ def _number(value: object) -> float:
 
 
 def _seconds(entry: Entry) -> float:
-    return _number(entry.get("real_time")) * TIME_UNITS.get(
-        str(entry.get("time_unit", "ns")), math.nan
-    )
+    unit = str(entry.get("time_unit", "ns"))
+    return _number(entry.get("real_time")) * TIME_UNITS.get(unit, math.nan)
 
 
 def _arguments(name: str) -> tuple[str, dict[str, int | str]]:
+    """The function and its parameters, from a name such as `BM_copy/64/threads:2`."""
     kernel, *parts = name.split("/")
     params: dict[str, int | str] = {}
     for index, part in enumerate(each for each in parts if not each.endswith("_time")):

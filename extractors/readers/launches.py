@@ -29,16 +29,14 @@ class Launches:
 
     def take(self, indices: Sequence[int]) -> "Launches":
         at = np.array(indices, np.intp)
-        amounts, rates = (
-            {name: column[at] for name, column in each.items()}
-            for each in (self.amounts, self.rates)
-        )
+        amounts = {name: column[at] for name, column in self.amounts.items()}
+        rates = {name: column[at] for name, column in self.rates.items()}
         kernels = [self.kernels[index] for index in indices]
         return Launches(kernels, self.seconds[at], self.invocations[at], amounts, rates)
 
 
 class Collector:
-    """Takes the values of one or more files, in any order."""
+    """Gathers launches from the values in one or more files, in any order."""
 
     def __init__(self) -> None:
         self.devices: set[str] = set()
@@ -58,11 +56,12 @@ class Collector:
                 self._kernels.append(kernel)
         return np.array(found, np.intp)
 
-    def name(self, name: str, is_amount: bool = False) -> int:
+    def metric(self, name: str, is_amount: bool = False) -> int:
+        """The number by which `add` knows a metric."""
         return self._names.setdefault((name, is_amount), len(self._names))
 
     def add(self, launches: Indices, names: Indices | int, values: Floats) -> None:
-        """They broadcast. An amount that comes again is added, and anything else is averaged."""
+        """The arrays broadcast. An amount that comes again is added, and a rate is averaged."""
         self._cells.append([each.ravel() for each in np.broadcast_arrays(launches, names, values)])
 
     def finish(self, builder: TraceBuilder) -> Launches:
@@ -86,6 +85,7 @@ class Collector:
 
 
 def add_all(found: Launches, builder: TraceBuilder) -> None:
+    """Adds a window for each launch, with its kernel as the point."""
     notes = builder.notes
     notes.device, notes.points_are = "gpu", "kernel"
     notes.hardware = notes.hardware or ", ".join(sorted(found.devices - {""}))

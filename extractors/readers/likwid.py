@@ -7,9 +7,10 @@ from extractors.model import catalog
 from extractors.model.trace import Scope, Series, event_key
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers, table
-from extractors.readers.source import TraceFile, first_line
+from extractors.readers.signs import Sign
+from extractors.readers.source import TraceFile
 
-_HEADER = re.compile(r"[| \t\"]*Event[ \"]*([|,;\t])[ \"]*Counter[ \"]*\1", re.I)
+_HEADER = Sign(["counter"], r'[| \t"]*Event[ "]*([|,;\t])[ "]*Counter[ "]*\1')
 _TITLE = re.compile(r"(?:TABLE\W+)?(?:Region:? (?P<region>.+?)\W+)?Group:? ?\d*(?P<rest>.*)", re.I)
 _THREAD = re.compile(r"(?:core|hwthread) (\d+)", re.I)
 _RUNTIMES = ("rdtsc_runtime_s", "runtime_rdtsc_s")
@@ -24,19 +25,12 @@ _SHARES = {
     "backend_bound": "topdown-be-bound",
 }
 
-
-def _header(head: str) -> re.Match[str] | None:
-    return first_line(head, ("counter",), _HEADER)
-
-
-def recognises(head: str) -> bool:
-    return bool(_header(head))
+recognises = _HEADER.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
-    header = next(filter(None, map(_header, source.growing_heads())))
+    header = next(filter(None, map(_HEADER.find, source.growing_heads())))
     reader = _LikwidReader(source, builder, header[1])
-    builder.notes.tool = "likwid-perfctr"
     for line in source.lines():
         if not line.startswith("+-") and not reader.take(line.strip()):
             source.skip(line)
@@ -58,6 +52,7 @@ class _LikwidReader:
         self._all_channels: set[str] = set()
 
     def take(self, line: str) -> bool:
+        """False if the line is not likwid's."""
         row = table.cells(line.strip("|"), self._delimiter, 2)
         keys = table.keys(row[:2])
         first = keys[0].removesuffix("_stat") if keys else ""
@@ -83,7 +78,7 @@ class _LikwidReader:
     def finish(self) -> None:
         self._end_table()
         if 0 < len(self._all_channels) < self._channels_a_socket():
-            self._notes.doubts["dram_channels"] = (
+            self._notes.assumptions["dram_channels"] = (
                 f"likwid counted {len(self._all_channels)} of the socket's "
                 f"{self._channels_a_socket()} DRAM channels, and the others are taken to be as busy"
             )
@@ -146,8 +141,8 @@ class _LikwidReader:
             values = [*map(float, texts)]
         except ValueError:
             values = [*map(_number, texts)]
-        if self._source.ends_mid_line and rest.endswith(texts[-1]):
-            self._source.doubt_last_number(texts[-1])
+        if rest.endswith(texts[-1]):
+            self._source.check_last_number(texts[-1])
         name, _, options = event.partition(":")
         name = name if options.upper() in ("", "KERNEL") else event
         if all(map(math.isnan, values)):

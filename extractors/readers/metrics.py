@@ -67,6 +67,7 @@ def _first(texts: Iterable[str], known: Mapping[str, Formula]) -> Formula | None
 
 @functools.lru_cache(maxsize=256)
 def _steps(titles: tuple[str, ...]) -> list[_Step]:
+    """The formulas of metrics.yaml that these titles allow, in the order to evaluate them."""
     known = {key(title): formulas.variable(f"[{title.strip()}]") for title in titles}
     known["seconds"] = formulas.variable("seconds")
     steps = []
@@ -97,16 +98,24 @@ def series_of(
             if step.is_from_a_rate:
                 notes.from_rates.add(step.name)
         elif not np.isnan(value).all():
-            weight = (
-                _evaluate(step.weight, values) if step.weight else np.nan_to_num(seconds, nan=1)
-            )
+            by_time = np.nan_to_num(seconds, nan=1)
+            weight = _evaluate(step.weight, values) if step.weight else by_time
             if not step.weight and scope and not group:
                 notes.warn("The trace gives no weights for its scopes, so they count equally.")
             notes.meanings[f"{step.name}_weighted"] = step.meaning
-            weighted = found[Series(f"{step.name}_weighted", scope, group=group)] = value * weight
-            own_weight = np.where(np.isnan(weighted), math.nan, weight)
-            found[Series(f"{step.name}_weight", scope, group=group)] = own_weight
+            found |= weighted(step.name, value, weight, scope, group)
     return found
+
+
+def weighted(
+    feature: str, values: Floats, weights: Floats, scope: Scope, group: int
+) -> dict[Series, Floats]:
+    """The two series whose sums give a feature's weighted mean."""
+    products = values * weights
+    return {
+        Series(f"{feature}_weighted", scope, group=group): products,
+        Series(f"{feature}_weight", scope, group=group): weights + 0 * products,  # with its gaps
+    }
 
 
 def _evaluate(formula: Formula, values: Mapping[str, Floats]) -> Floats:

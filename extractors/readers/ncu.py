@@ -3,7 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from extractors.model.trace import Floats, Indices
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import launches, metrics, numbers, table
 from extractors.readers.launches import INVOCATIONS, SECONDS, Collector
-from extractors.readers.source import TraceFile, first_line
+from extractors.readers.signs import Sign
+from extractors.readers.source import TraceFile
 
-_CLUES = ("kernel name",)
+Title = tuple[str, str]  # a metric's name and unit
+
 _PLACES = ("id", "process_id", "kernel_name", "block_size", "grid_size", "device")
 # In text: a kernel's name and grid, or in older versions its name and a date.
 _LAUNCH = re.compile(
@@ -22,8 +24,8 @@ _LAUNCH = re.compile(
     r"(?:Context \d+, Stream \d+|Block Size|Device \d+, CC)(?:.*Invocations (?P<calls>\d+))?",
     re.I,
 )
-_TEXT_TITLES = re.compile(r"\s*(?:Metric Name\s+Metric Unit|Section: \w)", re.I)
-_LONGEST_LINE = 10_000
+_TEXT_TITLES = r"\s*(?:Metric Name\s+Metric Unit|Section: \w)"
+_LONGEST_LINE = 10_000  # room for a templated kernel's name, and a bound on the pattern's time
 _DURATIONS = ("gpu_time_duration_sum", "gpu_time_duration_avg", "duration")
 _TIMES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0}
 _SIZES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
@@ -33,77 +35,63 @@ def _is_header(keys: list[str]) -> bool:
     return "kernel_name" in keys and bool({"host_name", "process_name", "metric_name"} & {*keys})
 
 
+_TABLE = table.Table(["kernel name"], _is_header, least_width=4)
+
+
 def recognises(head: str) -> bool:
-    return bool(table.sniff(head, _CLUES, _is_header) or _is_text(head))
-
-
-def _is_text(head: str) -> bool:
-    if first_line(head, ("metric name",), _TEXT_TITLES):
+    if _TABLE.find(head) or Sign(["metric name"], _TEXT_TITLES).find(head):
         return True
-    has_launch = first_line(head, (", stream ",), _LAUNCH)
-    return bool(has_launch and first_line(head, ("section: ",), _TEXT_TITLES))
+    has_launch = Sign([", stream "], _LAUNCH.pattern).find(head)
+    return bool(has_launch and Sign(["section: "], _TEXT_TITLES).find(head))
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
-    builder.notes.tool = "Nsight Compute"
-    collect(source, found := Collector())
-    launches.add_all(found.finish(builder), builder)
+    collect(source, collector := Collector())
+    launches.add_all(collector.finish(builder), builder)
 
 
-def collect(source: TraceFile, into: Collector) -> None:
-    heads = (head for head in source.growing_heads() if recognises(head))
-    if not table.sniff(next(heads), _CLUES, _is_header):
-        _collect_text(source, into)
-        return
+def collect(source: TraceFile, collector: Collector) -> None:
+    is_csv = _TABLE.find(next(filter(recognises, source.growing_heads())))
+    (_collect_csv if is_csv else _collect_text)(source, collector)
+
+
+def _collect_csv(source: TraceFile, collector: Collector) -> None:
+    """The raw page has a column for each metric, and the others a row."""
     units: list[str] = []
-    for rows in table.rows(source, _CLUES, _is_header, least=4):
+    for rows in _TABLE.rows(source):
         header = rows.header
-        is_raw = header.column("metric_name") is None
-        if is_raw and (is_units := np.array(rows.listed(header.column("kernel_name"))) == "").any():
+        is_raw = "metric_name" not in header.keys
+        if is_raw and (is_units := np.array(rows.listed("kernel_name")) == "").any():
             units, rows = rows.only(is_units).first(), rows.only(~is_units)
-        if (ids := header.column("id", "process_id")) is not None:
-            rows.keep(~np.isnan(rows.numbers([ids])[:, 0]))
+        if header.column("id", "process_id") is not None:
+            rows.keep(~np.isnan(rows.column("id", "process_id")))
         if not rows:
             continue
-        places = {name: rows.listed(header.column(name)) for name in _PLACES}
-        indices = into.launches(header, zip(*places.values(), strict=True), places["kernel_name"])
-        if (calls := header.column("invocations")) is not None:
-            into.add(indices, into.name(INVOCATIONS), rows.numbers([calls], grouped=True)[:, 0])
-        if not is_raw:
-            _collect_details(rows, indices, into, source)
-        elif units:
-            _collect_raw(rows, units, indices, into, source)
-        else:
+        places = {name: rows.listed(name) for name in _PLACES}
+        identities = zip(*places.values(), strict=True)
+        indices = collector.launches(header, identities, places["kernel_name"])
+        if "invocations" in header.keys:
+            calls = rows.column("invocations", grouped=True)
+            collector.add(indices, collector.metric(INVOCATIONS), calls)
+        if is_raw and not units:
             raise rows.error("the row of units under the header is missing. Export again")
-
-
-def _collect_raw(
-    rows: table.Rows, units: list[str], indices: Indices, into: Collector, source: TraceFile
-) -> None:
-    into.devices.update(rows.texts(rows.header.column("device_attribute_display_name"))[1])
-    titled = list(zip(rows.header.titles, units, strict=False))
-    names, scales = _meanings(titled, into, source)
-    wanted = np.flatnonzero(names >= 0)
-    values = rows.numbers(wanted.tolist(), grouped=True) * scales[wanted]
-    into.add(indices[:, None], names[wanted], values)
-
-
-def _collect_details(
-    rows: table.Rows, indices: Indices, into: Collector, source: TraceFile
-) -> None:
-    header = rows.header
-    titles = (rows.listed(header.column(name)) for name in ("metric_name", "metric_unit"))
-    if (column := header.column("metric_value", "average")) is not None:
-        values = rows.numbers([column], grouped=True)[:, 0]
-        _collect_values(indices, list(zip(*titles, strict=True)), values, into, source)
+        if is_raw:
+            collector.devices.update(rows.listed("device_attribute_display_name"))
+            names, scales = _meanings([*zip(header.titles, units, strict=False)], collector, source)
+            wanted = np.flatnonzero(names >= 0)
+            values = rows.numbers(wanted.tolist(), grouped=True) * scales[wanted]
+            collector.add(indices[:, None], names[wanted], values)
+        elif header.column("metric_value", "average") is not None:
+            titles = zip(rows.listed("metric_name"), rows.listed("metric_unit"), strict=True)
+            values = rows.column("metric_value", "average", grouped=True)
+            _collect_values(indices, titles, values, collector, source)
 
 
 def _collect_text(source: TraceFile, into: Collector) -> None:
     """A table's row is a name, perhaps a unit, and a value; in a summary, three values."""
     kernels, calls, indices, titles, values = ["kernel"], [1], [], [], []
     for line in source.lines():
-        if not line[-1:].isdigit():
-            line = line.rstrip()
+        line = line.rstrip()
         lowered = line.lower()
         if (", stream " in lowered or " invocations " in lowered) and len(line) < _LONGEST_LINE:
             if launch := _LAUNCH.match(line):
@@ -114,23 +102,19 @@ def _collect_text(source: TraceFile, into: Collector) -> None:
             if not rest:  # the longest name in a table has one space after it
                 name, _, rest = name.partition(" ")
             if _is_wanted(name) and (cells := rest.split()):
-                is_cut = source.ends_mid_line and source.doubt_last_number(cells[-1])
+                is_cut = source.check_last_number(cells[-1])
                 indices.append(len(kernels) - 1)
                 titles.append((name, "" if cells[0][0].isdigit() else cells[0]))
                 values.append(math.nan if is_cut else numbers.in_any_locale(cells[-1]))
     rows = into.launches(source, indices, [kernels[index] for index in indices])
-    into.add(rows, into.name(INVOCATIONS), np.array(calls, float)[indices])
+    into.add(rows, into.metric(INVOCATIONS), np.array(calls, float)[indices])
     _collect_values(rows, titles, np.array(values), into, source)
 
 
 def _collect_values(
-    indices: Indices,
-    titles: list[tuple[str, str]],
-    values: Floats,
-    into: Collector,
-    source: TraceFile,
+    indices: Indices, titles: Iterable[Title], values: Floats, into: Collector, source: TraceFile
 ) -> None:
-    """One that several sections show is taken once."""
+    """Adds a value for each row. A metric that several sections show is taken once."""
     codes, distinct = table.coded(titles)
     names, scales = _meanings(distinct, into, source)
     names, scales = names[codes], scales[codes]
@@ -150,7 +134,7 @@ def _is_wanted(name: str) -> bool:
 
 
 def _meanings(
-    titles: Sequence[tuple[str, str]], into: Collector, source: TraceFile
+    titles: Sequence[Title], into: Collector, source: TraceFile
 ) -> tuple[Indices, Floats]:
     """For each name and unit, its number in the collector or -1, and a factor to base units."""
     names = []
@@ -160,11 +144,11 @@ def _meanings(
             if not re.fullmatch(r"[num]?s(econd)?", unit, re.I):
                 cause = f'a duration is in "{unit}". Export with --print-units base'
                 raise InputError(f"{source.name}: {cause}.")
-            names.append(into.name(SECONDS))
+            names.append(into.metric(SECONDS))
         elif key == "memory_throughput":  # without a slash in its unit, it is a percentage
-            names.append(into.name(f"{name} per second") if "/" in unit else -1)
+            names.append(into.metric(f"{name} per second") if "/" in unit else -1)
         else:
-            names.append(into.name(name, _is_sum(name)) if _is_wanted(name) else -1)
+            names.append(into.metric(name, _is_sum(name)) if _is_wanted(name) else -1)
     return np.array(names, np.intp), np.array([_scale(unit) for _, unit in titles])
 
 

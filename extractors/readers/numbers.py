@@ -53,3 +53,8 @@ def cell(text: str, decimal_comma: bool = False) -> float:
         except ValueError:
             return math.nan
     return value if math.isfinite(value) else math.nan
+
+
+def ungrouped(text: str) -> float:
+    """As `cell`, from a tool that groups no digits, so that a comma is a decimal one."""
+    return cell(text, "," in text)

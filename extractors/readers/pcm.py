@@ -11,15 +11,14 @@ import numpy as np
 from extractors.model.trace import DETAIL, Floats, Scope
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, table, timeline
-from extractors.readers.samples import Place, Samples
+from extractors.readers.samples import Place, Samples, numbered_scope
 from extractors.readers.source import TraceFile
 
-_CLUES = ("ipc", "mem read", "dram read")
+# By the keys that pcm-memory's versions use, the title in metrics.yaml.
 _MEMORY_TITLES = {
-    **dict.fromkeys(("read", "dramread", "dram_read_mb_s", "mem_read_mb_s"), "Mem Read (MB/s)"),
-    **dict.fromkeys(
-        ("write", "dramwrite", "dram_write_mb_s", "mem_write_mb_s"), "Mem Write (MB/s)"
-    ),
+    key: f"Mem {way.title()} (MB/s)"
+    for way in ("read", "write")
+    for key in (way, f"dram{way}", f"dram_{way}_mb_s", f"mem_{way}_mb_s")
 }
 
 
@@ -31,26 +30,27 @@ def _is_of_cores(keys: list[str]) -> bool:
     return "ipc" in keys and ("exec" in keys or {"util", "l2miss"} <= {*keys})
 
 
-def recognises(head: str) -> bool:
-    return bool(table.sniff(head, _CLUES, _is_header))
+_TABLE = table.Table(("ipc", "mem read", "dram read"), _is_header)
+recognises = _TABLE.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
-    builder.notes.tool, builder.notes.covers = "PCM", "system"
+    builder.notes.covers = "system"
     samples, header, columns = Samples(), None, {}
-    for rows in table.rows(source, _CLUES, _is_header):
+    for rows in _TABLE.rows(source):
         if header is not rows.header:
             header, columns = rows.header, _columns(rows)
             builder.notes.has_counts = _is_of_cores(header.keys)
         values = rows.numbers([*columns.values()])
         is_sample = ~np.isnan(values).all(axis=1)
-        is_owners = np.array(rows.listed(0)) == header.above[0]  # of a header that comes again
+        is_owners = np.array(rows.labels()) == header.above[0]  # of a header that comes again
         rows.skip(~is_sample & ~is_owners)
         samples.put_columns(samples.extend(_stamps(rows)[is_sample]), [*columns], values[is_sample])
-    samples.into(builder)
+    samples.as_intervals(builder)
 
 
 def _columns(rows: table.Rows) -> dict[tuple[Place, str], int]:
+    """The columns to read, by place and title. All but the widest kind of scope are detail."""
     found = rows.header
     is_memory = not _is_of_cores(found.keys)
     by_scope: dict[Scope, dict[str, int]] = defaultdict(dict)
@@ -74,12 +74,12 @@ def _columns(rows: table.Rows) -> dict[tuple[Place, str], int]:
 
 def _scope(owner: str) -> Scope | None:
     if socket := re.fullmatch(r"(?:socket|skt) ?(\d+)", owner, re.I):
-        return (("socket", f"S{socket[1]}"),)
+        return numbered_scope("socket", socket[1])
     if core := re.match(r"core ?(\d+)", owner, re.I):
-        return (("cpu", f"CPU{core[1]}"),)
+        return numbered_scope("cpu", core[1])
     return () if owner.lower() == "system" else None
 
 
 def _stamps(rows: table.Rows) -> Floats:
-    dates, times = (rows.listed(rows.header.column(name)) for name in ("date", "time"))
-    return np.array([timeline.stamp(" ".join(each)) for each in zip(dates, times, strict=True)])
+    clocks = zip(rows.listed("date"), rows.listed("time"), strict=True)
+    return np.array([timeline.stamp(f"{date} {time}") for date, time in clocks])

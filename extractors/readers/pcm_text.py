@@ -9,9 +9,13 @@ from extractors.model.trace import Floats
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, numbers
 from extractors.readers.samples import Samples
-from extractors.readers.source import TraceFile, first_line
+from extractors.readers.signs import Sign
+from extractors.readers.source import TraceFile
 
-_SIGN = re.compile(r".*(?:System (?:DRAM )?Read Throughput|Core \(SKT\) *\||MEM \(GB\)->)", re.I)
+_SIGN = Sign(
+    ("throughput(mb/s)", "(skt)", "mem (gb)"),
+    r".*(?:System (?:DRAM )?Read Throughput|Core \(SKT\) *\||MEM \(GB\)->)",
+)
 _THROUGHPUT = re.compile(r"System (DRAM )?(Read|Write) Throughput\(MB/s\): *([\d.,]+)\s", re.I)
 _DELAY = re.compile(r"(?:Update every|Delay:) ([\d.]+)", re.I)
 _NOMINAL_HZ = re.compile(r"Nominal core frequency: (\d+)", re.I)
@@ -33,14 +37,12 @@ _PREFIXES = {"": 1.0, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _ADDED_UP = {"L3MISS": 1e-6, "L2MISS": 1e-6, "READ": 1, "WRITE": 1}  # to the units of its CSV
 _PRECISE = 100  # it cuts an amount off after as few as two digits
 
-
-def recognises(head: str) -> bool:
-    return bool(first_line(head, ("throughput(mb/s)", "(skt)", "mem (gb)"), _SIGN))
+recognises = _SIGN.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, head = builder.notes, source.head()
-    notes.tool, notes.vendor, notes.covers, notes.has_counts = "PCM", "intel", "system", False
+    notes.vendor, notes.covers, notes.has_counts = "intel", "system", False
     if name := re.search(r'^Detected (.+?) +"', head, re.M | re.I):
         notes.hardware = name[1]
     hertz = _NOMINAL_HZ.search(head)
@@ -49,12 +51,14 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
         for kind, way, rate in _THROUGHPUT.findall(passage):
             report.take_throughput(way, numbers.decimal(rate), is_dram=bool(kind))
         for line in _WANTED.findall("\n" + passage):
-            if source.ends_mid_line and line[-1].isdigit():
-                source.doubt_last_number(line.split()[-1])
+            if line[-1].isdigit():
+                source.check_last_number(line.split()[-1])
             report.take(line)
     report.end_table()
     delay = _DELAY.search(head)
-    report.samples.into(builder, report.seconds(numbers.cell(delay[1]) if delay else math.nan))
+    report.samples.as_intervals(
+        builder, report.seconds(numbers.cell(delay[1]) if delay else math.nan)
+    )
 
 
 class _Report:
@@ -105,6 +109,7 @@ class _Report:
                 self._sums[title] = max(value, self._sums.get(title, 0))
 
     def _take_totals(self, *printed: tuple[str, str]) -> None:
+        """Where a count has few digits, the other one and the IPC give it more exactly."""
         instructions, cycles, ticks = (_amount(*each) for each in printed)
         digits = [numbers.decimal(each) for each, _ in printed]
         if min(digits[:2]) < _PRECISE and self._ipc > 0:

@@ -15,7 +15,7 @@ from extractors.readers import COUNTERS_FILE, launches, numbers, table
 from extractors.readers.launches import SECONDS, Collector
 from extractors.readers.source import TraceFile, opened
 
-_CLUES = ("kernel_name", "kernelname")
+_WORDS = ("kernel_name", "kernelname")
 _COUNTER = re.compile(
     r"((?:SQ|SQC|TC[ACP]|T[AD]|GRBM|SPI|CP[CF]|GL2C)_\w+?|FETCH_SIZE|WRITE_SIZE|L2CacheHit)(\[\d+\])?",
     re.I,
@@ -32,12 +32,12 @@ def _is_header(keys: list[str]) -> bool:
     return bool({"kernel_name", "kernelname"} & {*keys} and {"dispatch_id", "index"} & {*keys})
 
 
-def recognises(head: str) -> bool:
-    return bool(table.sniff(head, _CLUES, _is_header))
+_TABLE = table.Table(_WORDS, _is_header)
+_KERNEL_TRACE = table.Table(_WORDS, lambda keys: "correlation_id" in keys)
+recognises = _TABLE.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
-    builder.notes.tool = "rocprof"
     if source.path and source.path.name == COUNTERS_FILE:
         _read_device(source.path.with_name("sysinfo.csv"), builder.notes)
         _read_ceilings(source.path.with_name("roofline.csv"), builder.notes)
@@ -51,27 +51,25 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
 
 
 def collect(source: TraceFile, into: Collector) -> None:
-    """A counter comes once for each channel or die that has it."""
+    """Adds the file's launches. A counter comes once for each channel or die that has it."""
     traced = _traced_seconds(_beside(source, "kernel_trace.csv"))
-    for rows in table.rows(source, _CLUES, _is_header):
-        header = rows.header
-        ids = rows.numbers([header.column("dispatch_id", "index") or 0])[:, 0]
+    for rows in _TABLE.rows(source):
+        header, ids = rows.header, rows.column("dispatch_id", "index")
         rows.keep(is_launch := ~np.isnan(ids))
-        owners = [rows.listed(n) for n in map(header.column, _OWNERS) if n]
-        kernels = rows.listed(header.column("kernel_name", "kernelname"))
+        owners = [rows.listed(key) for key in _OWNERS if header.column(key)]
+        kernels = rows.listed(*_WORDS)
         indices = into.launches(header, zip(ids[is_launch].tolist(), *owners, strict=True), kernels)
 
         firsts = np.unique(indices, return_index=True)[1]
         if traced and header.column(*_TIMES[0]) is None:
-            links = rows.only(firsts).listed(header.column("correlation_id"))
+            links = rows.only(firsts).listed("correlation_id")
             seconds = [traced.get(each, math.nan) for each in links]
         else:
             seconds = _seconds_of(rows.only(firsts))
-        into.add(indices[firsts], into.name(SECONDS), np.array(seconds))
-        name, value = header.column("counter_name"), header.column("counter_value")
-        if name is not None and value is not None:
-            codes, titles = rows.texts(name)
-            into.add(indices, _numbered(titles, into)[codes], rows.numbers([value])[:, 0])
+        into.add(indices[firsts], into.metric(SECONDS), np.array(seconds))
+        if {"counter_name", "counter_value"} <= {*header.keys}:
+            codes, titles = rows.texts(header.column("counter_name"))
+            into.add(indices, _numbered(titles, into)[codes], rows.column("counter_value"))
         else:
             counters = _counters(header.titles)
             names = _numbered([*counters.values()], into)
@@ -87,32 +85,31 @@ def _beside(source: TraceFile, ending: str) -> Path | None:
 
 
 def _traced_seconds(path: Path | None) -> dict[str, float]:
-    """By correlation id. Early versions of rocprofv3 give times only in the kernel trace."""
+    """Each launch's time, by correlation id.
 
-    def is_header(keys: list[str]) -> bool:
-        return "correlation_id" in keys
-
+    Early versions of rocprofv3 give times only in the kernel trace.
+    """
     if not path:
         return {}
     found: dict[str, float] = {}
     with opened(path) as source:
-        is_known = table.sniff(source.head(), _CLUES, is_header)
-        for rows in table.rows(source, _CLUES, is_header) if is_known else ():
-            links = rows.listed(rows.header.column("correlation_id"))
-            found |= zip(links, _seconds_of(rows), strict=True)
+        for rows in _KERNEL_TRACE.rows(source) if _KERNEL_TRACE.find(source.head()) else ():
+            found |= zip(rows.listed("correlation_id"), _seconds_of(rows), strict=True)
     return found
 
 
 def _seconds_of(rows: table.Rows) -> list[float]:
-    return [*map(_elapsed, *(rows.listed(rows.header.column(*names)) for names in _TIMES))]
+    return [*map(_elapsed, *(rows.listed(*names) for names in _TIMES))]
 
 
 def _numbered(names: list[str], into: Collector) -> Indices:
-    return np.array([into.name(each, each.lower() not in _PERCENTAGES) for each in names], np.intp)
+    return np.array(
+        [into.metric(each, each.lower() not in _PERCENTAGES) for each in names], np.intp
+    )
 
 
 def _counters(titles: list[str]) -> dict[int, str]:
-    """By column. Channels add up to a counter's sum, unless that has a column of its own."""
+    """Counters' names by column. Channels add up to a sum, unless that has its own column."""
     found, totals = {}, {title.lower() for title in titles}
     for column, counter in enumerate(map(_COUNTER.fullmatch, titles)):
         if counter and not counter[2]:
@@ -123,7 +120,7 @@ def _counters(titles: list[str]) -> dict[int, str]:
 
 
 def _elapsed(start: str, end: str) -> float:
-    """In integers: a float cannot hold a time stamp to the nanosecond."""
+    """Subtracts in integers: a float cannot hold a time stamp to the nanosecond."""
     whole = _WHOLE.fullmatch(start), _WHOLE.fullmatch(end)
     return (int(whole[1][1]) - int(whole[0][1])) / 1e9 if whole[0] and whole[1] else math.nan
 
@@ -144,7 +141,7 @@ def _read_device(path: Path, notes: Notes) -> None:
     notes.tool = "Omniperf"
     names = (device.get(key) for key in ("gpu_model", "name", "gpu_arch", "gpu_soc"))
     notes.hardware = " ".join(filter(None, names))
-    peak = _figure(device.get("hbm_bw") or device.get("hbmbw", ""))
+    peak = numbers.ungrouped(device.get("hbm_bw") or device.get("hbmbw", ""))
     notes.peak_dram_gbps = peak if peak > 0 else None
 
 
@@ -160,9 +157,5 @@ def _read_ceilings(path: Path, notes: Notes) -> None:
         "ldsbw": "shared_peak_gbps",
         "mfmabf16flops": matrix_peak("bf16"),
     } | {f"mfmaf{bits}flops": matrix_peak(f"fp{bits}") for bits in (8, 16, 32, 64)}
-    figures = {name: _figure(measured.get(key, "")) for key, name in names.items()}
+    figures = {name: numbers.ungrouped(measured.get(key, "")) for key, name in names.items()}
     notes.ceilings = {name: value for name, value in figures.items() if value > 0}
-
-
-def _figure(text: str) -> float:
-    return numbers.cell(text, decimal_comma="," in text)

@@ -9,9 +9,15 @@ import numpy as np
 from extractors.model.trace import Floats, Indices, Scope, Series
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, timeline
+from extractors.readers.timeline import Timeline
 
 Place = tuple[Scope, int]  # with its group
 WHOLE: Place = ((), 0)
+
+
+def numbered_scope(kind: str, number: str) -> Scope:
+    """A socket or CPU under the name that perf gives it."""
+    return ((kind, {"socket": "S", "cpu": "CPU"}.get(kind, "") + number),)
 
 
 class Samples:
@@ -29,11 +35,11 @@ class Samples:
         self.stamps.append(stamp)
 
     def has(self, title: str, place: Place = WHOLE) -> bool:
-        """Whether the last sample does."""
+        """Whether the last sample has that title."""
         return len(self.stamps) - 1 in self._singles.get((place, title), ())
 
     def put(self, title: str, value: float, place: Place = WHOLE) -> None:
-        """A title that the last sample already has begins another."""
+        """Adds to the last sample, or begins another if that has the title already."""
         own = self._singles[place, title]
         if not self.stamps or len(self.stamps) - 1 in own:
             self.begin()
@@ -55,36 +61,30 @@ class Samples:
         for key in [key for key in self._columns if key[1] in titles]:
             del self._columns[key]
 
-    def into(self, builder: TraceBuilder, seconds: Floats | float | None = None) -> None:
+    def as_intervals(self, builder: TraceBuilder, seconds: Floats | float | None = None) -> None:
         """`seconds` is each sample's length, where the tool states it. Else the stamps tell."""
         if not self.stamps:
             return
         if seconds is None:
-            order, run, start, lengths = timeline.of(np.array(self.stamps), builder.notes)
+            times = timeline.of_stamps(np.array(self.stamps), builder.notes)
         else:
-            order, lengths = np.arange(len(self)), np.broadcast_to(seconds, len(self)).copy()
-            run, start = 0 * order, np.cumsum(lengths) - lengths
+            times = timeline.of_lengths(np.full(len(self), seconds, float))
         builder.notes.has_timeline = True
-        if not (lengths > 0).all():
-            builder.notes.time_is_nominal = True
-            start, lengths = np.arange(len(self), dtype=float), np.ones(len(self))
-        self.as_windows(builder, order, run, start, lengths)
+        self.as_windows(builder, times.with_known_lengths(builder.notes))
 
     def as_runs(self, builder: TraceBuilder, seconds: Floats | None = None) -> None:
         """Each sample is a report of a whole run."""
         order = np.arange(len(self))
         if seconds is None or not (seconds > 0).all():
             builder.notes.time_is_nominal, seconds = True, np.ones(len(self))
-        self.as_windows(builder, order, order, np.zeros(len(self)), seconds)
+        self.as_windows(builder, Timeline(order, order, np.zeros(len(self)), seconds))
 
-    def as_windows(
-        self, builder: TraceBuilder, order: Indices, run: Indices, start: Floats, seconds: Floats
-    ) -> None:
+    def as_windows(self, builder: TraceBuilder, times: Timeline) -> None:
         found: dict[Series, Floats] = {}
         for (scope, group), columns in self._by_place(builder).items():
-            in_order = {title: column[order] for title, column in columns.items()}
-            found |= metrics.series_of(in_order, seconds, builder.notes, scope, group)
-        builder.add_table([f"run{each + 1}" for each in run.tolist()], start, seconds, found)
+            in_order = {title: column[times.order] for title, column in columns.items()}
+            found |= metrics.series_of(in_order, times.seconds, builder.notes, scope, group)
+        builder.add_table(times.points, times.start, times.seconds, found)
 
     def _by_place(self, builder: TraceBuilder) -> Mapping[Place, Mapping[str, Floats]]:
         for key, own in self._singles.items():

@@ -1,70 +1,51 @@
 """A trace file as a stream of lines, whatever its compression, encoding and line ends."""
 
-import codecs
-import functools
 import gzip
 import io
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from extractors.base import files
 from extractors.base.errors import InputError, quoted
 
-MAX_LINE = 8 << 20
-MAX_PREAMBLE = 8 << 20
+# Far past any real trace. They bound the memory that a wrong or hostile file can take.
+MAX_LINE = MAX_PREAMBLE = 8 << 20
 MAX_WHOLE = 256 << 20  # for formats that cannot be streamed
 MAX_EXPANSION = 500
-_EXPANSION_GRACE = 8 << 20
-_MOST_CANDIDATES, _LONGEST_SIGN = 500, 2000
+_ALWAYS_EXPANDED = 8 << 20  # a small file may pack better than that
+# The first is enough to recognise most files, and the others make numpy's cost per call small.
 _FIRST_BLOCK, _BLOCK = 64 << 10, 2 << 20
+_PEEKED = 4096  # bytes, which show a file's compression and encoding, or that it is binary
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mHJ]")
-_RECORD_INSTEAD = (
-    "perf.data holds samples, not counts. Record with `perfprint record`, or with "
-    "`perf stat -x ';' -I 1000 -o FILE`"
-)
+# By how the file starts.
 _REFUSED = {
-    (b"PERFILE2", b"2ELIFREP", b"PERFFILE"): _RECORD_INSTEAD,
-    (b"PK\x03\x04",): "this is a zip archive or a workbook. Unpack it, or save it as CSV",
-    (b"BZh91", b"\xfd7zXZ"): "only gzip and zstd are read. Unpack it first",
-    (b"NVR\x00",): "this is a binary Nsight report. Export it: ncu --import FILE --csv --page raw",
+    rb"PERFILE2|2ELIFREP|PERFFILE": "perf.data holds samples, not counts. Record with "
+    "`perfprint record`, or with `perf stat -x ';' -I 1000 -o FILE`",
+    rb"PK\x03\x04": "this is a zip archive or a workbook. Unpack it, or save it as CSV",
+    rb"BZh91|\xfd7zXZ": "only gzip and zstd are read. Unpack it first",
+    rb"NVR\0": "this is a binary Nsight report. Export it: ncu --import FILE --csv --page raw",
+    rb"(?s).{257}ustar": "this is a tar archive. Unpack it first",
 }
 
 
-class _Counted(io.RawIOBase):
-    """Gives back the bytes that were peeked at, and counts all that it hands out."""
-
-    def __init__(self, peeked: bytes, rest: IO[bytes]) -> None:
-        self._peeked, self._rest, self.count = io.BytesIO(peeked), rest, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._peeked.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        self.count += len(data)
-        return len(data)
-
-
 class TraceFile:
-    """Read once, by `blocks`, `lines` or `text`. `head` may be called before, at no loss."""
+    """Read once, by `blocks`, `lines`, `passages` or `text`. `head` may be called before."""
 
     def __init__(self, name: str, stream: IO[bytes], path: Path | None = None) -> None:
         self.name, self.path = name, path
         self.line = 0  # the last one handed out
-        self.ends_mid_line = False
-        self._stream = self._as_utf8(self._expanded(stream))
+        self.ends_mid_line = False  # set once that line is handed out
+        self._stream = _utf8_blocks(stream, name)
         self._ahead = b""
-        self._skipped = 0
-        self._first_skipped = ""
-        self._cut = ""
+        self._skipped = self._first_skipped = 0
+        self._cut_warning = ""
 
     def head(self, size: int = _FIRST_BLOCK) -> str:
         self.is_longer_than(size - 1)
@@ -79,7 +60,7 @@ class TraceFile:
         return held > size
 
     def growing_heads(self) -> Iterator[str]:
-        """A program may print a great deal before the first count."""
+        """Ever more of the start, since a program may print a great deal before the first count."""
         for size in (_FIRST_BLOCK, 1 << 20, MAX_PREAMBLE):
             yield self.head(size)
             if len(self._ahead) < size:
@@ -109,8 +90,7 @@ class TraceFile:
             yield line
 
     def lines(self) -> Iterator[str]:
-        for block in self.blocks():
-            yield from self.lines_of(block)
+        return chain.from_iterable(map(self.lines_of, self.blocks()))
 
     def passages(self) -> Iterator[str]:
         """Many whole lines at a time, for a pattern to search."""
@@ -124,119 +104,30 @@ class TraceFile:
             raise InputError(f"{self.name}: past the limit of {MAX_WHOLE >> 20} MiB. Split it.")
         return whole
 
-    def error(self, cause: str) -> InputError:
-        return InputError(f"{self.name}:{self.line}: {cause}.")
+    def error(self, cause: str, line: int | None = None) -> InputError:
+        return InputError(f"{self.name}:{line or self.line}: {cause}.")
 
     def skip(self, text: str, line: int | None = None) -> None:
+        """Counts a line that holds no counts. Its text is never shown: it may hold a password."""
         if text.strip():
             self._skipped += 1
-            # Not its text, which may be the recorded command with a password in it.
-            self._first_skipped = self._first_skipped or str(line or self.line)
+            self._first_skipped = self._first_skipped or line or self.line
 
-    def doubt_last_number(self, text: str, usual: str = "") -> bool:
-        """For one that the file ends in, with no newline. True if it is shorter than `usual`."""
-        is_short = len(text.strip()) < len(usual.strip())
-        outcome = "It is left out." if is_short else "It is used, since it looks whole."
-        self._cut = (
-            f"The file ends with no newline, so its last number, {quoted(text.strip())}, "
-            f"may be cut short. {outcome}"
-        )
+    def check_last_number(self, text: str, above: str = "") -> bool:
+        """Warns if the file ends in this number, with no newline.
+
+        True if it must then be left out, because it is shorter than the number above it.
+        """
+        if not self.ends_mid_line:
+            return False
+        is_short = len(text.strip()) < len(above.strip())
+        self._cut_warning = cut_warning(text.strip(), is_short)
         return is_short
 
     def warnings(self) -> list[str]:
         lines = "1 line that holds" if self._skipped == 1 else f"{self._skipped:,} lines that hold"
         skipped = self._skipped and f"Skipped {lines} no counts, from line {self._first_skipped}."
-        return [each for each in (skipped, self._cut) if each]
-
-    def _expanded(self, stream: IO[bytes]) -> Iterator[bytes]:
-        try:
-            magic = stream.read(4)
-            packed = _Counted(magic, stream)
-            unpack = _decompressor(magic, packed)
-            read, total = unpack or stream.read, 0
-            block = (b"" if unpack else magic) + read(_FIRST_BLOCK)
-            while block:
-                total += len(block)
-                if unpack and total > max(_EXPANSION_GRACE, MAX_EXPANSION * packed.count):
-                    raise InputError(
-                        f"{self.name}: expands past the limit of {MAX_EXPANSION} times its size, "
-                        "which no real trace does. If it is one, unpack it first."
-                    )
-                yield block
-                block = read(_BLOCK)
-        except (EOFError, zlib.error, OSError) as error:
-            if isinstance(error, OSError) and error.errno:
-                raise files.unreadable(self.name, error) from None
-            raise InputError(
-                f"{self.name}: the archive is truncated or damaged ({error}). Copy it again."
-            ) from None
-
-    def _as_utf8(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        block = next(blocks, b"")
-        for magics, cause in _REFUSED.items():
-            if block.startswith(magics):
-                raise InputError(f"{self.name}: {cause}.")
-        wide = None
-        if files.encoding_of(block) == "utf-16":
-            wide = codecs.getincrementaldecoder("utf-16")("replace")
-        elif block[257:262] == b"ustar":
-            raise InputError(f"{self.name}: this is a tar archive. Unpack it first.")
-        elif block[:4096].count(0) > 8:
-            raise InputError(f"{self.name}: this is a binary file. Give a tool's text output.")
-        block, after_return = block.removeprefix(codecs.BOM_UTF8), False
-        while block:
-            block = wide.decode(block).encode() if wide else block
-            block, after_return = block[after_return and block[:1] == b"\n" :], block[-1:] == b"\r"
-            if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            if block:
-                yield block
-            block = next(blocks, b"")
-
-
-def _decompressor(magic: bytes, packed: _Counted) -> Callable[[int], bytes] | None:
-    if magic.startswith(b"\x1f\x8b"):
-        return gzip.GzipFile(fileobj=packed).read
-    if magic == b"\x28\xb5\x2f\xfd":
-        import pyarrow
-
-        return pyarrow.CompressedInputStream(packed, "zstd").read  # type: ignore[no-any-return]
-    return None
-
-
-def lines_with(text: str, words: Sequence[str]) -> Iterator[int]:
-    """Where each line that holds one of these words starts. The words are in lower case.
-
-    Patterns are tried only on such lines: searching for a word is a hundred times as quick.
-    """
-    lowered = _lowered(text)
-    ahead = {word: lowered.find(word) for word in words}
-    while ahead := {word: at for word, at in ahead.items() if at >= 0}:
-        first = min(ahead.values())
-        yield lowered.rfind("\n", 0, first) + 1
-        past = lowered.find("\n", first) % (len(text) + 1)
-        ahead = {word: at if at > past else lowered.find(word, past) for word, at in ahead.items()}
-
-
-def first_line(head: str, words: Sequence[str], pattern: re.Pattern[str]) -> re.Match[str] | None:
-    """The pattern's first match at the start of a line that holds one of the words."""
-    starts = islice(lines_with(head, words), _MOST_CANDIDATES)
-    return next(filter(None, (pattern.match(head[n : n + _LONGEST_SIGN]) for n in starts)), None)
-
-
-@functools.lru_cache(maxsize=1)  # every format asks about the same head
-def _lowered(text: str) -> str:
-    return text.encode("ascii", "replace").lower().decode()  # of the same length
-
-
-def decode(data: bytes) -> str:
-    """Without a terminal's colours, and with plain spaces for no-break ones, Latin-1's too."""
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        text = data.decode(errors="surrogateescape").replace("\udca0", " ")
-        text = text.encode(errors="replace").decode()
-    return (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\xa0", " ")
+        return [warning for warning in (skipped, self._cut_warning) if warning]
 
 
 @contextmanager
@@ -251,3 +142,88 @@ def opened(path: Path | str) -> Iterator[TraceFile]:
         raise files.unreadable(path, error) from None
     with file:
         yield TraceFile(str(path), file, Path(path))
+
+
+def cut_warning(number: str, is_left_out: bool) -> str:
+    outcome = "It is left out." if is_left_out else "It is used, since it looks whole."
+    return (
+        f"The file ends with no newline, so its last number, {quoted(number)}, "
+        f"may be cut short. {outcome}"
+    )
+
+
+def line_of(match: re.Match[str]) -> int:
+    """The number of the line on which a match in a file's whole text starts."""
+    return match.string.count("\n", 0, match.start()) + 1
+
+
+def decode(data: bytes) -> str:
+    """The text without a terminal's colours, and with plain spaces for no-break ones."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:  # Latin-1's no-break space groups digits, and no other byte matters
+        text = data.decode(errors="surrogateescape").replace("\udca0", " ")
+        text = text.encode(errors="replace").decode()
+    return (_COLOUR.sub("", text) if "\x1b" in text else text).replace("\xa0", " ")
+
+
+class _PeekedStream(io.BufferedIOBase):
+    """A stream whose start is known before it is read, even if it is a pipe."""
+
+    def __init__(self, stream: Any) -> None:
+        self.start: bytes = stream.read(_PEEKED)
+        self.bytes_read = 0
+        self._parts = io.BytesIO(self.start), stream
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int | None = -1) -> bytes:
+        data: bytes = self._parts[0].read(size) or self._parts[1].read(size)
+        self.bytes_read += len(data)
+        return data
+
+    read1 = read
+
+
+def _utf8_blocks(stream: IO[bytes], name: str) -> Iterator[bytes]:
+    """The file unpacked, in UTF-8 and with LF for line ends. A block may end anywhere."""
+    try:
+        packed = _PeekedStream(stream)
+        text = _as_text(_unpacked(packed), name)
+        size, total = _FIRST_BLOCK, 0
+        while block := text.read(size):
+            size, total = _BLOCK, total + len(block)
+            if total > max(_ALWAYS_EXPANDED, MAX_EXPANSION * packed.bytes_read):
+                raise InputError(
+                    f"{name}: expands past the limit of {MAX_EXPANSION} times its size, "
+                    "which no real trace does. If it is one, unpack it first."
+                )
+            yield block.encode(errors="surrogateescape")
+    except (EOFError, zlib.error, OSError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise files.unreadable(name, error) from None
+        raise InputError(
+            f"{name}: the archive is truncated or damaged ({error}). Copy it again."
+        ) from None
+
+
+def _unpacked(stream: _PeekedStream) -> _PeekedStream:
+    if stream.start.startswith(b"\x1f\x8b"):
+        return _PeekedStream(gzip.GzipFile(fileobj=stream))
+    if stream.start.startswith(b"\x28\xb5\x2f\xfd"):
+        import pyarrow
+
+        return _PeekedStream(pyarrow.CompressedInputStream(stream, "zstd"))
+    return stream
+
+
+def _as_text(stream: _PeekedStream, name: str) -> IO[str]:
+    for start, cause in _REFUSED.items():
+        if re.match(start, stream.start):
+            raise InputError(f"{name}: {cause}.")
+    encoding = files.encoding_of(stream.start)
+    if encoding != "utf-16" and stream.start.count(0) > 8:  # a few may be a program's output
+        raise InputError(f"{name}: this is a binary file. Give a tool's text output.")
+    errors = "replace" if encoding == "utf-16" else "surrogateescape"
+    return io.TextIOWrapper(cast(IO[bytes], stream), encoding, errors)

@@ -12,17 +12,15 @@ def _is_header(keys: list[str]) -> bool:
     return all(any(name in keys for name in names) for names in (_NAMES, _MEANS))
 
 
-def recognises(head: str) -> bool:
-    return bool(table.sniff(head, _MEANS, _is_header))
+_TABLE = table.Table(_MEANS, _is_header)
+recognises = _TABLE.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, samples = builder.notes, Samples()
-    for rows in table.rows(source, _MEANS, _is_header):
-        header = rows.header
-        notes.tool = "DCPerf perfutils" if {"mean", "p95"} <= {*header.keys} else "PerfSpect"
-        means = rows.numbers([header.column(*_MEANS) or 0])[:, 0].tolist()
-        for title, mean in zip(rows.listed(header.column(*_NAMES)), means, strict=True):
+    for rows in _TABLE.rows(source):
+        notes.tool = "DCPerf perfutils" if {"mean", "p95"} <= {*rows.header.keys} else "PerfSpect"
+        for title, mean in zip(rows.listed(*_NAMES), rows.column(*_MEANS).tolist(), strict=True):
             if metrics.is_used(title):
                 samples.put(title, mean)
     notes.has_counts = False

@@ -13,8 +13,8 @@ from extractors.model.trace import Floats, Indices, Notes
 from extractors.readers import numbers
 
 _GAP = 5  # times the usual interval: the recorder was then stopped and started again
-_ROWS_LOST = 1.9  # times the usual interval
-_LATEST_SECOND = 1e11  # since 1970. A later one is in milliseconds, or finer
+_ROWS_LOST = 1.9  # times the usual interval: one lost row doubles it, give or take jitter
+LATEST_SECOND = 1e11  # since 1970. A later one is in milliseconds, or finer
 _HOUR, _DAY = 3600, 86400
 _CLOCK = re.compile(
     r"(?:(?P<date>[^:]{1,40})[ T])?"
@@ -29,6 +29,18 @@ class Timeline(NamedTuple):
     run: Indices
     start: Floats
     seconds: Floats  # NaN where the stamps do not tell
+
+    @property
+    def points(self) -> list[str]:
+        return [f"run{run + 1}" for run in self.run.tolist()]
+
+    def with_known_lengths(self, notes: Notes, stated: float | None = None) -> "Timeline":
+        """If any length is unknown, all take the stated one, or else a nominal second."""
+        if (self.seconds > 0).all():
+            return self
+        notes.time_is_nominal = not stated
+        even = of_lengths(np.full(len(self.order), stated or 1.0))
+        return self._replace(start=even.start, seconds=even.seconds)
 
 
 def stamp(text: str) -> float:
@@ -55,23 +67,26 @@ def date_in(head: str) -> str:
     """As YYYY-MM-DD: that of perf's first line, or else the first that begins with its year."""
     with suppress(ValueError):
         if started := re.search(r"# started on \w+ (\w+ +\d+) \S+ (\d{4})", head[:4096]):
-            return (
-                datetime.datetime.strptime(" ".join(started.groups()), "%b %d %Y")
-                .date()
-                .isoformat()
-            )
+            return f"{datetime.datetime.strptime(' '.join(started.groups()), '%b %d %Y'):%Y-%m-%d}"
         if stamped := re.search(r"\b(20\d\d)[-/](\d\d)[-/](\d\d)[ ,;T]+\d\d:", head[: 1 << 16]):
             return datetime.date(*map(int, stamped.groups())).isoformat()
     return ""
 
 
-def of(stamps: Floats, notes: Notes) -> Timeline:
+def of_lengths(seconds: Floats) -> Timeline:
+    order = np.arange(len(seconds))
+    return Timeline(order, 0 * order, np.cumsum(seconds) - seconds, seconds)
+
+
+def of_stamps(stamps: Floats, notes: Notes) -> Timeline:
     """From the times at which the samples ended."""
     order = np.arange(len(stamps))
     if len(known := np.flatnonzero(~np.isnan(stamps))) < 2:
-        return Timeline(order, 0 * order, order.astype(float), np.full(len(order), math.nan))
+        return of_lengths(np.full(len(order), math.nan))
     stamps = np.interp(order, known, stamps[known]) if len(known) < len(order) else stamps
-    stamps = _unwrapped(_in_seconds(stamps))
+    while np.median(stamps) > LATEST_SECOND:
+        stamps = stamps / 1000
+    stamps = _unwrapped(stamps)
     if _are_shuffled(stamps):
         notes.warn("Some rows are out of order. They are read in the order of their time stamps.")
         order = np.argsort(stamps, kind="stable")
@@ -93,12 +108,6 @@ def of(stamps: Floats, notes: Notes) -> Timeline:
     return Timeline(order, run, start - start[np.searchsorted(run, run)], seconds)
 
 
-def _in_seconds(stamps: Floats) -> Floats:
-    while np.median(stamps) > _LATEST_SECOND:
-        stamps = stamps / 1000
-    return stamps
-
-
 def _unwrapped(stamps: Floats) -> Floats:
     """A clock with no date starts again at midnight, and one with no hours on the hour."""
     period = _HOUR if stamps.max() < _HOUR else _DAY
@@ -109,15 +118,12 @@ def _unwrapped(stamps: Floats) -> Floats:
 
 
 def _are_shuffled(stamps: Floats) -> bool:
-    """Rather than several runs, each by its own clock, whose stamps would fall close together."""
+    """Whether they are regular once sorted. Those of several runs would fall close together."""
     steps = np.diff(np.sort(stamps))
     if not (np.diff(stamps) < 0).any() or steps.min() <= 0:
         return False
-    return bool(steps.min() > 0.5 * np.median(steps) and np.median(steps) > 0.6 * _least(stamps))
-
-
-def _least(stamps: Floats) -> float:
-    return float(np.abs(np.diff(stamps)).min())
+    usual, least_as_given = np.median(steps), np.abs(np.diff(stamps)).min()
+    return bool(steps.min() > 0.5 * usual and usual > 0.6 * least_as_given)
 
 
 def _median_rise(steps: Floats) -> float:

@@ -11,7 +11,9 @@ from extractors.model.trace import Scope
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers
 from extractors.readers.samples import Samples
-from extractors.readers.source import TraceFile, first_line
+from extractors.readers.signs import Sign
+from extractors.readers.source import TraceFile
+from extractors.readers.timeline import Timeline
 
 _LEVEL_1 = ("frontend_bound", "backend_bound", "bad_speculation", "retiring")
 _INFO = ("ipc", "l1mpki", "l2mpki", "l3mpki", "ipmispredict", "dram_bw_use")
@@ -22,7 +24,7 @@ _ROW = (
     rf"(?:%|\w*Metric|GB/sec|$)|(?:%[ _]?Slots|\w*Metric|GB/sec){_GAP}+(?P<last>{_NUMBER}))"
 )
 _NODE = re.compile(_ROW, re.I | re.M)
-_SIGN = re.compile(rf"(?=.*(?:_Bound|_Spec|Slots|Info)).{{0,80}}?{_ROW}", re.I | re.M)
+_SIGN = Sign((*_LEVEL_1, "info."), rf"(?=.*(?:_Bound|_Spec|Slots|Info)).{{0,80}}?{_ROW}")
 _UNREAD = re.compile(rf"(?<![\w.])(?:{'|'.join(_LEVEL_1)}):?{_GAP}+-?\d", re.I)
 _STAMP = re.compile(r"[ \"]*(\d{1,9}[.,]\d+)")
 _PLACE = re.compile(
@@ -31,14 +33,12 @@ _PLACE = re.compile(
 )
 _OWN_LINE = re.compile(r"^#|%|\bArea\b|^\s|Info|Metric")  # deeper levels, and their descriptions
 
-
-def recognises(head: str) -> bool:
-    return bool(first_line(head, (*_LEVEL_1, "info."), _SIGN))
+recognises = _SIGN.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes = builder.notes
-    notes.tool, notes.vendor, notes.has_counts = "toplev", "intel", False
+    notes.vendor, notes.has_counts = "intel", False
     if cpu := re.search(r"^# \S+ on (.+?)(?: \[.*)?$", source.head(), re.M):
         notes.hardware = cpu[1]
     samples, shown = _samples(source)
@@ -47,19 +47,18 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
     start = np.where(is_first, 0, np.roll(ends, 1))
     notes.has_timeline = bool((ends > 0).any())
     if notes.has_timeline:
-        samples.as_windows(
-            builder, np.arange(len(ends)), is_first.cumsum() - 1, start, ends - start
-        )
+        order, run = np.arange(len(ends)), is_first.cumsum() - 1
+        samples.as_windows(builder, Timeline(order, run, start, ends - start))
     elif samples:
         samples.as_runs(builder)
     for node in (node for node, count in shown.items() if count < max(shown.values())):
-        notes.doubts[f"topdown_{node.removesuffix('_bound')}_weighted"] = (
+        notes.assumptions[f"topdown_{node.removesuffix('_bound')}_weighted"] = (
             "toplev hid it wherever it was small, so the mean is too high. Record with toplev -v"
         )
 
 
 def _samples(source: TraceFile) -> tuple[Samples, Counter[str]]:
-    """And how often each node of level 1 was shown."""
+    """The samples, and how often each node of level 1 was shown."""
     samples, nodes, last_stamp = Samples(), [], ""
     for line in source.lines():
         if "Bound." in line or not (found := _NODE.search(line, 0, 200)):
@@ -73,8 +72,8 @@ def _samples(source: TraceFile) -> tuple[Samples, Counter[str]]:
         if (stamp and stamp[1] != last_stamp) or samples.has(node, (scope, 0)):
             last_stamp = stamp[1] if stamp else ""
             samples.begin(numbers.decimal(last_stamp) if stamp else math.nan)
-        if source.ends_mid_line and found.end("last") == len(line):
-            source.doubt_last_number(found["last"])
+        if found.end("last") == len(line):
+            source.check_last_number(found["last"])
         samples.put(node, numbers.decimal(found["first"] or found["last"]), (scope, 0))
         nodes.append(node)
     return samples, Counter(node for node in map(str.lower, nodes) if node in _LEVEL_1)

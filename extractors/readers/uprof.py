@@ -10,12 +10,13 @@ from extractors.model.trace import DETAIL, Scope
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import metrics, numbers, table
 from extractors.readers.samples import Place, Samples
-from extractors.readers.source import TraceFile, first_line
+from extractors.readers.signs import Sign
+from extractors.readers.source import TraceFile
 
-_SIGN = re.compile(r".*AMDuProfPcm|\"?(?:CORE|L3|DF) METRICS", re.I)
-_PROCESSOR = re.compile(r'"?Processor Name[^,;\t]*[,;\t]"?([^,;\t"\n]*)', re.I)
-_INTERVAL = re.compile(r'"?Sampl\w+ interval[^,;\t]*[,;\t]"?([\d.]+)', re.I)
-_CLUES = ("metric", "(pti)", "ipc", "total mem", "l3 miss", "retired instr", "_bound", "retiring")
+_SIGN = Sign(("amduprofpcm", " metrics"), r'.*AMDuProfPcm|"?(?:CORE|L3|DF) METRICS')
+_PROCESSOR = Sign(["processor name"], r'"?Processor Name[^,;\t]*[,;\t]"?([^,;\t"\n]*)')
+_INTERVAL = Sign([" interval"], r'"?Sampl\w+ interval[^,;\t]*[,;\t]"?([\d.]+)')
+_WORDS = ("metric", "(pti)", "ipc", "total mem", "l3 miss", "retired instr", "_bound", "retiring")
 _KINDS = {"package": "socket", "ccd": "die", "ccx": "cache", "core": "cpu"}  # widest first
 
 
@@ -23,25 +24,27 @@ def _is_header(keys: list[str]) -> bool:
     return keys[:1] == ["metric"] or sum(map(metrics.is_used, keys)) >= 2 - ("timestamp" in keys)
 
 
+_TABLE = table.Table(_WORDS, _is_header, least_width=1)
+
+
 def recognises(head: str) -> bool:
-    is_signed = first_line(head, ("amduprofpcm", " metrics"), _SIGN)
-    return bool(is_signed and table.sniff(head, _CLUES, _is_header))
+    return bool(_SIGN.find(head) and _TABLE.find(head))
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, head = builder.notes, source.head()
-    notes.tool, notes.vendor, notes.has_counts = "AMD uProf", "amd", False
-    if name := first_line(head, ("processor name",), _PROCESSOR):
+    notes.vendor, notes.has_counts = "amd", False
+    if name := _PROCESSOR.find(head):
         notes.hardware = name[1].strip()
     samples, totals = Samples(), dict[tuple[Scope, str], float]()
-    for rows in table.rows(source, _CLUES, _is_header, least=1):
+    for rows in _TABLE.rows(source):
         if rows.header.keys[0] == "metric":
             totals |= _totals(rows)
         else:
             _add_series(rows, samples)
     if samples:
-        interval = first_line(head, (" interval",), _INTERVAL)
-        samples.into(builder, numbers.cell(interval[1]) / 1e3 if interval else math.nan)
+        interval = _INTERVAL.find(head)
+        samples.as_intervals(builder, numbers.cell(interval[1]) / 1e3 if interval else math.nan)
         return
     for (place, title), value in zip(_grouped([*totals]), totals.values(), strict=True):
         samples.put(title, value, place)
@@ -49,10 +52,12 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
 
 
 def _totals(rows: table.Rows) -> dict[tuple[Scope, str], float]:
-    owners = {n: own for n, t in enumerate(rows.header.titles) if (own := _scope(t)) is not None}
+    """A cumulative report has a column for each scope."""
+    scopes = enumerate(map(_scope, rows.header.titles))
+    owners = {column: scope for column, scope in scopes if scope is not None}
     return {
         (scope, title): value
-        for title, row in zip(rows.listed(0), rows.numbers([*owners]).tolist(), strict=True)
+        for title, row in zip(rows.labels(), rows.numbers([*owners]).tolist(), strict=True)
         if metrics.is_used(title)
         for scope, value in zip(owners.values(), row, strict=True)
     }

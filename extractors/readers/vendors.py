@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from extractors.model.trace import Trace
-from extractors.readers.source import lines_with
+from extractors.readers.signs import lines_with
 
 _NAMES = {
     "intel": r"GenuineIntel|Intel\(R\)|\bXeon\b",

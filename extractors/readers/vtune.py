@@ -8,7 +8,8 @@ import numpy as np
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers, table
 from extractors.readers.samples import WHOLE, Place, Samples
-from extractors.readers.source import TraceFile, first_line
+from extractors.readers.signs import Sign
+from extractors.readers.source import TraceFile
 
 # By VTune's name, the title in metrics.yaml.
 _COUNTS = {"clockticks": "Cycles Not in Halt", "instructions retired": "Retired Instructions"}
@@ -23,14 +24,14 @@ _CLOCK, _DRAM = "Average CPU Frequency (GHz)", "Total Mem Bw (GB/s)"
 _TO_GHZ = {"ghz": 1, "mhz": 1e-3, "khz": 1e-6, "hz": 1e-9}
 
 _START = r"[^\w\n]*(?:\d(?:[.,]0+)?(?:E\+00)?[^\w\n]+)?"  # indentation, or in CSV the level
-_CLUES = ("clockticks", "cpi rate", "-end bound", "pipeline slots", "dram, gb", "ipc", "elapsed")
+_WORDS = ("clockticks", "cpi rate", "-end bound", "pipeline slots", "dram, gb", "ipc", "elapsed")
 # Any program may print an IPC, so that is a sign only beside its usual neighbours.
-_SIGN = re.compile(
+_SIGN = Sign(
+    _WORDS,
     rf"{_START}(?:(?:Clockticks|CPI Rate|(?:Front|Back)-End Bound|DRAM, GB/sec)\W+\d"
     r"|[\w -]{1,40}: [\d.,]+% of Pipeline Slots"
     rf"|IPC\W+\d.*\n{_START}(?:[SD]P GFLOPS|Average CPU Frequency)"
     r"|Elapsed Time: \d+[.,]\d{3}s\s*\n[ \t]+IPC: \d)",
-    re.I,
 )
 # A progress message may run into the first line, which has the elapsed time.
 _FIGURE = re.compile(
@@ -43,20 +44,18 @@ _CORE_TYPE = re.compile(r"(Performance|(?:Low-power )?Efficient)-core \(", re.I)
 _BANDWIDTH_ROW = re.compile(rf'{_START}(Bandwidth Domain|DRAM, GB/sec)"?([ \t,;])(.*)', re.I)
 _BANDWIDTH_TITLE = re.compile(r"(?:Platform|Observed) Maximum|Average", re.I)
 
-
-def recognises(head: str) -> bool:
-    return bool(first_line(head, _CLUES, _SIGN))
+recognises = _SIGN.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
     notes, samples = builder.notes, Samples()
-    notes.tool, notes.vendor, notes.has_counts = "VTune", "intel", False
+    notes.vendor, notes.has_counts = "intel", False
     core_type: Place = WHOLE  # a hybrid CPU has top-down shares for each
     columns = ["platform maximum", "observed maximum", "average"]
     for line in source.lines():
         if figure := _FIGURE.match(line):
-            if source.ends_mid_line and figure.end("value") == len(line):
-                source.doubt_last_number(figure["value"])
+            if figure.end("value") == len(line):
+                source.check_last_number(figure["value"])
             if figure["name"].lower() == "elapsed time":
                 samples.begin(_decimal(figure["value"]))
                 core_type = WHOLE
@@ -69,8 +68,8 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
         elif row:
             cells = row[3].split() if row[2] == " " else table.cells(row[3], row[2])
             if average := dict(zip(columns, cells, strict=False)).get("average"):
-                if source.ends_mid_line and len(cells) == len(columns):
-                    source.doubt_last_number(average)
+                if len(cells) == len(columns):
+                    source.check_last_number(average)
                 _put_first(samples, _DRAM, _decimal(average), WHOLE)
     samples.as_runs(builder, np.array(samples.stamps or [math.nan]))
 
@@ -82,6 +81,7 @@ def _put_first(samples: Samples, title: str, value: float, place: Place) -> None
 
 
 def _titled(figure: re.Match[str], core_type: Place) -> tuple[str, float, Place]:
+    """A figure's title in metrics.yaml, its value and its place."""
     name, text = figure["name"].lower(), figure["value"]
     if name in _COUNTS:
         return _COUNTS[name], numbers.in_any_locale(text), WHOLE

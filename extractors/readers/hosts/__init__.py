@@ -1,4 +1,4 @@
-"""Other tools' measurements of a host. A format is a module with `recognises` and `read`."""
+"""Other tools' measurements of a host. A new format is a module, and a row of `FORMATS`."""
 
 import io
 from pathlib import Path
@@ -21,30 +21,28 @@ from extractors.readers.hosts import (
 from extractors.readers.source import TraceFile, decode
 
 MAX_BYTES = 4 << 20
-KNOWN = (
-    "sc-membench, Intel MLC, STREAM, BabelStream, HPC Challenge, tinymembench, "
-    "or lmbench's lat_mem_rd or summary"
-)
 
 
-class HostFormat(Protocol):
-    def recognises(self, text: str) -> bool: ...
+class HostReader(Protocol):
+    def recognises(self, text: str, /) -> object:
+        """Something true if the text holds this tool's output."""
 
     def read(self, source: TraceFile) -> dict[str, Any]:
         """The host's figures. Raises InputError, with the cause, if there are none."""
 
 
 # Where one file holds several, a later one's figure wins.
-FORMATS: tuple[HostFormat, ...] = (
-    tinymembench,
-    lmbench_summary,
-    babelstream,
-    hpcc,
-    stream,
-    mlc,
-    lmbench,
-    membench,
-)
+FORMATS: dict[str, HostReader] = {
+    "tinymembench": tinymembench,
+    "lmbench's summary": lmbench_summary,
+    "BabelStream": babelstream,
+    "HPC Challenge": hpcc,
+    "STREAM": stream,
+    "Intel MLC": mlc,
+    "lmbench's lat_mem_rd": lmbench,
+    "sc-membench": membench,
+}
+KNOWN = " or ".join(", ".join(reversed(FORMATS)).rsplit(", ", 1))
 
 
 def read(path: Path) -> HostFigures | None:
@@ -52,7 +50,7 @@ def read(path: Path) -> HostFigures | None:
     data = io.StringIO(files.read_text(path, MAX_BYTES), newline=None).read().encode()
     text, name = decode(data), str(path)
     found, refusals = [], []
-    for tool in (tool for tool in FORMATS if tool.recognises(text)):
+    for tool in (tool for tool in FORMATS.values() if tool.recognises(text)):
         try:
             figures = tool.read(TraceFile(name, io.BytesIO(data)))
             found.append(Document(name, figures).validate(HostFigures))

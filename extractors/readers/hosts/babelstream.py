@@ -3,20 +3,19 @@
 import re
 from typing import Any
 
-from extractors.base.errors import InputError, quoted
+from extractors.base.errors import quoted
 from extractors.readers import numbers, table
 from extractors.readers.hosts import triad
 from extractors.readers.hosts.printed import NUMBER, UNIT, bytes_in, whole_lines
 from extractors.readers.hosts.triad import TriadRun
-from extractors.readers.source import TraceFile
+from extractors.readers.source import TraceFile, line_of
 
-_CLUE = re.compile(rf"^[ \t]*(BabelStream\b|Function[ \t]+{UNIT}/s)", re.I | re.M)
+_SIGN = re.compile(rf"^[ \t]*(BabelStream\b|Function[ \t]+{UNIT}/s)", re.I | re.M)
 _TITLES = re.compile(rf"\s*Function\s+{UNIT}/s", re.I)
 _ROW = re.compile(rf"\s*(Copy|Mul|Triad)\s+{NUMBER}", re.I)
 _TRIAD_ONLY = re.compile(rf"\s*Bandwidth \({UNIT}/s\): *{NUMBER}", re.I)
 _TOTAL_SIZE = re.compile(rf"\s*Total size: *{NUMBER} *{UNIT}", re.I)
 _RATE_COLUMN = re.compile(rf"(?:max_)?{UNIT}_per_sec", re.I)
-_CSV_CLUES = ("sizeof",)
 _KERNELS = {"copy": "copy", "mul": "scale", "triad": "triad"}
 _MODEL = re.compile(r"^[ \t]*Implementation: *(.*)", re.I | re.M)
 _GPU_MODEL = re.compile(r"CUDA|HIP|HC\b|Thrust|OpenCL|SYCL|GPU|Target", re.I)
@@ -30,17 +29,21 @@ def _is_header(keys: list[str]) -> bool:
     return {"function", "n_elements", "sizeof"} <= {*keys} and any(map(_RATE_COLUMN.match, keys))
 
 
+_TABLE = table.Table(["sizeof"], _is_header)
+
+
 def recognises(text: str) -> bool:
-    return bool(_CLUE.search(text) or table.sniff(text, _CSV_CLUES, _is_header))
+    return bool(_SIGN.search(text) or _TABLE.find(text))
 
 
 def read(source: TraceFile) -> dict[str, Any]:
     text = source.text()
     _refuse_a_gpu(source, text)
     if failure := _FAILED.search(text):
-        raise _error(source, failure, "BabelStream failed its check of its results. Build it again")
+        cause = "BabelStream failed its check of its results. Build it again"
+        raise source.error(cause, line_of(failure))
     notes = [] if _DEVICE.search(text) else [_ON_THE_CPU]
-    dialect = table.sniff(text, _CSV_CLUES, _is_header)
+    dialect = _TABLE.find(text)
     runs = _csv_runs(source, dialect, notes) if dialect else _text_runs(source, notes)
     if not (runs := [run for run in runs if run.gbps.get("triad", 0) > 0]):
         raise source.error("BabelStream's output has no rate for Triad. Run it with that kernel")
@@ -57,17 +60,11 @@ def _refuse_a_gpu(source: TraceFile, text: str) -> None:
     if not devices:
         signs = [model for model in _MODEL.finditer(text) if _GPU_MODEL.search(model[1])]
     if signs:
-        raise _error(
-            source,
-            signs[0],
+        raise source.error(
             f"this BabelStream run is of a GPU or another device, {quoted(signs[0][1].strip())}, "
             "and not of the host's memory. Run its OpenMP model on the CPU",
+            line_of(signs[0]),
         )
-
-
-def _error(source: TraceFile, sign: re.Match[str], cause: str) -> InputError:
-    source.line = sign.string.count("\n", 0, sign.start()) + 1
-    return source.error(cause)
 
 
 def _text_runs(source: TraceFile, notes: list[str]) -> list[TriadRun]:

@@ -10,7 +10,7 @@ from extractors.readers.hosts.printed import NUMBER, UNIT, bytes_in, whole_lines
 from extractors.readers.hosts.triad import TriadRun
 from extractors.readers.source import TraceFile
 
-_CLUE = re.compile(r"(Star|Single)STREAM|(Average|Single STREAM) Triad GB/s", re.I)
+_SIGN = re.compile(r"(Star|Single)STREAM|(Average|Single STREAM) Triad GB/s", re.I)
 _KERNELS = ("copy", "scale", "triad")
 _SECTION = re.compile(r"\s*Begin of (\w+) section", re.I)
 _TABLE_ROW = re.compile(rf"\s*(Copy|Scale|Triad): *{NUMBER}", re.I)
@@ -27,9 +27,7 @@ _NO_RANKS = (
     "Include its summary, with the line CommWorldProcs"
 )
 
-
-def recognises(text: str) -> bool:
-    return bool(_CLUE.search(text))
+recognises = _SIGN.search
 
 
 def read(source: TraceFile) -> dict[str, Any]:

@@ -28,9 +28,7 @@ WITH_TLB_MISSES = (
     "or prefetching. Compare it only with hosts that were measured the same way."
 )
 
-
-def recognises(text: str) -> bool:
-    return bool(_HEADING.search(text))
+recognises = _HEADING.search
 
 
 def read(source: TraceFile) -> dict[str, Any]:

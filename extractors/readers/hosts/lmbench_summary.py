@@ -20,9 +20,7 @@ _ROW = re.compile(
 _L1_CYCLES = (1.5, 6.5)  # a clock that puts a load outside these was timed wrongly
 _TOO_QUICK = "lmbench's main memory is too quick for DRAM, and is not used. Run lat_mem_rd -t."
 
-
-def recognises(text: str) -> bool:
-    return bool(_TITLES.search(text))
+recognises = _TITLES.search
 
 
 def read(source: TraceFile) -> dict[str, Any]:

@@ -17,7 +17,6 @@ from extractors.model.trace import Floats
 from extractors.readers import numbers, table
 from extractors.readers.source import TraceFile
 
-_CLUES = ("operation",)
 _UNITS = {
     "size_kb": "Ki?B?",
     "bandwidth_mb_s": "(?:Mi?B/)?s",
@@ -33,14 +32,9 @@ _L1_BY_FIRST_SIZES: dict[tuple[float, ...], int] = {
     (16 * KIB, 64 * KIB): 32 * KIB,
     (32 * KIB, 128 * KIB): 48 * KIB,
 }
+_TABLE = table.Table(["operation"], lambda keys: {"operation", *_UNITS} <= {*keys})
 
-
-def _is_header(keys: list[str]) -> bool:
-    return {"operation", *_UNITS} <= set(keys)
-
-
-def recognises(text: str) -> bool:
-    return table.sniff(text, _CLUES, _is_header) is not None
+recognises = _TABLE.find
 
 
 def read(source: TraceFile) -> dict[str, Any]:
@@ -74,8 +68,8 @@ def read(source: TraceFile) -> dict[str, Any]:
 
 def _measurements(source: TraceFile) -> Iterator[tuple[str, float, float, float]]:
     """The operation, KiB for each thread, threads, and ns or MiB/s."""
-    for rows in table.rows(source, _CLUES, _is_header):
-        operations = np.char.lower(rows.listed(rows.header.column("operation")))
+    for rows in _TABLE.rows(source):
+        operations = np.char.lower(rows.listed("operation"))
         kib, mib_s, ns, threads = (_numbers(rows, name) for name in _UNITS)
         found = np.c_[kib, threads, np.where(operations == "latency", ns, mib_s)]
         is_sound = ((found > 0) & (found < 1e12)).all(axis=1) & np.isin(operations, _OPERATIONS)
@@ -86,11 +80,10 @@ def _measurements(source: TraceFile) -> Iterator[tuple[str, float, float, float]
 
 def _numbers(rows: table.Rows, name: str) -> Floats:
     """A cell may repeat its column's unit. One with any other unit holds no number."""
-    column = rows.header.keys.index(name)
-    values = rows.numbers([column])[:, 0]
-    for index, text in enumerate(rows.listed(column)):
+    values = rows.column(name)
+    for index, text in enumerate(rows.listed(name)):
         if found := re.fullmatch(rf"(.*\d) ?(?:{_UNITS[name]})", text, re.I):
-            values[index] = numbers.cell(found[1], rows.decimal_comma)
+            values[index] = numbers.cell(found[1], rows.dialect.decimal_comma)
     return values
 
 

@@ -10,7 +10,7 @@ from extractors.model.host_figures import MIB, rounded, timed_curve
 from extractors.readers.hosts.mlc_tables import MlcTable, read_tables
 from extractors.readers.source import TraceFile
 
-_CLUE = re.compile(
+_SIGN = re.compile(
     r"Memory Latency Checker|Each iteration took .* clocks|^[ \t]*(Inject[ \t]+Latency|ALL Reads *:"
     r"|Measuring (idle latencies|Loaded Latencies|Memory Bandwidths between))",
     re.I | re.M,
@@ -46,9 +46,7 @@ _FEWER_ROWS = (
     "no memory. If the file was cut short, dram_gbps is too low."
 )
 
-
-def recognises(text: str) -> bool:
-    return bool(_CLUE.search(text))
+recognises = _SIGN.search
 
 
 def read(source: TraceFile) -> dict[str, Any]:

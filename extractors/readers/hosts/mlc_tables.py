@@ -54,7 +54,7 @@ class MlcTable:
             cells = row[2].split()
             self.is_torn |= len(cells) < len(self.nodes)
             own = dict(zip(self.nodes or range(len(cells)), cells, strict=False)).get(int(row[1]))
-            if own and (value := numbers.cell(own, "," in own)) > 0:
+            if own and (value := numbers.ungrouped(own)) > 0:
                 self.values.append(value)
 
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from extractors.base.errors import quoted
-from extractors.readers.source import TraceFile
+from extractors.readers.source import TraceFile, cut_warning
 
 NUMBER = r"(\d{1,12}(?:[.,]\d{1,20})?(?:[eE][-+]?\d\d)?)"
 UNIT = r"([KMGT]i?)B(?:ytes)?"  # as in MB, GiB or MiBytes
@@ -22,10 +21,7 @@ def whole_lines(source: TraceFile, notes: list[str], decimals: int = 1) -> Itera
     for line in source.lines():
         last = _LAST_NUMBER.search(line) if source.ends_mid_line else None
         if last and len(last[1] or "") < decimals:
-            notes.append(
-                f"The file ends with no newline, so its last number, {quoted(last[0])}, "
-                "may be cut short. It is left out."
-            )
+            notes.append(cut_warning(last[0], is_left_out=True))
             yield line[: last.start()]
         else:
             yield line

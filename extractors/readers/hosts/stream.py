@@ -10,7 +10,7 @@ from extractors.readers.hosts.printed import NUMBER, UNIT, bytes_in, whole_lines
 from extractors.readers.hosts.triad import TriadRun
 from extractors.readers.source import TraceFile
 
-_CLUE = re.compile(r"\bSTREAM version|^[ \t]*Function[ \t]+(Best )?Rate", re.I | re.M)
+_SIGN = re.compile(r"\bSTREAM version|^[ \t]*Function[ \t]+(Best )?Rate", re.I | re.M)
 _VERSION = re.compile(r"\s*STREAM version", re.I)
 _ARRAY_SIZE = re.compile(r"\s*Array size *=", re.I)
 _COUNT = r" *([1-9]\d{0,5})\b"
@@ -65,7 +65,7 @@ class _Preamble:
 
 
 def recognises(text: str) -> bool:
-    return bool(_CLUE.search(text)) and not hpcc.recognises(text)
+    return bool(_SIGN.search(text)) and not hpcc.recognises(text)
 
 
 def read(source: TraceFile) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from extractors.readers import numbers
 from extractors.readers.hosts.printed import NUMBER
 from extractors.readers.source import TraceFile
 
-_CLUE = re.compile(r"^[ \t]*(tinymembench v|block size *:.*single random read)", re.I | re.M)
+_SIGN = re.compile(r"^[ \t]*(tinymembench v|block size *:.*single random read)", re.I | re.M)
 _TITLES = re.compile(r"\s*block size *:", re.I)
 _ROW = re.compile(rf"\s*([1-9]\d{{0,11}}) *: *{NUMBER} *ns", re.I)
 _SAME_LEVEL = 0.75  # two estimates of one level differ by less, even as TLB misses grow
@@ -22,9 +22,7 @@ _NOTE = (
     "TLB misses. Compare it only with hosts that were measured the same way."
 )
 
-
-def recognises(text: str) -> bool:
-    return bool(_CLUE.search(text))
+recognises = _SIGN.search
 
 
 def read(source: TraceFile) -> dict[str, Any]:

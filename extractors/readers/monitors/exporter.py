@@ -11,7 +11,9 @@ from extractors.model.trace import Floats, Indices, Mask
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers.monitors import readings
 from extractors.readers.monitors.readings import SLICE, Field, Readings
-from extractors.readers.source import TraceFile, first_line
+from extractors.readers.signs import Sign
+from extractors.readers.source import TraceFile
+from extractors.readers.timeline import LATEST_SECOND
 
 _BUSY_RATIO = "DEV_GPU_UTIL_RATIO"
 # Each of DCGM's fields: its feature, and the factor for each name that it has had, after
@@ -43,17 +45,14 @@ _OF_WHOLE_GPU = {
 _SAMPLE = re.compile(
     rf"(DCGM_(?:FI_)?(?:{'|'.join(_SCALES)}))(\{{.*\}})[ \t]+(\S+)(?:[ \t]+([\d.]+))?[ \t]*\n", re.I
 )
-_SIGN = re.compile(rf".*DCGM_(?:FI_\w+|{'|'.join(_SCALES)})\{{", re.I)
+_SIGN = Sign(["dcgm_"], rf".*DCGM_(?:FI_\w+|{'|'.join(_SCALES)})\{{")
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
-_MILLISECONDS_FROM = 1e11
 _UNKNOWN_UNIT = (
     f"nothing shows the unit of DCGM_FI_{_BUSY_RATIO}, which is a percentage in DCGM 4.6 and a "
     "ratio since. Give whole scrapes, with one version of DCGM for each host."
 )
 
-
-def recognises(head: str) -> bool:
-    return bool(first_line(head, ("dcgm_",), _SIGN))
+recognises = _SIGN.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
@@ -61,12 +60,12 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
     series, texts, stamps = list[int](), list[str](), list[str]()
     for passage in source.passages():
         for name, labels, value, stamp in _SAMPLE.findall(passage):
-            is_cut = source.ends_mid_line and source.doubt_last_number(stamp or value)
+            is_cut = source.check_last_number(stamp or value)
             series.append(known.setdefault((name.upper(), labels), len(known)))
             texts.append("" if is_cut else value)
             stamps.append(stamp)
         builder.check_size(len(series))
-    found = Readings("DCGM")
+    found = Readings(builder)
     if series:
         names = [re.sub("^DCGM_(FI_)?", "", title) for title, _ in known]
         titles = {name: title for name, (title, _) in zip(names, known, strict=True)}
@@ -92,7 +91,7 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
             raise InputError(f"{source.name}: {_UNKNOWN_UNIT}")
         if np.isnan(scales).any():
             builder.notes.warn(f"Some readings are left out: {_UNKNOWN_UNIT}")
-    found.into(builder)
+    found.finish()
 
 
 def _scales(names: list[str], hosts: list[str], codes: Indices, values: Floats) -> Floats:
@@ -132,7 +131,7 @@ def _gpu(field: str, labels: dict[str, str], names_host: bool) -> str:
 
 
 def _by_scrape(series: list[int]) -> tuple[Indices, list[float]]:
-    """A series that comes again begins the next scrape."""
+    """Each reading's sample, and the samples' stamps. A series that comes again begins one."""
     samples, seen, count = [], set[int](), 1
     for each in series:
         if each in seen:
@@ -144,8 +143,8 @@ def _by_scrape(series: list[int]) -> tuple[Indices, list[float]]:
 
 
 def _by_time(series: Indices, times: Floats) -> tuple[Indices, list[float]]:
-    """Hosts are scraped at different moments of one interval."""
-    seconds = times / 1000 if times.max() > _MILLISECONDS_FROM else times
+    """As `_by_scrape`, from stamps. Hosts are scraped at different moments of one interval."""
+    seconds = times / 1000 if times.max() > LATEST_SECOND else times
     order = np.lexsort((seconds, series))
     steps = np.diff(seconds[order])[np.diff(series[order]) == 0]
     step = float(np.median(steps[steps > 0])) if (steps > 0).any() else math.inf

@@ -13,11 +13,11 @@ from extractors.base.errors import abridged
 from extractors.model import catalog
 from extractors.model.trace import DETAIL, Floats, Indices, Mask, Series
 from extractors.model.trace_builder import TraceBuilder
-from extractors.readers import numbers, timeline
+from extractors.readers import metrics, numbers, timeline
 from extractors.readers.table import coded
 
 SLICE = "MIG"  # in the name of a GPU that is only part of one
-_ONE_SAMPLE_SECONDS = 0.1
+_ONE_SAMPLE_SECONDS = 0.1  # a sample's rows are stamped within milliseconds of each other
 _UNIT = re.compile(r" ?(%|W|MHz)$", re.I)
 _NO_DRAM_FIELD = {
     "DCGM": "it has no value of field 1005, DRAM active, which needs DCGM's profiling module",
@@ -33,8 +33,8 @@ class Field(NamedTuple):
 
 
 def parsed(texts: Iterable[str], decimal_comma: bool = False) -> Floats:
-    """NaN for N/A and its like. A day's column has few different texts."""
-    codes, known = coded(texts)
+    """The numbers in cells that may have a unit, with NaN for N/A and its like."""
+    codes, known = coded(texts)  # even a day's column has few different texts
     bare = [_UNIT.sub("", text.strip()) for text in known]
     # A unit in the cell hides its decimal comma from the table's own search for one.
     decimal_comma = decimal_comma or any(re.fullmatch(r"\d+,\d\d?", text) for text in bare)
@@ -45,12 +45,12 @@ def parsed(texts: Iterable[str], decimal_comma: bool = False) -> Floats:
 def stamp(text: str) -> float:
     """A clock, or the seconds since 1970."""
     if ":" not in text:
-        return numbers.cell(text, "," in text)
+        return numbers.ungrouped(text)
     return timeline.stamp(re.sub(r"^(\d{4})/?(\d\d)/?", r"\1-\2-", text.strip()))
 
 
 class UnnamedGpus:
-    """A query need not name its GPUs. One sample's rows are stamped within milliseconds."""
+    """Tells the GPUs of a query that does not name them, by the order of each sample's rows."""
 
     def __init__(self) -> None:
         self._last_stamp, self._last_place, self._longest_step = math.nan, -1, 0.0
@@ -66,8 +66,8 @@ class UnnamedGpus:
 
 
 class Readings:
-    def __init__(self, tool: str) -> None:
-        self.tool = tool
+    def __init__(self, builder: TraceBuilder) -> None:
+        self._builder, self._notes = builder, builder.notes
         self.stamps: list[float] = []  # one for each sample
         self.interval: float | None = None  # where there are no stamps, and the file states it
         self.unnamed = UnnamedGpus()
@@ -76,7 +76,7 @@ class Readings:
         self._last_gpu = math.inf
 
     def numbered(self, codes: Indices, names: list[str]) -> Indices:
-        """In the order in which they first appear, which is their order in every sample."""
+        """Each row's GPU, numbered as they first appear, which is their order in every sample."""
         for code in codes[np.sort(np.unique(codes, return_index=True)[1])].tolist():
             self._gpus.setdefault(names[code], len(self._gpus))
         return np.array([self._gpus.get(name, 0) for name in names], np.intp)[codes]
@@ -90,41 +90,32 @@ class Readings:
     def add(self, field: Field, samples: Indices, gpus: Indices, values: Floats) -> None:
         self._cells[field].append((samples, gpus, values))
 
-    def into(self, builder: TraceBuilder) -> None:
-        notes = builder.notes
-        notes.tool, notes.device, notes.has_counts, notes.has_timeline = (
-            self.tool,
-            "gpu",
-            False,
-            True,
-        )
+    def finish(self) -> None:
+        builder, notes = self._builder, self._notes
+        notes.device, notes.has_counts, notes.has_timeline = "gpu", False, True
         if not (self.stamps and self._cells):
             return
         builder.check_size(len(self.stamps), 2 * len(self._gpus) * len(self._cells))
-        order, run, start, seconds = timeline.of(np.array(self.stamps), notes)
-        if not (seconds > 0).all():
-            notes.time_is_nominal = not self.interval
-            seconds = np.full(len(order), self.interval or 1.0)
-            start = np.cumsum(seconds) - seconds
+        times = timeline.of_stamps(np.array(self.stamps), notes)
+        times = times.with_known_lengths(notes, self.interval)
         columns: dict[Series, Floats] = {}
-        is_listed = np.zeros((len(order), len(self._gpus)), bool)
+        is_listed = np.zeros((len(self.stamps), len(self._gpus)), bool)
         for field, blocks in self._cells.items():
             samples, gpus, values = map(np.concatenate, zip(*blocks, strict=True))
             is_listed[samples, gpus] = True
             table = np.full(is_listed.shape, math.nan)
             table[samples, gpus] = values * field.scale
             if f"{field.feature}_weighted" not in notes.meanings:
-                columns |= self._series(field, table[order], seconds, builder)
+                columns |= self._series(field, table[times.order], times.seconds)
         if "dram_utilization_weighted" not in notes.meanings:
             for end in ("weighted", "weight"):
-                notes.unavailable[f"dram_utilization_{end}"] = _NO_DRAM_FIELD[self.tool]
-        self._note_absences(is_listed[order], builder)
-        builder.add_table([f"run{each + 1}" for each in run.tolist()], start, seconds, columns)
+                notes.unavailable[f"dram_utilization_{end}"] = _NO_DRAM_FIELD[notes.tool]
+        self._note_absences(is_listed[times.order])
+        builder.add_table(times.points, times.start, times.seconds, columns)
 
-    def _series(
-        self, field: Field, table: Floats, seconds: Floats, builder: TraceBuilder
-    ) -> dict[Series, Floats]:
-        notes, names = builder.notes, [*self._gpus]
+    def _series(self, field: Field, table: Floats, seconds: Floats) -> dict[Series, Floats]:
+        """`table` has a row for each sample, and a column for each GPU."""
+        notes, names = self._notes, [*self._gpus]
         # Drivers mark a value that they lack with a huge number.
         if (is_wild := (table < 0) | (table > catalog.features()[field.feature].at_most)).any():
             notes.warn(f"{field.title}: left out {is_wild.sum():,} impossible readings.")
@@ -139,16 +130,14 @@ class Readings:
             outcome = "left out of the whole GPUs' means" if whole else "averaged as if equal"
             by_gpu = argument("by", "gpu")
             notes.warn(f"MIG slices are each a part of a GPU, and are {outcome}. See {by_gpu}.")
-        found = {}
+        found: dict[Series, Floats] = {}
         for n in has_values:
             scope, group = (("gpu", names[n]),), DETAIL if whole and n not in whole else 0
-            weighted = table[:, n] * seconds
-            found[Series(f"{field.feature}_weighted", scope, group=group)] = weighted
-            found[Series(f"{field.feature}_weight", scope, group=group)] = seconds + 0 * weighted
+            found |= metrics.weighted(field.feature, table[:, n], seconds, scope, group)
         return found
 
-    def _note_absences(self, is_listed: Mask, builder: TraceBuilder) -> None:
-        """A recording may begin or end part of the way through a sample."""
+    def _note_absences(self, is_listed: Mask) -> None:
+        """Warns of GPUs that a sample lacks, but for the first and last, which may be partial."""
         inner = is_listed[1:-1]
         absent = [
             f"{name} ({1 - inner[:, n].mean():.1%} of them)"
@@ -156,7 +145,7 @@ class Readings:
             if not inner[:, n].all()
         ]
         if absent:
-            builder.notes.warn(
+            self._notes.warn(
                 f"Some samples lack {abridged(absent)}. A GPU that vanishes may have failed or "
                 "been reset. The means are of the readings that there are."
             )

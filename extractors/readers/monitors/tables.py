@@ -1,20 +1,21 @@
 """Monitors that print a row for each GPU and sample, as text in columns or as CSV."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from extractors.model.counters.portable import HOST_LINE
-from extractors.model.trace import Floats, Indices, Notes
+from extractors.model.trace import Indices, Notes
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import table
 from extractors.readers.monitors import line_stamps, readings
 from extractors.readers.monitors.readings import SLICE, Field, Readings
 from extractors.readers.perf import stated
-from extractors.readers.source import TraceFile, lines_with
+from extractors.readers.signs import lines_with
+from extractors.readers.source import TraceFile
 
 _BUSY, _MEMORY = ("gpu_busy_fraction", 0.01), ("memory_busy_fraction", 0.01)
 _WATTS, _CLOCK = ("gpu_watts", 1), ("gpu_clock_ghz", 0.001)
@@ -44,84 +45,74 @@ _QUERY = {
     **dict.fromkeys(("clocks_current_sm_mhz", "clocks_current_graphics_mhz"), _CLOCK),
 }
 _DMON = {"sm": _BUSY, "mem": _MEMORY, "pwr": _WATTS, "pclk": _CLOCK}
-_AMD_POWER = dict.fromkeys(
-    ("socket_power", "current_socket_power", "average_socket_power", "power_usage", "power"), _WATTS
-)
+AMD_SOCKET_POWER = {f"{kind}socket_power": _WATTS for kind in ("", "current_", "average_")}
+_AMD_POWER = AMD_SOCKET_POWER | {"power_usage": _WATTS, "power": _WATTS}
 _AMD_CLOCK = dict.fromkeys(("gfx_clk", "gfx_clock", "gfx_0_clk", "gfx_cur_clk"), _CLOCK)
 _AMD_MONITOR = {"gfx": _BUSY, "gfx_util": _BUSY, "mem": _MEMORY, "mem_util": _MEMORY}
-_AMD_METRIC = {"gfx_activity": _BUSY, "umc_activity": _MEMORY}  # its `mem` is a temperature
-_AMD_OLD_METRIC = {"gfx_usage": _BUSY, "mem_usage": _MEMORY}
+AMD_METRIC = {"gfx_activity": _BUSY, "umc_activity": _MEMORY}  # its `mem` is a temperature
+AMD_OLD_METRIC = {"gfx_usage": _BUSY, "mem_usage": _MEMORY}
 _LAYOUTS = (
     ColumnLayout("DCGM", {"entity", *_DCGM} - {"power"}, _DCGM),
     ColumnLayout("nvidia-smi", {*_QUERY}, _QUERY),
     ColumnLayout("nvidia-smi", _DMON.keys() - {"mem"}, _DMON),
-    ColumnLayout("amd-smi", {"gfx_usage"}, _AMD_OLD_METRIC | _AMD_POWER | _AMD_CLOCK),
-    ColumnLayout("amd-smi", {*_AMD_METRIC, "socket_power"}, _AMD_METRIC | _AMD_POWER | _AMD_CLOCK),
+    ColumnLayout("amd-smi", {"gfx_usage"}, AMD_OLD_METRIC | _AMD_POWER | _AMD_CLOCK),
+    ColumnLayout("amd-smi", {*AMD_METRIC, "socket_power"}, AMD_METRIC | _AMD_POWER | _AMD_CLOCK),
     ColumnLayout("amd-smi", {"gfx", "gfx_util", "gfx_clk"}, _AMD_MONITOR | _AMD_POWER | _AMD_CLOCK),
 )
-_CLUES = ("entity", "gpu", "power.draw")
+_WORDS = ("entity", "gpu", "power.draw")
 _GPU_KEYS = ("index", "gpu", "entity", "uuid", "pci_bus_id")
 _AMD_UNITS = re.compile(r"(?<=\d) (?:W|.?C|MHz|%|[MG][Bb](?:/s)?)(?!\S)|(?<=\d/) +")
 _UNQUOTED_LIST = re.compile(rb'(?<=,)\[[^]["\n]*\](?=[,\n])')  # of amd-smi's engines
 _LINE_STAMP = "line_stamp"  # the key of a time that was put before the line
 _THOUSANDS = re.compile(r" *[1-9][.,]\d{3}(?![\d.,Ee])")
 _ENTITIES = {"GPU-I": f"{SLICE} instance", "GPU-CI": f"{SLICE} compute instance"}
-_CELLS_AT_ONCE = 500_000
-
-Column = Callable[[int], tuple[Indices, list[str]]]  # a code for each row, and the texts by code
+_CELLS_AT_ONCE = 500_000  # which bounds the memory for a long file
 
 
 def _layout_of(keys: list[str]) -> ColumnLayout | None:
-    """nvidia-smi's list of processes has the same columns, and a pid."""
-    if "pid" in keys or not {*keys} & {*_GPU_KEYS, *_QUERY}:
+    present = {*keys}
+    # nvidia-smi's list of processes has the same columns, and a pid.
+    if "pid" in present or not present & {*_GPU_KEYS, *_QUERY}:
         return None
-    return next((x for x in _LAYOUTS if x.signs & {*keys} and x.fields.keys() & {*keys}), None)
-
-
-def _is_header(keys: list[str]) -> bool:
-    return bool(_layout_of(keys))
-
-
-def _titles_of(line: str) -> list[str] | None:
-    titles = line.lstrip("# ").split()
-    is_likely = titles and titles[0].lower() in ("entity", "gpu", "date", "time", "timestamp")
-    return titles if is_likely and _is_header(table.keys(titles)) else None
-
-
-def recognises(head: str) -> bool:
-    lines = (head[at : at + 2000].partition("\n")[0] for at in islice(lines_with(head, _CLUES), 50))
-    unstamped = (line_stamps.split(line)[1] for line in lines)
-    return bool(table.sniff(head, _CLUES, _is_header) or any(map(_titles_of, unstamped)))
-
-
-def read(source: TraceFile, builder: TraceBuilder) -> None:
-    found, notes = Readings(""), builder.notes
-    for line in re.findall(f"^{HOST_LINE}.*", source.head(), re.M):
-        stated.take(line, notes)
-    notes.hardware = stated.last(notes, "gpu")
-    interval = readings.parsed([stated.last(notes, "interval")])[0]
-    found.interval = interval if interval > 0 else None
-    notes.stated = {}  # they are not of a CPU
-    if any(table.sniff(head, _CLUES, _is_header) for head in source.growing_heads()):
-        for rows in table.rows(source, _CLUES, _is_header, mend=_with_lists_quoted):
-            rows.drop_totals()
-            if not len(rows):
-                continue
-            if source.ends_mid_line:
-                source.doubt_last_number(rows.listed(len(rows.header.keys) - 1)[-1])
-            _add(found, rows.header.titles, rows.texts, notes, rows.decimal_comma)
-    else:
-        for titles, cells in _text_rows(source):
-            _add(found, titles, _column_in(cells, len(titles)), notes)
-    found.into(builder)
+    signed = (layout for layout in _LAYOUTS if layout.signs & present)
+    return next((layout for layout in signed if layout.fields.keys() & present), None)
 
 
 def _with_lists_quoted(data: bytes) -> bytes:
     return _UNQUOTED_LIST.sub(rb'"\g<0>"', data) if b",[" in data else data
 
 
-def _column_in(cells: list[str], width: int) -> Column:
-    return lambda n: table.coded(cells[n::width])
+_TABLE = table.Table(_WORDS, lambda keys: bool(_layout_of(keys)), mend=_with_lists_quoted)
+
+
+def _titles_of(line: str) -> list[str] | None:
+    titles = line.lstrip("# ").split()
+    is_likely = titles and titles[0].lower() in ("entity", "gpu", "date", "time", "timestamp")
+    return titles if is_likely and _layout_of(table.keys(titles)) else None
+
+
+def recognises(head: str) -> bool:
+    lines = (head[at : at + 2000].partition("\n")[0] for at in islice(lines_with(head, _WORDS), 50))
+    unstamped = (line_stamps.split(line)[1] for line in lines)
+    return bool(_TABLE.find(head) or any(map(_titles_of, unstamped)))
+
+
+def read(source: TraceFile, builder: TraceBuilder) -> None:
+    found, notes = Readings(builder), builder.notes
+    for line in re.findall(f"^{HOST_LINE}.*", source.head(), re.M):
+        stated.take(line, notes)
+    notes.hardware = stated.last(notes, "gpu")
+    interval = readings.parsed([stated.last(notes, "interval")])[0]
+    found.interval = interval if interval > 0 else None
+    notes.stated = {}  # they are not of a CPU
+    notes.tool = ""  # until a layout shows it
+    if any(map(_TABLE.find, source.growing_heads())):
+        for rows in _TABLE.samples(source):
+            _add(found, rows.header.titles, rows.texts, notes, rows.dialect.decimal_comma)
+    else:
+        for titles, cells in _text_rows(source):
+            _add(found, titles, table.texts_in(cells, len(titles)), notes)
+    found.finish()
 
 
 def _text_rows(source: TraceFile) -> Iterator[tuple[list[str], list[str]]]:
@@ -137,7 +128,7 @@ def _text_rows(source: TraceFile) -> Iterator[tuple[list[str], list[str]]]:
         if len(row) == len(titles) > 1 and (row[0].isdigit() or row[1].isdigit()):
             if source.ends_mid_line:
                 above = cells[-1 - len(added)] if cells else ""
-                row[-1] = "N/A" if source.doubt_last_number(row[-1], above) else row[-1]
+                row[-1] = "N/A" if source.check_last_number(row[-1], above) else row[-1]
             cells += [*row, stamp] if added else row
             if len(cells) > _CELLS_AT_ONCE:
                 yield titles + added, cells
@@ -154,12 +145,16 @@ def _text_rows(source: TraceFile) -> Iterator[tuple[list[str], list[str]]]:
 
 
 def _add(
-    into: Readings, titles: list[str], column: Column, notes: Notes, decimal_comma: bool = False
+    into: Readings,
+    titles: list[str],
+    column: table.Texts,
+    notes: Notes,
+    decimal_comma: bool = False,
 ) -> None:
     keys = table.keys(titles)
     layout = _layout_of(keys)
     assert layout
-    into.tool = layout.tool
+    notes.tool = layout.tool
     gpus = into.numbered(*_gpus(into, keys, column))
     samples, firsts = into.samples_of(gpus)
     into.stamps += _stamps(keys, column, firsts)
@@ -168,13 +163,11 @@ def _add(
     for key in (key for key in layout.fields if key in keys):
         codes, texts = column(keys.index(key))
         is_whole = layout.tool == "amd-smi" or layout.fields[key] == _CLOCK
-        values: Floats = readings.parsed(_ungrouped(texts) if is_whole else texts, decimal_comma)[
-            codes
-        ]
+        values = readings.parsed(_without_marks(texts) if is_whole else texts, decimal_comma)[codes]
         into.add(Field(titles[keys.index(key)], *layout.fields[key]), samples, gpus, values)
 
 
-def _ungrouped(texts: list[str]) -> list[str]:
+def _without_marks(texts: list[str]) -> list[str]:
     """For a column that its tool prints as whole numbers, where 1.980 can only be thousands."""
     marked = [text for text in texts if "." in text or "," in text]
     if all(_THOUSANDS.match(text) for text in marked):
@@ -182,7 +175,7 @@ def _ungrouped(texts: list[str]) -> list[str]:
     return texts
 
 
-def _gpus(into: Readings, keys: list[str], column: Column) -> tuple[Indices, list[str]]:
+def _gpus(into: Readings, keys: list[str], column: table.Texts) -> tuple[Indices, list[str]]:
     if not (key := next((each for each in _GPU_KEYS if each in keys), None)):
         return into.unnamed.by_place(_stamps(keys, column, np.arange(len(column(0)[0]))))
     codes, names = column(keys.index(key))
@@ -198,7 +191,7 @@ def _gpus(into: Readings, keys: list[str], column: Column) -> tuple[Indices, lis
     return codes, names
 
 
-def _stamps(keys: list[str], column: Column, firsts: Indices) -> list[float]:
+def _stamps(keys: list[str], column: table.Texts, firsts: Indices) -> list[float]:
     own: list[str] = [key for key in ("date", "time", "timestamp") if key in keys]
     parts = [column(keys.index(key)) for key in own or [_LINE_STAMP] if key in keys]
     texts = [[known[code] for code in codes[firsts].tolist()] for codes, known in parts]

@@ -31,7 +31,6 @@ class Layout(NamedTuple):
 class Assembler:
     def __init__(self, source: TraceFile, builder: TraceBuilder) -> None:
         self._source, self._builder, self.notes = source, builder, builder.notes
-        self.notes.tool = "perf stat"
         self.events: set[str] = set()  # of this run's finished intervals
         self.cgroups: set[str] = set()
         self.has_places = False  # as --per-socket and its like give every line

@@ -84,7 +84,7 @@ def cpus_utilized(value: str, label: str) -> float:
         return math.nan
     # perf printed three decimals until it gave the metric this name, and since then one.
     last_digit = 0.1 if "cpus_utilized" in label.lower() else 0.001
-    cpus = numbers.cell(value, "," in value)
+    cpus = numbers.ungrouped(value)
     return cpus if cpus >= _FEWEST_STEPS * last_digit else math.nan
 
 

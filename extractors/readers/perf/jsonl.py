@@ -11,18 +11,17 @@ from extractors.readers.perf import bulk, counts, miss_rates
 from extractors.readers.perf.assembler import Assembler
 from extractors.readers.perf.counts import Count
 from extractors.readers.perf.torn import Mender
-from extractors.readers.source import TraceFile, first_line
+from extractors.readers.signs import Sign
+from extractors.readers.source import TraceFile
 
 _PLACES = ("cpu", "core", "cluster", "cache", "die", "socket", "node", "thread")
 _START = re.compile(
     r'\{\s*"(?:interval|counter-value|metric|event|cgroup|' + "|".join(_PLACES) + ")", re.I
 )
-_SIGN = re.compile(r'.*"counter-value" ?: ?.*"event" ?:', re.I)
+_SIGN = Sign(['"counter-value"'], r'.*"counter-value" ?: ?.*"event" ?:')
 _SPANS = re.compile(r'"counter-value" ?: ?"([^"]*)".*"(?:event|cgroup)" ?: ?"[^"]*"', re.I)
 
-
-def recognises(head: str) -> bool:
-    return bool(first_line(head, ('"counter-value"',), _SIGN))
+recognises = _SIGN.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:

@@ -13,7 +13,8 @@ from extractors.readers import metrics, numbers
 from extractors.readers.perf import counts, jsonl
 from extractors.readers.perf.counts import AGGREGATE
 from extractors.readers.samples import Samples
-from extractors.readers.source import TraceFile, first_line
+from extractors.readers.signs import Sign
+from extractors.readers.source import TraceFile
 
 _WORDS = ("retiring", "end bound", "end_bound", "insn per cycle", "insn_per_cycle")
 _KNOWN = (
@@ -22,9 +23,10 @@ _KNOWN = (
 )
 _UNIT = r"(?i:%(?:slots|ops)?|percent of \w+) +"
 # Titles hold no count, and are followed by a row of numbers. In JSON they are the keys.
-_SIGN = re.compile(
+_SIGN = Sign(
+    _WORDS,
     rf"(?![^\n]*\d[.,]\d)[^\n]*?\b(?:{_KNOWN})\b[^\n]*\n\s*[^\n#]*\d[.,]\d"
-    rf'|\{{[^\n]*\b(?:{_KNOWN})" ?: ?"?\d'
+    rf'|\{{[^\n]*\b(?:{_KNOWN})" ?: ?"?\d',
 )
 _HEADER = re.compile(rf"\b(?:{_KNOWN})\b")
 _SEPARATOR = re.compile(rf"\b(?:{_KNOWN})\b *([,;|\t])|([,;|\t]) *(?:{_UNIT})?(?:{_KNOWN})")
@@ -43,14 +45,12 @@ class _Row(NamedTuple):
     cells: dict[str, str]  # by title
 
 
-def recognises(head: str) -> bool:
-    return bool(first_line(head, _WORDS, _SIGN))
+recognises = _SIGN.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
-    notes, samples = builder.notes, Samples()
-    notes.tool, notes.has_counts = "perf stat", False
-    header, separator = "", ""
+    builder.notes.has_counts = False
+    samples, header, separator = Samples(), "", ""
     for line in source.lines():
         row = None
         if line.startswith("{"):
@@ -62,14 +62,14 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
         elif header:
             row = _of_table(line, header, separator)
         if row:
-            if source.ends_mid_line and line[-1].isdigit():
-                source.doubt_last_number(re.split(r"[^\d.]", line)[-1])
+            if line[-1].isdigit():
+                source.check_last_number(re.split(r"[^\d.]", line)[-1])
             _add(row, samples)
         elif not re.search(r"^#|counter stats for|seconds (time|user|sys)", line, re.I):
             source.skip(line)
     ends = np.array(samples.stamps)
     if len(ends) and (np.diff(ends, prepend=0) > 0).all():
-        samples.into(builder, np.diff(ends, prepend=0))
+        samples.as_intervals(builder, np.diff(ends, prepend=0))
     else:
         samples.as_runs(builder)
 
@@ -80,7 +80,7 @@ def _add(row: _Row, samples: Samples) -> None:
     place = counts.scope(row.place, row.cgroup), 0
     for title, text in row.cells.items():
         if name := _name(title):
-            samples.put(name, numbers.cell(text, "," in text), place)
+            samples.put(name, numbers.ungrouped(text), place)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -91,7 +91,7 @@ def _name(title: str) -> str:
 
 @functools.lru_cache(maxsize=16)
 def _titles(header: str, separator: str) -> list[tuple[str, int]]:
-    """Each with the column at which it ends."""
+    """The metrics' titles, each with the column at which it ends."""
     if separator:
         found = [(title.strip(), 0) for title in header.rstrip(separator).split(separator)]
         return [each for each in found if each[0].lower() not in _OF_PLACE]

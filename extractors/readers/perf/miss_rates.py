@@ -46,7 +46,7 @@ def with_rate(count: Count, value: str, label: str) -> Count:
     hidden = _HIDDEN.get(counts.series_of(count).key)
     if not hidden or hidden.rate != name[1].lower():
         return count
-    return count._replace(miss_rate=numbers.cell(value, "," in value) / 100)
+    return count._replace(miss_rate=numbers.ungrouped(value) / 100)
 
 
 def hides_counts(line: str, count: Count | None) -> bool:

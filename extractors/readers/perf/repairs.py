@@ -63,7 +63,7 @@ def _with_busy_time(trace: Trace) -> Trace:
         with np.errstate(all="ignore"):
             cpus = np.nansum(trace.total("task_clock")) / trace.duration.sum()
         if cpus > 1.5 and abs(cpus / np.round(cpus) - 1) < _WHOLE_CPUS:
-            notes.doubts["busy_time"] = (
+            notes.assumptions["busy_time"] = (
                 f"task-clock shows {cpus:.0f} whole CPUs, which in a system-wide recording "
                 f"includes idle ones. Pass {argument('cores')} with the number that were busy"
             )

@@ -102,7 +102,7 @@ def _siblings(trace: Trace, table: EventTable) -> Siblings:
         return "counted"
     if smt not in ("0", "1") and not (of_thread and of_core > _SURELY_SMT * of_thread):
         guess = f"SMT is taken to be {'on' if of_core else 'off'}, which the trace does not show"
-        notes.doubts |= dict.fromkeys(_SLOT_EVENTS, guess)
+        notes.assumptions |= dict.fromkeys(_SLOT_EVENTS, guess)
     return "counted" if of_core and smt != "0" else "idle"
 
 
