@@ -138,7 +138,7 @@ def _too_large_for_the_real_llc(point: Point, manifest: Manifest, levels: Hierar
     like = max((measured for measured in curve.sizes if measured <= size), default=0)
     if size > simulation.geometry.llc.bytes or not like:
         return ""
-    ns = min(ns for measured, ns in curve.usual.items() if measured >= like)
+    ns = min(ns for measured, ns in curve.median_ns.items() if measured >= like)
     if not _disagree(ns, costs[0], costs):
         return ""
     return (

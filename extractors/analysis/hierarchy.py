@@ -19,14 +19,14 @@ from extractors.model.host import Host
 
 DRAM = "DRAM"
 _PAST = 1.5  # times a cache: nearly every access then misses it
-_WITHIN = 0.55
+_WITHIN = 0.55  # times a cache: a set of half its size, or just over, surely fits
 # How much cheaper than DRAM an access must be to count as a last-level hit.
 LLC_ADVANTAGE = {"latency_curve": 2.0, "read_curve": 1.3}
-_DISTINCT = 1.15
+_DISTINCT = 1.15  # two plateaus that are closer than this show no step between them
 
 
 class Timing(NamedTuple):
-    """Neighbours only ever add time, so the fastest quarter of the slices shows the hardware."""
+    """A point's speed. Other tasks only add time, so `fast` is the best quarter of its slices."""
 
     point: Point
     median_ns: float  # for each access, or each iteration of a kernel that makes none
@@ -42,7 +42,7 @@ class CostCurve:
     """One kernel's cost for a line against its working set, with the plateaus found on it."""
 
     sizes: list[int] = field(default_factory=list)
-    usual: dict[int, float] = field(default_factory=dict)  # by size, of the median slice
+    median_ns: dict[int, float] = field(default_factory=dict)  # by size
     plateaus: dict[str, float] = field(default_factory=dict)
     uncertainties: dict[str, float] = field(default_factory=dict)  # of the plateaus
     fastest: dict[str, Timing] = field(default_factory=dict)  # that each plateau rests on
@@ -53,6 +53,8 @@ class CostCurve:
 
 @dataclass
 class Hierarchy:
+    """The curves and points that a sweep's figures for each level are read from."""
+
     claimed: dict[str, int]
     chase: CostCurve
     read: CostCurve
@@ -71,19 +73,19 @@ class Hierarchy:
         return bracket[0] if bracket else None
 
     def features(self) -> dict[str, Feature]:
-        found = {}
-        for level in self.levels:
-            for name, feature in self._features_of(level).items():
-                found[f"{level.lower()}_{name}"] = feature
-        return found
+        return {
+            f"{level.lower()}_{name}": feature
+            for level in self.levels
+            for name, feature in self._features_of(level).items()
+        }
 
     def _features_of(self, level: str) -> dict[str, Feature]:
-        found = {}
-        kernel, curve = ("chase", self.chase) if self.chase.brackets else ("read", self.read)
+        features, chase, read = {}, self.chase, self.read
+        kernel, curve = ("chase", chase) if chase.brackets else ("read", read)
         if level in curve.brackets:
             low, high = curve.brackets[level]
             how = f"the size at which a {kernel} costs halfway from this level to the next"
-            found["capacity_bytes"] = Feature(
+            features["capacity_bytes"] = Feature(
                 value=curve.capacities[level],
                 low=low,
                 high=high,
@@ -91,17 +93,17 @@ class Hierarchy:
                 definition=how,
             )
         if level in self.claimed:
-            found["claimed_bytes"] = Feature(value=self.claimed[level], definition="sysfs")
-        if ns := self.chase.plateaus.get(level):
-            found["latency_ns"] = _timed(ns, self.chase.uncertainties[level], "the chase plateau")
+            features["claimed_bytes"] = Feature(value=self.claimed[level], definition="sysfs")
+        if ns := chase.plateaus.get(level):
+            features["latency_ns"] = _timed(ns, chase.uncertainties[level], "the chase plateau")
         peak = self.peaks.get(level)
-        if ns := self.read.plateaus.get(level):
+        if ns := read.plateaus.get(level):
             # A thread's own clock leaves out the start of a slice, which a peak includes.
             gbps = min(LINE / ns, peak.fast_gbps if peak else math.inf)
-            found["thread_gbps"] = _timed(gbps, self.read.uncertainties[level], "the read plateau")
+            features["thread_gbps"] = _timed(gbps, read.uncertainties[level], "the read plateau")
         if peak:
-            found["peak_gbps"] = _timed(peak.fast_gbps, peak.uncertainty, peak.point.label)
-        return found
+            features["peak_gbps"] = _timed(peak.fast_gbps, peak.uncertainty, peak.point.label)
+        return features
 
 
 def _timed(value: float, uncertainty: float, definition: str) -> Feature:
@@ -111,7 +113,7 @@ def _timed(value: float, uncertainty: float, definition: str) -> Feature:
 
 def infer(timings: list[Timing], host: Host) -> Hierarchy:
     claimed = {f"L{n}": size for n, size in host.capacities([host.cpus[0].id]).items()}
-    local = [each for each in timings if each.point.placement.node == "local"]
+    local = [timing for timing in timings if timing.point.placement.node == "local"]
     if host.is_gpu and host.caches_assumed:  # no size is then known to be in the L2
         claimed = {}
     hierarchy = Hierarchy(
@@ -120,7 +122,7 @@ def infer(timings: list[Timing], host: Host) -> Hierarchy:
         _curve(local, "read_curve", claimed, host),
         {},
     )
-    for timing in sorted(local, key=lambda each: each.fast_gbps):
+    for timing in sorted(local, key=lambda timing: timing.fast_gbps):
         if level := level_of(timing.point, hierarchy, host):
             hierarchy.peaks[level] = timing
     # A plateau may rest on a point too near its level's edge to be sure of on its own.
@@ -139,37 +141,40 @@ def exceeds_the_bus(gbps: float, host: Host) -> bool:
 
 
 def _copies_of(level: int, host: Host) -> int:
-    """Until a set is past all of a GPU's L2s together, a stream finds part of it in them."""
+    """How many such caches a stream can hit in. A GPU may have several L2s."""
     return host.device.l2_count if host.device and level == 2 else 1
 
 
 def _curve(timings: list[Timing], role: Role, claimed: dict[str, int], host: Host) -> CostCurve:
     """From the undisturbed points alone, unless a level would then be lost."""
-    every = _staircase(timings, role, claimed, host)
-    clean = _staircase([each for each in timings if not each.is_disturbed], role, claimed, host)
+    undisturbed = [timing for timing in timings if not timing.is_disturbed]
+    every = _with_plateaus(timings, role, claimed, host)
+    clean = _with_plateaus(undisturbed, role, claimed, host)
     is_whole = clean.plateaus.keys() >= every.plateaus.keys()
     return clean if is_whole and clean.brackets.keys() >= every.brackets.keys() else every
 
 
-def _staircase(timings: list[Timing], role: Role, claimed: dict[str, int], host: Host) -> CostCurve:
+def _with_plateaus(
+    timings: list[Timing], role: Role, claimed: dict[str, int], host: Host
+) -> CostCurve:
     best: dict[int, Timing] = {}
-    for each in sorted(timings, key=lambda each: each.median_ns, reverse=True):
-        point = each.point
+    for timing in sorted(timings, key=lambda timing: timing.median_ns, reverse=True):
+        point = timing.point
         is_dense = point.model.step_bytes(point.params) <= LINE
         if (point.model.role, point.threads) == (role, 1) and is_dense:
-            best[point.footprint] = each
+            best[point.footprint] = timing
     curve = CostCurve(sorted(best), {size: best[size].median_ns for size in sorted(best)})
     sizes = np.array(curve.sizes)
     # A larger set is never truly cheaper.
     largest_first = [(best[size].median_ns, best[size].fast_ns) for size in reversed(curve.sizes)]
-    usual, costs = np.minimum.accumulate(np.array(largest_first).reshape(-1, 2))[::-1].T
+    medians, costs = np.minimum.accumulate(np.array(largest_first).reshape(-1, 2))[::-1].T
 
     def add_plateau(level: str, points: NDArray[np.intp]) -> None:
         if len(points):
             curve.plateaus[level] = float(np.median(costs[points]))
             # Drift moves a plateau's points together, so having more of them does not lessen it.
-            each = [best[size].uncertainty for size in sizes[points]]
-            curve.uncertainties[level] = float(np.median(each))
+            uncertainties = [best[size].uncertainty for size in sizes[points]]
+            curve.uncertainties[level] = float(np.median(uncertainties))
             onward = (best[size] for size in sizes[points[0] :])
             curve.fastest[level] = min(onward, key=lambda timing: timing.fast_ns)
 
@@ -185,7 +190,7 @@ def _staircase(timings: list[Timing], role: Role, claimed: dict[str, int], host:
     add_plateau(DRAM, beyond[-2:])
 
     for (level, cost), (_, next_cost) in pairwise(curve.plateaus.items()):
-        seen = cache_levels.capacity(curve.sizes, usual, cost, next_cost, claimed[level])
+        seen = cache_levels.capacity(curve.sizes, medians, cost, next_cost, claimed[level])
         if seen.bytes and next_cost > _DISTINCT * cost:
             curve.capacities[level] = seen.bytes
             curve.brackets[level] = (int(seen.low), int(seen.high))
@@ -193,7 +198,7 @@ def _staircase(timings: list[Timing], role: Role, claimed: dict[str, int], host:
 
 
 def level_of(point: Point, hierarchy: Hierarchy, host: Host) -> str | None:
-    """Where a streaming point's data surely is."""
+    """The level that surely holds a streaming point's data, if one does."""
     if not point.model.arrays:
         return None
     capacities = host.capacities(cpus := point.placement.cpus(host))

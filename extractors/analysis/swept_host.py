@@ -46,69 +46,72 @@ def figures_of(run: Run) -> HostFigures:
     if host.device:
         raise InputError(f"{run.path}: this sweep is of a GPU. Give one of a CPU.")
     local = _local(run)
-    noisy = sum(each.is_disturbed or each.spread > SPREAD_LIMIT for each in local)
+    noisy = sum(timing.is_disturbed or timing.spread > SPREAD_LIMIT for timing in local)
     how_noisy = f"the sweep was noisy for {noisy} of its {len(local)} points"
-    very_noisy = sum(each.is_disturbed or each.spread > _WIDE_SPREAD for each in local)
+    very_noisy = sum(timing.is_disturbed or timing.spread > _WIDE_SPREAD for timing in local)
     is_ruined = noisy > _NEARLY_ALL * len(local) or very_noisy > _MOST * len(local)
-    found = {} if is_ruined else _measured([each for each in local if not each.is_disturbed], run)
+    undisturbed = [timing for timing in local if not timing.is_disturbed]
+    figures, uncertainty = ({}, {}) if is_ruined else _measured(undisturbed, run)
 
-    notes, uncertainty = [], found.pop("uncertainty", {})
-    if found and noisy > _MOST * len(local):
+    notes = []
+    if figures and noisy > _MOST * len(local):
         # Such noise outlasts a slice, so taking many slices does not average it away.
-        spread = rounded(statistics.median(each.spread for each in local))
+        spread = rounded(statistics.median(timing.spread for timing in local))
         uncertainty |= {
-            name: max(spread, uncertainty.get(name, 0)) for name in _SPEEDS if name in found
+            name: max(spread, uncertainty.get(name, 0)) for name in _SPEEDS if name in figures
         }
         notes.append(f"{how_noisy}, so its figures may be too slow. {_REMEDY}.")
     for name in [name for name, share in uncertainty.items() if share >= 1]:  # it reaches zero
-        del found[name], uncertainty[name]
-    lost = [name for name in _measured(local, run) if name not in found and name != "uncertainty"]
+        del figures[name], uncertainty[name]
     why = f"{how_noisy}. {_REMEDY}" if is_ruined else _DISTURBED
-    if "dram_latency_ns" in found and not _got_huge_pages(run):
+    missing = {name: why for name in _measured(local, run)[0] if name not in figures}
+    if "dram_latency_ns" in figures and not _got_huge_pages(run):
         uncertainty["dram_latency_ns"] = _SMALL_PAGES_ERROR
         notes.append("The sweep did not get huge pages, so its DRAM latency includes TLB misses.")
     if not run.manifest.complete:
         notes.append("The sweep did not finish, so some of its figures rest on few slices.")
-    doubts = {"uncertainty": uncertainty, "missing": dict.fromkeys(lost, why), "notes": notes}
-    return Document(str(run.path), _claimed(host) | found | doubts).validate(HostFigures)
+    figures |= {"uncertainty": uncertainty, "missing": missing, "notes": notes}
+    return Document(str(run.path), _claimed(host) | figures).validate(HostFigures)
 
 
 def _local(run: Run) -> list[Timing]:
-    return [each for each in run.timings if each.point.placement.node == "local"]
+    return [timing for timing in run.timings if timing.point.placement.node == "local"]
 
 
 def _got_huge_pages(run: Run) -> bool:
-    asked = (each for each in run.manifest.placements if each.get("pages") == "huge")
-    return all(each.get("huge_share", 1) >= MOSTLY_HUGE for each in asked)
+    asked = (placed for placed in run.manifest.placements if placed.get("pages") == "huge")
+    return all(placed.get("huge_share", 1) >= MOSTLY_HUGE for placed in asked)
 
 
 def _claimed(host: Host) -> Figures:
-    found: Figures = {"cpu": host.processor.name, "arch": host.arch, "cores": host.cores}
+    figures: Figures = {"cpu": host.processor.name, "arch": host.arch, "cores": host.cores}
     if host.caches_assumed:
-        return found
+        return figures
     first = [host.cpus[0].id]
     sizes = host.capacities(first)
     sharers = host.caches_of(max(sizes), first)[0].cpus
-    return found | {
+    return figures | {
         "cores_per_llc": len({cpu.core for cpu in host.cpus if cpu.id in sharers}),
         "claimed": {"l1_size": sizes[1], "l2_size": sizes[2], "llc_size": sizes[max(sizes)]},
     }
 
 
-def _measured(timings: list[Timing], run: Run) -> Figures:
-    """What these timings give, with no help from the run's others."""
+def _measured(timings: list[Timing], run: Run) -> tuple[Figures, dict[str, float]]:
+    """The figures that these timings alone give, and their uncertainties."""
     host = run.manifest.host
-    levels = hierarchy.infer([each for each in timings if each.fast_gbps > 0], host)
-    in_dram = [
-        each for each in timings if hierarchy.level_of(each.point, levels, host) == hierarchy.DRAM
-    ]
-    is_full = any(each.point.threads >= host.cores for each in in_dram)
-    found = _sizes(levels, host) | _speeds(levels, is_full)
-    found |= _bandwidth(in_dram, found.get("dram_gbps"), host) | _loaded_latency(timings, run)
-    if len((chase := levels.chase).usual) > 1:
-        found |= {"latency": timed_curve(chase.usual)}
-        found |= _tlb(timings, chase, run) | _beside_a_stream(timings, chase)
-    return found | _core(timings, run)
+    levels = hierarchy.infer([timing for timing in timings if timing.fast_gbps > 0], host)
+    in_dram = [t for t in timings if hierarchy.level_of(t.point, levels, host) == hierarchy.DRAM]
+    features = levels.features()
+    speeds = {figure: features[name] for figure, name in _FEATURES.items() if name in features}
+    if not any(timing.point.threads >= host.cores for timing in in_dram):
+        speeds.pop("dram_gbps", None)
+    figures = _sizes(levels, host) | {name: rounded(speed.value) for name, speed in speeds.items()}
+    figures |= _bandwidth(in_dram, figures.get("dram_gbps"), host) | _loaded_latency(timings, run)
+    if len((chase := levels.chase).median_ns) > 1:
+        figures |= {"latency": timed_curve(chase.median_ns)}
+        figures |= _tlb(timings, chase, run) | _beside_a_stream(timings, chase)
+    uncertainty = {name: speed.uncertainty for name, speed in speeds.items() if speed.uncertainty}
+    return figures | _core(timings, run), uncertainty
 
 
 def _sizes(levels: Hierarchy, host: Host) -> Figures:
@@ -119,32 +122,22 @@ def _sizes(levels: Hierarchy, host: Host) -> Figures:
     }
 
 
-def _speeds(levels: Hierarchy, has_peak: bool) -> Figures:
-    features = levels.features()
-    speeds = {figure: features[name] for figure, name in _FEATURES.items() if name in features}
-    if not has_peak:
-        speeds.pop("dram_gbps", None)
-    values = {name: rounded(speed.value) for name, speed in speeds.items()}
-    uncertainty = {name: speed.uncertainty for name, speed in speeds.items() if speed.uncertainty}
-    return values | {"uncertainty": uncertainty}
-
-
 def _bandwidth(in_dram: list[Timing], peak: float | None, host: Host) -> Figures:
     """Reads by thread count. The curve ends at the peak, whichever kernel drew that."""
     by_threads: dict[int, float] = {host.cores: peak} if peak else {}
-    for each in in_dram:
-        if each.point.model.role == "read_curve":
-            threads = each.point.threads
-            by_threads[threads] = max(each.fast_gbps, by_threads.get(threads, 0))
+    for timing in in_dram:
+        if timing.point.model.role == "read_curve":
+            threads = timing.point.threads
+            by_threads[threads] = max(timing.fast_gbps, by_threads.get(threads, 0))
     return {"bandwidth": timed_curve(by_threads)} if by_threads else {}
 
 
 def _loaded_latency(timings: list[Timing], run: Run) -> Figures:
     def points_of(some: list[Timing]) -> dict[float, float]:
         return {
-            rounded(each.fast_gbps): each.fast_ns
-            for each in some
-            if each.point.model.role == "loaded_latency" and each.point.threads > 1
+            rounded(timing.fast_gbps): timing.fast_ns
+            for timing in some
+            if timing.point.model.role == "loaded_latency" and timing.point.threads > 1
         }
 
     # The lightest load stands for an idle host, and the others are read against it.
@@ -154,12 +147,12 @@ def _loaded_latency(timings: list[Timing], run: Run) -> Figures:
 
 
 def _beside_a_stream(timings: list[Timing], chase: CostCurve) -> Figures:
-    """A cache that holds half as much misses at one more doubling of the chase's size."""
+    """The share of the LLC that a chase keeps, from how far a stream shifts its miss curve."""
     by_work: dict[float, dict[int, float]] = defaultdict(dict)
-    for each in timings:
-        if (each.point.model.role, each.point.threads) == ("crowded_latency", 2):
-            params = each.point.params
-            by_work[float(params["work"])][int(params["size"])] = each.median_ns
+    for timing in timings:
+        if (timing.point.model.role, timing.point.threads) == ("crowded_latency", 2):
+            params = timing.point.params
+            by_work[float(params["work"])][int(params["size"])] = timing.median_ns
     dram_ns = chase.plateaus.get(hierarchy.DRAM)
     busy, idle = by_work[0], by_work[max(by_work)]
     sizes = sorted(busy.keys() & idle.keys())
@@ -174,37 +167,39 @@ def _beside_a_stream(timings: list[Timing], chase: CostCurve) -> Figures:
 
 def _core(timings: list[Timing], run: Run) -> Figures:
     loops = {
-        each.point.params["what"]: each.fast_ns
-        for each in timings
-        if each.point.model.role == "core_loops" and each.point.threads == 1
+        timing.point.params["what"]: timing.fast_ns
+        for timing in timings
+        if timing.point.model.role == "core_loops" and timing.point.threads == 1
     }
     # Slices from all through the sweep tell the clock better than the one reading at its start.
     chains = clock_chains(run.manifest.host.arch)
     readings = [cycles / loops[name] for name, cycles in chains.items() if name in loops]
-    was_timed = any(each.point.params.get("what") in chains for each in _local(run))
+    was_timed = any(timing.point.params.get("what") in chains for timing in _local(run))
     ghz = max(readings, default=None if was_timed else run.manifest.clock_ghz)
-    found = {"clock_ghz": rounded(ghz)} if ghz else {}
+    figures = {"clock_ghz": rounded(ghz)} if ghz else {}
     if ghz and "wide" in loops:
-        found["issue_width"] = rounded(_WIDE_INSTRUCTIONS / loops["wide"] / ghz)
+        figures["issue_width"] = rounded(_WIDE_INSTRUCTIONS / loops["wide"] / ghz)
     if loops.get("branches", 0) > 2 * loops.get("predictable", np.inf):
         # The two differ only in that half of the first one's branches are mispredicted.
-        found["branch_miss_ns"] = rounded(2 * (loops["branches"] - loops["predictable"]))
-    return found
+        figures["branch_miss_ns"] = rounded(2 * (loops["branches"] - loops["predictable"]))
+    return figures
 
 
 def _tlb(timings: list[Timing], dense: CostCurve, run: Run) -> Figures:
-    """From a chase with one line on each page, beside a dense chase of as many lines."""
+    """The TLB's reach and miss cost: a chase with a line on each page, against a dense one."""
     by_pages: dict[str, dict[int, float]] = {"small": {}, "huge": {}}
-    for each in timings:
-        point, step = each.point, each.point.model.step_bytes(each.point.params)
+    for timing in timings:
+        point, step = timing.point, timing.point.model.step_bytes(timing.point.params)
         if (point.model.role, point.threads) == ("latency_curve", 1) and _PAGE < step < 2 * _PAGE:
-            by_pages.get(point.placement.pages, {})[point.footprint // step] = each.fast_ns
+            by_pages.get(point.placement.pages, {})[point.footprint // step] = timing.fast_ns
     small, huge = by_pages["small"], by_pages["huge"]
     if "L1" not in dense.plateaus:
         return {}
 
     def needs_walks(pages: int) -> bool:
-        cached = np.interp(np.log(pages * LINE), np.log(dense.sizes), list(dense.usual.values()))
+        cached = np.interp(
+            np.log(pages * LINE), np.log(dense.sizes), list(dense.median_ns.values())
+        )
         return bool(small[pages] - cached > _PAGE_WALK * dense.plateaus["L1"])
 
     held = [pages for pages in small if not needs_walks(pages)]

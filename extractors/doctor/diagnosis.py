@@ -49,7 +49,7 @@ class Diagnosis(Result):
     @property
     def passed(self) -> bool:
         """Whether there was something to validate, and all of it met its known answer."""
-        return bool(self.validation) and all(each.passed for each in self.validation or ())
+        return bool(self.validation) and all(check.passed for check in self.validation or ())
 
     def _headline(self) -> str:
         lacking = ", ".join(name for name, check in self.checks.items() if not check.ok)
@@ -62,7 +62,7 @@ class Diagnosis(Result):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        checked = [asdict(each) | {"error": each.error} for each in self.validation or ()]
+        checked = [finding.to_dict() for finding in self.validation or ()]
         return {
             "format": documents.FORMAT,
             "host": self.host.model_dump(mode="json"),
@@ -76,7 +76,7 @@ def diagnose(host: Host) -> Diagnosis:
     rights, table = access.inspect(), tables.for_processor(host.processor)
     native = choose.choose(Request(Settings(), may_simulate=False), host)
     wanted = {events.split_spec(spec)[0] for specs in table.events.values() for spec in specs}
-    found = sorted(name for name in wanted - {"amd_l3"} if _has_uncore(name))
+    uncore = sorted(name for name in wanted - {"amd_l3"} if _has_uncore(name))
     version, geometry = valgrind.version(), valgrind.geometry_of(host)
     state = "verified" if native.plan.verified else "unverified"
     checks = {
@@ -84,7 +84,7 @@ def diagnose(host: Host) -> Diagnosis:
         "perf_event_open": _check(rights.software, "allowed for this user's programs"),
         "system_wide": _check(rights.system_wide, "allowed, to record a whole host or a cgroup"),
         "pmu": _check(rights.hardware, f"event table {table.name}, {state}"),
-        "uncore": _check(rights.system_wide if found else access.no_uncore(), ", ".join(found)),
+        "uncore": _check(rights.system_wide if uncore else access.no_uncore(), ", ".join(uncore)),
     }
     checks |= _simulators(version, geometry)
     checks |= {api: _gpu(api) for api in ("cuda", "hip", "opencl")}
@@ -100,7 +100,7 @@ def diagnose(host: Host) -> Diagnosis:
 
 
 def _simulators(version: str, geometry: Geometry) -> dict[str, Check]:
-    """Each is "ok" only once it has counted a program."""
+    """Checks Valgrind and the built-in simulator, by having them count a program."""
     if not version:
         return {"valgrind": _check(Reason("no_valgrind", "not installed", valgrind.INSTALL))}
     obstacle = BuiltinSimulator.obstacle(version) or BuiltinSimulator.trial(geometry)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import asdict
 from typing import Any
 
 from extractors.base import documents
@@ -17,7 +16,7 @@ _SETTINGS = ("perf_event_paranoid", "nmi_watchdog")
 
 
 def as_json(diagnosis: Diagnosis, validation: Validation) -> str:
-    """Fields are picked one by one. A message can hold a path, and a kernel's release a name."""
+    # Fields are picked one by one: a message can hold a path, and a kernel's release a name.
     host, plan = diagnosis.host, validation.plan or diagnosis.plan
     release = re.match(r"[\d.]*", host.kernel)
     document = {
@@ -31,12 +30,12 @@ def as_json(diagnosis: Diagnosis, validation: Validation) -> str:
             "cache_bytes": host.capacities([host.cpus[0].id]),
         }
         | {name: system_text(ROOT / "proc/sys/kernel" / name) for name in _SETTINGS},
-        "checks": {name: each.cause or "ok" for name, each in diagnosis.checks.items()},
+        "checks": {name: check.cause or "ok" for name, check in diagnosis.checks.items()},
         "pmus": _pmus(),
         "counters": plan.model_dump(
             mode="json", include={"mode", "table", "passes", "meters", "apart", "gaps", "silent"}
         ),
-        "validation": [asdict(each) | {"error": each.error} for each in validation.findings],
+        "validation": [finding.to_dict() for finding in validation.findings],
         "counts_per_iteration": validation.counts,
     }
     return json.dumps(document, indent=1) + "\n"
@@ -49,7 +48,7 @@ def _pmus() -> dict[str, dict[str, Any]]:
         if (kind := re.sub(r"(_\d+)+$", "", pmu.name)) not in kinds:
             kinds[kind] = {"instances": 0} | {
                 part: {
-                    each.name: system_text(each) for each in sorted(pmu.folder.glob(f"{part}/*"))
+                    file.name: system_text(file) for file in sorted(pmu.folder.glob(f"{part}/*"))
                 }
                 for part in ("format", "events")
             }

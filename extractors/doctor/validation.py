@@ -2,7 +2,7 @@
 
 import mmap
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,7 +45,7 @@ KERNELS: dict[str, dict[str, Any]] = {
 class ExpectedCount(NamedTuple):
     quantity: str
     kernel: str
-    each: float
+    count: float
     per: str
     # Ratios to the answer that pass. Prefetches and page walks add real misses.
     least: float
@@ -55,7 +55,7 @@ class ExpectedCount(NamedTuple):
 
 
 _MISSES = ("l1d_misses", "l2_misses", "llc_load_misses", "llc_misses", "other_llc_misses")
-KNOWN = (
+_EXPECTED = (
     ExpectedCount(
         "instructions", "100 instructions", 100, "kernel_iterations", 0.99, 1.01, is_immune=True
     ),
@@ -95,6 +95,9 @@ class Finding:
     def failed(self) -> bool:
         return not (self.passed or self.inconclusive)
 
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"error": self.error}
+
 
 @dataclass
 class Validation:
@@ -109,7 +112,7 @@ def config() -> SweepConfig:
 
 
 def validate(settings: Settings, progress: Progress) -> Validation:
-    """Remembers the verdict on a PMU's events. A simulation is only reported on."""
+    """Runs the kernels and checks their counts. Saves the verdict if a PMU counted them."""
     job = SweepJob(
         config=config(),
         counters=settings.counters,
@@ -123,51 +126,51 @@ def validate(settings: Settings, progress: Progress) -> Validation:
         return Validation()
     with tempfile.TemporaryDirectory() as folder, caller.without_notes():
         job.carry_out(manifest, Path(folder), progress)
-        found = of_run(Path(folder))
-    verdict = verdict_on(found.findings, manifest.counters.silent)
+        validation = of_run(Path(folder))
+    verdict = verdict_on(validation.findings, manifest.counters.silent)
     if manifest.counters.mode == "pmu" and (verdict.passed or verdict.failed):
         verdicts.save(manifest.host, tables.for_processor(manifest.host.processor), verdict)
-    return found
+    return validation
 
 
 def verdict_on(findings: list[Finding], silent: dict[str, str]) -> verdicts.Verdict:
     failed = {key: why for key, why in silent.items() if why == probe.DEAD}
-    vouched = {event for finding in findings if finding.passed for event in finding.events}
-    for finding in (each for each in findings if each.failed):
-        check = call("run_doctor", validate=True)
-        why = f"failed `{check}`, by {finding.error:+.0%} on {finding.kernel}"
-        failed |= dict.fromkeys(set(finding.events) - vouched or finding.events, why)
-    is_whole = bool(findings) and all(each.passed for each in findings) and not silent
+    confirmed = {event for finding in findings if finding.passed for event in finding.events}
+    check = call("run_doctor", validate=True)
+    for finding in findings:
+        if finding.failed:
+            why = f"failed `{check}`, by {finding.error:+.0%} on {finding.kernel}"
+            failed |= dict.fromkeys(set(finding.events) - confirmed or finding.events, why)
+    is_whole = bool(findings) and all(finding.passed for finding in findings) and not silent
     return verdicts.Verdict(passed=is_whole, failed=failed)
 
 
 def of_run(path: Path) -> Validation:
     manifest = store.read_manifest(path)
     slices = swept_points.corrected_slices(path, manifest)
-    kept, at_most = (
-        dict(zip(KERNELS, each.by_point().values(), strict=True))
-        for each in (slices.kept, slices.at_most or slices.kept)
+    corrected, at_most = (
+        dict(zip(KERNELS, trace.by_point().values(), strict=True))
+        for trace in (slices.kept, slices.at_most or slices.kept)
     )
     disturbed = dict(zip(KERNELS, map(all, slices.causes.values()), strict=True))
     findings = {}
-    for known in KNOWN:
-        if not (found := _finding(known, kept[known.kernel])):
+    for known in _EXPECTED:
+        if not (finding := _finding(known, corrected[known.kernel])):
             continue
-        highest = _finding(known, at_most[known.kernel]) or found
-        if highest.error - found.error > _MOST_HIDDEN:
-            found.passed, found.inconclusive = False, swept_points.LOST_IN_BACKGROUND.what
-        elif disturbed[known.kernel] and not (
-            found.passed or found.is_simulated or known.is_immune
-        ):
-            found.inconclusive = "other programs disturbed every slice of its kernel"
-        findings[tuple(found.events)] = found
-    counts = {kernel: _for_an_iteration(trace) for kernel, trace in kept.items()}
+        highest = _finding(known, at_most[known.kernel]) or finding
+        is_immune = known.is_immune or finding.is_simulated
+        if highest.error - finding.error > _MOST_HIDDEN:
+            finding.passed, finding.inconclusive = False, swept_points.LOST_IN_BACKGROUND.what
+        elif disturbed[known.kernel] and not (finding.passed or is_immune):
+            finding.inconclusive = "other programs disturbed every slice of its kernel"
+        findings[tuple(finding.events)] = finding
+    counts = {kernel: _for_an_iteration(trace) for kernel, trace in corrected.items()}
     return Validation([*findings.values()], manifest.counters, counts)
 
 
 def _for_an_iteration(slices: Trace) -> dict[str, float]:
-    each = {key: slices.total(key) / slices.total("kernel_iterations") for key in slices.by_key}
-    return {key: float(np.nanmedian(v)) for key, v in each.items() if np.isfinite(v).any()}
+    counts = {key: slices.total(key) / slices.total("kernel_iterations") for key in slices.by_key}
+    return {key: float(np.nanmedian(v)) for key, v in counts.items() if np.isfinite(v).any()}
 
 
 def _finding(known: ExpectedCount, slices: Trace) -> Finding | None:
@@ -183,18 +186,9 @@ def _finding(known: ExpectedCount, slices: Trace) -> Finding | None:
     if not (usable := operands.complete & (work > 0)).any():
         return None
     sums = {event: values[usable].sum() for event, values in operands.values.items()}
-    measured, expected = (
-        float(recipe.formula.evaluate(sums)),
-        known.each * float(work[usable].sum()),
-    )
+    measured = float(recipe.formula.evaluate(sums))
+    expected = known.count * float(work[usable].sum())
     events = [event_key(slices.series[columns.live[key][0]].event) for key in recipe.events]
     passed = known.least <= measured / expected <= known.most
-    return Finding(
-        operands.definition,
-        known.kernel,
-        expected,
-        measured,
-        passed,
-        events,
-        recipe.source == "simulated",
-    )
+    counter, is_simulated = operands.definition, recipe.source == "simulated"
+    return Finding(counter, known.kernel, expected, measured, passed, events, is_simulated)

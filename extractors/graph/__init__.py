@@ -1,1 +1,1 @@
-"""A sharded StableHLO program on one host's measured roofline. Only the command line imports it."""
+"""A sharded StableHLO program on one host's measured roofline."""

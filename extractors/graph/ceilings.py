@@ -26,6 +26,8 @@ class Bandwidth:
 
 @dataclass
 class Ceilings:
+    """The peaks of a whole CPU or GPU. `HostFigures` has what a CPU gives one program."""
+
     host: Host
     levels: list[Bandwidth]  # from the cores out to DRAM
     gflops: dict[str, float]  # of the vector units by FP32 and FP64, and of any matrix units
@@ -37,12 +39,12 @@ class Ceilings:
         return next(n for n, level in enumerate(self.levels) if size <= level.capacity)
 
     def arithmetic(self, dtype: str, is_product: bool = False, is_exact: bool = False) -> str:
-        """On a GPU, JAX multiplies FP32 as TF32 unless it is asked for a higher precision."""
-        own = (name for kind, name in _MATRIX_UNITS.items() if kind in dtype)
-        matrix = next(own, "") if is_product and not (is_exact and "f32" in dtype) else ""
-        return next(
-            name for name in (matrix, "FP64" * ("f64" in dtype), "FP32") if name in self.gflops
-        )
+        """The name of the peak that bounds an operation on this type."""
+        units = ["FP64", "FP32"] if "f64" in dtype else ["FP32"]
+        # On a GPU, JAX multiplies FP32 as TF32 unless it is asked for a higher precision.
+        if is_product and not (is_exact and "f32" in dtype):
+            units[:0] = [unit for kind, unit in _MATRIX_UNITS.items() if kind in dtype][:1]
+        return next(unit for unit in units if unit in self.gflops)
 
 
 def of_run(path: Path) -> Ceilings:
@@ -52,49 +54,37 @@ def of_run(path: Path) -> Ceilings:
     if (kind := store.read_manifest(path).kind) != "sweep":
         raise InputError(f"{name}: {path} holds a {kind} run, which has no peaks. {remedy}.")
     run = load_run(path)
-    found, host = run.features, run.manifest.host
-    lacking = {"dram_peak_gbps": "DRAM throughput", "fp32_peak_gflops": "FP32 arithmetic"}
-    if absent := [what for name, what in lacking.items() if name not in found]:
+    peaks = {feature: measured.value for feature, measured in run.features.items()}
+    needed = {"dram_peak_gbps": "DRAM throughput", "fp32_peak_gflops": "FP32 arithmetic"}
+    if absent := [what for feature, what in needed.items() if feature not in peaks]:
         raise InputError(f"{name}: {path} has no peak for {' or '.join(absent)}. {remedy}.")
 
-    threads = threads_of(run.arithmetic["fp32"].params)
-    peaks = run.hierarchy.peaks
-    ceilings = Ceilings(
-        host,
-        [
-            Bandwidth(name, _capacity(run, name), peaks[name].fast_gbps)
-            for name in run.hierarchy.levels
-            if name in peaks
-        ],
-        {
-            kind.upper(): point.features["gflops"].value
-            for kind, point in sorted(run.arithmetic.items())
-        }
-        | {
-            name: found[feature].value
-            for name in _MATRIX_UNITS.values()
-            if (feature := catalog.matrix_peak(name.split()[0].lower())) in found
-        },
-        threads,
-    )
-    if unmeasured := [name for name in run.hierarchy.levels if name not in peaks]:
-        ceilings.warnings.append(
+    host, threads = run.manifest.host, threads_of(run.arithmetic["fp32"].params)
+    gbps = {level: peaks.get(f"{level.lower()}_peak_gbps") for level in run.hierarchy.levels}
+    levels = [Bandwidth(level, _capacity(run, level), peak) for level, peak in gbps.items() if peak]
+    units = {kind.upper(): f"{kind}_peak_gflops" for kind in sorted(run.arithmetic)}
+    units |= {unit: catalog.matrix_peak(unit.split()[0].lower()) for unit in _MATRIX_UNITS.values()}
+    gflops = {unit: peaks[feature] for unit, feature in units.items() if feature in peaks}
+
+    warnings = []
+    if unmeasured := [level for level, peak in gbps.items() if not peak]:
+        warnings.append(
             f"{path} has no peak for {' or '.join(unmeasured)}, so data that would fit there is "
             "costed at the next level out."
         )
-    fewest = min(threads, peaks[DRAM].point.threads)
+    fewest = min(threads, run.hierarchy.peaks[DRAM].point.threads)
     if fewest < host.cores and not host.device:
-        ceilings.warnings.append(
+        warnings.append(
             f"A peak in {path} was measured on {fewest} of {host.cores} cores, so the host can "
             f"beat these floors. {remedy}."
         )
     if not run.manifest.complete:
-        ceilings.warnings.append(f"The run in {path} was interrupted, so its peaks may be low.")
-    return ceilings
+        warnings.append(f"The run in {path} was interrupted, so its peaks may be low.")
+    return Ceilings(host, levels, gflops, threads, warnings)
 
 
 def _capacity(run: Run, level: str) -> float:
-    """What the peak's threads have between them; for a shared cache, the part that was found."""
+    """The bytes that the peak's threads have between them. Of a shared cache, the usable part."""
     if level == DRAM:
         return math.inf
     host, number = run.manifest.host, int(level[1:])

@@ -13,7 +13,7 @@ from itertools import pairwise, takewhile
 
 from extractors.graph.program import Axes, Node, Tensor, shard
 
-Label = tuple[str, int]  # one of an operation's own axes: its role, and a number
+Label = tuple[str, int]  # one of an operation's axes: its role, and a number
 Labels = Sequence[Label]  # for each dimension of a tensor
 _SPARE_LETTERS = "acdefghijlopqrstuvwxyz"
 
@@ -23,24 +23,24 @@ def divided(
 ) -> dict[Label, Axes]:
     """For each label, the mesh axes that divide it."""
     *inputs, output = (dict(zip(labels, t.axes, strict=True)) for t, labels in (*operands, result))
-    summed = dict.fromkeys(label for each in inputs for label in each if label not in output)
-    alike = {label: _common([each.get(label, ()) for each in inputs]) for label in summed}
-    found: dict[Label, Axes] = {}
+    summed = dict.fromkeys(label for operand in inputs for label in operand if label not in output)
+    alike = {label: _common([operand.get(label, ()) for operand in inputs]) for label in summed}
+    ways: dict[Label, Axes] = {}
     large = (
-        {label: axes for label, axes in each.items() if label in summed}
-        for each, (tensor, _) in zip(inputs, operands, strict=True)
+        {label: axes for label, axes in operand.items() if label in summed}
+        for operand, (tensor, _) in zip(inputs, operands, strict=True)
         if math.prod(tensor.shape or ()) > math.prod(result[0].shape or ())
     )
     for offer in (alike, output, *large):
         for label, axes in offer.items():
-            taken = [axis for each in found.values() for axis in each]
+            taken = [axis for used in ways.values() for axis in used]
             free = [axis for axis in axes if not any(map(axis.overlaps, taken))]
-            found[label] = (*found.get(label, ()), *free)
-    return found
+            ways[label] = (*ways.get(label, ()), *free)
+    return ways
 
 
-def _common(each_operand: list[Axes]) -> Axes:
-    agreed = takewhile(lambda axes: len(set(axes)) == 1, zip(*each_operand, strict=False))
+def _common(by_operand: list[Axes]) -> Axes:
+    agreed = takewhile(lambda axes: len(set(axes)) == 1, zip(*by_operand, strict=False))
     return tuple(axes[0] for axes in agreed)
 
 
@@ -78,34 +78,33 @@ def einsum_of(dot: Node, left: Tensor, right: Tensor) -> Einsum:
         names = {dimension: ("b", n) for n, dimension in enumerate(batching[side])}
         names |= {dimension: ("k", n) for n, dimension in enumerate(contracting[side])}
         labels.append([names.get(n, ("mn"[side], n)) for n in range(len(tensor.shape or ()))])
-    free = [each for side in (0, 1) for each in labels[side] if each not in labels[1 - side]]
+    free = [label for side in (0, 1) for label in labels[side] if label not in labels[1 - side]]
     labels.append([*(("b", n) for n in range(len(batching[0]))), *free])
 
     operands = [(left, labels[0]), (right, labels[1])]
     ways = divided(operands, (dot.outputs[0], labels[2]))
     extents = {
         label: shard(extent, ways[label])
-        for tensor, own in operands
-        for label, extent in zip(own, tensor.shape or (), strict=True)
+        for tensor, dimensions in operands
+        for label, extent in zip(dimensions, tensor.shape or (), strict=True)
     }
     return _simplified(labels, extents)
 
 
 def _simplified(labels: list[list[Label]], extents: dict[Label, int]) -> Einsum:
     """Drops axes of extent 1, and joins those that are neighbours wherever either appears."""
-    labels = [[each for each in own if extents[each] != 1] for own in labels]
+    labels = [[label for label in tensor if extents[label] != 1] for tensor in labels]
     for outer, inner in reversed([*pairwise(labels[0]), *pairwise(labels[1])]):
-        holders = [own for own in labels if outer in own or inner in own]
-        if holders and all((outer, inner) in pairwise(own) for own in holders):
+        holders = [tensor for tensor in labels if outer in tensor or inner in tensor]
+        if holders and all((outer, inner) in pairwise(tensor) for tensor in holders):
             extents[outer] *= extents[inner]
-            for own in holders:
-                own.remove(inner)
+            for tensor in holders:
+                tensor.remove(inner)
 
     letters: dict[Label, str] = {}
     for label in dict.fromkeys(labels[2] + labels[0]):
         offered = (label[0], *_SPARE_LETTERS, *_SPARE_LETTERS.upper())
-        letters[label] = next(each for each in offered if each not in letters.values())
-    first, second, output = ("".join(letters[each] for each in own) for own in labels)
-    return Einsum(
-        (first, second, output), tuple((letters[each], extents[each]) for each in letters)
-    )
+        letters[label] = next(letter for letter in offered if letter not in letters.values())
+    first, second, output = ("".join(letters[label] for label in tensor) for tensor in labels)
+    by_letter = tuple((letter, extents[label]) for label, letter in letters.items())
+    return Einsum((first, second, output), by_letter)

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from extractors.base.errors import abridged
 from extractors.graph.ceilings import Ceilings
@@ -30,7 +31,7 @@ ASSUMPTION = (
 
 @dataclass
 class Cost:
-    """Of one run."""
+    """An operation's work and time floor, for one of its runs."""
 
     node: Node
     work: Work = field(default_factory=Work)
@@ -58,51 +59,53 @@ class Costing:
 
     @property
     def seconds(self) -> float:
-        return sum(each.total_seconds for each in self.costs)
+        return sum(cost.total_seconds for cost in self.costs)
 
     @property
     def flops(self) -> int:
-        return sum(each.runs * each.work.flops for each in self.costs)
+        return sum(cost.runs * cost.work.flops for cost in self.costs)
 
     @property
     def bytes(self) -> int:
-        return sum(each.runs * each.work.bytes for each in self.costs)
+        return sum(cost.runs * cost.work.bytes for cost in self.costs)
 
     def seconds_by_bound(self) -> dict[str, float]:
         """Largest first."""
         totals: dict[str, float] = defaultdict(float)
-        for each in (each for each in self.costs if each.total_seconds):
-            totals[each.bound] += each.total_seconds
+        for cost in self.costs:
+            if cost.total_seconds:
+                totals[cost.bound] += cost.total_seconds
         return dict(sorted(totals.items(), key=lambda item: -item[1]))
 
 
-def cost(program: Program, ceilings: Ceilings) -> Costing:
+def costing_of(program: Program, ceilings: Ceilings) -> Costing:
     flow, counting = Flow(program), Counting(program)
     loops = {node.id: flow.trips(node) for node in program.nodes if node.operation == WHILE}
     costs = [_counted(node, program, counting, loops) for node in program.nodes]
-    for each in costs:
-        _fold(each, program, flow)
+    for cost in costs:
+        _fold(cost, program, flow)
     reuse = _Reuse(program, flow, costs)
-    for each in (each for each in costs if each.work.bytes):
-        _place_on_roofline(each, reuse, ceilings)
+    for cost in costs:
+        if cost.work.bytes:
+            _place_on_roofline(cost, reuse, ceilings)
     branches = _keep_costliest_branches(costs)
-    warnings = _warnings(costs, sum(trips is None for trips in loops.values()), branches, ceilings)
+    warnings = _warnings(costs, sum(trips is None for trips in loops.values()), branches)
     return Costing(program, ceilings, costs, [*ceilings.warnings, *warnings])
 
 
 def _counted(
     node: Node, program: Program, counting: Counting, loops: dict[int, int | None]
 ) -> Cost:
-    found = Cost(node)
+    cost = Cost(node)
     for owner, number in node.regions:
-        found.is_inner |= program.nodes[owner].operation not in CONTROL
+        cost.is_inner |= program.nodes[owner].operation not in CONTROL
         if (trips := loops.get(owner)) is not None:
-            found.runs *= trips + (number == 0)  # the condition runs once more than the body
+            cost.runs *= trips + (number == 0)  # the condition runs once more than the body
     try:
-        found.work = Work() if found.is_inner else counting.work(node)
+        cost.work = Work() if cost.is_inner else counting.work(node)
     except NotCostedError as error:
-        found.not_costed = str(error)
-    return found
+        cost.not_costed = str(error)
+    return cost
 
 
 def _fold(cost: Cost, program: Program, flow: Flow) -> None:
@@ -127,11 +130,11 @@ class _Reuse:
     def __init__(self, program: Program, flow: Flow, costs: list[Cost]) -> None:
         self._program, self._flow = program, flow
         read: dict[int | None, Counter[Ref]] = defaultdict(Counter)  # by loop, and for the whole
-        for each in costs:
-            for ref, size in zip(each.node.inputs, each.work.reads, strict=False):
+        for cost in costs:
+            for ref, size in zip(cost.node.inputs, cost.work.reads, strict=False):
                 if stored := self._stored(ref):
-                    for scope in (None, *self._loops(each.node)):
-                        read[scope][stored] += size * each.runs
+                    for scope in (None, *self._loops(cost.node)):
+                        read[scope][stored] += size * cost.runs
         self._distances = {
             scope: sum(min(size, self._size(ref)) for ref, size in sizes.items())
             for scope, sizes in read.items()
@@ -182,19 +185,19 @@ def _place_on_roofline(cost: Cost, reuse: _Reuse, ceilings: Ceilings) -> None:
 
 
 def _keep_costliest_branches(costs: list[Cost]) -> int:
-    """Only one branch runs. Returns how many choices there were."""
+    """Counts each conditional for its costliest branch alone. Returns how many there are."""
     inside: dict[NestedRegion, list[Cost]] = defaultdict(list)
-    for each in costs:
-        for region in each.node.regions:
-            inside[region].append(each)
+    for cost in costs:
+        for region in cost.node.regions:
+            inside[region].append(cost)
     choices = [
-        each.node for each in costs if each.node.operation in BRANCHING and not each.is_inner
+        cost.node for cost in costs if cost.node.operation in BRANCHING and not cost.is_inner
     ]
     for node in reversed(choices):  # those inside another come first
         branches = [inside[NestedRegion(node.id, number)] for number in range(len(node.yields))]
         costliest = max(branches, key=lambda branch: math.fsum(c.total_seconds for c in branch))
-        for each in (each for branch in branches if branch is not costliest for each in branch):
-            each.runs = 0
+        for cost in chain(*(branch for branch in branches if branch is not costliest)):
+            cost.runs = 0
     return len(choices)
 
 
@@ -202,21 +205,21 @@ def _tally(names: Iterable[str]) -> str:
     return abridged(f"{name} ({count})" for name, count in Counter(names).most_common())
 
 
-def _warnings(costs: list[Cost], open_loops: int, branches: int, ceilings: Ceilings) -> list[str]:
-    found = []
-    if left_out := [each.node for each in costs if each.not_costed]:
+def _warnings(costs: list[Cost], open_loops: int, branches: int) -> list[str]:
+    warnings = []
+    if left_out := [cost.node for cost in costs if cost.not_costed]:
         names = (node.attributes.get("target") or node.label for node in left_out)
-        found.append(f"Not costed, so left out of the totals: {_tally(names)}.")
+        warnings.append(f"Not costed, so left out of the totals: {_tally(names)}.")
     if open_loops:
-        found.append(f"Loops with no fixed count ({open_loops}) are counted for one trip.")
+        warnings.append(f"Loops with no fixed count ({open_loops}) are counted for one trip.")
     if branches:
-        found.append(f"Each conditional ({branches}) is counted for its costliest branch.")
+        warnings.append(f"Each conditional ({branches}) is counted for its costliest branch.")
     others = (
-        each.work.dtype for each in costs if each.bound == "FP32" and "f32" not in each.work.dtype
+        cost.work.dtype for cost in costs if cost.bound == "FP32" and "f32" not in cost.work.dtype
     )
     if listed := _tally(others):
-        found.append(
+        warnings.append(
             f"Operations in {listed} are set against the FP32 peak. Units for their own type "
             "may be faster or slower."
         )
-    return found
+    return warnings

@@ -38,7 +38,7 @@ def graph(costing: Costing) -> Json:
         "graphs": [
             {
                 "id": program.name,
-                "nodes": [_node(each, program) for each in costing.costs],
+                "nodes": [_node(cost, program) for cost in costing.costs],
                 "groupNodeAttributes": {"": overall} | groups,
             }
         ],
@@ -67,23 +67,21 @@ def _node(cost: Cost, program: Program) -> Json:
         "outputsMetadata": [
             {
                 "id": str(number),
-                "attrs": _pairs({"tensor_shape": each.text()} | _placement([each], program)),
+                "attrs": _pairs({"tensor_shape": tensor.text()} | _placement([tensor], program)),
             }
-            for number, each in enumerate(node.outputs)
+            for number, tensor in enumerate(node.outputs)
         ],
     }
 
 
 def _placement(tensors: list[Tensor], program: Program) -> dict[str, object]:
-    shardings = [each.sharding for each in tensors if each.sharding]
-    meshes = dict.fromkeys(each.mesh for each in shardings if each.mesh in program.meshes)
+    shardings = [tensor.sharding for tensor in tensors if tensor.sharding]
+    meshes = dict.fromkeys(s.mesh for s in shardings if s.mesh in program.meshes)
     return {
-        "whole shape": "; ".join(each.text(local=False) for each in tensors),
-        "per-device shape": "; ".join(each.text() for each in tensors),
+        "whole shape": "; ".join(tensor.text(local=False) for tensor in tensors),
+        "per-device shape": "; ".join(tensor.text() for tensor in tensors),
         "mesh": "; ".join(f"{name}: {mesh_text(program.meshes[name])}" for name in meshes),
-        "sharding": "; ".join(
-            f"{each}{' (inferred)' if each.inferred else ''}" for each in shardings
-        ),
+        "sharding": "; ".join(f"{s} (inferred)" if s.inferred else str(s) for s in shardings),
     }
 
 
@@ -107,9 +105,9 @@ def _figures(cost: Cost) -> dict[str, object]:
 
 def node_data(costing: Costing) -> Json:
     """An operation that is not costed has no entry, and so no colour."""
-    timed = (each for each in costing.costs if each.bound)
+    timed = (cost for cost in costing.costs if cost.bound)
     results = {
-        node_id(each.node): {"value": float(f"{1e6 * each.total_seconds:.6g}")} for each in timed
+        node_id(cost.node): {"value": float(f"{1e6 * cost.total_seconds:.6g}")} for cost in timed
     }
     name = "time floor over all runs, microseconds (estimated)"
     return {costing.program.name: {"name": name, "results": results, "gradient": _GRADIENT}}

@@ -27,20 +27,22 @@ _TESTS = {"LT": (1, False), "LE": (1, True), "GT": (-1, False), "GE": (-1, True)
 
 def _only_for_products(program: Program) -> list[Node]:
     """Transposes, casts and reshapes whose results reach nothing but products."""
-    is_wanted = {ref.node: False for node in program.nodes for refs in node.yields for ref in refs}
+    is_foldable = {
+        ref.node: False for node in program.nodes for refs in node.yields for ref in refs
+    }
     for node in reversed(program.nodes):
-        passes_on = node.operation in _FOLDABLE and is_wanted.get(node.id, False)
+        passes_on = node.operation in _FOLDABLE and is_foldable.get(node.id, False)
         for ref in node.inputs:
             is_fine = passes_on or node.operation in PRODUCTS
-            is_wanted[ref.node] = is_wanted.get(ref.node, True) and is_fine
-    return [n for n in program.nodes if n.operation in _FOLDABLE and is_wanted.get(n.id)]
+            is_foldable[ref.node] = is_foldable.get(ref.node, True) and is_fine
+    return [n for n in program.nodes if n.operation in _FOLDABLE and is_foldable.get(n.id)]
 
 
 class Flow:
     def __init__(self, program: Program) -> None:
         self._nodes = program.nodes
         self._views = {node.id for node in program.nodes if program.is_view(node)}
-        self._kept: dict[tuple[int, int], bool] = {}
+        self._is_passed_on: dict[tuple[int, int], bool] = {}
         # Transposes and casts of a weight that a product does as it reads, with the weight's bits.
         self.folded: dict[int, int] = {}
         for node in _only_for_products(program):
@@ -61,11 +63,11 @@ class Flow:
             node = self._nodes[ref.node]
             if node.operation == ARGUMENT:
                 owner, index = self._nodes[node.regions[-1].owner], node.attributes["index"]
-                enters = owner.operation == MANUAL or self._keeps(owner, index)
+                enters = owner.operation == MANUAL or self._passes_on(owner, index)
                 if owner is stop or not enters:
                     return ref
                 ref = owner.inputs[index]
-            elif node.operation in _PASSING or self._keeps(node, ref.output):
+            elif node.operation in _PASSING or self._passes_on(node, ref.output):
                 ref = node.inputs[ref.output]
             elif node.id in self._views:
                 ref = node.inputs[0]
@@ -74,27 +76,27 @@ class Flow:
             else:
                 return ref
 
-    def _keeps(self, loop: Node, index: int) -> bool:
+    def _passes_on(self, loop: Node, index: int) -> bool:
         """Whether this is a loop whose body hands the same buffer on."""
         if loop.operation != WHILE:
             return False
-        if (loop.id, index) not in self._kept:
-            self._kept[loop.id, index] = False  # ends the search where two values swap places
-            self._kept[loop.id, index] = self._carried(loop, loop.yields[_BODY][index]) == index
-        return self._kept[loop.id, index]
+        if (key := (loop.id, index)) not in self._is_passed_on:
+            self._is_passed_on[key] = False  # ends the search where two values swap places
+            self._is_passed_on[key] = self._carried(loop, loop.yields[_BODY][index]) == index
+        return self._is_passed_on[key]
 
     def _carried(self, loop: Node, ref: Ref) -> int | None:
-        """Which of the loop's own values this is."""
+        """The index of the loop's argument that this is, if it is one."""
         node = self._nodes[self.origin(ref, stop=loop).node]
-        is_own = node.operation == ARGUMENT and node.regions[-1].owner == loop.id
-        return int(node.attributes["index"]) if is_own else None
+        is_carried = node.operation == ARGUMENT and node.regions[-1].owner == loop.id
+        return int(node.attributes["index"]) if is_carried else None
 
     def _constant(self, ref: Ref) -> int | None:
         value: int | None = self._nodes[self.origin(ref).node].attributes.get("value")
         return value
 
     def trips(self, loop: Node) -> int | None:
-        """For a counter that steps between two constants, as in scan and fori_loop."""
+        """How often a loop runs, if its counter steps between two constants, as scan's does."""
         test = self._nodes[self.origin(loop.yields[_CONDITION][0]).node]
         if (direction := test.attributes.get("direction")) not in _TESTS:
             return None

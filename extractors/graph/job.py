@@ -50,7 +50,7 @@ def run(options: GraphOptions, progress: Progress) -> GraphCosts:
     if options.measure:
         measure.check_host(roofline, options.host)
 
-    costing = costs.cost(reading.read(options.module, options.extents), roofline)
+    costing = costs.costing_of(reading.read(options.module, options.extents), roofline)
     if options.measure:
         with folder.place_for("einsum") as path:
             written["run"] = measure.measure(costing, path, progress)

@@ -37,17 +37,17 @@ def check_host(ceilings: Ceilings, path: Path) -> None:
 def measure(costing: Costing, folder: Path, progress: Progress) -> Path | None:
     """Fills in the costs. Returns where the run is stored, if anything could be run."""
     sharing: dict[Einsum, list[Cost]] = defaultdict(list)
-    for each in costing.costs:
-        if each.work.einsum:
-            sharing[each.work.einsum].append(each)
+    for cost in costing.costs:
+        if cost.work.einsum:
+            sharing[cost.work.einsum].append(cost)
     here, blocks, owners = hosts.detect(), [], []
     for einsum, alike in sharing.items():
         try:
             planned = _blocks(einsum, costing.ceilings.threads, here)
         except InputError as error:
             costing.warnings.append(f"{einsum} was not measured: {error}")
-            for each in alike:
-                each.measured_how = f"not measured: {error}"
+            for cost in alike:
+                cost.measured_how = f"not measured: {error}"
             continue
         blocks += planned
         owners += [einsum] * len(planned)
@@ -63,10 +63,10 @@ def measure(costing: Costing, folder: Path, progress: Progress) -> Path | None:
         run = job.carry_out(manifest, folder, progress)
     for einsum, point in zip(owners, run.points, strict=True):
         seconds = einsum.flops / point.features["gflops"].value / 1e9
-        for each in sharing[einsum]:
-            if each.measured_seconds is None or seconds < each.measured_seconds:
-                each.measured_seconds = seconds
-                each.measured_how = " ".join([point.name, *point.warnings])
+        for cost in sharing[einsum]:
+            if cost.measured_seconds is None or seconds < cost.measured_seconds:
+                cost.measured_seconds = seconds
+                cost.measured_how = " ".join([point.name, *point.warnings])
     costing.warnings += run.warnings
     return folder
 

@@ -5,9 +5,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-# Nodes that are no operation of the module.
 HOW_TO_SAVE = "Save it from jax.jit(f).lower(...).as_text()"
-INPUT, OUTPUT, ARGUMENT = "input", "output", "argument"
+INPUT, OUTPUT, ARGUMENT = "input", "output", "argument"  # nodes that are not operations
 WHILE = "stablehlo.while"
 MANUAL = "sdy.manual_computation"
 BRANCHING = ("stablehlo.case", "stablehlo.if")
@@ -48,7 +47,7 @@ class Sharding:
 
 
 def shard(extent: int, axes: Axes) -> int:
-    """The largest, where the devices do not divide it."""
+    """One device's part of an extent. An uneven one rounds up."""
     return -(-extent // math.prod(axis.size for axis in axes))
 
 

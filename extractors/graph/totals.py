@@ -15,8 +15,8 @@ _NEEDS_A_RUN = "a graph does not give it. Record the running service"
 def fingerprint(costing: Costing) -> Fingerprint:
     """Rates are those of a device that runs every operation at its floor."""
     ceilings, seconds = costing.ceilings, costing.seconds
-    read = sum(each.runs * each.dram_read for each in costing.costs)
-    written = sum(each.runs * each.dram_written for each in costing.costs)
+    read = sum(cost.runs * cost.dram_read for cost in costing.costs)
+    written = sum(cost.runs * cost.dram_written for cost in costing.costs)
     rates = {
         "gflops": (costing.flops, "FLOPs"),
         "throughput_gbps": (costing.bytes, "bytes of operands and results"),
@@ -24,22 +24,17 @@ def fingerprint(costing: Costing) -> Fingerprint:
         "dram_read_gbps": (read, "bytes read that no cache can keep"),
         "dram_write_gbps": (written, "bytes written that no cache can keep"),
     }
-    found = {
+    values = {
         name: (amount / seconds / 1e9, f"{what} / the sum of time floors")
         for name, (amount, what) in rates.items()
         if seconds
     }
-    missing = dict.fromkeys(rates.keys() - found, "no operation was costed")
+    missing = dict.fromkeys(rates.keys() - values, "no operation was costed")
     if read + written:
-        peak = ceilings.levels[-1].gbps
-        found["dram_read_fraction"] = (
-            read / (read + written),
-            "reads / bytes that no cache can keep",
-        )
-        found["dram_utilization"] = (
-            min(1, found["dram_gbps"][0] / peak),
-            f"dram_gbps / {peak:.3g} GB/s",
-        )
+        gbps, peak = values["dram_gbps"][0], ceilings.levels[-1].gbps
+        fraction = read / (read + written)
+        values["dram_read_fraction"] = fraction, "reads / bytes that no cache can keep"
+        values["dram_utilization"] = min(1, gbps / peak), f"dram_gbps / {peak:.3g} GB/s"
     whole = Fingerprint(
         name=costing.program.name,
         hardware=ceilings.host.processor.name,
@@ -47,7 +42,7 @@ def fingerprint(costing: Costing) -> Fingerprint:
         caveat=ASSUMPTION,
         features={
             name: Feature(value=value, source="estimated", definition=definition)
-            for name, (value, definition) in found.items()
+            for name, (value, definition) in values.items()
         },
         missing=missing | dict.fromkeys(("ipc", "llc_mpki", "llc_miss_ratio"), _NEEDS_A_RUN),
         conditions=Conditions(warnings=costing.warnings),
@@ -58,6 +53,9 @@ def fingerprint(costing: Costing) -> Fingerprint:
 
 def to_dict(costing: Costing) -> dict[str, Any]:
     program, ceilings = costing.program, costing.ceilings
+    peaks = {level.name: {"gbps": level.gbps} for level in ceilings.levels}
+    for cache in ceilings.levels[:-1]:
+        peaks[cache.name]["capacity_bytes"] = int(cache.capacity)
     return {
         "format": documents.FORMAT,
         "name": program.name,
@@ -65,53 +63,46 @@ def to_dict(costing: Costing) -> dict[str, Any]:
         "assumption": ASSUMPTION,
         "meshes": program.meshes,
         "hardware": ceilings.host.processor.name,
-        "ceilings": {
-            **{
-                level.name: {"gbps": level.gbps}
-                | ({} if level is ceilings.levels[-1] else {"capacity_bytes": int(level.capacity)})
-                for level in ceilings.levels
-            },
-            **{name: {"gflops": peak} for name, peak in ceilings.gflops.items()},
-        },
+        "ceilings": peaks | {name: {"gflops": peak} for name, peak in ceilings.gflops.items()},
         "totals": {
             "flops": costing.flops,
             "bytes": costing.bytes,
             "floor_seconds": costing.seconds,
             "floor_seconds_by_bound": costing.seconds_by_bound(),
-            "not_costed": sum(bool(each.not_costed) for each in costing.costs),
+            "not_costed": sum(bool(cost.not_costed) for cost in costing.costs),
         },
         "features": fingerprint(costing).to_dict()["features"],
-        "operations": [_operation(each) for each in costing.costs if not each.is_inner],
+        "operations": [_operation(cost) for cost in costing.costs if not cost.is_inner],
         "warnings": costing.warnings,
     }
 
 
 def _operation(cost: Cost) -> dict[str, Any]:
     node = cost.node
-    found = {
+    entry = {
         "id": node_id(node),
         "operation": node.operation,
         "name": node.label,
         "namespace": "/".join(node.namespace),
         "location": node.source,
-        "results": [_tensor(each) for each in node.outputs],
+        "results": [_tensor(tensor) for tensor in node.outputs],
         "runs": cost.runs,
     }
     if cost.not_costed:
-        return found | {"not_costed": cost.not_costed}
-    found |= {"flops": cost.work.flops, "bytes": cost.work.bytes}
-    found |= {"bound": cost.bound or None, "floor_seconds": cost.seconds}
+        return entry | {"not_costed": cost.not_costed}
+    entry |= {"flops": cost.work.flops, "bytes": cost.work.bytes}
+    entry |= {"bound": cost.bound or None, "floor_seconds": cost.seconds}
     if einsum := cost.work.einsum:
-        found["einsum"] = {"spec": einsum.spec, "extents": dict(einsum.extents)}
+        entry["einsum"] = {"spec": einsum.spec, "extents": dict(einsum.extents)}
     if cost.measured_how:
-        found |= {"measured_seconds": cost.measured_seconds, "measured_as": cost.measured_how}
-    return found
+        entry |= {"measured_seconds": cost.measured_seconds, "measured_as": cost.measured_how}
+    return entry
 
 
 def _tensor(tensor: Tensor) -> dict[str, Any]:
-    found: dict[str, Any] = {"dtype": tensor.dtype, "shape": tensor.shape}
-    found["local_shape"] = None if tensor.shape is None else tensor.local_shape
+    entry: dict[str, Any] = {"dtype": tensor.dtype, "shape": tensor.shape}
+    entry["local_shape"] = None if tensor.shape is None else tensor.local_shape
     if sharding := tensor.sharding:
-        axes = [[str(axis) for axis in each] for each in sharding.dimensions]
-        found |= {"mesh": sharding.mesh or None, "sharding": axes, "inferred": sharding.inferred}
-    return found
+        axes = [[str(axis) for axis in dimension] for dimension in sharding.dimensions]
+        entry |= {"mesh": sharding.mesh or None, "sharding": axes, "inferred": sharding.inferred}
+    return entry

@@ -52,7 +52,7 @@ _COMMUNICATION = _names(
 
 
 _ROLES = ("input", "kernel", "output")
-_MAX_TAPS = 1 << 22
+_MAX_TAPS = 1 << 22  # they are counted one by one
 
 
 class NotCostedError(Exception):
@@ -96,7 +96,7 @@ class Counting:
         }
 
     def work(self, node: Node) -> Work:
-        """Raises NotCostedError."""
+        """Raises NotCostedError for an operation that cannot be counted."""
         if node.operation in _FREE or self._program.is_view(node):
             return Work()
         if node.operation in _COMMUNICATION:
@@ -104,23 +104,24 @@ class Counting:
         if node.operation not in self._models:
             raise NotCostedError("there is no model of it")
         operands = self._program.operands(node)
-        if tensor := next((each for each in (*operands, *node.outputs) if not each.bits), None):
-            raise NotCostedError(f"the size of {tensor.text()} is not known")
+        for tensor in (*operands, *node.outputs):
+            if not tensor.bits:
+                raise NotCostedError(f"the size of {tensor.text()} is not known")
         return self._models[node.operation](node, operands)
 
     def _reduce(self, node: Node, operands: list[Tensor]) -> Work:
         data = operands[: len(node.outputs)]
         labels = [("d", n) for n in range(len(data[0].shape or ()))]
-        kept = [each for each in labels if each[1] not in node.attributes["dimensions"]]
-        ways = contractions.divided([(data[0], labels)], (node.outputs[0], kept))
+        left = [label for label in labels if label[1] not in node.attributes["dimensions"]]
+        ways = contractions.divided([(data[0], labels)], (node.outputs[0], left))
         count = contractions.local_elements(data[0], labels, ways)
-        reads = [each.bytes_of(count) for each in data]
+        reads = [tensor.bytes_of(count) for tensor in data]
         return Work(count * self._in_body[node.id], reads, _written(node), data[0].dtype)
 
     def _windows(self, node: Node, operands: list[Tensor]) -> Work:
         """Overlapping windows can share their sums, so each element counts once."""
         data = operands[: len(node.outputs)]
-        reads = [each.bytes for each in data]
+        reads = [tensor.bytes for tensor in data]
         return Work(data[0].elements * self._in_body[node.id], reads, _written(node), data[0].dtype)
 
     def _scatter(self, node: Node, operands: list[Tensor]) -> Work:
@@ -128,13 +129,9 @@ class Counting:
         count = len(node.outputs)
         indices, updates = operands[count], operands[count + 1 :]
         landing = _landing(updates[0], node.outputs[0], **node.attributes)
-        sizes = [each.bytes_of(landing) for each in updates]
+        sizes = [tensor.bytes_of(landing) for tensor in updates]
         arithmetic = self._in_body[node.id]
-        reads = [
-            *(size if arithmetic else 0 for size in sizes),
-            indices.bytes,
-            *sizes,
-        ]
+        reads = [*(size if arithmetic else 0 for size in sizes), indices.bytes, *sizes]
         return Work(landing * arithmetic, reads, sum(sizes), updates[0].dtype)
 
 
@@ -142,13 +139,13 @@ def _landing(updates: Tensor, target: Tensor, window: list[int], indexed: list[i
     """The elements that fall on one device's part, if the indices spread them evenly."""
     assert updates.shape is not None
     spans = (extent for n, extent in enumerate(target.local_shape) if n not in indexed)
-    each = math.prod(
+    per_index = math.prod(
         min(updates.local_shape[n], span) for n, span in zip(window, spans, strict=True)
     )
     outer = [n for n in range(len(updates.shape)) if n not in window]
     spread = tuple(axis for n in indexed for axis in target.axes[n])
     held = math.prod(updates.local_shape[n] for n in outer)
-    return each * min(held, shard(math.prod(updates.shape[n] for n in outer), spread))
+    return per_index * min(held, shard(math.prod(updates.shape[n] for n in outer), spread))
 
 
 def _is_arithmetic(node: Node) -> bool:
@@ -156,18 +153,18 @@ def _is_arithmetic(node: Node) -> bool:
 
 
 def _written(node: Node) -> int:
-    return sum(each.bytes for each in node.outputs)
+    return sum(tensor.bytes for tensor in node.outputs)
 
 
 def _streaming(node: Node, operands: list[Tensor]) -> Work:
     """No operand gives more elements than the result has: a slice reads only its part."""
     (result,) = node.outputs
-    reads = [each.bytes_of(min(each.elements, result.elements)) for each in operands]
+    reads = [tensor.bytes_of(min(tensor.elements, result.elements)) for tensor in operands]
     return Work(result.elements * _is_arithmetic(node), reads, _written(node), result.dtype)
 
 
 def _update(node: Node, operands: list[Tensor]) -> Work:
-    """In place."""
+    """In place: only the update moves."""
     update, target = operands[1], node.outputs[0]
     size = update.bytes_of(math.prod(map(min, update.local_shape, target.local_shape)))
     return Work(reads=[0, size], writes=size)
@@ -198,8 +195,8 @@ def _ragged_dot(node: Node, operands: list[Tensor]) -> Work:
 
 
 def _selection(node: Node, operands: list[Tensor]) -> Work:
-    """Comparisons are no FLOPs."""
-    return Work(0, [each.bytes for each in operands], _written(node), operands[0].dtype)
+    """Comparisons do not count as FLOPs."""
+    return Work(0, [tensor.bytes for tensor in operands], _written(node), operands[0].dtype)
 
 
 def _real_products(tensor: Tensor) -> int:
@@ -237,7 +234,7 @@ def _convolution(node: Node, operands: list[Tensor]) -> Work:
         steps = (given[key][n] for key in ("lhs_dilation", "rhs_dilation", "window_strides"))
         taps = _taps(*zip(extents, steps, strict=True), padding=low)
         products *= shard(taps, ways["s", n] + ways["w", n])
-    *reads, writes = (t.bytes_of(contractions.local_elements(t, own, ways)) for t, own in tensors)
+    *reads, writes = (t.bytes_of(contractions.local_elements(t, axes, ways)) for t, axes in tensors)
     return Work(2 * products * _real_products(data), reads, writes, data.dtype)
 
 
@@ -252,10 +249,8 @@ def _taps(*sides: tuple[int, int], padding: int) -> int:
     period, count = hole // math.gcd(hole, stride), 0
     for tap in range(window):
         start = tap * spread - padding  # output o meets position start + o * stride
-        first, last = (
-            max(0, -(start // stride)),
-            min(outputs - 1, ((size - 1) * hole - start) // stride),
-        )
+        first = max(0, -(start // stride))
+        last = min(outputs - 1, ((size - 1) * hole - start) // stride)
         met = (o for o in range(first, first + period) if (start + o * stride) % hole == 0)
         count += len(range(next(met, last + 1), last + 1, period))
     return count

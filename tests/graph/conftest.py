@@ -56,6 +56,6 @@ def cost(jaxlib, host):
     def cost(module, **extents):
         text = module if isinstance(module, str) else module.read_text()
         given = {"" if name == "every" else name: value for name, value in extents.items()}
-        return costs.cost(load(text, "model.mlir", given), roofline)
+        return costs.costing_of(load(text, "model.mlir", given), roofline)
 
     return cost

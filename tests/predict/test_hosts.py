@@ -169,16 +169,26 @@ def test_a_sweep_gives_the_modelled_hosts_figures():
     assert 4 * MIB <= found["predictions"][0]["cache_bytes"]["llc"] <= 8 * MIB  # it claims 32
 
 
-def test_a_released_sweep_is_a_host():
-    assert load_host(ROOT / "tests/stored/6423767/sweep").latency
+def test_a_released_sweep_gives_the_figures_that_it_stored():
+    path = ROOT / "tests/stored/6423767/sweep"
+    host, stored = load_host(path), json.loads((path / "features.json").read_text())["features"]
+    names = {name: name for name in ("l1_latency_ns", "l2_latency_ns", "dram_latency_ns")}
+    names |= {"llc_latency_ns": "l3_latency_ns", "dram_gbps": "dram_peak_gbps"}
+    for figure, feature in names.items():
+        assert host.figures[figure] == pytest.approx(stored[feature]["value"], rel=1e-3), figure
+    assert (host.cores, host.claimed["llc_size"], host.missing) == (2, 32 * MIB, {})
+    assert [size / KIB for size, _ in host.latency.points] == [16, 128, 512, 2048, 256 * 1024]
+    assert host.bandwidth.points == [(1, 38.1), (2, 49.27)]
 
 
-def test_the_host_sweep_measures_every_figure_and_its_export_reads_back(compiler):
+def test_the_host_sweep_runs_here_and_its_export_reads_back(compiler):
     swept = perfprint("sweep", "host", "--repeats", 3, "--counters", "none", "-o", "here")
     assert "perfprint predict" in swept.out
     host = perfprint("host", "here", "--set", "price_per_hour=1.5", "-o", "h.yaml", "--json").json
     measured = host.keys() | host.get("missing", {}).keys()  # this host may be busy
-    assert measured >= {"clock_ghz", "issue_width", "dram_latency_ns", "latency", "bandwidth"}
+    assert measured >= {"clock_ghz", "issue_width", "l1_latency_ns", "l2_latency_ns", "latency"}
+    assert measured >= {"dram_latency_ns", "dram_gbps", "dram_thread_gbps", "bandwidth"}
+    assert all("when the host is quieter" in why for why in host.get("missing", {}).values())
     assert json.loads(json.dumps(load_host("h.yaml").to_dict())) == host
     assert "already exists" in perfprint("host", "here", "-o", "h.yaml").refusal()
 

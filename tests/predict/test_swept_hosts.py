@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from extractors.kernels import config
+from extractors.sources.harness.protocol import Answer, Worker
 from perfprint import load_host, load_run, predict_speeds
-from tests.features.modelled import CURVES, answer_for, store_run
+from tests.features.modelled import CAPACITIES, CURVES, LATENCY_NS, answer_for, store_run
 from tests.predict.test_model import MIB, SERVICE, host, last, width
 from tests.support import ROOT, perfprint
 
@@ -23,6 +25,58 @@ def swept(name="run", spread=0.2, unsteady=lambda point: False, preempted=lambda
 
 def chases(*mebibytes):
     return lambda point: point.kernel == "chase" and point.params["size"] / MIB in mebibytes
+
+
+def latency_at(size):
+    return next(ns for ns, held in zip(LATENCY_NS, CAPACITIES, strict=True) if size <= held)
+
+
+def answer_of_the_host_sweep(point, repeat):
+    """A core of 2 GHz and 4 wide, whose TLB has 1,536 entries. A stream takes half of its LLC."""
+    params, work = point.params, {"accesses": 1, "bytes": 64}
+    if point.kernel == "calibrate":
+        loops = {"instructions": 49, "multiplies": 146, "wide": 12.5, "predictable": 1}
+        ns, work = loops.get(params["what"], 6), {}
+    elif point.kernel == "loaded":
+        ns = 100 + 100 / (1 + params["work"])
+        work["bytes"] = ns * 20 / (1 + params["work"])
+    elif point.kernel == "crowded":
+        ns = 100 if params["size"] > (4 if params["work"] else 2) * MIB else 20
+    elif point.kernel == "chase" and params["stride"] > 4096:
+        pages = params["size"] // params["stride"]
+        ns = latency_at(64 * pages) + 25 * (point.placement.pages == "small" and pages > 1536)
+    else:
+        return answer_for(point)
+    ns, sizes = round(1e6 * ns), {"read_footprint": 0, "write_footprint": 0, "pass": 1}
+    workers = [Worker(ns=ns, cpu_ns=ns, preemptions=0, verified=True)] * point.threads
+    return Answer(iterations=10**6, ns=ns, work=work, workers=workers, events=[], **sizes)
+
+
+def test_the_host_sweep_gives_every_figure_of_a_modelled_host():
+    blocks = config.load("host").sweeps
+    figures = load_host(store_run(Path("run"), *blocks, answer=answer_of_the_host_sweep))
+    sizes = {name: figures.figures.get(name) for name in ("l1_size", "l2_size", "llc_size")}
+    assert [*sizes.values()] == pytest.approx(CAPACITIES[:3], rel=0.25)
+    assert figures.figures == sizes | {
+        "cpu": "Model CPU",
+        "arch": "x86_64",
+        "cores": 2,
+        "cores_per_llc": 2,
+        "clock_ghz": 2,
+        "issue_width": 4,
+        "branch_miss_ns": 10,
+        "l1_latency_ns": 1,
+        "l2_latency_ns": 4,
+        "llc_latency_ns": 20,
+        "llc_beside_stream": 0.5,
+        "dram_latency_ns": 100,
+        "dram_gbps": 20,
+        "dram_thread_gbps": 10,
+        "tlb_entries": 6 * MIB // 4160,  # the most pages that were timed and fit
+        "tlb_miss_ns": 25,
+    }
+    assert (figures.bandwidth.points, figures.missing) == ([(1, 10), (2, 20)], {})
+    assert figures.loaded_latency.points[-1] == (20, 200)
 
 
 def test_the_sweep_and_predict_find_the_same_sizes():

@@ -84,7 +84,7 @@ def attributes_of(operation: ir.Operation) -> dict[str, Any]:
 def _convolution(given: ir.OpAttributeMap) -> dict[str, Any]:
     """Each tensor's dimensions are listed as two of batch or features, then the spatial ones."""
     numbers = stablehlo.ConvDimensionNumbers(given["dimension_numbers"])
-    found: dict[str, Any] = {
+    attributes: dict[str, Any] = {
         role: [
             getattr(numbers, f"{first}_dimension"),
             getattr(numbers, f"{second}_dimension"),
@@ -92,10 +92,10 @@ def _convolution(given: ir.OpAttributeMap) -> dict[str, Any]:
         ]
         for role, (first, second, spatial) in _CONVOLUTION_DIMENSIONS.items()
     }
-    rank = len(found["input"]) - 2
+    rank = len(attributes["input"]) - 2
     for key in _WINDOW_KEYS:
-        found[key] = list(ir.DenseI64ArrayAttr(given[key])) if key in given else [1] * rank
+        attributes[key] = list(ir.DenseI64ArrayAttr(given[key])) if key in given else [1] * rank
     for key in ("feature_group_count", "batch_group_count"):
-        found[key] = ir.IntegerAttr(given[key]).value
+        attributes[key] = ir.IntegerAttr(given[key]).value
     padding = np.array(given["padding"]) if "padding" in given else np.zeros((rank, 2), int)
-    return found | {"padding": padding.reshape(rank, 2).tolist()}
+    return attributes | {"padding": padding.reshape(rank, 2).tolist()}

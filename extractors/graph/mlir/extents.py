@@ -24,17 +24,17 @@ from extractors.graph.mlir.traversal import (
 )
 
 EVERY = ""  # the name of the value that serves for every input's extent that has no other
-_MAX_TRIALS = 256
+_MAX_TRIALS = 256  # each refines the whole module
 
 
 class _MisfitError(Exception):
     pass
 
 
-def settled(module: ir.Module, given: Mapping[str, int], devices: int) -> ir.Module:
+def made_static(module: ir.Module, given: Mapping[str, int], devices: int) -> ir.Module:
     entry = entry_of(module)
     arguments = list(body(entry).arguments)
-    symbols = {name: each.arg_number for each in arguments if (name := _symbol(entry, each))}
+    symbols = {name: arg.arg_number for arg in arguments if (name := _symbol(entry, arg))}
     dynamic = {
         f"{argument_name(argument)}.{number}": (argument.arg_number, number)
         for argument in arguments
@@ -48,7 +48,7 @@ def settled(module: ir.Module, given: Mapping[str, int], devices: int) -> ir.Mod
     kinds = [argument.type for argument in arguments]
     for name, (index, number) in dynamic.items():
         kind = ir.RankedTensorType(kinds[index])
-        shape = [extents[name] if n == number else each for n, each in enumerate(kind.shape)]
+        shape = [extents[name] if n == number else old for n, old in enumerate(kind.shape)]
         kinds[index] = ir.RankedTensorType.get(shape, kind.element_type)
 
     guesses = _guesses(extents.values(), devices)
@@ -100,7 +100,7 @@ def _guesses(extents: Iterable[int], devices: int) -> list[int]:
 
 
 def _shapes(module: ir.Module) -> tuple[ir.Type, ...]:
-    return tuple(r.type for each in every_operation(module.operation) for r in each.results)
+    return tuple(result.type for op in every_operation(module.operation) for result in op.results)
 
 
 def _refined(original: ir.Module, kinds: list[ir.Type], constants: Mapping[int, int]) -> ir.Module:

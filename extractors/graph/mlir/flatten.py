@@ -45,7 +45,7 @@ class Position(NamedTuple):
 @dataclass(frozen=True)
 class _Scope:
     namespace: tuple[str, ...] = ()
-    path: Sequence[str] = ()  # JAX's own for the enclosing operation, which those inside repeat
+    path: Sequence[str] = ()  # JAX's scopes for the enclosing operation, repeated inside it
     regions: tuple[NestedRegion, ...] = ()
     calls: tuple[ir.Operation, ...] = ()
     values: dict[ir.Value, Ref] = field(default_factory=dict)
@@ -88,8 +88,8 @@ class Flattener:
         return node
 
     def _block(self, block: ir.Block, scope: _Scope) -> list[Ref]:
-        """Returns what its terminator does."""
-        operations = [each.operation for each in block.operations]
+        """Adds its operations, and returns the values that it returns."""
+        operations = [view.operation for view in block.operations]
         returned: list[Ref] = []
         for operation in operations:
             try:
@@ -106,8 +106,8 @@ class Flattener:
 
     def _operation(self, operation: ir.Operation, inputs: list[Ref], outer: _Scope) -> None:
         path = locations.scopes(operation.location)
-        own = _below(path, outer.path)
-        scope = replace(outer, namespace=(*outer.namespace, *own[:-1]))
+        scopes = _below(path, outer.path)
+        scope = replace(outer, namespace=(*outer.namespace, *scopes[:-1]))
         if operation.name == NAMED:
             name = ir.StringAttr(operation.attributes["name"]).value
             return self._call(operation, body(operation), name, inputs, replace(scope, path=path))

@@ -25,10 +25,12 @@ _CONSTRAINT = "sdy.sharding_constraint"
 
 class Inlined:
     def __init__(self, original: ir.Module) -> None:
-        self._numbers = {each: n for n, each in enumerate(every_operation(original.operation))}
+        self._numbers = {
+            operation: n for n, operation in enumerate(every_operation(original.operation))
+        }
         self.module = copied(original)
-        for number, each in enumerate(every_operation(self.module.operation)):
-            each.location = ir.Location.name(str(number))
+        for number, operation in enumerate(every_operation(self.module.operation)):
+            operation.location = ir.Location.name(str(number))
         entry, known = entry_of(self.module), functions(self.module.operation)
 
         waiting = every_operation(entry)
@@ -45,7 +47,7 @@ class Inlined:
         entry.attributes["sym_visibility"] = ir.StringAttr.get("public")
 
     def tag_for(self, originals: Iterable[ir.Operation]) -> str:
-        return "/".join(str(self._numbers[each]) for each in originals)
+        return "/".join(str(self._numbers[original]) for original in originals)
 
 
 def tag_of(operation: ir.Operation) -> str:
@@ -55,15 +57,17 @@ def tag_of(operation: ir.Operation) -> str:
 
 def _expand(call: ir.Operation, callee: ir.Operation) -> list[ir.Operation]:
     """Moves the callee's body to the call's place, and returns all that it held."""
-    *moved, terminator = (each.operation for each in body(callee).operations)
-    held = [inner for each in moved for inner in every_operation(each)]
-    for each in held:
-        each.location = ir.Location.name(f"{tag_of(call)}/{tag_of(each).rpartition('/')[2]}")
+    *moved, terminator = (view.operation for view in body(callee).operations)
+    held = [inner for operation in moved for inner in every_operation(operation)]
+    for operation in held:
+        operation.location = ir.Location.name(
+            f"{tag_of(call)}/{tag_of(operation).rpartition('/')[2]}"
+        )
     for index, argument in enumerate(body(callee).arguments):
         stated = _stated(callee, "arg_attrs", "in_shardings", index)
         argument.replace_all_uses_with(_constrained(call.operands[index], stated, call))
-    for each in moved:
-        each.move_before(call)
+    for operation in moved:
+        operation.move_before(call)
     for index, result in enumerate(call.results):
         stated = _stated(callee, "res_attrs", "out_shardings", index)
         stated = _stated(call, "", "sdy.sharding", index) if stated is None else stated

@@ -30,4 +30,4 @@ def source(location: ir.Location, module_file: str) -> str:
         inner = [location.callee, location.caller]
     elif isinstance(location, ir.FusedLoc):
         inner = list(location.locations)
-    return next(filter(None, (source(each, module_file) for each in inner)), "")
+    return next(filter(None, (source(child, module_file) for child in inner)), "")

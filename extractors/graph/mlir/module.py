@@ -38,7 +38,7 @@ def _as_stored(text: str) -> str:
     """jaxlib lacks the quant dialect, and a quantised tensor costs what its integers do."""
     if "!quant." not in text:
         return text
-    text = _QUANTISED.sub(lambda found: f"{'ui' if found[1] else 'i'}{found[2]}", text)
+    text = _QUANTISED.sub(lambda kind: f"{'ui' if kind[1] else 'i'}{kind[2]}", text)
     return re.sub(r"stablehlo\.uniform_(de)?quantize", "stablehlo.convert", text)
 
 
@@ -52,7 +52,7 @@ def load(text: str, name: str, given: Mapping[str, int]) -> Program:
             check_size(module)
             _check_annotations(module, text)
             sizes = [math.prod(axes.values()) for axes in shardings.meshes(module).values()]
-            module = extents.settled(module, given, max(sizes, default=1))
+            module = extents.made_static(module, given, max(sizes, default=1))
             title = module.operation.attributes.get("sym_name")
             program = Program(
                 ir.StringAttr(title).value if title else Path(name).stem, shardings.meshes(module)
@@ -66,16 +66,15 @@ def load(text: str, name: str, given: Mapping[str, int]) -> Program:
 
 
 def _check_annotations(module: ir.Module, text: str) -> None:
-    """A module for the older partitioner would pass for one that is not sharded."""
+    """Refuses a module for GSPMD, which would otherwise pass for one that is not sharded."""
     entry = entry_of(module)
     if not any(marker in text for marker in _OLD_SHARDINGS):
         return
-    holders = [each.attributes for each in every_operation(module.operation)]
-    holders += (
-        each for key in ("arg_attrs", "res_attrs") for each in entry.attributes.get(key) or ()
-    )
-    found = (str(each[key]) for each in holders for key in _KEYS_OF_OLD if key in each)
-    if any("devices=" in each or "xla.sdy.sharding" in each for each in found):
+    holders = [operation.attributes for operation in every_operation(module.operation)]
+    for key in ("arg_attrs", "res_attrs"):
+        holders += entry.attributes.get(key) or ()
+    values = (str(holder[key]) for holder in holders for key in _KEYS_OF_OLD if key in holder)
+    if any("devices=" in value or "xla.sdy.sharding" in value for value in values):
         raise InputError(
             "its shardings are in GSPMD's form, and graph reads Shardy's. "
             f"{HOW_TO_SAVE}, with jax_use_shardy_partitioner on."
@@ -87,16 +86,16 @@ def _explained(error: ir.MLIRError, text: str, name: str) -> InputError:
     message = " ".join((diagnostic.message if diagnostic else str(error)).split())[:300]
     # MLIR names parsed text "-". Where the text gave a location of its own, no line is known.
     place = re.match(r'loc\("-":(\d+)', str(diagnostic.location)) if diagnostic else None
-    line = int(place[1]) if place else 0
+    number = int(place[1]) if place else 0
 
     if unknown := re.search(r'unknown axis name: "(.*?)"|axis "(.*?)" is not', message):
         axis, lines = unknown[1] or unknown[2], text.split("\n")
-        uses = (n for n, each in enumerate(lines, 1) if n >= line and f'"{axis}"' in each)
-        declared = " ".join(each for each in lines if "sdy.mesh" in each)
+        uses = (n for n, line in enumerate(lines, 1) if n >= number and f'"{axis}"' in line)
+        declared = " ".join(line for line in lines if "sdy.mesh" in line)
         known = re.findall(r'"([^"]*)"\s*=\s*\d', declared)
-        where = f"{name}:{next(uses, line)}"
+        where = f"{name}:{next(uses, number)}"
         return InputError(f"{where}: the mesh has no axis {quoted(axis)}. {choices(axis, known)}")
-    where = f"{name}:{line}" if line else name
+    where = f"{name}:{number}" if number else name
     if "!quant." in text:
         return InputError(
             f"{where}: quantised types are read as their integers, and then {message.rstrip('.')}. "

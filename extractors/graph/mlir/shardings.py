@@ -43,8 +43,8 @@ _RESULT_KEYS = ("sdy.sharding", "sharding", "out_sharding", "out_shardings")
 
 
 def meshes(module: ir.Module) -> dict[str, dict[str, int]]:
-    declared = (each for each in children(module.operation) if each.name == "sdy.mesh")
-    return {symbol(each): _axes(each.attributes["mesh"]) for each in declared}
+    declared = (op for op in children(module.operation) if op.name == "sdy.mesh")
+    return {symbol(op): _axes(op.attributes["mesh"]) for op in declared}
 
 
 def _axes(mesh: ir.Attribute) -> dict[str, int]:
@@ -60,8 +60,8 @@ def _listed(attribute: ir.Attribute | None) -> Shardings:
 
 
 def _of_results(operation: ir.Operation) -> Shardings:
-    found = (_listed(operation.attributes.get(key)) for key in _RESULT_KEYS)
-    return next(filter(None, found), [None] * len(operation.results))
+    listed = (_listed(operation.attributes.get(key)) for key in _RESULT_KEYS)
+    return next(filter(None, listed), [None] * len(operation.results))
 
 
 def _of_node(node: Node, operation: ir.Operation) -> Shardings:
@@ -91,14 +91,14 @@ def _plain(attribute: sdy.TensorShardingAttr, known: Meshes, manual: Sequence[st
         return Axis(ref.name, part.size, part.pre_size, is_whole=False)
 
     dimensions = map(sdy.DimensionShardingAttr, attribute.dimension_shardings)
-    refs = ([*map(sdy.AxisRefAttr, each.axes)] for each in dimensions)
+    refs = ([*map(sdy.AxisRefAttr, dim.axes)] for dim in dimensions)
     return Sharding(
-        name, tuple(tuple(axis(r) for r in each if r.name not in manual) for each in refs)
+        name, tuple(tuple(axis(r) for r in dim if r.name not in manual) for dim in refs)
     )
 
 
 def _is_closed(attribute: sdy.TensorShardingAttr) -> bool:
-    return all(sdy.DimensionShardingAttr(each).is_closed for each in attribute.dimension_shardings)
+    return all(sdy.DimensionShardingAttr(dim).is_closed for dim in attribute.dimension_shardings)
 
 
 class _Propagated:
@@ -107,31 +107,33 @@ class _Propagated:
         _propagate(self._copy.module)
         self._entry, self.meshes = entry_of(self._copy.module), meshes(self._copy.module)
         self._given: dict[Ref, sdy.TensorShardingAttr | None] = {}
-        self._found: dict[str, list[ir.Operation]] = defaultdict(list)
+        self._by_tag: dict[str, list[ir.Operation]] = defaultdict(list)
         for operation in every_operation(self._entry):
-            self._found[tag_of(operation)].append(operation)
+            self._by_tag[tag_of(operation)].append(operation)
 
     def of(self, node: Node, place: Position) -> Shardings:
         """Nodes must be asked for in order."""
-        found = self._look_up(node, place)
-        self._given.update((Ref(node.id, number), each) for number, each in enumerate(found))
-        return found
+        shardings = self._look_up(node, place)
+        self._given.update(
+            (Ref(node.id, number), sharding) for number, sharding in enumerate(shardings)
+        )
+        return shardings
 
     def _look_up(self, node: Node, place: Position) -> Shardings:
         if node.operation in (INPUT, OUTPUT):
             return _of_node(node, self._entry)
-        heirs = self._found.get(self._copy.tag_for([*place.calls, place.operation]), [])
-        if same := [each for each in heirs if each.name == place.operation.name]:
+        rewritten = self._by_tag.get(self._copy.tag_for([*place.calls, place.operation]), [])
+        if same := [op for op in rewritten if op.name == place.operation.name]:
             return _of_node(node, same[-1])
         if node.operation == ARGUMENT:
             return [None]
-        if not heirs and node.inputs:  # it changed nothing, and was folded into its operand
+        if not rewritten and node.inputs:  # it changed nothing, and was folded into its operand
             return [self._given.get(node.inputs[0]) for _ in node.outputs]
         # It was expanded, and the last result of each type stands for it.
         by_type = {
             result.type: sharding
-            for each in heirs
-            for result, sharding in zip(each.results, _of_results(each), strict=False)
+            for op in rewritten
+            for result, sharding in zip(op.results, _of_results(op), strict=False)
         }
         return [by_type.get(result.type) for result in place.operation.results]
 
@@ -146,7 +148,7 @@ def _propagate(module: ir.Module) -> None:
     try:
         pipeline.run(module.operation)
     except ir.MLIRError as error:
-        said = next((each.message for each in error.error_diagnostics), str(error))
+        said = next((diagnostic.message for diagnostic in error.error_diagnostics), str(error))
         raise InputError(
             f"Shardy cannot propagate its shardings: {said[:300]}. Check that JAX compiles it."
         ) from None
@@ -156,23 +158,25 @@ def annotate(module: ir.Module, program: Program, places: Sequence[Position]) ->
     written = [
         _of_node(node, place.operation) for node, place in zip(program.nodes, places, strict=True)
     ]
-    if not (program.meshes or any(each is not None for listed in written for each in listed)):
+    if not (
+        program.meshes or any(attribute is not None for listed in written for attribute in listed)
+    ):
         return
     propagated = _Propagated(module)
     known = {**propagated.meshes, **program.meshes}
-    for node, place, own in zip(program.nodes, places, written, strict=True):
+    for node, place, in_text in zip(program.nodes, places, written, strict=True):
         is_entering = node.operation == ARGUMENT and place.operation.name == MANUAL
         manual = (
             [*sdy.ManualAxesAttr(place.operation.attributes["manual_axes"])] if is_entering else []
         )
-        for tensor, given, found in zip(
-            node.outputs, own, propagated.of(node, place), strict=False
+        for tensor, given, solved in zip(
+            node.outputs, in_text, propagated.of(node, place), strict=False
         ):
             stated = None if given is None else _plain(given, known, manual)
-            if given is not None and (found is None or _is_closed(given)):
+            if given is not None and (solved is None or _is_closed(given)):
                 tensor.sharding = stated
-            elif found is not None:
-                inferred = _plain(found, known, manual)
+            elif solved is not None:
+                inferred = _plain(solved, known, manual)
                 is_new = not stated or stated.dimensions != inferred.dimensions
                 tensor.sharding = replace(inferred, inferred=is_new)
                 program.meshes.setdefault(inferred.mesh, dict(known.get(inferred.mesh, {})))

@@ -1,4 +1,4 @@
-"""Finding one's way around a module."""
+"""Finds a module's functions and operations, and copies it."""
 
 import functools
 import io
@@ -18,16 +18,16 @@ _CALLEE_KEYS = {"func.call": "callee", "stablehlo.composite": "decomposition"}
 def children(operation: ir.Operation) -> Iterator[ir.Operation]:
     for region in operation.regions:
         for block in region.blocks:
-            yield from (each.operation for each in block.operations)
+            yield from (view.operation for view in block.operations)
 
 
 def every_operation(root: ir.Operation) -> list[ir.Operation]:
     """Each before those that it holds, in the order of the text."""
-    found, waiting = [], [root]
+    operations, waiting = [], [root]
     while waiting:
-        found.append(operation := waiting.pop())
+        operations.append(operation := waiting.pop())
         waiting += reversed(list(children(operation)))
-    return found
+    return operations
 
 
 def symbol(operation: ir.Operation) -> str:
@@ -36,8 +36,8 @@ def symbol(operation: ir.Operation) -> str:
 
 def functions(module: ir.Operation) -> dict[str, ir.Operation]:
     """Those that have a body."""
-    found = (each for each in children(module) if each.name == FUNCTION)
-    return {symbol(each): each for each in found if len(each.regions[0].blocks)}
+    declared = (op for op in children(module) if op.name == FUNCTION)
+    return {symbol(op): op for op in declared if len(op.regions[0].blocks)}
 
 
 def body(operation: ir.Operation) -> ir.Block:
@@ -52,9 +52,9 @@ def callee_name(operation: ir.Operation) -> str:
 def entry_of(module: ir.Module) -> ir.Operation:
     known = functions(module.operation)
     public = [
-        each
-        for each in known.values()
-        if "private" not in str(each.attributes.get("sym_visibility"))
+        function
+        for function in known.values()
+        if "private" not in str(function.attributes.get("sym_visibility"))
     ]
     if "main" not in known and len(public) != 1:
         had = f"{len(public)} public functions, and none named main" if known else "no function"
@@ -65,12 +65,12 @@ def entry_of(module: ir.Module) -> ir.Operation:
 def attribute_at(function: ir.Operation, kind: str, index: int, key: str) -> ir.Attribute | None:
     """`kind` is arg_attrs or res_attrs."""
     listed = function.attributes.get(kind)
-    own = ir.DictAttr(ir.ArrayAttr(listed)[index]) if listed is not None else None
-    return own[key] if own is not None and key in own else None
+    attributes = ir.DictAttr(ir.ArrayAttr(listed)[index]) if listed is not None else None
+    return attributes[key] if attributes is not None and key in attributes else None
 
 
 def bytecode(module: ir.Module) -> bytes:
-    """Unlike the usual text, it keeps the locations."""
+    """The module with its locations, which its usual text leaves out."""
     module.operation.write_bytecode(written := io.BytesIO())
     return written.getvalue()
 
@@ -80,7 +80,7 @@ def copied(module: ir.Module) -> ir.Module:
 
 
 def check_size(module: ir.Module) -> None:
-    """Calls multiply: forty short functions can stand for a trillion operations."""
+    """Refuses a module that is too large with its calls expanded, without expanding them."""
     known = functions(module.operation)
 
     @functools.cache
@@ -89,8 +89,8 @@ def check_size(module: ir.Module) -> None:
             raise InputError(
                 f"its calls and regions nest past the limit of {MAX_DEPTH}. Remove any recursion."
             )
-        inner = (known.get(callee_name(each), each) for each in children(holder))
-        return sum(1 + (size(each, depth + 1) if len(each.regions) else 0) for each in inner)
+        inner = (known.get(callee_name(op), op) for op in children(holder))
+        return sum(1 + (size(op, depth + 1) if len(op.regions) else 0) for op in inner)
 
     if size(entry_of(module), 0) > MAX_OPERATIONS:
         raise InputError(
