@@ -45,7 +45,7 @@ KERNELS: dict[str, dict[str, Any]] = {
 class ExpectedCount(NamedTuple):
     quantity: str
     kernel: str
-    count: float
+    answer: float
     per: str
     # Ratios to the answer that pass. Prefetches and page walks add real misses.
     least: float
@@ -187,7 +187,7 @@ def _finding(known: ExpectedCount, slices: Trace) -> Finding | None:
         return None
     sums = {event: values[usable].sum() for event, values in operands.values.items()}
     measured = float(recipe.formula.evaluate(sums))
-    expected = known.count * float(work[usable].sum())
+    expected = known.answer * float(work[usable].sum())
     events = [event_key(slices.series[columns.live[key][0]].event) for key in recipe.events]
     passed = known.least <= measured / expected <= known.most
     counter, is_simulated = operands.definition, recipe.source == "simulated"

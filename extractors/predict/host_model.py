@@ -1,4 +1,4 @@
-"""A host's figures, with the gaps filled that every term needs filled, and what that assumed."""
+"""A host's figures, with what the model works out from them and assumes where they have gaps."""
 
 import math
 from dataclasses import dataclass, replace

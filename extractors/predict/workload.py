@@ -73,7 +73,7 @@ def workload_of(fingerprint: Fingerprint) -> WorkloadModel:
     misses, demand = _from_the_l1(known, sizes["l1d"])
     stalls = _stalls(fingerprint, misses, demand, sizes, assumptions)
     if not (branches := features.get("branch_mpki")):
-        assumptions.append(f"Assuming a branch_mpki of {_USUAL_BRANCH_MPKI}, since none is given.")
+        assumptions.append(f"Assuming that the workload's branch_mpki is {_USUAL_BRANCH_MPKI}.")
     traffic = known.curves.get("dram_bytes_per_ki")
     stall_share = stalls.counts[0] / demand.counts[0] if demand.counts[0] else _USUAL_STALL_SHARE
     return WorkloadModel(
@@ -121,7 +121,7 @@ def _stalls(
     if not by_demand:
         if parallelism := fingerprint.comparable.get("miss_parallelism"):
             return BySize(demand.log_sizes, demand.counts / max(1, parallelism.value))
-        assumptions.append("Assuming two misses in flight at once, since no overlap is given.")
+        assumptions.append("Assuming that the workload has two misses in flight at once.")
         return BySize(demand.log_sizes, _USUAL_STALL_SHARE * demand.counts)
     # Where the L2's misses are few, they say little of the many more that the L2 serves.
     most = max(by_demand)
