@@ -12,9 +12,9 @@ from extractors.match.pair import Match
 from extractors.model import catalog
 from extractors.model.fingerprint import Fingerprint
 
-_NEAR = 2  # tolerances
-_MOST_FACTS = 3
-_SMALL_SHARE = 0.5  # of a cache that the system claims
+_NEAR = 2  # tolerances, up to which a miss is called a near match
+_MOST_FACTS = 3  # that one sentence can carry
+_SMALL_SHARE = 0.5  # of the LLC that the system claims. Getting less is worth a sentence
 # The first few that a fingerprint has are told. {n} is the number, and {share} it in percent.
 _FACTS = {
     "dram_utilization": "used {share} of the peak DRAM bandwidth",
@@ -59,20 +59,16 @@ def of_fingerprint(fingerprint: Fingerprint) -> list[str]:
 
 
 def _facts(fingerprint: Fingerprint) -> str:
-    known = {key: each.value for key, each in fingerprint.unmarked.items()}
+    known = {key: feature.value for key, feature in fingerprint.unmarked.items()}
     repeated = [key for key in _TRAFFIC if key in known][1:]
     told = [key for key in _FACTS if key in known and key not in repeated]
-    return listed(
-        [
-            _FACTS[key].format(n=format_number(known[key]), share=f"{known[key]:.0%}")
-            for key in told[:_MOST_FACTS]
-        ]
-    )
+    facts = [_FACTS[k].format(n=format_number(known[k]), share=f"{known[k]:.0%}") for k in told]
+    return listed(facts[:_MOST_FACTS])
 
 
 def sources_of(workloads: list[Fingerprint]) -> str:
-    features = (feature for each in workloads for feature in each.features.values())
-    counts = Counter(_SOURCES.get(each.flag or each.source, "doubtful") for each in features)
+    features = (feature for workload in workloads for feature in workload.features.values())
+    counts = Counter(_SOURCES.get(f.flag or f.source, "doubtful") for f in features)
     if len(counts) < 2:
         return f"Every figure is {next(iter(counts))}." if counts else "There are no figures."
     total = sum(counts.values())
@@ -104,16 +100,16 @@ def _of_hierarchy(run: Run) -> list[str]:
 
 
 def _of_points(run: Run) -> list[str]:
-    """The ends of the first kernel's points, by the feature that it is judged by."""
+    """Names the first kernel's fastest and slowest points."""
     if not run.points:
         return ["No point was measured."]
     first = run.points[0]
     judged = (*model_of(first).judged_by, "ns_per_access")
-    if not (name := next((each for each in judged if each in first.features), None)):
+    if not (name := next((key for key in judged if key in first.features), None)):
         return [f"{plural(len(run.points), 'point')} of {first.kernel} were measured."]
     spec = catalog.features()[name]
-    alike = [each for each in run.points if each.kernel == first.kernel and name in each.features]
-    alike.sort(key=lambda each: each.features[name].value, reverse=spec.direction == "higher")
+    alike = [p for p in run.points if p.kernel == first.kernel and name in p.features]
+    alike.sort(key=lambda point: point.features[name].value, reverse=spec.direction == "higher")
     ends = [f"{format_number(p.features[name].value)} {spec.unit}" for p in (alike[0], alike[-1])]
     if len(alike) == 1:
         return [f"{first.name if len(first.name) < 60 else first.kernel} ran at {ends[0]}."]
@@ -126,7 +122,7 @@ def _of_points(run: Run) -> list[str]:
 def _steadiness(run: Run) -> str:
     if run.unfinished:
         return "The sweep did not finish."
-    if flagged := sum(bool(each.warnings) for each in run.points):
+    if flagged := sum(bool(point.warnings) for point in run.points):
         if len(run.points) == 1:
             return "The host was noisy while it was measured."
         return f"The host was noisy for {flagged:,} of {len(run.points):,} points (marked *)."
@@ -136,7 +132,7 @@ def _steadiness(run: Run) -> str:
 def how_far(name: str, gap: Gap) -> str:
     """As in `6.6 times too high on llc_mpki`."""
     spec, way = catalog.features()[name], "high" if gap.value > gap.target else "low"
-    low, high = sorted(max(each, spec.floor, 1e-12) for each in (gap.value, gap.target))
+    low, high = sorted(max(figure, spec.floor, 1e-12) for figure in (gap.value, gap.target))
     if spec.kind == "share":
         amount = f"{100 * abs(gap.value - gap.target):.0f} percentage points"
     elif high >= 2 * low:
@@ -147,7 +143,7 @@ def how_far(name: str, gap: Gap) -> str:
 
 
 def names_of(match: Match) -> tuple[str, str]:
-    """Two recordings of one program have the same name."""
+    """Distinct names for its two sides, even if both are recordings of one program."""
     names = match.subject.name, match.reference.name
     return names if names[0] != names[1] else (f"This {names[0]}", "the reference")
 

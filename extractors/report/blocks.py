@@ -78,8 +78,12 @@ def titled(title: str, *tables: Table | None) -> Iterator[Section]:
     return (Section(title, [table]) for table in tables if table)
 
 
+def number(figure: float | None) -> str:
+    return ABSENT if figure is None else format_number(figure)
+
+
 def value(feature: Feature | None) -> str:
-    return format_number(feature.value) if feature else ABSENT
+    return number(feature.value if feature else None)
 
 
 def starred(text: str, point: Fingerprint) -> str:

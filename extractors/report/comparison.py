@@ -13,7 +13,7 @@ from extractors.model.conditions import COMMAND_FAILED
 from extractors.report import plots
 from extractors.report.blocks import Block, Plot, Section, Table
 
-_ROWS_SHOWN = 16
+_ROWS_SHOWN = 16  # a screen's worth. Changes beyond the noise are listed even past it
 _UNSTATED = "not stated"
 _COLUMNS = ["Feature", ">Before", ">After", ">Change", ">Between"]
 _MEANINGS = {
@@ -23,10 +23,10 @@ _MEANINGS = {
 _MOST_UNCLEAR = 0.25  # of the figures. A sweep on a shared host always has a few disturbed points
 
 
-def _describe_host(found: Input) -> dict[str, str]:
-    if not (host := found.host):
-        return {"Processor": found.workloads[0].hardware or _UNSTATED}
-    manifest = found.run.manifest if found.run else None
+def _describe_host(run: Input) -> dict[str, str]:
+    if not (host := run.host):
+        return {"Processor": run.workloads[0].hardware or _UNSTATED}
+    manifest = run.run.manifest if run.run else None
     caches = host.capacities([host.cpus[0].id])
     return {
         "Host": host.hostname,
@@ -62,11 +62,11 @@ def _amount(change: Change) -> str:
 
 
 def _tally(verdict: str, deciding: list[Change]) -> str:
-    own = [change for change in deciding if change.verdict == verdict]
-    largest = max(own, key=lambda change: change.size)
+    alike = [change for change in deciding if change.verdict == verdict]
+    largest = max(alike, key=lambda change: change.size)
     where = f" for {largest.name}" if len({change.name for change in deciding}) > 1 else ""
-    lead = "The largest change: " if len(own) > 1 else ""
-    count = f"{len(own)} of {plural(len(deciding), 'figure')}"
+    lead = "The largest change: " if len(alike) > 1 else ""
+    count = f"{len(alike)} of {plural(len(deciding), 'figure')}"
     return f"{count}. {lead}{largest.feature} is {_amount(largest)}{where}."
 
 
@@ -95,8 +95,8 @@ class RunComparison:
 
 def compare(baseline: Input, other: Input, criteria: Criteria, number: int) -> RunComparison:
     title = f"{other.name} against {baseline.name}"
-    found = changes.between(baseline.workloads, other.workloads, criteria)
-    deciding = [change for change in found if change.decides]
+    figures = changes.between(baseline.workloads, other.workloads, criteria)
+    deciding = [change for change in figures if change.decides]
     ours, theirs = _describe_host(baseline), _describe_host(other)
     unlike = [[key, ours[key], theirs.get(key, "")] for key in ours if ours[key] != theirs.get(key)]
     hosts: Block = Table(["Differs", baseline.name, other.name], unlike) if unlike else _alike(ours)
@@ -104,11 +104,13 @@ def compare(baseline: Input, other: Input, criteria: Criteria, number: int) -> R
 
     if (failure := other.failure) and failure.code == COMMAND_FAILED:
         sentence = f"{other.name} did not run to its end. {failure}"
-        return RunComparison(Section(title, [hosts]), sentence, found, [f"{other.name}: it failed"])
+        return RunComparison(
+            Section(title, [hosts]), sentence, figures, [f"{other.name}: it failed"]
+        )
     if why := _why_not_comparable(baseline, other, criteria, deciding):
-        return RunComparison(Section(title, [hosts]), f"{cannot_tell}: {why}", found, [], True)
+        return RunComparison(Section(title, [hosts]), f"{cannot_tell}: {why}", figures, [], True)
 
-    section = Section(title, [*_judged(deciding, criteria, number), *_explanation(found), hosts])
+    section = Section(title, [*_judged(deciding, criteria, number), *_explanation(figures), hosts])
     regressions = [
         f"{': '.join(dict.fromkeys([other.name, change.name]))}: "
         f"{change.feature} {percent(change.change)}"
@@ -119,11 +121,11 @@ def compare(baseline: Input, other: Input, criteria: Criteria, number: int) -> R
     if not regressions and unclear > _MOST_UNCLEAR * len(deciding):
         why = f"{unclear} of {plural(len(deciding), 'figure')} vary too much"
         sentence = f"{cannot_tell}: {why}. Measure both again, for longer or on a quieter host."
-        return RunComparison(section, sentence, found, [], True)
+        return RunComparison(section, sentence, figures, [], True)
     sentence = _verdict(baseline.name, other.name, deciding)
     if _may_be_drift(baseline, deciding):
         sentence += " One run of each cannot show how the host drifts, so repeat both to confirm."
-    return RunComparison(section, sentence, found, regressions)
+    return RunComparison(section, sentence, figures, regressions)
 
 
 def _why_not_comparable(
@@ -180,8 +182,8 @@ def _judged(deciding: list[Change], criteria: Criteria, number: int) -> list[Blo
     return [plot, table] if marks else [table]
 
 
-def _explanation(found: list[Change]) -> list[Block]:
-    rates = [change for change in found if change.is_real and not change.decides]
+def _explanation(figures: list[Change]) -> list[Block]:
+    rates = [change for change in figures if change.is_real and not change.decides]
     rows = [_row(change) for change in sorted(rates, key=lambda change: -change.size)]
     note = "These rates changed too. They help to explain the cost, and do not decide the verdict."
     return [Table(_COLUMNS, rows, note)] if rows else []

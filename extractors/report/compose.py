@@ -12,32 +12,34 @@ from extractors.model import catalog
 from extractors.model.fingerprint import Fingerprint
 from extractors.report import (
     answers,
-    behaviour,
     comparison,
     curves,
     fits,
     fleets,
+    headroom,
+    matches,
     memory,
     padding,
     provenance,
     sweep_tables,
+    workload,
 )
 from extractors.report.blocks import Section
 from extractors.report.context import Context
 from extractors.report.document import WARNINGS, Report
 
 # In the order in which they appear. One that does not apply gives None.
-SECTIONS: tuple[Callable[[Context], Section | None], ...] = (
+_SECTIONS: tuple[Callable[[Context], Section | None], ...] = (
     padding.section,
-    behaviour.match,
+    matches.page_section,
     curves.section,
     memory.speed_of_light,
     memory.hierarchy,
     memory.memory_chart,
     memory.roofline,
     sweep_tables.points_section,
-    behaviour.timeline,
-    behaviour.features,
+    workload.timeline,
+    workload.features,
 )
 
 
@@ -48,62 +50,62 @@ def compose(
     criteria: Criteria,
     is_match_asked_for: bool,
 ) -> Report:
-    """The first is the subject and the baseline. A sweep among the rest may lend it its peaks."""
+    """The first input is the subject and the baseline. A later sweep may supply the peaks."""
     first = inputs[0]
-    singly = [member for each in references for member in each.members or [each]]
-    others = [each for each in singly if not each.is_same_as(first)] or singly
+    singly = [member for loaded in references for member in loaded.members or [loaded]]
+    others = [member for member in singly if not member.is_same_as(first)] or singly
     context = Context(inputs, rank(first.workloads, workloads_of(others)), per)
 
     report = Report(f"perfprint: {first.name}", [], [], facts=provenance.facts_of(inputs))
     _add_comparisons(report, inputs, criteria)
     if first.fleet:
         report.summary.append(fleets.headline(first.fleet))
-        wanted = [each.reference for each in context.ranking.best()]
+        wanted = [match.reference for match in context.ranking.best()]
         report.sections.append(fleets.section(first.fleet, wanted))
     if first.fit:
         report.summary += [fits.headline(first.fit), first.fit.provenance()]
-        report.sections.append(behaviour.search(first.fit))
+        report.sections.append(fits.page_section(first.fit))
     else:
         report.summary += _answers(context, is_match_asked_for)
-    report.summary += filter(None, [_trust(first)])
+    report.summary += filter(None, [_caveats(first)])
 
-    is_aside = not (is_match_asked_for or first.fit)
-    order = sorted(SECTIONS, key=lambda each: is_aside and each is behaviour.match)
-    sections = filter(None, (section(context) for section in order))
+    is_match_last = not (is_match_asked_for or first.fit)
+    order = sorted(_SECTIONS, key=lambda build: is_match_last and build is matches.page_section)
+    sections = filter(None, (build(context) for build in order))
     # A section that only says why it is empty should not stand between the reader and the data.
-    report.sections += sorted(sections, key=lambda each: each.is_only_text)
-    borrowed = [f"{each.name}: {text}" for each in inputs[1:] for text in each.warnings]
-    if borrowed and not first.warnings:
+    report.sections += sorted(sections, key=lambda section: section.is_only_text)
+    of_others = [f"{later.name}: {text}" for later in inputs[1:] for text in later.warnings]
+    if of_others and not first.warnings:
         report.summary.append("See the warnings at the end.")
-    if first.warnings or borrowed:
-        report.sections.append(Section(WARNINGS, [*by_weight([*first.warnings, *borrowed])]))
+    if first.warnings or of_others:
+        report.sections.append(Section(WARNINGS, [*by_weight([*first.warnings, *of_others])]))
     return report
 
 
 def _add_comparisons(report: Report, inputs: Sequence[Input], criteria: Criteria) -> None:
     baseline = inputs[0]
-    alike = (each for each in inputs[1:] if bool(each.run) == bool(baseline.run))
+    alike = (later for later in inputs[1:] if bool(later.run) == bool(baseline.run))
     for number, other in enumerate(alike, 1):
         outcome = comparison.compare(baseline, other, criteria, number)
-        section, found = outcome.section, outcome.changes
-        if not found and behaviour.loaded_points([other]):
+        section, changes = outcome.section, outcome.changes
+        if not changes and headroom.loaded_points([other]):
             continue  # a loaded sweep is there to show the headroom, not to be compared
         report.sections.append(section)
         report.summary.append(outcome.sentence)
         report.regressions += outcome.regressions
         if outcome.is_inconclusive:
             report.inconclusive.append(outcome.sentence)
-        report.compared += len(found)
+        report.compared += len(changes)
         report.comparisons += 1
         for name in () if baseline.failure or other.failure else criteria.named:
-            if why := _why_unchecked(name, [baseline, other], found, criteria):
+            if why := _why_unchecked(name, [baseline, other], changes, criteria):
                 report.unchecked.append(f"{name} cannot be checked: {why}.")
                 section.blocks.append(report.unchecked[-1])
 
 
-def _why_unchecked(name: str, pair: list[Input], found: list[Change], criteria: Criteria) -> str:
-    if not any(each.feature == name for each in found):
-        lacking = (e for e in pair if not any(name in each.comparable for each in e.workloads))
+def _why_unchecked(name: str, pair: list[Input], changes: list[Change], criteria: Criteria) -> str:
+    if not any(change.feature == name for change in changes):
+        lacking = (run for run in pair if not any(name in w.comparable for w in run.workloads))
         if side := next(lacking, None):
             needs = f"it needs {catalog.features()[name].needs.format(cores=argument('cores'))}"
             first = side.workloads[0]
@@ -115,11 +117,11 @@ def _why_unchecked(name: str, pair: list[Input], found: list[Change], criteria: 
 
 
 def _answers(context: Context, is_match_asked_for: bool) -> list[str]:
-    """A match that nobody asked for is no answer: some built-in with one feature often agrees."""
+    """The opening paragraphs. A match leads only if asked for: some built-in often fits by luck."""
     subject, best = context.subject, context.best
-    own = answers.of_fingerprint(context.focus)[:1] if context.is_one_workload else []
-    own = answers.of_run(subject.run) if subject.run else own
-    said = [" ".join([*own, *_bandwidth(context.focus, context.host, bool(subject.run))])]
+    sentences = answers.of_fingerprint(context.focus)[:1] if context.is_one_workload else []
+    sentences = answers.of_run(subject.run) if subject.run else sentences
+    said = [" ".join([*sentences, *_share_of_peak(context.focus, context.host, bool(subject.run))])]
     if best and is_match_asked_for:
         said.insert(0, " ".join(answers.of_match(best, len(context.ranking.matches))))
     elif is_match_asked_for:
@@ -127,15 +129,15 @@ def _answers(context: Context, is_match_asked_for: bool) -> list[str]:
     return [*filter(None, said)]
 
 
-def _bandwidth(focus: Fingerprint, host: Input | None, is_own_host: bool) -> list[str]:
+def _share_of_peak(focus: Fingerprint, host: Input | None, is_own_host: bool) -> list[str]:
     drawn, peak = focus.comparable.get("dram_gbps"), host and host.peaks.get("dram_peak_gbps")
     if is_own_host or not (drawn and host and peak):
         return []
     return [f"Its DRAM traffic is {drawn.value / peak:.0%} of the peak of {host.name}."]
 
 
-def _trust(subject: Input) -> str:
-    sources = {f.flag or f.source for each in subject.workloads for f in each.features.values()}
+def _caveats(subject: Input) -> str:
+    sources = {f.flag or f.source for w in subject.workloads for f in w.features.values()}
     said, run = [], subject.run
     if "counted" not in sources and sources & {"simulated", "estimated"}:
         said.append("No hardware counter was read, so cache and DRAM figures come from a model.")

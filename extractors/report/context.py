@@ -37,10 +37,10 @@ class Context:
     def host(self) -> Input | None:
         """Whose peaks to use: the subject's own, or else those of a later sweep."""
         device = self.focus.device
-        alike = [each for each in self.inputs if each.peaks and each.workloads[0].device == device]
+        alike = [run for run in self.inputs if run.peaks and run.workloads[0].device == device]
         if alike and alike[0] is self.subject:
             return self.subject
-        return max(alike, key=lambda each: len(each.peaks), default=None)
+        return max(alike, key=lambda run: len(run.peaks), default=None)
 
     @property
     def is_one_workload(self) -> bool:

@@ -1,5 +1,6 @@
 """A workload's misses against cache size, with the caches of its host marked."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -7,10 +8,12 @@ from extractors.base.units import format_number, format_size
 from extractors.model.fingerprint import Curve, Fingerprint
 from extractors.model.host import Host
 from extractors.report import plots
-from extractors.report.blocks import ABSENT, Block, Plot, Section, Table
+from extractors.report.blocks import Block, Plot, Section, Table, number
 from extractors.report.context import Context
 
 _MPKI = "Misses per 1,000 instructions"
+_AGAINST_LLC_SIZE = ("llc_mpki", "llc_demand_mpki", "dram_bytes_per_ki")
+_ENOUGH_ROWS = 8  # to show a curve's shape, so that the sizes between them can be left out
 
 
 class _Chart(NamedTuple):
@@ -60,7 +63,7 @@ _CHARTS = (
 def section(context: Context) -> Section | None:
     if not (context.is_one_workload and (curves := context.focus.curves)):
         return None
-    host = next((each.host for each in context.inputs if each.host), None)
+    host = next((loaded.host for loaded in context.inputs if loaded.host), None)
     blocks: list[Block] = []
     for chart in _CHARTS:
         series = {label: curves[key].points for key, label in chart.labels.items() if key in curves}
@@ -74,20 +77,15 @@ def section(context: Context) -> Section | None:
     if touched := curves.get("working_set_bytes"):
         series = {"Touched": [(seconds, size / 2**20) for seconds, size in touched.points]}
         draw = partial(plots.curve, series, "Seconds", "MiB", None)
-        blocks.append(
-            Plot(
-                "curve-working-set",
-                "The memory touched so far. It levels off at the working set.",
-                draw,
-            )
-        )
+        caption = "The memory touched so far. It levels off at the working set."
+        blocks.append(Plot("curve-working-set", caption, draw))
     return Section("Curves", [*blocks, *tables(curves)])
 
 
 def _target_and_proxy(
-    chart: _Chart, target: Fingerprint, own: dict[str, Curve], llc_bytes: int
+    chart: _Chart, target: Fingerprint, proxy: dict[str, Curve], llc_bytes: int
 ) -> dict[str, list[tuple[float, float]]]:
-    """A target with no curve is one point."""
+    """The lines of a fit's chart. A target with no curve is one point."""
     series = {}
     for key, label in chart.labels.items():
         if key in target.curves:
@@ -95,8 +93,8 @@ def _target_and_proxy(
         elif key in target.comparable and chart.caches == "data":
             size = target.conditions.caches.get("llc", llc_bytes)
             series[f"Target: {key}"] = [(size, target.features[key].value)]
-        if key in own:
-            series[f"Proxy: {label[0].lower()}{label[1:]}"] = own[key].points
+        if key in proxy:
+            series[f"Proxy: {label[0].lower()}{label[1:]}"] = proxy[key].points
     return series
 
 
@@ -110,28 +108,24 @@ def _caches_of(host: Host | None, for_data: bool) -> dict[str, int]:
     return {"L1I": first[0].bytes} if first else {}
 
 
-def tables(curves: dict[str, Curve]) -> list[Table]:
-    found = []
-    if names := [
-        name for name in ("llc_mpki", "llc_demand_mpki", "dram_bytes_per_ki") if name in curves
-    ]:
-        by_size = [dict(curves[name].points) for name in names]
-        sizes = sorted({size for each in by_size for size in each})
-        if len(octaves := [size for size in sizes if not int(size) & int(size) - 1]) > 8:
-            sizes = octaves
-        rows = [
-            [
-                format_size(size),
-                *(format_number(each[size]) if size in each else ABSENT for each in by_size),
-            ]
-            for size in sizes
-        ]
-        while len(rows) > 2 and rows[-1][1:] == rows[-2][1:] == rows[-3][1:]:
-            rows.pop()
-        note = f"The curves are {curves[names[0]].source}."
-        note += " Larger caches give the same." if len(rows) < len(sizes) else ""
-        found.append(Table([">LLC size", *(f">{name}" for name in names)], rows, note))
+def tables(curves: dict[str, Curve]) -> Iterator[Table]:
+    if by_name := {name: curves[name] for name in _AGAINST_LLC_SIZE if name in curves}:
+        yield _llc_table(by_name)
     if touched := curves.get("working_set_bytes"):
         rows = [[format_number(seconds), format_size(size)] for seconds, size in touched.points]
-        found.append(Table([">Seconds", ">Memory touched"], rows, "In whole pages."))
-    return found
+        yield Table([">Seconds", ">Memory touched"], rows, "In whole pages.")
+
+
+def _llc_table(curves: dict[str, Curve]) -> Table:
+    columns = [dict(curve.points) for curve in curves.values()]
+    sizes = sorted({size for column in columns for size in column})
+    if len(powers_of_two := [size for size in sizes if int(size).bit_count() == 1]) > _ENOUGH_ROWS:
+        sizes = powers_of_two
+    rows = [
+        [format_size(size), *(number(column.get(size)) for column in columns)] for size in sizes
+    ]
+    while len(rows) > 2 and rows[-1][1:] == rows[-2][1:] == rows[-3][1:]:
+        rows.pop()
+    note = f"The curves are {next(iter(curves.values())).source}."
+    note += " Larger caches give the same." if len(rows) < len(sizes) else ""
+    return Table([">LLC size", *(f">{name}" for name in curves)], rows, note)

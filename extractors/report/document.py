@@ -52,10 +52,10 @@ class Report(Result):
         return html.render(self.title, facts, self.summary, self.sections, self.figures)
 
     def to_markdown(self) -> str:
-        """Of a comparison, only that and any warnings."""
+        """If runs were compared, it has only the comparison and any warnings."""
         if not (count := self.comparisons):
             return markdown.render(self.summary, self.sections)
-        warnings = [each for each in self.sections[count:] if each.title == WARNINGS]
+        warnings = [section for section in self.sections[count:] if section.title == WARNINGS]
         return markdown.render(self.summary[:count], [*self.sections[:count], *warnings])
 
     def plot_paths(self, folder: Path | str, kind: str) -> list[Path]:

@@ -1,6 +1,6 @@
 """A fingerprint as a table, and several side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 
 from extractors.analysis.population import Population
@@ -47,7 +47,7 @@ def sections(fingerprint: Fingerprint) -> Parts:
 
 
 def pooled_sections(whole: Fingerprint, hosts: Population) -> Parts:
-    """Of traces that were pooled into `whole`."""
+    """For traces that were pooled into `whole`."""
     yield from sections(whole)
     if len(hosts.groups) > 1:
         yield from side_by_side("Groups", hosts.pooled_groups())
@@ -56,7 +56,7 @@ def pooled_sections(whole: Fingerprint, hosts: Population) -> Parts:
 
 
 def separate_sections(traces: list[Fingerprint], rows: list[Fingerprint]) -> Parts:
-    """Of traces that were not pooled. `rows` are the traces, or their parts."""
+    """For traces that were not pooled. `rows` are the traces, or their parts."""
     yield Answer(f"Read {plural(len(traces), 'trace', ',')}. {answers.sources_of(traces)}")
     yield from side_by_side("Traces", rows)
 
@@ -73,15 +73,22 @@ def next_step(fingerprint: Fingerprint, path: object) -> NextStep:
     return NextStep("to see what this host can measure", ["doctor"])
 
 
+def features_table(
+    fingerprint: Fingerprint, title: str, cells: Mapping[str, str], note: str = ""
+) -> Table:
+    """`title` and `cells` are of the column beside the values."""
+    rows = [
+        [name, value(feature), cells[name], feature.flag or feature.source, feature.definition]
+        for name, feature in fingerprint.features.items()
+    ]
+    return Table(["Feature", ">Value", title, "Source", "Definition"], rows, note)
+
+
 def _features(fingerprint: Fingerprint) -> Iterator[Block]:
     features = fingerprint.features
     if features:
-        rows = [
-            [name, value(f), _spread(name, f), f.flag or f.source, f.definition]
-            for name, f in features.items()
-        ]
-        columns = ["Feature", ">Value", ">Spread", "Source", "Definition"]
-        yield Table(columns, rows, _what_spread_means(fingerprint))
+        spreads = {name: _spread(name, feature) for name, feature in features.items()}
+        yield features_table(fingerprint, ">Spread", spreads, _what_spread_means(fingerprint))
     elif fingerprint.counts:
         yield Table(["Event", ">Count"], [[e, f"{n:,}"] for e, n in fingerprint.counts.items()])
     yield from dict.fromkeys(f"Marked {f.flag}: {f.note}." for f in features.values() if f.flag)

@@ -1,16 +1,15 @@
-"""A fleet's host types, which of them suits which fingerprint, and the hosts that stand out."""
+"""A fleet's host types, which of them suits which fingerprint, and its outliers."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from extractors.analysis.fleets import Fleet, HostType
-from extractors.base.units import format_number
 from extractors.match.ranking import rank
 from extractors.model.fingerprint import Fingerprint, Outlier
-from extractors.report.blocks import ABSENT, Answer, Block, Parts, Section, Table
+from extractors.report.blocks import ABSENT, Answer, Block, Parts, Section, Table, number
 
-_ROWS_SHOWN = 20
+_ROWS_SHOWN = 20  # a screen's worth. --json has them all
 _FIGURES = {
     "dram_peak_gbps": ">DRAM GB/s",
     "dram_latency_ns": ">DRAM ns",
@@ -28,19 +27,19 @@ class Suitability:
 
 def suitability(fleet: Fleet, references: Sequence[Fingerprint]) -> list[Suitability]:
     """For each reference, the type with the most bandwidth to spare comes first."""
-    found = []
+    ranked = []
     for reference in references:
         rows = []
-        for each in fleet.types:
-            nearest = next(iter(rank(each.workloads, [reference]).matches), None)
+        for kind in fleet.types:
+            nearest = next(iter(rank(kind.workloads, [reference]).matches), None)
             distance = nearest.shared_distance if nearest else None
-            room = _headroom(each, reference)
+            room = _headroom(kind, reference)
             if nearest or room is not None:
-                rows.append(Suitability(reference.name, each.name, room, distance))
-        found += sorted(
+                rows.append(Suitability(reference.name, kind.name, room, distance))
+        ranked += sorted(
             rows, key=lambda r: (r.headroom is None, -(r.headroom or 0), r.distance or 0)
         )
-    return found
+    return ranked
 
 
 def _headroom(host_type: HostType, reference: Fingerprint) -> float | None:
@@ -52,15 +51,11 @@ def _headroom(host_type: HostType, reference: Fingerprint) -> float | None:
 
 def to_dict(fleet: Fleet, references: Sequence[Fingerprint]) -> dict[str, Any]:
     return {
-        "host_types": {each.name: {"hosts": each.hosts} | each.figures for each in fleet.types},
-        "suitability": [asdict(each) for each in suitability(fleet, references)],
+        "host_types": {kind.name: {"hosts": kind.hosts} | kind.figures for kind in fleet.types},
+        "suitability": [asdict(row) for row in suitability(fleet, references)],
         "outliers": fleet.outliers,
         "failed": fleet.failed,
     }
-
-
-def _figure(value: float | None) -> str:
-    return ABSENT if value is None else format_number(value)
 
 
 def _more(count: int) -> str:
@@ -69,15 +64,15 @@ def _more(count: int) -> str:
 
 def outliers_table(outliers: Sequence[Outlier]) -> Table:
     rows = [
-        [each["name"], each["feature"], _figure(each["value"]), _figure(each["typical"])]
-        for each in outliers[:_ROWS_SHOWN]
+        [outlier["name"], outlier["feature"], number(outlier["value"]), number(outlier["typical"])]
+        for outlier in outliers[:_ROWS_SHOWN]
     ]
     note = "Typical is the median of the hosts of its kind." + _more(len(outliers))
     return Table(["Outlier", "Feature", ">Value", ">Typical"], rows, note)
 
 
 def headline(fleet: Fleet) -> str:
-    measured = sum(len(each.hosts) for each in fleet.types)
+    measured = sum(len(kind.hosts) for kind in fleet.types)
     return (
         f"Hosts: {measured:,} measured, {len(fleet.failed):,} failed, and "
         f"{len(fleet.outliers):,} unlike the others of the same type."
@@ -90,10 +85,10 @@ def sections(fleet: Fleet, references: Sequence[Fingerprint]) -> Parts:
 
 
 def section(fleet: Fleet, references: Sequence[Fingerprint]) -> Section:
-    names = [name for name in _FIGURES if any(name in each.figures for each in fleet.types)]
+    names = [name for name in _FIGURES if any(name in kind.figures for kind in fleet.types)]
     rows = [
-        [each.name, f"{len(each.hosts):,}", *(_figure(each.figures.get(name)) for name in names)]
-        for each in fleet.types
+        [kind.name, f"{len(kind.hosts):,}", *(number(kind.figures.get(name)) for name in names)]
+        for kind in fleet.types
     ]
     columns = ["Host type", ">Hosts", *(_FIGURES[name] for name in names)]
     blocks: list[Block] = [Table(columns, rows, "Medians of timed figures." if names else "")]
@@ -101,12 +96,12 @@ def section(fleet: Fleet, references: Sequence[Fingerprint]) -> Section:
     if suits := suitability(fleet, references):
         rows = [
             [
-                each.reference,
-                each.host_type,
-                ABSENT if each.headroom is None else f"{each.headroom:.0%}",
-                _figure(each.distance),
+                suit.reference,
+                suit.host_type,
+                ABSENT if suit.headroom is None else f"{suit.headroom:.0%}",
+                number(suit.distance),
             ]
-            for each in suits[:_ROWS_SHOWN]
+            for suit in suits[:_ROWS_SHOWN]
         ]
         note = (
             "Headroom is the share of the DRAM peak that would be left. Where the reference's rate "

@@ -15,7 +15,7 @@ _MADE_UP_BY_JAX = re.compile(r"(while|body|closed_call\w*|checkpoint|rematted_\w
 
 
 def _count(number: float) -> str:
-    prefix, unit = next((each for each in _PREFIXES if number >= each[1]), ("", 1))
+    prefix, unit = next((pair for pair in _PREFIXES if number >= pair[1]), ("", 1))
     return f"{format_number(number / unit)}{prefix}"
 
 
@@ -26,7 +26,7 @@ def sections(costing: Costing, top: int) -> Parts:
         shares = ", ".join(
             f"{name} {seconds / total:.0%}"
             for name, seconds in costing.seconds_by_bound().items()
-            if seconds >= total / 200
+            if seconds >= total / 200  # less would print as 0%
         )
         yield Answer(
             f"Without fusion, {program.name} ({meshes}) needs at least {format_duration(total)} on "
@@ -40,25 +40,25 @@ def sections(costing: Costing, top: int) -> Parts:
     peaks += [f"{name} {format_number(peak)} GFLOP/s" for name, peak in ceilings.gflops.items()]
     yield f"Ceilings (timed): {', '.join(peaks)}."
     yield ASSUMPTION
-    if any(each.measured_seconds for each in costing.costs):
+    if any(cost.measured_seconds for cost in costing.costs):
         yield measure.CAVEAT
 
 
 def _alike(costs: list[Cost]) -> list[list[Cost]]:
-    """A model's layers repeat the same operations, which would fill the list. Costliest first."""
+    """Groups the operations that a model's layers repeat. The costliest group comes first."""
     groups: dict[object, list[Cost]] = defaultdict(list)
-    for each in (each for each in costs if each.total_seconds):
-        kind = each.node.operation, _shape(each), each.work.einsum, each.bound, each.seconds
-        groups[kind].append(each)
-    return sorted(groups.values(), key=lambda group: -sum(each.total_seconds for each in group))
+    for cost in (cost for cost in costs if cost.total_seconds):
+        kind = cost.node.operation, _shape(cost), cost.work.einsum, cost.bound, cost.seconds
+        groups[kind].append(cost)
+    return sorted(groups.values(), key=lambda group: -sum(cost.total_seconds for cost in group))
 
 
 def _table(costing: Costing, top: int) -> Table:
     groups, total = _alike(costing.costs), costing.seconds
-    is_measured = any(each.measured_how for each in costing.costs)
+    is_measured = any(cost.measured_how for cost in costing.costs)
     rows = []
     for group in groups[:top]:
-        one, runs = group[0], sum(each.runs for each in group)
+        one, runs = group[0], sum(cost.runs for cost in group)
         share = f"{runs * one.seconds / total:.0%}"
         measured = format_duration(runs * one.measured_seconds) if one.measured_seconds else ABSENT
         rows.append(
@@ -72,22 +72,20 @@ def _table(costing: Costing, top: int) -> Table:
                 measured if is_measured else share,
             ]
         )
-    rest = [each for group in groups[top:] for each in group]
-    notes = [
-        "A row adds up all the operations of one kind and shape. Floor is their least time.",
-        "~ marks a sharding that Shardy inferred." if any("~" in row[1] for row in rows) else "",
-        f"{len(rest)} others take {sum(c.total_seconds for c in rest) / total:.0%}."
-        if rest
-        else "",
-    ]
+    rest = [cost for group in groups[top:] for cost in group]
+    note = "A row adds up all the operations of one kind and shape. Floor is their least time."
+    if any("~" in row[1] for row in rows):
+        note += " ~ marks a sharding that Shardy inferred."
+    if rest:
+        note += f" {len(rest)} others take {sum(cost.total_seconds for cost in rest) / total:.0%}."
     last = ">Measured" if is_measured else ">Share"
     columns = ["Operation", "Per device", ">FLOPs", ">Bytes", ">Bound", ">Floor", last]
-    return Table(columns, rows, " ".join(filter(None, notes)))
+    return Table(columns, rows, note)
 
 
 def _place(group: list[Cost]) -> str:
     """The innermost of the user's own scopes that they share, or else a line of source."""
-    nodes = [each.node for each in group]
+    nodes = [cost.node for cost in group]
     paths = [node.namespace[:-1] if node.yields else node.namespace for node in nodes]
     shared = [part for part in paths[0] if all(part in path for path in paths)]
     if named := [part for part in shared if not _MADE_UP_BY_JAX.fullmatch(part)]:

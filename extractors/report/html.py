@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _as_text(shown: object) -> object:
-    """What a macro of the page has made is already markup."""
+    """Spells out control characters, but not in what the page's own macros have made."""
     return shown if hasattr(shown, "__html__") else printable(shown)
 
 

@@ -49,7 +49,9 @@ def _check(name: str | None) -> None:
 
 def _contents() -> dict[str, Entries]:
     return {
-        "fingerprints": [each.to_dict(True) for each in builtin.builtin_fingerprints().values()],
+        "fingerprints": [
+            shipped.to_dict(True) for shipped in builtin.builtin_fingerprints().values()
+        ],
         "sweeps": [
             {"name": name, "description": documents.read(path).data["description"]}
             for name, path in config.builtin_sweeps().items()
@@ -64,13 +66,13 @@ def _contents() -> dict[str, Entries]:
 
 
 def _described(kernel: KernelModel) -> dict[str, Any]:
-    found = kernel.model_dump(include={"name", "description"})
-    found["knobs"] = {
+    entry = kernel.model_dump(include={"name", "description"})
+    entry["knobs"] = {
         name: knob.model_dump(exclude=_INTERNAL) for name, knob in kernel.knobs.items()
     }
     if "threads" in kernel.knobs:
-        found["axis"] = kernel.model_dump(include={"axis"}, exclude={"axis": _INTERNAL}).get("axis")
-    return found
+        entry["axis"] = kernel.model_dump(include={"axis"}, exclude={"axis": _INTERNAL}).get("axis")
+    return entry
 
 
 def _fingerprints(entries: Entries) -> Parts:

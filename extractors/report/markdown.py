@@ -12,14 +12,14 @@ _JOINER = "\N{WORD JOINER}"
 
 
 def _text(raw: str) -> str:
-    inert = _LINKING.sub(lambda found: found[0] + _JOINER, " ".join(printable(raw).split()))
-    escaped = _MARKUP.sub(lambda found: f"\\{found[0]}", inert)
+    inert = _LINKING.sub(lambda match: match[0] + _JOINER, " ".join(printable(raw).split()))
+    escaped = _MARKUP.sub(lambda match: f"\\{match[0]}", inert)
     return re.sub(r"^(\d*)([-+]|[.)](?= |$))", r"\1\\\2", escaped)  # a list, or a rule
 
 
 def _table(table: Table) -> str:
-    titles = [_text(each.removeprefix(">")) for each in table.columns]
-    sides = ["---:" if each.startswith(">") else "---" for each in table.columns]
+    titles = [_text(title.removeprefix(">")) for title in table.columns]
+    sides = ["---:" if title.startswith(">") else "---" for title in table.columns]
     rows = [["**worse**" if c == "worse" else _text(c) for c in row] for row in table.rows]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in (titles, sides, *rows))
     return f"{lines}\n\n{_text(table.note)}" if table.note else lines

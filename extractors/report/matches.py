@@ -1,8 +1,11 @@
 """Rankings, and one match feature by feature."""
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
 from extractors.analysis.fleets import Fleet
+from extractors.base.caller import argument
 from extractors.base.errors import abridged
 from extractors.base.reasons import names_by_reason
 from extractors.base.units import format_number
@@ -11,17 +14,28 @@ from extractors.match.mix import Mix
 from extractors.match.pair import Match
 from extractors.match.ranking import Comparison
 from extractors.model import catalog
-from extractors.report import answers, fleets
-from extractors.report.blocks import ABSENT, Answer, Footnote, Parts, Section, Table, Warnings
+from extractors.report import answers, fleets, headroom, plots
+from extractors.report.blocks import (
+    ABSENT,
+    Answer,
+    Block,
+    Footnote,
+    Parts,
+    Plot,
+    Section,
+    Table,
+    Warnings,
+)
+from extractors.report.context import Context
 
 # All are about what fits on one screen.
-_RANKS_SHOWN = 10
+_RANKS_SHOWN, _RANKS_ON_A_PAGE = 10, 5
 _DETAILS_SHOWN = 3
 _REASONS_SHOWN = 4
 
 
 def sections(comparison: Comparison, top: int | None, fleet: Fleet | None) -> Parts:
-    """Of at least one match. `fleet` is the subject, if that is one fleet."""
+    """There must be at least one match. `fleet` is the subject, if that is one fleet."""
     if comparison.mixes:
         for mix in comparison.mixes[: top or _DETAILS_SHOWN]:
             yield from _blend(mix)
@@ -39,9 +53,31 @@ def sections(comparison: Comparison, top: int | None, fleet: Fleet | None) -> Pa
         yield fleets.section(fleet, [match.reference for match in best])
 
 
+def page_section(context: Context) -> Section:
+    comparison = context.ranking
+    if not (best := comparison.best()):
+        reasons = (f"{name}: {why}." for name, why in comparison.not_comparable.items())
+        why = next(reasons, f"There is nothing to match against. Add {argument('against')}.")
+        return Section("Match", [why, *headroom.blocks(context.inputs, None)])
+    match = best[0]
+    signed = {
+        name: math.copysign(gap.tolerances, gap.value - gap.target)
+        for name, gap in match.features.items()
+    }
+    caption = "A bar that stays in the shaded band matches. One to the right is too high."
+    blocks: list[Block] = [
+        " ".join(answers.of_match(match, len(comparison.matches))),
+        Plot("match", caption, partial(plots.gaps, signed)),
+        gaps_table(match),
+        *match.warnings,
+        *([ranking_table(best[:_RANKS_ON_A_PAGE])] if len(best) > 1 else []),
+    ]
+    return Section("Match", blocks + headroom.blocks(context.inputs, match.reference))
+
+
 def ranking_table(matches: Sequence[Match]) -> Table:
     ranks: dict[int, int] = {}
-    shown = [ranks.setdefault(each.rank, position) for position, each in enumerate(matches, 1)]
+    shown = [ranks.setdefault(match.rank, position) for position, match in enumerate(matches, 1)]
     return Table(
         [">#", "Subject", "Reference", ">Distance", ">Covers"],
         [
@@ -69,7 +105,7 @@ def not_comparable(comparison: Comparison) -> Parts:
         yield from (f"{name} is not comparable: {why}." for name, why in reasons.items())
 
 
-def error_text(name: str, gap: Gap) -> str:
+def _error_text(name: str, gap: Gap) -> str:
     if catalog.features()[name].kind == "share":
         return f"{gap.value - gap.target:+.3f}"
     if gap.error is None:
@@ -110,8 +146,8 @@ def gaps_table(match: Match) -> Table:
             name,
             format_number(gap.value),
             target(name),
-            error_text(name, gap),
-            "within" if gap.within else _direction(gap),
+            _error_text(name, gap),
+            "within" if gap.within else "too high" if gap.value > gap.target else "too low",
             gap.subject.source,
         ]
         for name, gap in match.features.items()
@@ -127,7 +163,3 @@ def gaps_table(match: Match) -> Table:
         for floor, names in names_by_reason(floors).items()
     )
     return Table(["Feature", ">Value", ">Target", ">Error", "Verdict", "Source"], rows, note)
-
-
-def _direction(gap: Gap) -> str:
-    return "too high" if gap.value > gap.target else "too low"

@@ -11,25 +11,25 @@ _WARNINGS = "Warnings about the recording. perfprint extract prints them"
 
 
 def text_of(fingerprints: Sequence[Fingerprint]) -> str:
-    """Parts and points have gauges of their own, so that no sum counts anything twice."""
+    """The whole file. Parts and points get separate gauges, so that no sum counts twice."""
     families: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
     for whole in fingerprints:
         labels = {"workload": whole.name, "hardware": whole.hardware}
         members = [("", whole, labels)]
-        for kind, own in (("part", whole.parts.values()), ("point", whole.points)):
-            members += [(f"{kind}_", each, labels | {kind: each.name}) for each in own]
-        for prefix, member, own_labels in members:
+        for kind, inner in (("part", whole.parts.values()), ("point", whole.points)):
+            members += [(f"{kind}_", member, labels | {kind: member.name}) for member in inner]
+        for prefix, member, member_labels in members:
             # A dashboard would show a doubtful value like any other, so it is left out.
             for name, feature in member.unmarked.items():
                 spec = catalog.features()[name]
                 family = families[prefix + name, f"{spec.description} ({spec.unit})"]
-                family[_spelt(own_labels | {"source": feature.source})] = feature.value
+                family[_spelt(member_labels | {"source": feature.source})] = feature.value
         families["warnings", _WARNINGS][_spelt(labels)] = len(whole.warnings)
     lines = []
     for (name, description), samples in families.items():
         lines.append(f"# HELP perfprint_{name} {description.replace(chr(34), '')}.")
         lines.append(f"# TYPE perfprint_{name} gauge")
-        lines += (f"perfprint_{name}{{{each}}} {value!r}" for each, value in samples.items())
+        lines += (f"perfprint_{name}{{{spelt}}} {value!r}" for spelt, value in samples.items())
     return "\n".join([*lines, "# EOF\n"])
 
 

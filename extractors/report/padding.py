@@ -12,12 +12,12 @@ from extractors.report.context import Context
 
 Pair = tuple[Fingerprint, Fingerprint]  # with remainder loops, and padded
 
-_NOTICEABLE = 0.02
+_NOTICEABLE = 0.02  # a smaller change of speed is called the same
 
 
-def pairs(points: list[Fingerprint]) -> list[Pair]:
+def _pairs(points: list[Fingerprint]) -> list[Pair]:
     alike: dict[object, dict[object, Fingerprint]] = defaultdict(dict)
-    for point in (each for each in points if "copy_fraction" in each.features):
+    for point in (point for point in points if "copy_fraction" in point.features):
         rest = tuple(item for item in point.params.items() if item[0] != "pad")
         alike[rest][point.params.get("pad")] = point
     return [
@@ -28,14 +28,14 @@ def pairs(points: list[Fingerprint]) -> list[Pair]:
     ]
 
 
-def _varied(found: list[Pair]) -> list[str]:
-    names = dict.fromkeys(name for _, padded in found for name in padded.params)
-    return [name for name in names if len({padded.params.get(name) for _, padded in found}) > 1]
+def _varied(pairs: list[Pair]) -> list[str]:
+    names = dict.fromkeys(name for _, padded in pairs for name in padded.params)
+    return [name for name in names if len({padded.params.get(name) for _, padded in pairs}) > 1]
 
 
 def _verdict(plain: Feature, padded: Feature) -> str:
-    """Each median must lie outside the other's spread."""
-    slow, fast = sorted((plain, padded), key=lambda each: each.value)
+    """Whether padding pays. For a clear verdict, each median lies outside the other's spread."""
+    slow, fast = sorted((plain, padded), key=lambda speed: speed.value)
     if fast.value < (1 + _NOTICEABLE) * slow.value:
         return "the same"
     if slow.high is None or fast.low is None or fast.value < slow.high or slow.value > fast.low:
@@ -44,13 +44,13 @@ def _verdict(plain: Feature, padded: Feature) -> str:
 
 
 def table(points: list[Fingerprint]) -> Table | None:
-    return _side_by_side(found) if (found := pairs(points)) else None
+    return _side_by_side(pairs) if (pairs := _pairs(points)) else None
 
 
-def _side_by_side(found: list[Pair]) -> Table:
-    varied, rows = _varied(found), []
-    for plain, padded in found:
-        before, after = (each.features["gflops"] for each in (plain, padded))
+def _side_by_side(pairs: list[Pair]) -> Table:
+    varied, rows = _varied(pairs), []
+    for plain, padded in pairs:
+        before, after = (point.features["gflops"] for point in (plain, padded))
         shown = [f"{name}={padded.params[name]}" for name in varied if name in padded.params]
         shares = (padded.features[n].value for n in ("wasted_flop_fraction", "copy_fraction"))
         rows.append(
@@ -71,13 +71,13 @@ def _side_by_side(found: list[Pair]) -> Table:
 
 
 def section(context: Context) -> Section | None:
-    if not (found := pairs(context.subject.workloads)):
+    if not (pairs := _pairs(context.subject.workloads)):
         return None
-    blocks: list[Block] = [_side_by_side(found)]
-    match [name for name in _varied(found) if name != "pad"]:
-        case [axis] if axis not in model_of(found[0][0]).knobs:
+    blocks: list[Block] = [_side_by_side(pairs)]
+    match [name for name in _varied(pairs) if name != "pad"]:
+        case [axis] if axis not in model_of(pairs[0][0]).knobs:
             curves: dict[str, dict[float, float]] = defaultdict(dict)
-            for point in (point for pair in found for point in pair):
+            for point in (point for pair in pairs for point in pair):
                 extent = float(point.params[axis])
                 curves[f"pad={point.params['pad']}"][extent] = point.features["gflops"].value
             series = {name: sorted(curve.items()) for name, curve in curves.items()}

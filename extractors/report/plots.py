@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Pairs = Sequence[tuple[float, float]]
 
 BLUE, ORANGE, GREY = "#0b62a4", "#c2570c", "#59616b"
+_OUT_OF_TOLERANCE: Any = {"color": ORANGE, "hatch": "///", "edgecolor": "white"}
 _STYLE: Any = {
     "font.size": 10,
     "text.parse_math": False,
@@ -75,9 +76,8 @@ def new_axes(x_label: str, y_label: str, log: str = "", height: float = 3.3) -> 
     axes = figure.subplots()
     axes.set(xlabel=x_label, ylabel=y_label, **{f"{name}scale": "log" for name in log})
     for axis in (getattr(axes, f"{name}axis") for name in log):
-        axis.set_major_locator(
-            LogLocator(subs=(1, 3) if log != "xy" or axis is axes.yaxis else (1,))
-        )
+        ticks = (1, 3) if log != "xy" or axis is axes.yaxis else (1,)
+        axis.set_major_locator(LogLocator(subs=ticks))
         axis.set_major_formatter(lambda value, _: format_number(value))
         axis.set_minor_formatter(NullFormatter())
     return figure, axes
@@ -92,9 +92,19 @@ def label_sizes(axes: Axes) -> None:
     axes.tick_params(axis="x", which="minor", length=0)
 
 
-def _lines(axes: Axes, series: Mapping[str, Pairs]) -> None:
+def _lines(axes: Axes, series: Mapping[str, Pairs], **look: Any) -> None:
     for label, pairs in series.items():
-        axes.plot(*zip(*pairs, strict=True), label=short(label))
+        axes.plot(*zip(*pairs, strict=True), label=short(label), **look)
+
+
+def _with_legend(figure: Figure, columns: int) -> Figure:
+    figure.legend(loc="outside lower center", ncols=columns)
+    return figure
+
+
+def _name_caches(axes: Axes, sizes: Mapping[str, float]) -> None:
+    for level, size in sizes.items():
+        axes.text(size, 1.01, level, transform=axes.get_xaxis_transform(), ha="center", color=GREY)
 
 
 def by_size(
@@ -105,19 +115,13 @@ def by_size(
 ) -> Figure:
     figure, axes = new_axes("Working set, bytes", y_label, "xy")
     _lines(axes, series)
-    for sizes, line, label in (
-        (measured, "-", "measured capacity"),
-        (claimed, ":", "claimed capacity"),
-    ):
+    for sizes, line, kind in ((measured, "-", "measured"), (claimed, ":", "claimed")):
         for index, size in enumerate(sizes.values()):
-            axes.axvline(
-                size, color=GREY, linestyle=line, linewidth=1, label=None if index else label
-            )
-    for level, size in claimed.items():
-        axes.text(size, 1.01, level, transform=axes.get_xaxis_transform(), ha="center", color=GREY)
+            label = None if index else f"{kind} capacity"
+            axes.axvline(size, color=GREY, linestyle=line, linewidth=1, label=label)
+    _name_caches(axes, claimed)
     label_sizes(axes)
-    figure.legend(loc="outside lower center", ncols=3)
-    return figure
+    return _with_legend(figure, 3)
 
 
 def curve(
@@ -128,17 +132,16 @@ def curve(
 
     figure, axes = new_axes(x_label, y_label, "x", 2.9)
     _lines(axes, series)
-    for level, size in (caches or {}).items():
+    for size in (caches or {}).values():
         axes.axvline(size, color=GREY, linestyle=":", linewidth=1)
-        axes.text(size, 1.01, level, transform=axes.get_xaxis_transform(), ha="center", color=GREY)
+    _name_caches(axes, caches or {})
     is_wide = axes.get_xlim()[1] > 100 * axes.get_xlim()[0]
     axes.xaxis.set_major_locator(LogLocator(base=4 if is_wide else 2))
     if caches is not None:
         axes.xaxis.set_major_formatter(lambda size, _: format_size(size))
     axes.tick_params(axis="x", which="minor", length=0)
     axes.set_ylim(0, 1.05 * max(axes.get_ylim()[1], 0.1))
-    figure.legend(loc="outside lower center", ncols=2)
-    return figure
+    return _with_legend(figure, 2)
 
 
 def heat_map(cells: Mapping[tuple[int, int], float], label: str) -> Figure:
@@ -167,11 +170,8 @@ def memory_chart(boxes: Sequence[str], links: Sequence[str | None]) -> Figure:
         frame = {"boxstyle": "round,pad=0.4", "facecolor": "#e3edf7", "edgecolor": BLUE}
         axes.text(0.1, row, name, ha="center", va="center", weight="bold", bbox=frame)
     for row, text in enumerate(links):
-        arrow = {
-            "arrowstyle": "<->",
-            "color": BLUE if text else GREY,
-            "linestyle": "-" if text else ":",
-        }
+        colour, line = (BLUE, "-") if text else (GREY, ":")
+        arrow = {"arrowstyle": "<->", "color": colour, "linestyle": line}
         axes.annotate("", (0.1, row + 0.2), (0.1, row + 0.8), arrowprops=arrow)
         axes.text(0.2, row + 0.5, text or "unknown", va="center", color="black" if text else GREY)
     return figure
@@ -184,52 +184,33 @@ def roofline(
 ) -> Figure:
     figure, axes = new_axes("FLOPs per byte of DRAM traffic", "GFLOP/s (timed)", "xy", 3.9)
     top, intensities = max(peaks.values()), [x for x, _ in placed.values()]
-    left, right = (
-        min([0.05, *intensities]) / 2,
-        4 * max([top / min(bandwidths.values()), *intensities]),
-    )
+    left = min([0.05, *intensities]) / 2
+    right = 4 * max([top / min(bandwidths.values()), *intensities])
     for name, gbps in bandwidths.items():
         label = f"{name} {format_number(gbps)} GB/s"
         axes.plot([left, top / gbps], [left * gbps, top], marker="", label=label)
-    for name, gflops in sorted(peaks.items(), key=lambda each: -each[1]):
+    for name, gflops in sorted(peaks.items(), key=lambda peak: -peak[1]):
         label = f"{name} {format_number(gflops)} GFLOP/s"
         axes.plot([gflops / max(bandwidths.values()), right], [gflops] * 2, marker="", label=label)
     for (name, position), marker in zip(placed.items(), "oX^sD*", strict=False):
-        axes.plot(
-            *position,
-            marker=marker,
-            linestyle="",
-            color="black",
-            markersize=7,
-            label=short(name, 28),
-        )
+        label = short(name, 28)
+        axes.plot(*position, marker=marker, linestyle="", color="black", markersize=7, label=label)
     axes.set_ylim(top=2 * top)
-    figure.legend(loc="outside lower center", ncols=2)
-    return figure
+    return _with_legend(figure, 2)
 
 
 def gaps(signed: Mapping[str, float]) -> Figure:
-    """In tolerances. Bars past the edge are cut off, and say their length."""
+    """A bar for each feature's error, in tolerances. Those past the edge are cut off."""
     figure, axes = new_axes(
         "Error, in multiples of the tolerance", "", height=1 + 0.26 * len(signed)
     )
     edge = min(8, max(2, 1.15 * max(map(abs, signed.values()))))
     axes.axvspan(-1, 1, color="#e3edf7")
     for row, (name, gap) in enumerate(signed.items()):
-        look: Any = (
-            {"color": BLUE}
-            if abs(gap) <= 1
-            else {"color": ORANGE, "hatch": "///", "edgecolor": "white"}
-        )
+        look: Any = {"color": BLUE} if abs(gap) <= 1 else _OUT_OF_TOLERANCE
         axes.barh(name, np.clip(gap, -edge, edge), 0.65, **look)
-        axes.text(
-            -np.sign(gap) * 0.1,
-            row,
-            f"{gap:+.1f}",
-            va="center",
-            ha="right" if gap > 0 else "left",
-            size=8,
-        )
+        side = "right" if gap > 0 else "left"
+        axes.text(-np.sign(gap) * 0.1, row, f"{gap:+.1f}", va="center", ha=side, size=8)
     axes.set_xlim(-edge, edge)
     axes.invert_yaxis()
     return figure
@@ -237,11 +218,9 @@ def gaps(signed: Mapping[str, float]) -> Figure:
 
 def by_extent(series: Mapping[str, Pairs], axis: str) -> Figure:
     figure, axes = new_axes(f"Extent of {axis}, elements", "Useful GFLOP/s", "x")
-    for label, pairs in series.items():  # no line: between two extents the speed is a sawtooth
-        axes.plot(*zip(*pairs, strict=True), label=short(label), linestyle="", markersize=6)
+    _lines(axes, series, linestyle="", markersize=6)  # between two extents the speed is a sawtooth
     axes.set_ylim(bottom=0)
-    figure.legend(loc="outside lower center", ncols=3)
-    return figure
+    return _with_legend(figure, 3)
 
 
 def loaded_latency(curves: Mapping[str, Pairs], marks: Mapping[str, float]) -> Figure:
@@ -250,8 +229,7 @@ def loaded_latency(curves: Mapping[str, Pairs], marks: Mapping[str, float]) -> F
     for name, gbps in marks.items():
         axes.axvline(gbps, color="black", linestyle=":", label=short(name, 24))
     axes.set(xlim=(0, None), ylim=(0, 1.1 * axes.get_ylim()[1]))
-    figure.legend(loc="outside lower center", ncols=2)
-    return figure
+    return _with_legend(figure, 2)
 
 
 def timeline(series: Mapping[str, Pairs], phase_starts: Sequence[float]) -> Figure:
@@ -270,12 +248,9 @@ def timeline(series: Mapping[str, Pairs], phase_starts: Sequence[float]) -> Figu
 def convergence(series: Mapping[str, Pairs], y_label: str, log: bool) -> Figure:
     figure, axes = new_axes("Evaluation", y_label, "y" if log else "")
     for label, pairs in series.items():
-        axes.plot(
-            *zip(*pairs, strict=True), label=label, linestyle="-" if label == "search" else ""
-        )
+        _lines(axes, {label: pairs}, linestyle="-" if label == "search" else "")
     axes.locator_params("x", integer=True)
-    figure.legend(loc="outside lower center", ncols=4)
-    return figure
+    return _with_legend(figure, 4)
 
 
 def changes(rows: Sequence[tuple[str, float, float, str]]) -> Figure:

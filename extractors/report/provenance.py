@@ -14,14 +14,14 @@ from extractors.store.manifest import Manifest
 
 
 def facts_of(inputs: Sequence[Input]) -> dict[str, str]:
-    """By title. Where the inputs differ, each is named."""
-    each = [_of_one(found) for found in inputs]
+    """The facts at the top of a page, by title. Where the inputs differ, each is named."""
+    per_input = [_of_one(loaded) for loaded in inputs]
     facts = {}
-    for title in dict.fromkeys(title for own in each for title in own):
+    for title in dict.fromkeys(title for stated in per_input for title in stated):
         told = [
-            (found.name, own[title])
-            for found, own in zip(inputs, each, strict=True)
-            if title in own
+            (loaded.name, stated[title])
+            for loaded, stated in zip(inputs, per_input, strict=True)
+            if title in stated
         ]
         is_shared = len(told) == len(inputs) and len({text for _, text in told}) == 1
         facts[title] = told[0][1] if is_shared else "\n".join(f"{n}: {text}" for n, text in told)
@@ -38,21 +38,21 @@ def _command(words: Sequence[str]) -> str:
     return shlex.join(["perfprint", *words[1:]]) if words else "the Python API"
 
 
-def _manifests(found: Input) -> list[Manifest]:
-    if found.run:
-        return [found.run.manifest]
-    if not (found.path and found.path.is_dir()):
+def _manifests(loaded: Input) -> list[Manifest]:
+    if loaded.run:
+        return [loaded.run.manifest]
+    if not (loaded.path and loaded.path.is_dir()):
         return []
-    folders = [found.path]
-    if found.fleet:
-        folders = [e for e in sorted(found.path.iterdir()) if e.name not in found.fleet.failed]
-    return [store.read_manifest(each) for each in folders if store.is_run(each)]
+    folders = [loaded.path]
+    if loaded.fleet:
+        folders = [f for f in sorted(loaded.path.iterdir()) if f.name not in loaded.fleet.failed]
+    return [store.read_manifest(folder) for folder in folders if store.is_run(folder)]
 
 
-def _of_one(found: Input) -> dict[str, str]:
-    figures = {"Figures": answers.sources_of(found.workloads)}
-    if not (manifests := _manifests(found)):
-        whole, stated = found.workloads[0], found.trace.notes.date if found.trace else ""
+def _of_one(loaded: Input) -> dict[str, str]:
+    figures = {"Figures": answers.sources_of(loaded.workloads)}
+    if not (manifests := _manifests(loaded)):
+        whole, stated = loaded.workloads[0], loaded.trace.notes.date if loaded.trace else ""
         origin = {"Recorded with": whole.tool or "", "Published in": whole.citation}
         return {
             "Host": whole.hardware or "not stated in the file",
@@ -62,12 +62,12 @@ def _of_one(found: Input) -> dict[str, str]:
     hosts = dict.fromkeys(
         f"{host.hostname} ({host.processor.name}"
         + (")" if host.device else f", {plural(len(host.cpus), 'CPU')})")
-        for host in (each.host for each in manifests)
+        for host in (manifest.host for manifest in manifests)
     )
-    dates = sorted({each.created[:10] for each in manifests})
+    dates = sorted({manifest.created[:10] for manifest in manifests})
     first = manifests[0]
     # A fleet's hosts hold their worker's command line, which means nothing to a reader.
-    command = f"A {first.kind} on each host" if found.fleet else _command(first.command)
+    command = f"A {first.kind} on each host" if loaded.fleet else _command(first.command)
     return {
         "Host": abridged(hosts, 4),
         "Measured on": " to ".join(dict.fromkeys([dates[0], dates[-1]])),

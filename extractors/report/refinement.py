@@ -11,18 +11,9 @@ from extractors.model.fingerprint import Fingerprint, Params, Value
 from extractors.report.answers import how_far
 from extractors.sweep import refine
 
-_SETTINGS = (
-    "size",
-    "stride",
-    "order",
-    "reads",
-    "writes",
-    "write_size",
-    "write_stride",
-    "nontemporal",
-    "work",
-)
-_BEYOND_A_STRIDE = ("cache", "tlb", "core")
+_OF_WRITES = ("writes", "write_size", "write_stride", "nontemporal")
+_SETTINGS = ("size", "stride", "order", "reads", *_OF_WRITES, "work")
+_BEYOND_A_STRIDE = ("cache", "tlb", "core")  # families of features that only `tune` can fit
 
 
 def verdicts(run: Run, best: Sequence[Match]) -> list[str]:
@@ -49,37 +40,30 @@ def _verdict(run: Run, overall: Match) -> str:
         and catalog.features()[name].family in families
         and catalog.features()[name].scale in ("per_instruction", "per_cycle")
     ]
-    return (
-        f"{said} `{call('tune_to')} {argument('target')} REF` could also match {', '.join(more)}."
-        if more
-        else said
-    )
+    tune = f"{call('tune_to')} {argument('target')} REF"
+    return f"{said} `{tune}` could also match {', '.join(more)}." if more else said
 
 
-def settings_of(point: Fingerprint) -> Params:
-    unused = (
-        () if point.params["writes"] else ("writes", "write_size", "write_stride", "nontemporal")
-    )
+def _settings_of(point: Fingerprint) -> Params:
+    unused = () if point.params["writes"] else _OF_WRITES
     return {name: point.params[name] for name in _SETTINGS if name not in unused}
 
 
 def matched(run: Run, references: Sequence[Fingerprint]) -> list[Match]:
-    return list(
-        filter(None, (refine.nearest(run, each) for each in references[: refine.MOST_REFERENCES]))
-    )
+    refined = references[: refine.MOST_REFERENCES]
+    return [match for reference in refined if (match := refine.nearest(run, reference))]
 
 
 def _exactly(name: str, value: Value) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return (
-        f"{int(value) >> 10}KiB" if name.endswith("size") and not int(value) % 1024 else str(value)
-    )
+    is_whole_kib = name.endswith("size") and not int(value) % 1024
+    return f"{int(value) >> 10}KiB" if is_whole_kib else str(value)
 
 
 def settings_text(match: Match) -> str:
     spelt = " ".join(
-        f"{name}={_exactly(name, value)}" for name, value in settings_of(match.subject).items()
+        f"{name}={_exactly(name, value)}" for name, value in _settings_of(match.subject).items()
     )
     return f"Stride settings for {match.reference.name}: {spelt}"
 
@@ -87,7 +71,7 @@ def settings_text(match: Match) -> str:
 def to_dict(matches: Sequence[Match]) -> dict[str, Any]:
     return {
         "refined": [
-            each.to_dict() | {"settings": settings_of(each.subject), "passes": each.passes}
-            for each in matches
+            match.to_dict() | {"settings": _settings_of(match.subject), "passes": match.passes}
+            for match in matches
         ]
     }

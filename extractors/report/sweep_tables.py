@@ -27,8 +27,8 @@ _NOT_FOR_EINSUMS = ("throughput_gbps", "ns_per_access", "llc_mpki")
 
 
 def ceilings_table(run: Run) -> Table | None:
-    found = swept_device.ceilings(run.points)
-    rows = [[name, value(each), each.definition] for name, each in found.items()]
+    ceilings = swept_device.ceilings(run.points)
+    rows = [[name, value(feature), feature.definition] for name, feature in ceilings.items()]
     return Table(["Feature", ">Value", "Measured by"], rows) if rows else None
 
 
@@ -41,10 +41,9 @@ def hierarchy_table(run: Run) -> Table | None:
         return format_size(features[name].value) if name in features else ABSENT
 
     def speed(name: str) -> str:
-        doubt = features[name].uncertainty if name in features else None
-        return value(features.get(name)) + (
-            "" if doubt is None else f" \u00b1{max(doubt, 0.01):.0%}"
-        )
+        if (feature := features.get(name)) and feature.uncertainty is not None:
+            return f"{value(feature)} ±{max(feature.uncertainty, 0.01):.0%}"
+        return value(feature)
 
     speeds = ("latency_ns", "thread_gbps", "peak_gbps")
     read = ">Read GB/s" if run.manifest.host.device else ">1-thread GB/s"
@@ -61,7 +60,7 @@ def hierarchy_table(run: Run) -> Table | None:
         ],
         "Effective is the size that a program really gets, and Claimed what the system reports. "
         "Peak is the best of all kernels and thread counts, and the column before it is for reads. "
-        "Speeds are timed, and \u00b1 is a 95% interval within this run."
+        "Speeds are timed, and ± is a 95% interval within this run."
         + (f" Peak arithmetic: {', '.join(peaks)}." if peaks else ""),
     )
 
@@ -82,7 +81,7 @@ def walks_table(family: dict[tuple[int, int], Fingerprint]) -> Table | None:
     if not family:
         return None
     sizes, strides = (sorted(set(axis)) for axis in zip(*family, strict=True))
-    sizes = sizes if len(sizes) <= 6 else [*sizes[: -1 : (len(sizes) + 3) // 5], sizes[-1]]
+    sizes = sizes if len(sizes) <= 6 else [*sizes[: -1 : (len(sizes) + 3) // 5], sizes[-1]]  # 6 fit
     largest = [point for (size, _), point in family.items() if size == sizes[-1]]
     extra = [name for name in ("dram_gbps", "llc_miss_ratio") if _sources(largest, name)]
 
@@ -90,29 +89,21 @@ def walks_table(family: dict[tuple[int, int], Fingerprint]) -> Table | None:
         point = family.get((size, stride))
         return starred(value(point.features.get(name)), point) if point else ""
 
-    return Table(
-        [
-            ">Stride",
-            *(f">{format_size(size)}" for size in sizes),
-            *(f">{_COLUMNS[n]}" for n in extra),
-        ],
-        [
-            [format_size(stride), *(cell(size, stride, "ns_per_access") for size in sizes)]
-            + [cell(sizes[-1], stride, name).rstrip("*") for name in extra]
-            for stride in strides
-        ],
-        "Cells are ns per access (timed), for each size of working set."
-        + (
-            f" The other columns are for {format_size(sizes[-1])}. {_legend(largest, extra)}"
-            if extra
-            else ""
-        ),
-    )
+    titles = ["Stride", *map(format_size, sizes), *(_COLUMNS[name] for name in extra)]
+    rows = [
+        [format_size(stride), *(cell(size, stride, "ns_per_access") for size in sizes)]
+        + [cell(sizes[-1], stride, name).rstrip("*") for name in extra]
+        for stride in strides
+    ]
+    note = "Cells are ns per access (timed), for each size of working set."
+    if extra:
+        note += f" The other columns are for {format_size(sizes[-1])}. {_legend(largest, extra)}"
+    return Table([f">{title}" for title in titles], rows, note)
 
 
 def _sources(points: list[Fingerprint], name: str) -> str:
-    found = (point.features[name].source for point in points if name in point.features)
-    return " or ".join(dict.fromkeys(found))
+    sources = (point.features[name].source for point in points if name in point.features)
+    return " or ".join(dict.fromkeys(sources))
 
 
 def _legend(points: list[Fingerprint], names: list[str]) -> str:
@@ -133,8 +124,8 @@ def points_table(points: list[Fingerprint]) -> Table:
     return Table(
         ["Point", *(f">{_COLUMNS[name]}" for name in names)],
         [
-            [starred(each.name, each), *(value(each.features.get(n)) for n in names)]
-            for each in points
+            [starred(point.name, point), *(value(point.features.get(n)) for n in names)]
+            for point in points
         ],
         _legend(points, names) if names else "",
     )
