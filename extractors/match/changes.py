@@ -1,7 +1,8 @@
 """What changed between two runs, told apart from noise."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Literal
@@ -15,7 +16,7 @@ from extractors.model import catalog
 from extractors.model.fingerprint import Feature, Fingerprint
 
 _TINY = 1e-9  # stands for zero under a logarithm
-_ENOUGH_FOR_DRIFT = 6
+_ENOUGH_FOR_DRIFT = 6  # a judgement: the fewest points whose scatter is worth measuring
 _DEVIATIONS = 4.5  # median absolute deviations: three standard ones
 # Noise that could hide a figure's getting this much worse leaves it unclear. Shared hosts drift by
 # a tenth or two, and a check must be of use there.
@@ -58,6 +59,7 @@ class Change:
 
 
 def _identity(point: Fingerprint) -> object:
+    """A key by which two runs' points pair up, whatever their trials or hosts chose."""
     if not point.kernel or not point.params:
         return point.name
     automatic = point.automatic
@@ -78,8 +80,8 @@ class Criteria:
         return [*dict.fromkeys([*self.features, *self.worse])]
 
     def worse_way(self, name: str) -> Direction | None:
-        own: dict[str, Direction] = {"higher": "lower", "lower": "higher"}
-        return self.worse.get(name) or own.get(catalog.features()[name].direction)
+        opposite: dict[str, Direction] = {"higher": "lower", "lower": "higher"}
+        return self.worse.get(name) or opposite.get(catalog.features()[name].direction)
 
 
 def _are_recordings(before: Sequence[Fingerprint], after: Sequence[Fingerprint]) -> bool:
@@ -106,31 +108,31 @@ def why_unlike(
 
 def _pairs(
     before: Sequence[Fingerprint], after: Sequence[Fingerprint], criteria: Criteria
-) -> list[tuple[str, str, Feature, Feature]]:
+) -> Iterator[tuple[str, str, Feature, Feature]]:
+    """What to judge: a point's label, a feature's name, and that feature in both runs."""
     is_recording = _are_recordings(before, after)
-    later, found = {_identity(point): point for point in after}, []
+    later = {_identity(point): point for point in after}
     for point in before:
         if not (twin := after[0] if is_recording else later.get(_identity(point))):
             continue
-        theirs = twin.unmarked
-        shared = [name for name in point.unmarked if name in theirs]
+        old, new = point.unmarked, twin.unmarked
+        shared = [name for name in old if name in new]
         usual = [name for name in model_of(point).judged_by if name in shared][:1]
         if is_recording:
             usual = [name for name in shared if name in point.comparable]
         names = dict.fromkeys([*(() if criteria.features else usual), *criteria.named])
         label = twin.name if is_recording else point.name
-        found += [(label, n, point.features[n], twin.features[n]) for n in names if n in shared]
-    return found
+        yield from ((label, name, old[name], new[name]) for name in names if name in shared)
 
 
 def _half_spread(name: str, feature: Feature) -> float:
-    """As a log ratio. A simulated count repeats; another lone reading gets half a tolerance."""
+    """Half of a reading's spread, as a log ratio. A lone one gets half a tolerance."""
     floor = _floor(name)
     if feature.uncertainty is not None:
         is_share = catalog.features()[name].kind == "share"
         return math.log1p(feature.uncertainty / (max(feature.value, floor) if is_share else 1))
     if feature.source == "simulated" and not catalog.features()[name].needs_native_time:
-        return 0.0
+        return 0.0  # a simulated count repeats
     if feature.low is None or feature.high is None:
         return 0.0 if feature.source == "simulated" else catalog.features()[name].tolerance / 2
     return math.log(max(feature.high, floor) / max(feature.low, floor)) / 2
@@ -150,18 +152,15 @@ _USUAL = Criteria()
 def between(
     before: Sequence[Fingerprint], after: Sequence[Fingerprint], criteria: Criteria = _USUAL
 ) -> list[Change]:
-    """Recordings are judged by their cost where that is known, and a sweep by its points' speed."""
-    of_features = _of_features(before, after, criteria)
+    """Judges recordings by their cost where that is known, and a sweep by its points' speed."""
+    changes = _of_features(before, after, criteria)
     if criteria.features or not _are_recordings(before, after):
-        return of_features
-    costs = [each for each in cost.between(*before, *after) if each.name not in criteria.named]
-    of_costs = _of_costs(costs, after[0].name, criteria)
-    others = [each for each in of_features if each.feature not in {c.name for c in costs}]
-    if not any(each.resource == "cycles" for each in costs):  # so IPC and misses must stand in
-        return of_costs + others
-    return of_costs + [
-        each if each.feature in criteria.named else _as_explanation(each) for each in others
-    ]
+        return changes
+    costs = [spent for spent in cost.between(*before, *after) if spent.name not in criteria.named]
+    others = [c for c in changes if c.feature not in {spent.name for spent in costs}]
+    if any(spent.resource == "cycles" for spent in costs):  # or else IPC and misses must decide
+        others = [c if c.feature in criteria.named else _as_explanation(c) for c in others]
+    return _of_costs(costs, after[0].name, criteria) + others
 
 
 def _as_explanation(change: Change) -> Change:
@@ -170,14 +169,14 @@ def _as_explanation(change: Change) -> Change:
 
 def _of_costs(costs: list[cost.CostChange], label: str, criteria: Criteria) -> list[Change]:
     changes = {}
-    for each in costs:
-        old, new = each.before.value, each.after.value
-        uncertainty = math.log1p(each.before.uncertainty) + math.log1p(each.after.uncertainty)
+    for spent in costs:
+        old, new = spent.before.value, spent.after.value
+        uncertainty = math.log1p(spent.before.uncertainty) + math.log1p(spent.after.uncertainty)
         step = math.log(max(new, _TINY) / max(old, _TINY))
         verdict = _verdict(step, uncertainty, "higher", criteria.threshold)
-        if verdict != "noise" and abs(new - old) <= each.negligible:
+        if verdict != "noise" and abs(new - old) <= spent.negligible:
             verdict = "negligible"
-        changes[each.resource] = Change(label, each.name, old, new, uncertainty, verdict)
+        changes[spent.resource] = Change(label, spent.name, old, new, uncertainty, verdict)
     cycles, instructions = changes.get("cycles"), changes.get("instructions")
     if cycles and instructions and (cycles.verdict, instructions.verdict) == ("better", "worse"):
         changes["instructions"] = replace(instructions, verdict="changed")  # they were well spent
@@ -192,29 +191,31 @@ def _of_features(
     Slices show only the noise within a run. How differently the points moved shows the noise
     between runs, and leaves a change that all of them share standing.
     """
-    pairs = _pairs(before, after, criteria)
-    steps = [
-        math.log(max(new.value, _floor(n)) / max(old.value, _floor(n))) for _, n, old, new in pairs
-    ]
-    ways = [criteria.worse_way(name) for _, name, _, _ in pairs]
-    gains = [step if way == "lower" else -step for step, way in zip(steps, ways, strict=True)]
+    pairs = list(_pairs(before, after, criteria))
     # A sweep's speeds drift together. A feature that was asked for by name drifts by itself.
-    kinds = [name if name in criteria.named else "" for _, name, _, _ in pairs]
-    drifts = {
-        kind: _drift([gain for gain, own in zip(gains, kinds, strict=True) if own == kind], before)
-        for kind in {*kinds}
-    }
-    found = []
-    for n, (label, name, old, new) in enumerate(pairs):
+    groups = {name: name for name in criteria.named}
+    gains = defaultdict(list)
+    for _, name, old, new in pairs:
+        sign = 1 if criteria.worse_way(name) == "lower" else -1
+        gains[groups.get(name)].append(sign * _step(name, old, new))
+    drifts = {group: _drift(gains[group], before) for group in gains}
+
+    changes = []
+    for label, name, old, new in pairs:
         spread = _half_spread(name, old) + _half_spread(name, new)
-        uncertainty = math.hypot(spread, drifts[kinds[n]])
-        verdict = _verdict(steps[n], uncertainty, ways[n], criteria.threshold)
+        uncertainty = math.hypot(spread, drifts[groups.get(name)])
+        step = _step(name, old, new)
+        verdict = _verdict(step, uncertainty, criteria.worse_way(name), criteria.threshold)
         change = Change(label, name, old.value, new.value, uncertainty, verdict)
-        if verdict == "noise" and change.size > max(uncertainty, math.log1p(criteria.threshold)):
-            is_floored = min(old.value, new.value) < _floor(name)
-            change = replace(change, verdict="negligible" if is_floored else verdict)
-        found.append(change)
-    return found
+        is_large = change.size > max(uncertainty, math.log1p(criteria.threshold))
+        if verdict == "noise" and is_large and min(old.value, new.value) < _floor(name):
+            change = replace(change, verdict="negligible")
+        changes.append(change)
+    return changes
+
+
+def _step(name: str, old: Feature, new: Feature) -> float:
+    return math.log(max(new.value, _floor(name)) / max(old.value, _floor(name)))
 
 
 def _verdict(step: float, uncertainty: float, worse: Direction | None, threshold: float) -> Verdict:
@@ -227,6 +228,7 @@ def _verdict(step: float, uncertainty: float, worse: Direction | None, threshold
 
 
 def _drift(gains: list[float], before: Sequence[Fingerprint]) -> float:
+    """How far a point's log ratio may be from the others' by chance."""
     if not shows_drift(before, len(gains)):
         return 0.0
     usual = median(gains)

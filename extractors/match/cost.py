@@ -48,7 +48,7 @@ class CostChange:
 
 
 def between(before: Fingerprint, after: Fingerprint) -> list[CostChange]:
-    """Empty if neither a number of requests nor a whole job is known on both sides."""
+    """Each resource's cost in two runs. Empty unless both count requests, or are whole jobs."""
     pair = before, after
     by_request = all("instructions_per_request" in run.unmarked for run in pair)
     if by_request:
@@ -58,21 +58,19 @@ def between(before: Fingerprint, after: Fingerprint) -> list[CostChange]:
     else:
         return []
     rates = _comparable_rates(before, after)
-    amounts = [_amounts(*side) for side in zip(pair, work, rates, strict=True)]
+    old, new = map(_amounts, pair, work, rates)
     share_of_run = work[0] / _instructions(before) if _instructions(before) else 0
     costs = []
-    for resource in (resource for resource in amounts[0] if resource in amounts[1]):
+    for resource in (resource for resource in old if resource in new):
         noun = "estimated_cycles" if resource == "cycles" and before.is_simulated else resource
         name = f"{noun}_per_request" if by_request else f"total_{noun}"
         negligible = _START_UP[resource] * share_of_run
-        costs.append(
-            CostChange(resource, name, amounts[0][resource], amounts[1][resource], negligible)
-        )
+        costs.append(CostChange(resource, name, old[resource], new[resource], negligible))
     return costs
 
 
 def _is_a_whole_job(run: Fingerprint) -> bool:
-    """A window on a running service holds whatever work arrived, so its totals say nothing."""
+    """Whether its totals are of a fixed amount of work, as a window on a service's are not."""
     if run.conditions.whole_job is not None:
         return run.conditions.whole_job
     return run.is_simulated or run.exit_status is not None
@@ -98,8 +96,8 @@ def _comparable_rates(before: Fingerprint, after: Fingerprint) -> list[dict[str,
     rates = [{name: run.features[name].value for name in shared} for run in (before, after)]
     if before.is_simulated and has_other_caches(before, after):
         sizes = before.conditions.caches
-        for run, own in zip((before, after), rates, strict=True):
-            own.pop("l1d_mpki", None)  # no curve reaches so low
+        for run, its_rates in zip((before, after), rates, strict=True):
+            its_rates.pop("l1d_mpki", None)  # no curve reaches so low
             for name, curve, level in (
                 ("l1i_mpki", "l1i_mpki", "l1i"),
                 ("l2_mpki", "llc_mpki", "l2"),
@@ -107,7 +105,7 @@ def _comparable_rates(before: Fingerprint, after: Fingerprint) -> list[dict[str,
                 ("dram_bytes_per_ki", "dram_bytes_per_ki", "llc"),
             ):
                 if curve in run.curves and level in sizes:
-                    own[name] = run.curves[curve].at(sizes[level])
+                    its_rates[name] = run.curves[curve].at(sizes[level])
     return rates
 
 
@@ -142,10 +140,9 @@ def _estimated_cycles_an_instruction(run: Fingerprint, rates: dict[str, float]) 
 
 
 def _stalls_a_miss(run: Fingerprint, level: str) -> Amount:
-    """A small sample is drawn toward the usual figure, so that chance does not move the cost."""
-    followed, stalls = (
-        run.counts.get(f"sim.{level}_{count}", 0) for count in ("followed_misses", "stalls")
-    )
+    followed = run.counts.get(f"sim.{level}_followed_misses", 0)
+    stalls = run.counts.get(f"sim.{level}_stalls", 0)
+    # A small sample is drawn toward the usual figure, so that chance does not move the cost.
     weight = followed + FEWEST_FOLLOWED
     share = (stalls + _USUAL_STALLS_A_MISS * FEWEST_FOLLOWED) / weight
     error = 1.96 * math.sqrt(share * (1 - share) * followed * MISSES_A_BURST) / weight

@@ -1,7 +1,7 @@
 """How far one value is from its target, in tolerances."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from extractors.model.fingerprint import Feature
 # No gap counts for more than the wider of these, and a missing feature counts for as much.
 WIDEST_RATIO = 1e4
 WIDEST_TOLERANCES = 100
-_ROUNDING = 1e-9
+_LEAST_TOLERANCE = 1e-9  # any less, and rounding would decide
 
 
 class Gap(NamedTuple):
@@ -46,7 +46,7 @@ class Gap(NamedTuple):
 
 
 def tolerance_of(name: str, reference: Feature) -> float:
-    return max(reference.tolerance or catalog.features()[name].tolerance, _ROUNDING)
+    return max(reference.tolerance or catalog.features()[name].tolerance, _LEAST_TOLERANCE)
 
 
 def allowance(name: str, target: float, tolerance: float) -> float:
@@ -56,6 +56,7 @@ def allowance(name: str, target: float, tolerance: float) -> float:
 
 
 def widest(name: str, reference: Feature) -> float:
+    """The most tolerances that a gap can count for."""
     tolerance = tolerance_of(name, reference)
     if catalog.features()[name].kind == "share":
         return max(WIDEST_TOLERANCES, 1 / tolerance)
@@ -63,12 +64,12 @@ def widest(name: str, reference: Feature) -> float:
 
 
 def gap(name: str, subject: Feature, reference: Feature) -> Gap:
-    return gaps(name, [subject], reference)[0]
+    return next(gaps(name, [subject], reference))
 
 
-def gaps(name: str, subjects: Iterable[Feature], reference: Feature) -> list[Gap]:
+def gaps(name: str, subjects: Iterable[Feature], reference: Feature) -> Iterator[Gap]:
     spec, tolerance = catalog.features()[name], tolerance_of(name, reference)
-    (low, high), most, found = reference.target, widest(name, reference), []
+    (low, high), most = reference.target, widest(name, reference)
     for subject in subjects:
         value = subject.value
         if subject.median is None and subject.low is not None:
@@ -77,15 +78,15 @@ def gaps(name: str, subjects: Iterable[Feature], reference: Feature) -> list[Gap
         target = low if value < low else high if value > high else value
         tolerances = min(spec.gap(value, target, tolerance), most)
         within = spec.is_within(value, target, tolerance)
-        found.append(Gap(value, target, tolerances, within, tolerance, subject, reference))
-    return found
+        yield Gap(value, target, tolerances, within, tolerance, subject, reference)
 
 
 def combined(tolerances: Sequence[float], weights: Sequence[float]) -> float:
-    """The weighted root mean square. Weights are relative to the heaviest, so none overflows."""
+    """The weighted root mean square."""
     return math.sqrt(sum(map(mul, map(mul, tolerances, tolerances), weights)) / sum(weights))
 
 
 def relative(weights: Sequence[float]) -> list[float]:
+    """As shares of the heaviest, so that no sum overflows."""
     heaviest = max(weights)
-    return [each / heaviest for each in weights]
+    return [weight / heaviest for weight in weights]

@@ -10,7 +10,7 @@ import numpy as np
 from extractors.analysis.pooling import merged_conditions
 from extractors.base.errors import InputError
 from extractors.match import distance, pair, solver
-from extractors.match.pair import Match
+from extractors.match.pair import Match, values_of
 from extractors.match.solver import Target
 from extractors.model import catalog
 from extractors.model.fingerprint import Feature, Fingerprint
@@ -82,19 +82,15 @@ def _amounts(
 ) -> dict[str, Floats]:
     """By feature, each member's count and divisor in one unit. The count is NaN if unknown."""
     workloads = [
-        _values(member.comparable) | {unit: 1, "cpus": member.cores or 1} for member in members
+        values_of(member.comparable) | {unit: 1, "cpus": member.cores or 1} for member in members
     ]
-    compared = [_values(pair.as_compared(member, reference)) for member in members]
+    compared = [values_of(pair.as_compared(member, reference)) for member in members]
     amounts = {}
     for name in names:
         divisors = solver.divisors_of(name, workloads)
         counts = divisors * [values.get(name, np.nan) for values in compared]
         amounts[name] = np.array([np.where(divisors == 0, 0, counts), divisors])  # 0 of 0 is known
     return amounts
-
-
-def _values(features: Mapping[str, Feature]) -> dict[str, float]:
-    return {name: feature.value for name, feature in features.items()}
 
 
 def _weights(amounts: Mapping[str, Floats], wanted: Mapping[str, Feature]) -> Floats:

@@ -1,6 +1,6 @@
 """One subject against one reference."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from extractors.model import catalog
 from extractors.model.counters.simulation import LINE
 from extractors.model.fingerprint import Feature, Fingerprint
 
-_LIKE_SIZE = 1.25
+_LIKE_SIZE = 1.25  # a judgement: the ratio of busy CPUs up to which totals are compared
 DEMAND_MISSES = (
     "llc_mpki: counters mostly leave out prefetched lines, so the counted figure is compared with "
     "the simulated llc_demand_mpki."
@@ -41,7 +41,7 @@ class Match(Result):
 
     @property
     def failures(self) -> list[str]:
-        """Of each side whose run failed or was cut short, why."""
+        """A warning for each side whose run failed or was cut short."""
         return [
             Reason(failure.code, f"The {role}, {side.name}, is not a whole run. {failure}")
             for role, side in (("subject", self.subject), ("reference", self.reference))
@@ -55,10 +55,10 @@ class Match(Result):
 
     @property
     def warnings(self) -> list[str]:
-        found = self.failures
+        warnings = self.failures
         if self.partial:
-            found.append(f"A partial match: it rests on {', '.join(self.features)} alone.")
-        return found + _scope_warnings(self) + _provenance_warnings(self)
+            warnings.append(f"A partial match: it rests on {', '.join(self.features)} alone.")
+        return warnings + _scope_warnings(self) + _provenance_warnings(self)
 
     def _headline(self) -> str:
         within = sum(gap.within for gap in self.features.values())
@@ -94,7 +94,12 @@ class Match(Result):
 
 
 def targets(reference: Fingerprint, only: Collection[str] = ()) -> dict[str, Feature]:
-    return {name: each for name, each in reference.comparable.items() if not only or name in only}
+    features = reference.comparable
+    return {name: features[name] for name in features if not only or name in only}
+
+
+def values_of(features: Mapping[str, Feature]) -> dict[str, float]:
+    return {name: feature.value for name, feature in features.items()}
 
 
 def why_missing(subject: Fingerprint, name: str) -> str:
@@ -104,8 +109,8 @@ def why_missing(subject: Fingerprint, name: str) -> str:
 
 
 def _unmarked(fingerprint: Fingerprint, name: str) -> Feature | None:
-    found = fingerprint.features.get(name)
-    return found if found and not found.flag else None
+    feature = fingerprint.features.get(name)
+    return feature if feature and not feature.flag else None
 
 
 def counts_demand_misses(fingerprint: Fingerprint) -> bool:
@@ -122,6 +127,7 @@ def counts_demand_misses(fingerprint: Fingerprint) -> bool:
 
 
 def _with_demand_misses(simulated: Fingerprint, other: Fingerprint) -> bool:
+    """Whether the other's llc_mpki is to be compared with the simulated llc_demand_mpki."""
     return bool(_unmarked(simulated, "llc_demand_mpki")) and counts_demand_misses(other)
 
 
@@ -135,18 +141,15 @@ def _as_counters_see_them(features: dict[str, Feature]) -> dict[str, Feature]:
 
 def as_compared(subject: Fingerprint, reference: Fingerprint) -> dict[str, Feature]:
     """The subject's features, under the names of the reference's that mean the same."""
-    own = subject.comparable
-    return _as_counters_see_them(own) if _with_demand_misses(subject, reference) else own
+    features = subject.comparable
+    return _as_counters_see_them(features) if _with_demand_misses(subject, reference) else features
 
 
 def stood_in_for(wanted: Collection[str], had: Collection[str]) -> list[str]:
     """The DRAM totals, if traffic for each CPU or instruction can be compared in their place."""
     specs = catalog.features()
-    totals = [name for name in wanted if specs[name].is_dram_total]
-    has_stand_in = totals and any(
-        specs[name].is_size_free_traffic for name in wanted if name in had
-    )
-    return totals if has_stand_in else []
+    has_stand_in = any(specs[name].is_size_free_traffic for name in wanted if name in had)
+    return [name for name in wanted if has_stand_in and specs[name].is_dram_total]
 
 
 def compare_pair(
@@ -157,37 +160,32 @@ def compare_pair(
 
 
 def likeness(subject: Fingerprint) -> Hashable:
-    """Subjects that have the same are compared with any reference on the same features."""
+    """A key that is equal for subjects that any reference compares on the same features."""
     return frozenset(subject.comparable), counts_demand_misses(subject), subject.cores
 
 
 def compare_alike(
     subjects: Sequence[Fingerprint], reference: Fingerprint, only: Collection[str] = ()
 ) -> list[Match]:
-    """One for each subject, or none where they share no feature with the reference."""
-    subject = subjects[0]
-    wanted, had = reference.comparable, as_compared(subject, reference)
-    if _with_demand_misses(reference, subject):
+    """Compares subjects of one `likeness`. Empty if they share no feature with the reference."""
+    first = subjects[0]
+    wanted, had = reference.comparable, as_compared(first, reference)
+    if _with_demand_misses(reference, first):
         wanted = _as_counters_see_them(wanted)
-    if only:
-        wanted = {name: each for name, each in wanted.items() if name in only}
-    set_aside = stood_in_for(wanted, had) if not only and sizes_differ(subject, reference) else []
-    if set_aside:
-        wanted = {name: each for name, each in wanted.items() if name not in set_aside}
-    if not (shared := [name for name in wanted if name in had]):
+    set_aside = stood_in_for(wanted, had) if not only and sizes_differ(first, reference) else []
+    names = [name for name in wanted if (name in only if only else name not in set_aside)]
+    if not (shared := [name for name in names if name in had]):
         return []
-    lacking = [name for name in wanted if name not in had]
+    lacking = [name for name in names if name not in had]
     penalties = tuple(distance.widest(name, wanted[name]) for name in lacking)
     weights = distance.relative([wanted[name].weight for name in shared + lacking])
     shared_weights = distance.relative([wanted[name].weight for name in shared])
-    own = {name: name for name in shared}
-    if _with_demand_misses(subject, reference):
-        own["llc_mpki"] = "llc_demand_mpki"
-    columns = (
-        distance.gaps(name, (each.features[own[name]] for each in subjects), wanted[name])
-        for name in shared
-    )
-    found = []
+    renamed = {"llc_mpki": "llc_demand_mpki"} if _with_demand_misses(first, reference) else {}
+    columns = []
+    for name in shared:
+        features = [subject.features[renamed.get(name, name)] for subject in subjects]
+        columns.append(distance.gaps(name, features, wanted[name]))
+    matches = []
     for subject, gaps in zip(subjects, zip(*columns, strict=True), strict=True):
         tolerances = tuple(gap.tolerances for gap in gaps)
         largest_first = sorted(range(len(gaps)), key=tolerances.__getitem__, reverse=True)
@@ -196,13 +194,13 @@ def compare_alike(
             reference=reference,
             distance=distance.combined(tolerances + penalties, weights),
             shared_distance=distance.combined(tolerances, shared_weights),
-            coverage=len(shared) / len(wanted),
+            coverage=len(shared) / len(names),
             features={shared[index]: gaps[index] for index in largest_first},
             missing={name: why_missing(subject, name) for name in lacking},
             set_aside=list(set_aside),
         )
-        found.append(match)
-    return found
+        matches.append(match)
+    return matches
 
 
 def sizes_differ(subject: Fingerprint, reference: Fingerprint) -> bool:
@@ -214,8 +212,8 @@ def sizes_differ(subject: Fingerprint, reference: Fingerprint) -> bool:
 def _scope_warnings(match: Match) -> list[str]:
     subject, reference = match.subject, match.reference
     ours, theirs = (
-        plural(each.cores, "busy CPU", ".3g") if each.cores else "an unknown number of CPUs"
-        for each in (subject, reference)
+        plural(side.cores, "busy CPU", ".3g") if side.cores else "an unknown number of CPUs"
+        for side in (subject, reference)
     )
     if match.set_aside:
         return [
@@ -235,24 +233,24 @@ def _scope_warnings(match: Match) -> list[str]:
 
 def _provenance_warnings(match: Match) -> list[str]:
     subject, reference = match.subject, match.reference
-    found = []
+    warnings = []
     if subject.device != reference.device:
-        found.append(
+        warnings.append(
             f"The subject ran on a {subject.device.upper()} and the reference on a "
             f"{reference.device.upper()}: features of one name mean different things."
         )
     if subject.hardware and reference.hardware and subject.hardware != reference.hardware:
-        said = f"The subject's is {subject.hardware}, and the reference's is {reference.hardware}."
-        found.append(Reason(ASIDE, f"The hardware differs. {said}"))
+        which = f"The subject's is {subject.hardware}, and the reference's is {reference.hardware}."
+        warnings.append(Reason(ASIDE, f"The hardware differs. {which}"))
     if len({subject.simulator, reference.simulator} - {None}) > 1:
-        found.append(
+        warnings.append(
             f"The simulators differ: {subject.simulator}, against {reference.simulator}. "
             f"Their branch and cache models do too. Give both one {argument('simulator')}."
         )
     if "llc_mpki" in match.features and (
         _with_demand_misses(subject, reference) or _with_demand_misses(reference, subject)
     ):
-        found.append(Reason(ASIDE, DEMAND_MISSES))
+        warnings.append(Reason(ASIDE, DEMAND_MISSES))
     unlike: dict[tuple[str, str], list[str]] = {}
     for name, gap in match.features.items():
         ours, theirs = gap.subject, gap.reference
@@ -261,16 +259,16 @@ def _provenance_warnings(match: Match) -> list[str]:
         elif ours.source in ("counted", "published") and definitions_differ(
             name, filter(None, [ours.definition, theirs.definition])
         ):
-            found.append(
+            warnings.append(
                 f"{name} is defined differently: as {ours.definition}, and in the reference "
                 f"as {theirs.definition}."
             )
-    found += (
+    warnings += (
         Reason(ASIDE, f"Sources differ for {', '.join(names)}: {ours}, against {theirs}.")
         for (ours, theirs), names in unlike.items()
     )
-    for role, each in (("subject", subject), ("reference", reference)):
-        marked = {name: f"{f.flag}: {f.note}" for name, f in each.features.items() if f.flag}
-        for note, names in names_by_reason(marked).items():
-            found.append(sentence(f"The {role}'s {names} was not compared. It is marked {note}"))
-    return found
+    for role, side in (("subject", subject), ("reference", reference)):
+        marked = {name: why_missing(side, name) for name, f in side.features.items() if f.flag}
+        for why, names in names_by_reason(marked).items():
+            warnings.append(sentence(f"The {role}'s {names} was not compared. It is {why}"))
+    return warnings

@@ -1,6 +1,5 @@
 """Every subject against every reference, best first."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from extractors.match.mix import Mix
 from extractors.match.pair import Match, compare_alike, likeness, targets, why_missing
 from extractors.model.fingerprint import Fingerprint
 
-MAX_PAIRS = 1_000_000
+MAX_PAIRS = 1_000_000  # every match is held in memory
 
 
 @dataclass(repr=False)
@@ -41,18 +40,17 @@ class Comparison(Result):
             "format": documents.FORMAT,
             "matches": [match.to_dict() for match in self.matches],
             "not_comparable": self.not_comparable,
-        } | ({"mixes": [each.to_dict() for each in self.mixes]} if self.mixes else {})
+        } | ({"mixes": [blended.to_dict() for blended in self.mixes]} if self.mixes else {})
 
     @property
     def workloads(self) -> list[Fingerprint]:
         """The nearest subjects, for another function to take."""
-        return list({id(each.subject): each.subject for each in self.best()}.values())
+        return list({id(match.subject): match.subject for match in self.best()}.values())
 
     def _headline(self) -> str:
-        best = (
-            f"The best is {self.matches[0]._headline()}" if self.matches else "None is comparable"
-        )
-        return f"of {len(self.matches)} pairs. {best}"
+        if not self.matches:
+            return "of 0 pairs. None is comparable"
+        return f"of {len(self.matches)} pairs. The best is {self.matches[0]._headline()}"
 
     def rows(self) -> list[dict[str, Any]]:
         return [row for match in self.matches for row in match.rows()]
@@ -65,20 +63,23 @@ def rank(
         raise InputError(f"More than the limit of {MAX_PAIRS:,} pairs. Match fewer at a time.")
     matches: list[Match] = []
     not_comparable = {}
-    alike = defaultdict(list)
-    for each in subjects:
-        alike[likeness(each)].append(each)
-    place = {id(each): index for index, each in enumerate(subjects)}
+    alike = defaultdict(list)  # what to compare is worked out once for each group
+    for subject in subjects:
+        alike[likeness(subject)].append(subject)
+    place = {id(subject): index for index, subject in enumerate(subjects)}
     for reference in references:
-        found = [match for each in alike.values() for match in compare_alike(each, reference, only)]
-        matches += sorted(found, key=lambda match: place[id(match.subject)])
-        if not found:
+        compared = [
+            match for group in alike.values() for match in compare_alike(group, reference, only)
+        ]
+        matches += sorted(compared, key=lambda match: place[id(match.subject)])
+        if not compared:
             not_comparable[reference.name] = _why_not(subjects, reference, only)
 
     matches.sort(key=lambda match: (round(match.distance, 9), -match.coverage))
     for position, match in enumerate(matches):
         match.rank = position + 1
-        if position and _ties(above := matches[position - 1], match):
+        above = matches[position - 1]
+        if position and abs(above.distance - match.distance) <= 1e-9:
             match.rank, match.tied, above.tied = above.rank, True, True
     return Comparison(matches, not_comparable)
 
@@ -87,27 +88,23 @@ def blend(
     subjects: Sequence[Fingerprint], references: Sequence[Fingerprint], only: Collection[str] = ()
 ) -> Comparison:
     """For each reference, the nearest blend of all the subjects."""
-    if len({each.name for each in subjects}) < len(subjects):
+    if len({subject.name for subject in subjects}) < len(subjects):
         subjects = [
-            each.model_copy(update={"name": f"{each.name} ({n})"})
-            for n, each in enumerate(subjects, 1)
+            subject.model_copy(update={"name": f"{subject.name} ({n})"})
+            for n, subject in enumerate(subjects, 1)
         ]
-    found = Comparison([], {})
+    comparison = Comparison([], {})
     for reference in references:
         if blended := mix.nearest(subjects, reference, only):
-            found.mixes.append(blended)
+            comparison.mixes.append(blended)
         else:
             why = "most of the subjects lack its features, or the figures that those are ratios to"
-            found.not_comparable[reference.name] = why
-    found.mixes.sort(key=lambda each: each.match.distance)
-    found.matches = [each.match for each in found.mixes]
-    for position, match in enumerate(found.matches, 1):
+            comparison.not_comparable[reference.name] = why
+    comparison.mixes.sort(key=lambda blended: blended.match.distance)
+    comparison.matches = [blended.match for blended in comparison.mixes]
+    for position, match in enumerate(comparison.matches, 1):
         match.rank = position
-    return found
-
-
-def _ties(first: Match, second: Match) -> bool:
-    return math.isclose(first.distance, second.distance, rel_tol=0, abs_tol=1e-9)
+    return comparison
 
 
 def _why_not(subjects: Sequence[Fingerprint], reference: Fingerprint, only: Collection[str]) -> str:
