@@ -31,9 +31,8 @@ class StreamModel(KernelModel):
 
     def variants(self, level: str, vendor: str) -> dict[str, list[Value]]:
         # Non-temporal stores would take a cache-sized point to DRAM.
-        stores: dict[str, list[Value]] = {
-            "nontemporal": [True, False] if level == "DRAM" else [False]
-        }
+        nontemporal: list[Value] = [True, False] if level == "DRAM" else [False]
+        stores = {"nontemporal": nontemporal}
         if level in ("L1", "L2"):
             return stores | {"prefetch": [0], "streams": [1, 2, 4, 8]}
         near, far = _PREFETCH_BYTES, 4 * _PREFETCH_BYTES

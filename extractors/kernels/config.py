@@ -65,8 +65,9 @@ class SweepConfig(Written):
         return data
 
     def origin(self, block: int, key: str) -> str:
-        models = (self.user_kernels.get(name) for name in self.sweeps[block].kernel)
-        in_their_files = (each.origins[key] for each in models if each and key in each.origins)
+        """Where a block's knob, or its `where`, was written."""
+        models = filter(None, map(self.user_kernels.get, self.sweeps[block].kernel))
+        in_their_files = (model.origins[key] for model in models if key in model.origins)
         return self._origins.get((block, key)) or next(in_their_files, self.name)
 
     def model(self, name: str) -> KernelModel:
@@ -75,18 +76,16 @@ class SweepConfig(Written):
     def is_same_sweep(self, other: object) -> bool:
         if not isinstance(other, SweepConfig):
             return False
-        ours, theirs = ([k.files for k in each.user_kernels.values()] for each in (self, other))
+        ours, theirs = ([k.files for k in config.user_kernels.values()] for config in (self, other))
         return (self.sweeps, ours) == (other.sweeps, theirs)
 
     def add_kernel(self, given: KernelChoice, origin: str, folder: Path = Path()) -> str:
-        """Returns its name."""
+        """Finds the kernel, stores it if it is the user's, and returns its name."""
         model = find_kernel(given, self.device, origin, folder)
-        if (
-            isinstance(model, UserKernel)
-            and self.user_kernels.setdefault(model.name, model) != model
-        ):
-            raise InputError(f"{origin}: two kernels are called {model.name}. Rename one file.")
-        return model.name
+        name = model.name
+        if isinstance(model, UserKernel) and self.user_kernels.setdefault(name, model) != model:
+            raise InputError(f"{origin}: two kernels are called {name}. Rename one file.")
+        return name
 
 
 def find_kernel(given: KernelChoice, device: DeviceKind, origin: str, folder: Path) -> KernelModel:
@@ -120,7 +119,7 @@ def load(
     config = SweepConfig(device=device, sweeps=[Block(kernel=[])])
     is_list = isinstance(kernel, str) and not (user.is_source(kernel) and Path(kernel).exists())
     chosen = str(kernel).split(",") if is_list else [kernel]
-    names = [config.add_kernel(each, argument("kernel")) for each in chosen if each]
+    names = [config.add_kernel(choice, argument("kernel")) for choice in chosen if choice]
     config.name, config.sweeps[0].kernel = "-".join(names), names
     if source is not None or not names:
         config = _read(str(source or ("gpu" if device == "gpu" else "default")), names, device)
@@ -141,8 +140,8 @@ def _read(source: str, only: list[str], device: DeviceKind) -> SweepConfig:
             )
         path = builtin_sweeps()[source]
     document = documents.read(path)
-    if own := user.source_beside(document):
-        return load(None, own, device=device)
+    if source_file := user.source_beside(document):
+        return load(None, source_file, device=device)
     config = document.validate(SweepConfig)
     if "device" in config.model_fields_set and config.device != device:
         raise InputError(
@@ -153,7 +152,7 @@ def _read(source: str, only: list[str], device: DeviceKind) -> SweepConfig:
     for index, block in enumerate(config.sweeps):
         config._origins[index, "where"] = document.where(("sweeps", index, "where", "constraints"))
         written = document.where(("sweeps", index, "kernel"))
-        block.kernel = [config.add_kernel(each, written, path.parent) for each in block.kernel]
+        block.kernel = [config.add_kernel(name, written, path.parent) for name in block.kernel]
         for knob in block.knobs:
             origin = config._origins[index, knob] = document.where(("sweeps", index, "knobs", knob))
             _check_knob(knob, map(config.model, block.kernel), origin)

@@ -85,7 +85,7 @@ class EinsumModel(KernelModel):
         )
 
     def on_narrower_vectors(self, params: Params, isa: Isa) -> Params:
-        """A tile for wider vectors would spill from the registers. The padding stays."""
+        """The same point and padding, with a tile that fits these vectors' registers."""
         plan = EinsumPlan(params)
         room = (isa.registers - 1) // (plan.tiling.tile_rows + 1)
         vectors = max(1, min(plan.tiling.tile_columns // isa.lanes, room))

@@ -14,11 +14,12 @@ from extractors.kernels.values import Range
 from extractors.model.fingerprint import Params, Value
 from extractors.model.host import Host
 
+# Judgements: a sweep past these would take hours, and is more likely a slip.
 MAX_POINTS = 10_000
 MAX_COMBINATIONS = 50_000
 MAX_CODES = 200
 _SURELY_TOO_MANY = 4 * MAX_COMBINATIONS  # one knob's range may shrink as another's value grows
-_USABLE_MEMORY = 0.9
+_USABLE_MEMORY = 0.9  # of what is free: the rest is for the harness and for Python
 _FIRST = ("cpu_node", "threads")  # cache sizes depend on them
 
 Listed = Mapping[str, list[Range | str]]
@@ -60,7 +61,7 @@ def lacking(point: Point, host: Host) -> str:
 
 
 def _with_distinct_labels(points: list[Point]) -> list[Point]:
-    """Labels round their sizes, so two points may get the same one."""
+    """Numbers the labels that repeat, as they may since they round their sizes."""
     seen: dict[str, int] = {}
     for point in points:
         count = seen[point.label] = seen.get(point.label, 0) + 1
@@ -80,15 +81,13 @@ class _Expansion:
         self.accepted = 0
 
     def points(self, model: KernelModel) -> Iterator[Point]:
-        own = self._config.user_kernels.get(model.name)
-        # The sweep's values come before those of the kernel's own file.
-        listed = {name: each.entries() for name, each in own.values.items()} if own else {}
-        listed |= self._block.knobs
+        device, user_kernel = self._config.device, self._config.user_kernels.get(model.name)
+        declared = user_kernel.values if user_kernel else {}
+        # The sweep's values replace those of the kernel's own file.
+        listed = {name: domain.entries() for name, domain in declared.items()} | self._block.knobs
         for chosen in self._combinations(model, listed, {}, self._names([self._host.cpus[0].id])):
             params = {knob: chosen[knob] for knob in model.knobs_given(chosen)}
-            point = Point(
-                kernel=model.name, params=params, device=self._config.device, user_kernel=own
-            )
+            point = Point(kernel=model.name, params=params, device=device, user_kernel=user_kernel)
             self._used.update(params)
             names = self._names(point.placement.cpus(self._host))
             if self._meets_constraints(point, names):
@@ -98,7 +97,7 @@ class _Expansion:
                 yield point
 
     def check_all_were_used(self) -> None:
-        """A kernel whose knobs depend on one another may take a name that no point then has."""
+        """Refuses values for an axis that no spec of the block has."""
         for model in map(self._config.model, self._block.kernel):
             axes = sorted(name for name in self._used - model.knobs.keys() if model.takes(name))
             unused = [name for name in self._block.knobs if name not in self._used]
@@ -170,15 +169,15 @@ class _Expansion:
         knobs = point.model.knobs.values()
         words = {word: word for knob in knobs for word in knob.words if word.isidentifier()}
         known = {**words, **names, **point.params}
-        own = point.user_kernel.where if point.user_kernel else []
+        of_its_file = point.user_kernel.where if point.user_kernel else []
         try:
-            return all(units.compute(text, known) for text in [*self._block.where, *own])
+            return all(units.compute(text, known) for text in [*self._block.where, *of_its_file])
         except ValueError as error:
             raise InputError(f"{self._config.origin(self._index, 'where')}: {error}") from None
 
 
 def _describe(point: Point, names: Mapping[str, object]) -> None:
-    """The label has the kernel, its size, stride or extents, and what differs from the defaults."""
+    """Labels the point by its kernel, its size or extents, and the knobs off their defaults."""
     model, known, words = point.model, {**names, **point.params}, [point.kernel]
     for name, knob in model.knobs_given(point.params).items():
         value = point.params[name]

@@ -13,9 +13,7 @@ from extractors.kernels.values import Range
 from extractors.model.fingerprint import Value
 
 AUTO = "auto"  # a word that leaves the choice to a trial
-_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
+_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 class Knob(Written):
@@ -36,12 +34,9 @@ class Knob(Written):
         if isinstance(entry, str):
             return [self.parse(entry, names)]
         numbers = entry.numbers(names)
-        if self.type != "real":
-            numbers = [round(each / self.multiple) * self.multiple for each in numbers]
-        return [
-            self.parse(f"{each:.10g}" if self.type == "real" else str(each), names)
-            for each in numbers
-        ]
+        if self.type == "real":
+            return [self.parse(f"{number:.10g}", names) for number in numbers]
+        return [self.parse(str(round(n / self.multiple) * self.multiple), names) for n in numbers]
 
     def parse(self, text: str, names: Mapping[str, object]) -> Value:
         """Raises ValueError with a message for the user."""
@@ -55,8 +50,8 @@ class Knob(Written):
         for known in self.words:
             if known.lower() == word:
                 return int(known) if known.isdigit() else known
-        if self.type == "flag" and word in _FLAGS:
-            return _FLAGS[word]
+        if self.type == "flag" and word in _YES + _NO:
+            return word in _YES
         if self.type in ("flag", ""):
             allowed = [*self.words, *(["yes", "no"] if self.type else [])]
             raise ValueError(f"{quoted(text)} is not one of {', '.join(allowed)}")

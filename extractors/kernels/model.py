@@ -74,7 +74,7 @@ class KernelModel(Model):
         return knob in self.knobs
 
     def knobs_given(self, params: Mapping[str, object]) -> dict[str, Knob]:
-        """In the order in which they are settled. Some may depend on the values so far."""
+        """Its knobs, in the order in which they are settled. Some depend on the values so far."""
         return self.knobs
 
     def buffers(self, params: Params) -> dict[str, int]:
@@ -92,7 +92,7 @@ class KernelModel(Model):
         return int(params[self.step]) if self.step else 0
 
     def flops(self, params: Params) -> int:
-        """Of one iteration, where that is long enough to plan for."""
+        """The FLOPs of one iteration, where that is long enough to plan for."""
         return 0
 
     def check(self, params: Params, isa: Isa) -> None:
@@ -104,7 +104,7 @@ class KernelModel(Model):
         return None
 
     def arguments(self, params: Params) -> Mapping[str, Value]:
-        """As the harness takes them."""
+        """A point's knobs, as the harness takes them."""
         return {"kernel": self.name, **params}
 
     def time_limit(self, params: Params) -> float | None:
@@ -114,7 +114,7 @@ class KernelModel(Model):
     def variants(self, level: str, vendor: str) -> dict[str, list[Value]]:
         """For each knob that may be `auto`, what a trial tries. The usual winner is first."""
         return {
-            name: [knob.parse(each, {}) for each in knob.tries or knob.words if each != AUTO]
+            name: [knob.parse(word, {}) for word in knob.tries or knob.words if word != AUTO]
             for name, knob in self.knobs.items()
             if AUTO in knob.words
         }
@@ -126,7 +126,7 @@ class KernelModel(Model):
         return False
 
     def is_slow(self, params: Params) -> bool:
-        """Slow accesses lose a shared cache to the neighbours sooner than a fast stream does."""
+        """Whether its accesses are slow, and so lose a shared cache sooner than a stream's do."""
         return self.is_random(params)
 
     def is_shared(self, params: Params) -> bool:
@@ -141,8 +141,8 @@ class KernelModel(Model):
         `held` is what the caches surely keep. Raises NotModelledError.
         """
         return [
-            own.bytes + min(other.bytes, own.bytes * other.lines / own.lines) if own.lines else 0
-            for own, other in ((read, written), (written, read))
+            one.bytes + min(other.bytes, one.bytes * other.lines / one.lines) if one.lines else 0
+            for one, other in ((read, written), (written, read))
         ]
 
     def why_not_simulated(self, params: Params, asked_for: bool) -> Reason | None:
@@ -168,7 +168,7 @@ class KernelModel(Model):
         return self.footprint(params)
 
     def warm_passes(self, params: Params, capacity: int) -> float:
-        """Until a simulated cache is as full as it will get, which starts its write-backs too."""
+        """How many passes fill a simulated cache as far as it will, and start its write-backs."""
         cached = self.cached_bytes(params)
         fill = 1.25 * capacity / max(1, cached)
         if self.is_random(params):  # random draws come back to lines already held
@@ -176,12 +176,12 @@ class KernelModel(Model):
         return min(2.0, fill) if fill < 1 or cached < 1 << 20 else 1.0
 
     def simulated_iterations(self, params: Params, measured_steps: int) -> int:
-        """`measured_steps` is what the native run showed an iteration to cost."""
+        """How many to simulate. `measured_steps` is what one cost in the native run."""
         return iterations_of(measured_steps)
 
 
 def iterations_of(steps: int) -> int:
-    """Enough to simulate, of iterations that each take so many steps."""
+    """How many iterations to simulate, if each takes so many steps."""
     return max(SIMULATED_STEPS // steps, min(_FEWEST_CALLS, 20 * SIMULATED_STEPS // steps))
 
 

@@ -14,7 +14,7 @@ from extractors.kernels.user import UserKernel
 from extractors.model.fingerprint import DeviceKind, Params, Value
 from extractors.model.host import Host
 
-PAST_THE_LLC = 4
+PAST_THE_LLC = 4  # times its size, as in STREAM's rule for its arrays
 _SMALLEST_DRAM_SIZE = 256 << 20
 _SLAB_PADDING = 16 << 10  # for the gaps between a kernel's arrays
 
@@ -66,7 +66,7 @@ class Point(Stored):
         return self.footprint // self.threads + _SLAB_PADDING
 
     def check_as_stored(self, sound: set[object]) -> None:
-        """Raises ValueError. `sound` holds what other points of the run have already passed."""
+        """Raises ValueError for a damaged knob. `sound` holds the values that already passed."""
         for name, knob in self.model.knobs_given(self.params).items():
             if name not in self.params:
                 raise ValueError(f"the knob {name} is missing")
@@ -85,7 +85,7 @@ class Point(Stored):
 
 def codes_for(points: Iterable[Point]) -> list[Code]:
     """What must be compiled, beside the shipped kernels, before these can run."""
-    return list(dict.fromkeys(filter(None, (each.model.code(each.params) for each in points))))
+    return list(dict.fromkeys(filter(None, (point.model.code(point.params) for point in points))))
 
 
 def host_names(host: Host, cpus: list[int], isa: str | None = None) -> dict[str, int]:

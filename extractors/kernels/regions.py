@@ -8,7 +8,7 @@ from extractors.base import units
 from extractors.base.errors import quoted
 from extractors.model.counters.simulation import LINE, PAGE
 
-MOST_REGIONS, CODE_BYTES = 48, 8 << 20
+MOST_REGIONS, CODE_BYTES = 48, 8 << 20  # as in microbench/replica/regions.h
 _FORM = "Write order:size:rate for each, as in random:4MiB:0.5+stream:256MiB:0.1:written"
 
 
@@ -26,8 +26,8 @@ class Order(NamedTuple):
 
 
 ORDERS = {
-    each.name: each
-    for each in (
+    order.name: order
+    for order in (
         Order("random", True),
         Order("local", True, visits_a_page=16),
         Order("sparse", True, lines_a_page=1, most_bytes=2 << 20),
@@ -61,6 +61,24 @@ class Region(NamedTuple):
         return pages * (PAGE + LINE if self.order.lines_a_page == 1 else PAGE) + PAGE
 
 
+def data_of(regions: Iterable[Region]) -> list[Region]:
+    return [region for region in regions if not region.order.is_code]
+
+
+def reads_and_writes(regions: list[Region]) -> list[list[Region]]:
+    """The regions of data that are only read, and those that are written."""
+    return [[r for r in data_of(regions) if r.is_written == written] for written in (False, True)]
+
+
+def rate_of(regions: Iterable[Region]) -> float:
+    return sum(region.rate for region in regions)
+
+
+def scattered_rate(regions: Iterable[Region]) -> float:
+    """Of the accesses that no prefetcher covers, and which can thus depend on one another."""
+    return rate_of(region for region in regions if not region.order.is_prefetched)
+
+
 def text_of(regions: Iterable[Region]) -> str:
     def spelt(region: Region) -> str:
         unit = region.order.least_bytes
@@ -76,7 +94,7 @@ def parse(text: str) -> list[Region]:
     if len(parts := text.lower().split("+")) > MOST_REGIONS:
         raise ValueError(f"there are {len(parts)} regions, and the most is {MOST_REGIONS}")
     regions = [_region(part.strip()) for part in parts]
-    if sum(each.bytes for each in regions if each.order.name == "code") > CODE_BYTES:
+    if sum(region.bytes for region in regions if region.order.name == "code") > CODE_BYTES:
         raise ValueError(f"its code regions add up to more than {units.format_size(CODE_BYTES)}")
     return regions
 
@@ -96,6 +114,6 @@ def _region(text: str) -> Region:
 def for_harness(regions: Iterable[Region]) -> str:
     numbers = {name: n for n, name in enumerate(ORDERS)}
     return "+".join(
-        f"{numbers[each.order.name]}:{int(each.bytes) // LINE}:{each.rate}:{int(each.is_written)}"
-        for each in regions
+        f"{numbers[r.order.name]}:{int(r.bytes) // LINE}:{r.rate}:{int(r.is_written)}"
+        for r in regions
     )

@@ -38,15 +38,15 @@ def common_knobs() -> dict[str, Knob]:
 
 @functools.cache
 def kernels(device: DeviceKind = "cpu") -> dict[str, KernelModel]:
-    """A CPU's each have the common knobs first."""
-    found = {}
+    """The built-in kernels by name. Those of a CPU have the common knobs before their own."""
+    models = {}
     for name, row in _rows().data["gpu" if device == "gpu" else "kernels"].items():
         described = documents.Document(f"{_rows().name}: {name}", row | {"name": name})
-        found[name] = model = described.validate(_BEHAVIOURS[row.get("behaviour", "")])
+        models[name] = model = described.validate(_BEHAVIOURS[row.get("behaviour", "")])
         if device == "cpu":
             common = {n: knob for n, knob in common_knobs().items() if n not in model.without}
             model.knobs = common | model.knobs
-    return found
+    return models
 
 
 def with_role(role: Role, device: DeviceKind = "cpu") -> KernelModel:
@@ -54,5 +54,5 @@ def with_role(role: Role, device: DeviceKind = "cpu") -> KernelModel:
 
 
 def model_of(point: Fingerprint) -> KernelModel:
-    """A user's kernel, or another tool's, plays no special role."""
+    """The point's built-in kernel. For any other, a model that has no special role."""
     return kernels(point.device).get(point.kernel) or KernelModel()

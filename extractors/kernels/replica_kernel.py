@@ -21,30 +21,30 @@ def _files() -> tuple[tuple[str, str], ...]:
     return tuple((name.partition("/")[2], (MICROBENCH / name).read_text()) for name in SOURCES)
 
 
+def _regions(params: Params) -> list[regions.Region]:
+    return regions.parse(str(params["regions"]))
+
+
 class ReplicaModel(KernelModel):
     def footprint(self, params: Params) -> int:
-        data = (each for each in regions.parse(str(params["regions"])) if not each.order.is_code)
-        return threads_of(params) * (2 * PAGE + sum(each.span for each in data))
+        data = regions.data_of(_regions(params))
+        return threads_of(params) * (2 * PAGE + sum(region.span for region in data))
 
     def check(self, params: Params, isa: Isa) -> None:
-        data = [each for each in regions.parse(str(params["regions"])) if not each.order.is_code]
-        for is_written in (False, True):
-            alike = [each for each in data if each.is_written == is_written]
-            scattered = sum(each.rate for each in alike if not each.order.is_prefetched)
-            dependent = scattered * float(params["dependent_share"])
-            if max(dependent, sum(each.rate for each in alike) - dependent) > MOST_SLOTS:
+        for alike in regions.reads_and_writes(_regions(params)):
+            dependent = regions.scattered_rate(alike) * float(params["dependent_share"])
+            if max(dependent, regions.rate_of(alike) - dependent) > MOST_SLOTS:
                 raise ValueError(
                     f"a step has room for {MOST_SLOTS} accesses of each kind. "
                     "Lower the regions' rates"
                 )
 
     def code(self, params: Params) -> Code:
-        """Its 8 MiB of code would slow every build, so it is compiled only when it is used."""
+        # Its 8 MiB of code would slow every build, so it is compiled only when it is used.
         return Code(self.name, _files())
 
     def arguments(self, params: Params) -> Mapping[str, Value]:
-        spelt = regions.for_harness(regions.parse(str(params["regions"])))
-        return {"kernel": self.name, **params, "regions": spelt}
+        return {"kernel": self.name, **params, "regions": regions.for_harness(_regions(params))}
 
     def reuse_distances(
         self, params: Params, read: Buffer, written: Buffer, held: float

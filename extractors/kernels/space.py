@@ -40,18 +40,14 @@ class Space(Written):
         return self._origins.get(key.lower(), key)
 
     def has_knobs_of(self, other: "Space") -> bool:
-        """However they were spelt."""
+        """Whether both give the same knobs the same values, however those were spelt."""
+        return self._values() == other._values()
 
-        def essence(space: Space) -> list[object]:
-            return [
-                (
-                    name,
-                    each.values or [str(end).removesuffix(".0") for end in (each.low, each.high)],
-                )
-                for name, each in space.knobs.items()
-            ]
-
-        return essence(self) == essence(other)
+    def _values(self) -> list[tuple[str, object]]:
+        return [
+            (name, knob.values or [str(end).removesuffix(".0") for end in (knob.low, knob.high)])
+            for name, knob in self.knobs.items()
+        ]
 
 
 def load(
@@ -69,8 +65,8 @@ def load(
     else:
         path = _path_of(Path(source))
         document, folder = documents.read(path), path.parent
-        if not has_command and (own := user.source_beside(document)):
-            return load(None, own, settings, device)
+        if not has_command and (source_file := user.source_beside(document)):
+            return load(None, source_file, settings, device)
     space = document.validate(Space)
     space._origins = {name: document.where(("knobs", name)) for name in map(str.lower, space.knobs)}
     space._origins["constraints"] = document.where(("constraints", "where"))
@@ -84,9 +80,8 @@ def load(
             if not space.knobs:
                 space.knobs = dict(model.values)
                 space._origins = model.origins | {"constraints": model.origins["where"]}
-            space.user_kernel = model.model_copy(
-                update={"values": {}}
-            )  # others keep their defaults
+            # A knob that the space does not turn keeps its default.
+            space.user_kernel = model.model_copy(update={"values": {}})
             space.constraints += model.where
     for name, values in (settings or {}).items():
         _override(space, name, values, document.name)

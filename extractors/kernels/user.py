@@ -21,7 +21,7 @@ from extractors.model.fingerprint import Params, Value
 MAX_FILES, MAX_BYTES = 64, 1 << 20
 _RESERVED = re.compile(r"kernel|seed|iterations|min_ns|warm_\w+")  # keys of the harness's requests
 _INCLUDE = re.compile(r'^[ \t]*#\s*include\s*"([^"\n\0]+)"', re.M)
-_SET_UP_BYTES_A_SECOND = 50e6
+_SET_UP_BYTES_A_SECOND = 50e6  # far slower than any sound kernel fills its buffers
 
 Limit = Annotated[float, BeforeValidator(lambda given: units.parse_number(str(given)))]
 Reuse = Annotated[Literal["cyclic", "random", "unknown"], BeforeValidator(documents.lower)]
@@ -37,7 +37,7 @@ RelativePath = Annotated[str, AfterValidator(_inside_its_folder)]
 
 
 class UserKernel(KernelModel):
-    """It holds its files, so that a run can be resumed, replayed or sent to a fleet."""
+    """A user's kernel with its files, so that a run can be resumed, replayed or sent away."""
 
     name: RelativePath
     files: dict[RelativePath, str]  # the C file is first
@@ -49,7 +49,7 @@ class UserKernel(KernelModel):
     origins: dict[str, str]  # where each knob, and `where`, was written
 
     def announcement(self, stored_in: Path | None) -> str:
-        """For before it runs from a folder, which may be someone else's."""
+        """What to say before it runs from a folder, which may be someone else's."""
         names = abridged(self.files)
         return f"Compiling and running the C code that is stored in {stored_in}: {names}."
 
@@ -79,7 +79,7 @@ class UserKernel(KernelModel):
 
 
 class _DeclaredKnob(Domain):
-    """Its values, in the language of sweeps and searches, and what a built-in's knob says."""
+    """A knob in a user's file: the values to try, and its type, limits and help."""
 
     type: Literal["size", "count", "flag", "integer", "real", "categorical", "log", ""] = ""  # type: ignore[assignment]
     help: str = ""
@@ -112,8 +112,8 @@ class _DeclaredKnob(Domain):
         if not defaults:
             raise ValueError("give it values, or a default")
         words = [str(word) for word in self.words]
-        texts = [each for each in (*texts, given["default"]) if each not in words]
-        steps = [each.step for each in entries if isinstance(each, Range) and each.step]
+        texts = [text for text in (*texts, given["default"]) if text not in words]
+        steps = [entry.step for entry in entries if isinstance(entry, Range) and entry.step]
         kind = {"integer": "count", "categorical": ""}.get(self.type, self.type)
         kind = _type_of([*texts, *steps]) if self.type in ("", "log", "categorical") else kind
         words += [] if kind else dict.fromkeys(texts)
@@ -123,7 +123,7 @@ class _DeclaredKnob(Domain):
 
 
 def _type_of(texts: list[str]) -> str:
-    """Empty for a choice among words."""
+    """The type of knob that takes all of these. Empty for a choice among words."""
     patterns = {
         "flag": "yes|no|true|false|on|off",
         "count": r"-?\d+",
@@ -163,14 +163,14 @@ def source_beside(document: documents.Document) -> Path | None:
 
 
 def read(path: Path) -> UserKernel:
-    """With no YAML file, it has the common knobs alone."""
+    """Reads a C file and the YAML file beside it. With none, it has the common knobs alone."""
     texts = _with_headers(path)
-    beside = [each for each in map(path.with_suffix, (".yaml", ".yml")) if each.exists()][:1]
+    beside = [*filter(Path.exists, map(path.with_suffix, (".yaml", ".yml")))][:1]
     document = documents.read(*beside) if beside else documents.Document("", {})
     written, common = document.validate(_KernelFile), registry.common_knobs()
-    knobs = {
-        n: k for n, k in common.items() if n != "size" or n in written.knobs or not written.knobs
-    }
+    knobs = dict(common)
+    if written.knobs and "size" not in written.knobs:
+        del knobs["size"]
     values: dict[str, Domain] = {}
     for name, declared in written.knobs.items():
         try:
@@ -180,9 +180,9 @@ def read(path: Path) -> UserKernel:
             values |= {name: domain} if (domain := declared.domain()) else {}
         except ValueError as error:
             raise document.refusal(("knobs", name), error) from None
-    texts |= {each.absolute(): files.read_text(each, MAX_BYTES) for each in beside}
-    texts = {Path(os.path.normpath(each)): text for each, text in texts.items()}
-    folder = Path(os.path.commonpath([each.parent for each in texts]))
+    texts |= {file.absolute(): files.read_text(file, MAX_BYTES) for file in beside}
+    texts = {Path(os.path.normpath(file)): text for file, text in texts.items()}
+    folder = Path(os.path.commonpath([file.parent for file in texts]))
     is_taken = path.stem.lower() in registry.kernels() | registry.kernels("gpu")
     return UserKernel(
         name=path.name if is_taken else path.stem,
@@ -190,7 +190,7 @@ def read(path: Path) -> UserKernel:
         values=values,
         origins={name: document.where(("knobs", name)) for name in written.knobs}
         | {"where": document.where(("where", "constraints"))},
-        files={str(each.relative_to(folder)): text for each, text in texts.items()},
+        files={str(file.relative_to(folder)): text for file, text in texts.items()},
         folder=str(folder),
         **written.model_dump(exclude={"knobs"}),
     )
@@ -206,7 +206,6 @@ def _with_headers(path: Path) -> dict[Path, str]:
             named = (source.parent / name for name in _INCLUDE.findall(texts[source]))
             pending += filter(os.path.isfile, named)
         if len(texts) > MAX_FILES:
-            raise InputError(
-                f"{path}: includes more than the limit of {MAX_FILES} files of its own."
-            )
+            limit = f"the limit of {MAX_FILES} files of its own"
+            raise InputError(f"{path}: includes more than {limit}.")
     return texts

@@ -35,11 +35,11 @@ class Range(Written):
     @staticmethod
     def in_text(text: str) -> "Range | None":
         """`1..8`, `1..81:x3` or `1..8:+1`."""
-        found = re.fullmatch(r"(.+?)\.\.(.+?)(?::([x*+]?)(.+))?", text)
-        if not found or "->" in text:  # an einsum's ellipsis is no range
+        parts = re.fullmatch(r"(.+?)\.\.(.+?)(?::([x*+]?)(.+))?", text)
+        if not parts or "->" in text:  # an einsum's ellipsis is no range
             return None
-        pace = {"step" if found[3] == "+" else "factor": found[4]}
-        return Range.model_validate({"low": found[1], "high": found[2]} | pace)
+        pace = {"step" if parts[3] == "+" else "factor": parts[4]}
+        return Range.model_validate({"low": parts[1], "high": parts[2]} | pace)
 
     def numbers(self, names: Mapping[str, object]) -> list[float]:
         low, high = (units.parse_number(end, names) for end in (self.low, self.high))
@@ -57,13 +57,13 @@ class Range(Written):
 
 
 def _snapped(value: float) -> float:
-    """A factor such as 1.4142136 should still land on powers of two."""
+    """Rounds to a power of two that is very near, as a factor such as 1.4142136 leaves it."""
     power = round(math.log2(value))
     return 2.0**power if abs(math.log2(value) - power) < 1e-4 else value
 
 
 def _entry(value: Any) -> Any:
-    """A choice that is a number is one in constraints too, and is passed on as it was written."""
+    """One item of a list. Text becomes a number only where that prints as it was written."""
     if isinstance(value, dict | Range):
         return Range.model_validate(value)
     if value is None or isinstance(value, list):
@@ -124,7 +124,7 @@ class Domain(Written):
 
 
 def parse_settings(settings: Sequence[str]) -> dict[str, list[str]]:
-    """Each is `knob=v1,v2`."""
+    """Reads settings of the form `knob=v1,v2`."""
     parsed: dict[str, list[str]] = {}
     for setting in settings:
         knob, equals, values = setting.partition("=")

@@ -30,7 +30,7 @@ ISAS = {
 
 @functools.cache
 def supported() -> list[Isa]:
-    """Widest first."""
+    """Those that this CPU runs, widest first."""
     if not (options := [isa for isa in ISAS.values() if isa.arch == platform.machine()]):
         raise HostError(f"The kernels run on x86-64 and aarch64, not on {platform.machine()}.")
     info = host.cpuinfo()
@@ -39,7 +39,7 @@ def supported() -> list[Isa]:
 
 
 def runnable(name: str | None) -> Isa:
-    """Given none, the widest that this CPU has."""
+    """The one of that name, which this CPU must run. Given no name, its widest."""
     known = {isa.name: isa for isa in supported()}
     if name and name.lower() not in known:
         raise InputError(f"This CPU does not run {quoted(name)}. {choices(name, known)}")
@@ -47,5 +47,5 @@ def runnable(name: str | None) -> Isa:
 
 
 def named(name: str | None) -> Isa:
-    """To plan with, whether or not this CPU runs it."""
+    """The one of that name, to plan with, whether or not this CPU runs it."""
     return ISAS.get((name or "").lower()) or runnable(name)

@@ -13,8 +13,7 @@ from extractors.model.fingerprint import Params, Value
 from extractors.model.trace import Floats
 from extractors.store.fits import Evaluation
 from extractors.tune.goal import Goal
-from extractors.tune.search import Strategy
-from extractors.tune.surrogate import Proposals
+from extractors.tune.search import Proposals, Strategy
 
 # Kinds of access, whose shares add up to one; then what is done beside each access.
 ACCESSES = ("l1", "l2", "llc", "page", "read", "dependent", "write", "streamed")
@@ -55,19 +54,19 @@ def knobs_of(blend: Mapping[str, float]) -> Params:
 
 
 def blend_of(params: Params) -> dict[str, float]:
-    k = {name: float(value) for name, value in params.items() if not isinstance(value, str)}
-    writes = k["dram_share"] * k["write_share"]
-    reads = k["dram_share"] - writes
-    caches = {name: k[f"{name}_share"] for name in ("l2", "llc", "page")}
+    knobs = {name: float(value) for name, value in params.items() if not isinstance(value, str)}
+    writes = knobs["dram_share"] * knobs["write_share"]
+    reads = knobs["dram_share"] - writes
+    caches = {name: knobs[f"{name}_share"] for name in ("l2", "llc", "page")}
     return caches | {
-        "l1": 1 - k["dram_share"] - sum(caches.values()),
-        "read": reads * (1 - k["dependent_share"]),
-        "dependent": reads * k["dependent_share"],
-        "write": writes * (1 - k["nontemporal_share"]),
-        "streamed": writes * k["nontemporal_share"],
-        "parallel": k["work"] * (1 - k["depth"]),
-        "serial": k["work"] * k["depth"],
-        **{name: k[name] for name in ("branches", "code", "far_code")},
+        "l1": 1 - knobs["dram_share"] - sum(caches.values()),
+        "read": reads * (1 - knobs["dependent_share"]),
+        "dependent": reads * knobs["dependent_share"],
+        "write": writes * (1 - knobs["nontemporal_share"]),
+        "streamed": writes * knobs["nontemporal_share"],
+        "parallel": knobs["work"] * (1 - knobs["depth"]),
+        "serial": knobs["work"] * knobs["depth"],
+        **{name: knobs[name] for name in ("branches", "code", "far_code")},
     }
 
 

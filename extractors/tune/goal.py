@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from extractors.match import distance
 from extractors.model import catalog
 from extractors.model.fingerprint import Feature
-from extractors.store.fits import Fitted
+from extractors.store.fits import Evaluation, Fitted
 
 T = TypeVar("T")
 Values = Mapping[str, float]
@@ -29,12 +29,12 @@ class Goal(BaseModel):
 
     def measure_as(self, asked: str, measured: str) -> None:
         self.targets = {
-            measured if name == asked else name: each for name, each in self.targets.items()
+            measured if name == asked else name: feature for name, feature in self.targets.items()
         }
         self.stand_ins[measured] = asked
 
     def as_asked(self, by_feature: Mapping[str, T]) -> dict[str, T]:
-        return {self.stand_ins.get(name, name): each for name, each in by_feature.items()}
+        return {self.stand_ins.get(name, name): value for name, value in by_feature.items()}
 
     @property
     def features(self) -> list[str]:
@@ -44,16 +44,15 @@ class Goal(BaseModel):
         low, high = self.targets[name].target
         return min(max(value, low), high)
 
-    def asked_of(self, name: str) -> float:
+    def asked_tolerance(self, name: str) -> float:
         is_share = catalog.features()[name].kind == "share"
         return self.targets[name].tolerance or self.tolerance * (_SHARE_PER_RATE if is_share else 1)
 
     def tolerance_of(self, name: str) -> float:
-        """Never looser than a match's, so that a converged fit matches its target."""
-        return min(self.asked_of(name), distance.tolerance_of(name, self.targets[name]))
+        """The one asked for, but never looser than a match's, so that a converged fit matches."""
+        return min(self.asked_tolerance(name), distance.tolerance_of(name, self.targets[name]))
 
     def allowance(self, name: str, target: float) -> float:
-        """How far above the target a value may be."""
         return distance.allowance(name, target, self.tolerance_of(name))
 
     def middle(self, name: str) -> float:
@@ -69,7 +68,7 @@ class Goal(BaseModel):
         )
 
     def is_met(self, values: Values, margin: float = 1) -> bool:
-        return bool(self.targets) and all(self.is_within(n, values, margin) for n in self.targets)
+        return bool(self.targets) and not self.missed(values, margin)
 
     def scaled(self, name: str, value: float) -> float:
         """On a scale where one is about a tolerance, and a ratio is the same step anywhere."""
@@ -94,15 +93,21 @@ class Goal(BaseModel):
             squares += target.weight * gap**2
         return math.sqrt(squares / sum(target.weight for target in self.targets.values()))
 
-    def rank(self, values: Values) -> tuple[bool, float]:
+    def rank(self, evaluation: Evaluation) -> tuple[bool, float]:
+        """A key that sorts the best first."""
+        values = evaluation.values
         return not self.is_met(values), self.loss(values)
 
     def verdicts(self, values: Values) -> dict[str, Fitted]:
-        found = {}
-        for name in (name for name in self.features if name in values):
-            value = values[name]
-            target = self.nearest(name, value) if self.targets else None
-            error = 0.0 if value == target else value / target - 1 if target else None
-            within = self.is_within(name, values) if self.targets else None
-            found[name] = Fitted(value=value, target=target, error=error, within=within)
-        return found
+        return {name: self._verdict(name, values) for name in self.features if name in values}
+
+    def _verdict(self, name: str, values: Values) -> Fitted:
+        value = values[name]
+        if not self.targets:
+            return Fitted(value=value, target=None, error=None, within=None)
+        target = self.nearest(name, value)
+        error = 0.0 if value == target else value / target - 1 if target else None
+        return Fitted(value=value, target=target, error=error, within=self.is_within(name, values))
+
+    def missed(self, values: Values, margin: float = 1) -> list[str]:
+        return [name for name in self.targets if not self.is_within(name, values, margin)]

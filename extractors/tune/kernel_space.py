@@ -8,20 +8,26 @@ from extractors.kernels import config
 from extractors.kernels.expansion import expand
 from extractors.kernels.points import Point, host_names
 from extractors.kernels.space import Space
-from extractors.model.fingerprint import DeviceKind, Params
+from extractors.model.fingerprint import DeviceKind, Params, Value
 from extractors.model.host import Host
 from extractors.tune.space import Dimension, Names, SearchSpace
 
 
 class _ConstraintNames:
-    """What a constraint may name besides the knobs: the host's sizes, and the other defaults."""
+    """What a constraint may name: the host's sizes, and every knob, with sizes as numbers."""
 
     def __init__(self, host: Host, default: Point) -> None:
         self._host, self._default = host, default
-        self._by_threads: dict[object, Names] = {}
+        self._knobs = default.model.knobs_given(default.params)
+        self._by_threads: dict[Value, Names] = {}
 
     def __call__(self, params: Params) -> Names:
-        threads = params.get("threads")
+        names = self._names(self._default.threads)
+        if "threads" in params:
+            names = self._names(self._number("threads", params["threads"], names))
+        return {**names, **{name: self._number(name, params[name], names) for name in params}}
+
+    def _names(self, threads: Value) -> Names:
         if threads not in self._by_threads:
             placement = self._default.placement
             if isinstance(threads, int) and threads > 0:
@@ -30,19 +36,26 @@ class _ConstraintNames:
             self._by_threads[threads] = {**names, **self._default.params}
         return self._by_threads[threads]
 
+    def _number(self, name: str, value: Value, names: Names) -> Value:
+        """A listed value stays as it was written, such as CORES or 4KiB."""
+        knob = self._knobs.get(name.lower())
+        if isinstance(value, str) and knob and knob.type in ("size", "count", "real"):
+            with suppress(ValueError):  # the candidate will fail, with the knob's own message
+                return knob.parse(value, names)
+        return value
+
 
 def on_host(written: Space, host: Host, device: DeviceKind) -> SearchSpace:
-    """A knob with no default gets the kernel's, so that the search opens with those."""
+    """The space with this host's sizes, and with the kernel's defaults to open the search."""
+    kernel = written.user_kernel or written.kernel
 
     def sweep_of(knobs: Mapping[str, object]) -> config.SweepConfig:
-        return config.load(
-            None, written.user_kernel or written.kernel, knobs, device, written.origin
-        )
+        return config.load(None, kernel, knobs, device, written.origin)
 
     model = sweep_of(written.knobs).model(written.kernel)  # refuses a knob that the kernel lacks
     space = SearchSpace(written, host_names(host, [host.cpus[0].id]), model.knobs)
     middle = {name: knob.at(0.5) for name, knob in space.knobs.items()}
-    # Every choice of words now, since the search may never draw the one that is wrong.
+    # Check every choice of words first, since the search may never draw the one that is wrong.
     axes = [name for name in middle if name.lower() not in model.knobs]
     worded = [name for name in middle if name.lower() in model.structural]
     if axes or worded:
@@ -62,10 +75,10 @@ def on_host(written: Space, host: Host, device: DeviceKind) -> SearchSpace:
 
     if default.threads > 1:  # the caches that a range names are those of all the threads
         space = SearchSpace(written, host_names(host, default.placement.cpus(host)), model.knobs)
-    space.other_names = _ConstraintNames(host, default)
+    space.constraint_names = _ConstraintNames(host, default)
     for name, knob in space.knobs.items():
         value = default.params[name.lower()]
-        if name in fixed:  # written as CORES or 4KiB, it must be a number in a constraint
+        if name in fixed:  # stored as a number, so that a replay elsewhere runs the same point
             space.knobs[name] = Dimension([value])
         elif knob.default is None and knob.offers(value):
             knob.default = value

@@ -4,6 +4,7 @@ from extractors.kernels.points import PAST_THE_LLC, host_names
 from extractors.kernels.registry import with_role
 from extractors.model import catalog
 from extractors.model.counters.plan import CounterPlan
+from extractors.model.counters.simulation import LINE
 from extractors.model.fingerprint import Fingerprint, Params
 from extractors.model.host import Host
 from extractors.tune.blend import IDLE
@@ -11,7 +12,6 @@ from extractors.tune.goal import Goal
 
 TIMED = {"throughput_gbps", "ns_per_access"}  # of what a kernel can declare, the proxy has these
 _ROOM_FOR_AN_LLC_BUFFER = 6  # times the L2: for its data and code, and the stream that passes
-_LINE_KI = 64
 _PREFETCHED = (
     "the target's dram_bytes_per_ki is not what its llc_mpki implies, as happens with prefetching. "
     "Callgrind has none, so llc_mpki comes first"
@@ -19,10 +19,11 @@ _PREFETCHED = (
 
 
 def behaviours(goal: Goal, plan: CounterPlan, host: Host) -> list[str]:
+    """Those to blend. Each costs a measurement, so only those that a target needs are taken."""
     wanted = goal.targets.keys()
     idle = [IDLE] if _has_a_rate(goal) or "ns_per_access" in wanted else []
     if plan.mode == "none":
-        spin = ["parallel"] if wanted & {"dram_gbps_per_core"} else []
+        spin = ["parallel"] if "dram_gbps_per_core" in wanted else []
         cached = ["l1"] if wanted & TIMED else []
         return ["read", "write", "streamed", *cached, *spin, *idle]
 
@@ -60,7 +61,7 @@ def _sizes(plan: CounterPlan, host: Host) -> tuple[int, int, int]:
 
 
 def fixed_knobs(goal: Goal, plan: CounterPlan, host: Host, threads: int | None) -> Params:
-    """All in bytes, so that a replay elsewhere runs the same program."""
+    """The knobs that are not fitted. Sizes are bytes, so that a replay runs the same program."""
     l1, l2, llc = _sizes(plan, host)
     threads = threads or (host.cores if _has_a_rate(goal) else 1)
     dram = host_names(host, [cpu.id for cpu in host.cpus[:threads]])["DRAM"]
@@ -77,20 +78,22 @@ def fixed_knobs(goal: Goal, plan: CounterPlan, host: Host, threads: int | None) 
 def known_limits(goal: Goal, plan: CounterPlan, host: Host) -> dict[str, str]:
     """By feature, what binds if it is missed."""
     if "l2_mpki" in goal.targets and "llc" not in behaviours(goal, plan, host):
-        return {
-            "l2_mpki": f"l2_mpki needs an LLC of at least {_ROOM_FOR_AN_LLC_BUFFER} times the L2"
-        }
+        why = f"l2_mpki needs an LLC of at least {_ROOM_FOR_AN_LLC_BUFFER} times the L2"
+        return {"l2_mpki": why}
     return {}
 
 
-def settle_conflict(goal: Goal, target: Fingerprint) -> str:
-    """In a simulation every DRAM read is an LLC miss. Demotes a target that says otherwise."""
+def settle_conflict(goal: Goal, target: Fingerprint) -> dict[str, str]:
+    """Gives up DRAM traffic that a simulation cannot have beside the LLC misses, and says why.
+
+    In callgrind every DRAM read is an LLC miss.
+    """
     misses, traffic = (goal.targets.get(name) for name in ("llc_mpki", "dram_bytes_per_ki"))
     fraction = target.comparable.get("dram_read_fraction")
     if not (misses and traffic and fraction and traffic.value):
-        return ""
-    implied = _LINE_KI * misses.value / max(fraction.value, 0.01)
+        return {}
+    implied = LINE * misses.value / max(fraction.value, 0.01)
     if abs(implied - traffic.value) <= goal.allowance("dram_bytes_per_ki", traffic.value):
-        return ""
+        return {}
     traffic.weight = misses.weight * 1e-4
-    return _PREFETCHED
+    return {"dram_bytes_per_ki": _PREFETCHED}

@@ -71,7 +71,7 @@ def export(fit: Fit, folder: Path) -> None:
 
 
 def _knobs_header(fit: Fit) -> str:
-    """Every value passes its knob's own check, so a stored fit cannot put code in the file."""
+    """The text of knobs.h. Every value is checked, so a stored fit cannot put code in it."""
     given, known = {"size": 256 << 20} | fit.params, kernels()[fit.kernel].knobs
     if unknown := sorted(given.keys() - known.keys() - {"size"}):
         raise InputError(
@@ -86,11 +86,11 @@ def _knobs_header(fit: Fit) -> str:
     pages = "small" if knobs["pages"] == "small" else "huge"
     if "regions" in knobs:
         spelt = regions.for_harness(regions.parse(str(knobs["regions"])))
-        own = f'#define REGIONS "{spelt}"\n#define WARM_BYTES 2e9\n'
-        pages = pages.replace("small", "default")  # as the program that it copies had
+        defines = f'#define REGIONS "{spelt}"\n#define WARM_BYTES 2e9\n'
+        pages = pages.replace("small", "default")  # like the program that it stands for
     else:
         knobs["size"] = max(int(knobs["size"]) // threads >> 15, 1) << 15
-        own = f"#define WARM_BYTES {min(2 * fit.llc_bytes, int(knobs['size']))}.0\n"
+        defines = f"#define WARM_BYTES {min(2 * fit.llc_bytes, int(knobs['size']))}.0\n"
     fields = "".join(
         f"    .{n} = {value}, \\\n" for n, value in knobs.items() if n not in _OF_THE_HARNESS
     )
@@ -98,6 +98,6 @@ def _knobs_header(fit: Fit) -> str:
     comment = textwrap.fill(provenance, 96, initial_indent=" * ", subsequent_indent=" * ")
     return (
         f"/*\n{comment}\n */\n#pragma once\n\n"
-        f'#define THREADS {threads}\n#define PAGES "{pages}"\n{own}'
+        f'#define THREADS {threads}\n#define PAGES "{pages}"\n{defines}'
         f"#define KNOBS {{ \\\n{fields}}}\n"
     )

@@ -3,7 +3,7 @@
 import math
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,22 +19,24 @@ from extractors.base.units import format_number
 from extractors.model.fingerprint import Params, Value
 from extractors.store.fits import Baseline, Evaluation, Step, describe, read_log, save_log
 from extractors.store.folder import EVALUATIONS
-from extractors.tune.goal import Goal
+from extractors.tune.goal import Goal, Values
 from extractors.tune.subjects import Subject
-from extractors.tune.surrogate import Proposals
 
-FINALISTS = 3
-CLOSING = FINALISTS + 3  # with two runs of the baseline and the fresh measurement
+Proposals = Generator[list[Params], list[Evaluation], None]
+
+_FINALISTS = 3
+_BESIDE_THE_FINALISTS = 3  # two runs of the baseline, and the winner's fresh measurement
 _STAGES = {
     "search": "Searching",
     "baseline": "Measuring the start",
     "finalist": "Comparing the best",
     "final": "Confirming",
 }
-_THOROUGH = 3
-_CLEAR_GAIN = 0.02
-_NEGLIGIBLE_MOVE = 0.05
-_JUDGE_FAILURES_FROM = 5
+# These four are judgements.
+_THOROUGH = 3  # the effort of a measurement that decides, beside one that explores
+_CLEAR_GAIN = 0.02  # over the baseline, for it to count as beaten
+_NEGLIGIBLE_MOVE = 0.05  # an error in a sensitivity that is too small to hide it for
+_JUDGE_FAILURES_FROM = 5  # candidates: fewer may all fail by chance
 
 
 class Strategy(Protocol):
@@ -50,10 +52,11 @@ class Strategy(Protocol):
         return {}
 
     def jackknife(self) -> Sequence["Strategy"]:
-        """Itself as it would be without each measurement, if a few could sway its model."""
+        """Copies of itself that each lack one measurement, if a few could sway its model."""
         return []
 
     def nudges(self, params: Params) -> dict[str, Value]:
+        """For each knob that it turns, a neighbouring value."""
         return {}
 
     def limits(self, final: Evaluation) -> dict[str, Reason]:
@@ -86,16 +89,15 @@ class Search:
         while self.history and self.history[-1].error:  # whatever stopped the search may be mended
             self.history.pop()
         save_log(self.folder, self.history)
-        self._recorded = [each for each in self.history if each.stage in ("search", "duplicate")]
+        self._recorded = [old for old in self.history if old.stage in ("search", "duplicate")]
         self._deadline = time.monotonic() + self.budget.seconds
         self._explore()
         return self._decide()
 
     def _explore(self) -> None:
         proposals, spent = self.strategy.propose(), 0
-        allowed = max(
-            1, self.budget.evaluations - (CLOSING if self.strategy.measures_finalists else 1)
-        )
+        closing = _FINALISTS + _BESIDE_THE_FINALISTS if self.strategy.measures_finalists else 1
+        allowed = max(1, self.budget.evaluations - closing)
         with suppress(StopIteration):
             batch = next(proposals)
             while True:
@@ -111,15 +113,13 @@ class Search:
         self._check_failures(finished=True)
 
     def _recall(self, batch: Sequence[Params]) -> list[Evaluation]:
-        """On resuming, the strategy is led through the results that it has already had."""
-        found = []
+        """The results that a resumed search already has, for the start of a batch."""
+        results = []
         for params in batch:
-            if not (
-                known := next((each for each in self._recorded if each.params == params), None)
-            ):
+            if not (same := [old for old in self._recorded if old.params == params]):
                 break
-            found.append(known)
-        return found
+            results.append(same[0])
+        return results
 
     def _measure(
         self, batch: Sequence[Params], stages: list[Step], effort: int, heed_clock: bool = False
@@ -133,22 +133,21 @@ class Search:
         for folder in folders:  # what an interruption left unfinished
             shutil.rmtree(folder, ignore_errors=True)
         self._report(stages[0])
-        for stage, found in zip(stages, self.subject.measure(batch, folders, effort), strict=True):
-            if not found.error and not found.values.keys() & self.goal.features:
+        for stage, result in zip(stages, self.subject.measure(batch, folders, effort), strict=True):
+            if not result.error and not result.values.keys() & self.goal.features:
                 wanted = self.goal.features[0]
-                found.error = (
-                    f"it gave no {wanted}: {found.missing.get(wanted, 'not in its result')}"
-                )
-            if found.error:  # on a full disk the candidate is not to blame, and is tried again
+                why = result.missing.get(wanted, "not in its result")
+                result.error = f"it gave no {wanted}: {why}"
+            if result.error:  # on a full disk the candidate is not to blame, and is tried again
                 files.check_room(self.folder)
-            found.number = len(self.history) + 1
-            found.seconds = round(time.monotonic() - started, 3)
-            found.stage = found.stage if found.stage == "duplicate" else stage
-            found.loss = None if found.error else self.goal.loss(found.values)
-            found.run = found.run and str(Path(found.run).relative_to(self.folder))
-            save_log(self.folder, [found], append=True)
-            self.history.append(found)
-            results.append(found)
+            result.number = len(self.history) + 1
+            result.seconds = round(time.monotonic() - started, 3)
+            result.stage = result.stage if result.stage == "duplicate" else stage
+            result.loss = None if result.error else self.goal.loss(result.values)
+            result.run = result.run and str(Path(result.run).relative_to(self.folder))
+            save_log(self.folder, [result], append=True)
+            self.history.append(result)
+            results.append(result)
             self._check_failures(finished=False)
             self._report(stage)
             if (started := time.monotonic()) > self._deadline and heed_clock:
@@ -161,22 +160,20 @@ class Search:
         self.progress(Stage(f"{_STAGES[stage]}{self._best_so_far()}"), done, planned)
 
     def _best_so_far(self) -> str:
-        usable = [each for each in self.history if each.loss is not None]
+        usable = [result for result in self.history if result.loss is not None]
         if not usable:
             return ""
-        best, name = min(usable, key=lambda each: each.loss or 0), self.goal.maximize
+        best, name = min(usable, key=lambda result: result.loss or 0), self.goal.maximize
         if name:
             return f": the best {name} is {format_number(best.values[name])}"
-        errors = [each["error"] for each in self.goal.verdicts(best.values).values()]
-        worst = max((abs(each) for each in errors if each is not None), default=None)
+        errors = [fitted["error"] for fitted in self.goal.verdicts(best.values).values()]
+        worst = max((abs(error) for error in errors if error is not None), default=None)
         return "" if worst is None else f": the worst feature is {worst:.0%} off"
 
     def _check_failures(self, finished: bool) -> None:
-        failed, total = [each for each in self.history if each.error], len(self.history)
-        is_hopeless = len(failed) == total or (
-            total >= 2 * _JUDGE_FAILURES_FROM and 2 * len(failed) > total
-        )
-        if is_hopeless and (finished or total >= _JUDGE_FAILURES_FROM):
+        failed, total = [result for result in self.history if result.error], len(self.history)
+        all_failed = len(failed) == total and (finished or total >= _JUDGE_FAILURES_FROM)
+        if all_failed or (2 * len(failed) > total >= 2 * _JUDGE_FAILURES_FROM):
             raise HostError(
                 f"{len(failed)} of {total} candidates failed. The first, "
                 f"{describe(failed[0].params)}: {failed[0].error.rstrip('.')}. "
@@ -184,35 +181,32 @@ class Search:
             )
 
     def _decide(self) -> Evaluation:
-        """The best of many noisy readings flatters itself, so choice and figure are remade."""
-        usable = [each for each in self.history if each.stage == "search" and not each.error]
-        ranked = sorted(usable, key=lambda each: self.goal.rank(each.values))
-        room = self.budget.evaluations - len(usable)
-        winner, start, before = ranked[0], usable[0].params, None
-        if room >= 4 and self.strategy.measures_finalists:
-            is_met = self.goal.is_met(winner.values)
-            rivals = [each for each in ranked if not is_met or self.goal.is_met(each.values)]
+        """Chooses the winner and measures it afresh, since the best of many readings flatters."""
+        goal = self.goal
+        usable = [old for old in self.history if old.stage == "search" and not old.error]
+        ranked = sorted(usable, key=goal.rank)
+        room = self.budget.evaluations - len(usable) - _BESIDE_THE_FINALISTS
+        winner, start, before, after = ranked[0], usable[0].params, None, None
+        if room > 0 and self.strategy.measures_finalists:
+            is_met = goal.is_met(winner.values)
+            rivals = [rival.params for rival in ranked if not is_met or goal.is_met(rival.values)]
             (before,) = self._measure([start], ["baseline"], _THOROUGH)
-            finalists = [each.params for each in rivals[: min(FINALISTS, room - 3)]]
+            finalists = rivals[: min(_FINALISTS, room)]
             again = self._measure(finalists, ["finalist"] * len(finalists), _THOROUGH)
-            winner = min(
-                [each for each in again if not each.error] or [winner],
-                key=lambda each: self.goal.rank(each.values),
-            )
-        if not before:
-            (final,), after = self._measure([winner.params], ["final"], _THOROUGH), None
-        elif self.goal.maximize and winner.params != start:  # together, to meet the same drift
+            winner = min((new for new in again if not new.error), key=goal.rank, default=winner)
+        if before and goal.maximize and winner.params != start:  # together, to meet the same drift
             after, final = self._measure([start, winner.params], ["baseline", "final"], _THOROUGH)
         else:
-            (after,) = self._measure([start], ["baseline"], _THOROUGH)
+            if before:
+                (after,) = self._measure([start], ["baseline"], _THOROUGH)
             (final,) = self._measure([winner.params], ["final"], _THOROUGH)
         if final.error:
             raise HostError(f"The best candidate failed when it was run again: {final.error}")
         if before and after:
-            self._note_drift(before, after)
-        if self.goal.maximize:
+            self._note_drift(before.values, after.values)
+        if goal.maximize:
             if after and final.params != start:  # the winner's lead may have been noise
-                final = min(final, after, key=lambda each: self.goal.loss(each.values))
+                final = min(final, after, key=goal.rank)
             self.baseline = self._compare(final, after or usable[0])
         return final
 
@@ -231,11 +225,9 @@ class Search:
             beaten=is_other and best > clear,
         )
 
-    def _note_drift(self, before: Evaluation, after: Evaluation) -> None:
-        for name in (
-            name for name in self.goal.features if name in before.values.keys() & after.values
-        ):
-            first, second = before.values[name], after.values[name]
+    def _note_drift(self, before: Values, after: Values) -> None:
+        for name in (name for name in self.goal.features if name in before and name in after):
+            first, second = before[name], after[name]
             if abs(self.goal.scaled(name, first) - self.goal.scaled(name, second)) > 1:
                 self.warnings.append(
                     f"The host drifted: the baseline's {name} went from {first:.3g} to "
@@ -248,22 +240,22 @@ class Search:
         For a knob that is zero or not a number, it is the feature's change at the next value.
         A figure whose standard error is over half of it is left out.
         """
-        found = self._moves(self.strategy, params)
-        others = [self._moves(each, params) for each in self.strategy.jackknife()]
-        for knob, moves in found.items() if others else ():
+        table = self._moves(self.strategy, params)
+        others = [self._moves(strategy, params) for strategy in self.strategy.jackknife()]
+        for knob, moves in table.items() if others else ():
             for name, move in list(moves.items()):
-                again = [each.get(knob, {}).get(name, math.nan) for each in others]
+                again = [other.get(knob, {}).get(name, math.nan) for other in others]
                 error = math.sqrt(len(again) - 1) * np.std(again)
                 if not error <= max(abs(move) / 2, _NEGLIGIBLE_MOVE):
                     del moves[name]
-        return found
+        return table
 
     def _moves(self, strategy: Strategy, params: Params) -> dict[str, dict[str, float]]:
-        here, found = strategy.predict(params), {}
+        here, table = strategy.predict(params), {}
         for knob, value in strategy.nudges(params).items() if here else ():
             old, there = params[knob], strategy.predict(params | {knob: value})
             is_ratio = old and not isinstance(old, str | bool) and not isinstance(value, str)
             if step := float(value) / float(old) - 1 if is_ratio else float(value != old):
                 moved = (name for name in self.goal.features if here.get(name) and name in there)
-                found[knob] = {name: (there[name] / here[name] - 1) / step for name in moved}
-        return found
+                table[knob] = {name: (there[name] / here[name] - 1) / step for name in moved}
+        return table

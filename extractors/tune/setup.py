@@ -1,4 +1,4 @@
-"""What a problem comes to on this host: where its counts come from, and which features it fits."""
+"""A search as this host can run it: where its counts come from, and which features it fits."""
 
 import math
 from contextlib import suppress
@@ -17,15 +17,15 @@ from extractors.tune import proxy
 from extractors.tune.goal import Goal
 from extractors.tune.replica import choice, conflicts
 
-_WEIGHT_OF_SPEED = 0.05
+_WEIGHT_OF_SPEED = 0.05  # a lucky timing must not win over a candidate with better counts
 _SIMULATED_SCALES = {"per_instruction", "per_llc_access", "per_llc_miss"}
 
 
 class SearchSetup:
-    def __init__(self, problem: TuneOptions, host: Host, fits_a_proxy: bool) -> None:
-        self._problem, self._host, self._fits_a_proxy = problem, host, fits_a_proxy
-        self.reports_itself = bool(problem.space and problem.space.result)
-        self.target = problem.target
+    def __init__(self, options: TuneOptions, host: Host, fits_a_proxy: bool) -> None:
+        self._options, self._host, self._fits_a_proxy = options, host, fits_a_proxy
+        self.reports_itself = bool(options.space and options.space.result)
+        self.target = options.target
         self.source = self._choose_source()
         self.is_replica = False
         self.speed = ""  # the feature that a replica's speed is fitted to
@@ -34,57 +34,55 @@ class SearchSetup:
         self.limits: dict[str, str] = {}  # by feature, what binds if it is missed
         if self.target and fits_a_proxy:
             self._choose_proxy(self.target)
-        elif problem.other_targets:
+        elif options.other_targets:
             raise InputError(f"Only the built-in proxy takes {argument('target')} more than once.")
         self.goal = self._goal()
 
     @property
     def wanted(self) -> list[str]:
         if not self.target:
-            return [self._problem.maximize]
-        return list(pair.targets(self.target, self._problem.only))
+            return [self._options.maximize]
+        return list(pair.targets(self.target, self._options.only))
 
     @property
     def _has_a_curve(self) -> bool:
         target = self.target
-        return bool(self._problem.other_targets or (target and "llc_mpki" in target.curves))
+        return bool(self._options.other_targets or (target and "llc_mpki" in target.curves))
 
     def _source_with(self, **changes: object) -> CounterSource:
-        """Unless told otherwise, it simulates as the target was simulated."""
-        problem = self._problem
-        settings = {name: getattr(problem, name) for name in Settings.model_fields}
+        """A source of counts. Unless told otherwise, it simulates as the target was simulated."""
+        options = self._options
+        settings = {name: getattr(options, name) for name in Settings.model_fields}
         if self.target and self.target.simulator == "callgrind":
-            settings["simulator"] = problem.simulator or "callgrind"
-        settings["llc_size"] = problem.llc_size or choice.llc_of(self.target)
+            settings["simulator"] = options.simulator or "callgrind"
+        settings["llc_size"] = options.llc_size or choice.llc_of(self.target)
         return choose.choose(Request(Settings(**settings | changes)), self._host)
 
     def _choose_source(self) -> CounterSource:
-        problem = self._problem
+        options = self._options
         if self.reports_itself:
             return self._source_with(counters="none")
-        if (name := problem.maximize) and name not in catalog.features():
-            raise InputError(
-                f"There is no feature {quoted(name)}. {choices(name, catalog.features())}"
-            )
-        if self._fits_a_proxy and self._has_a_curve and problem.counters in ("auto", "simulate"):
+        if (name := options.maximize) and name not in (known := catalog.features()):
+            raise InputError(f"There is no feature {quoted(name)}. {choices(name, known)}")
+        if self._fits_a_proxy and self._has_a_curve and options.counters in ("auto", "simulate"):
             with suppress(HostError):  # a PMU sees one cache, and only a simulation sees a curve
                 return self._source_with(counters="simulate", extra_passes=["l2"])
         if not (source := self._source_with()).plan.simulation:
             return source
         scales = {catalog.features()[name].scale for name in self.wanted}
-        if not (problem.command or scales & _SIMULATED_SCALES):
+        if not (options.command or scales & _SIMULATED_SCALES):
             source = self._source_with(counters="none")  # a simulation could only slow the search
             source.plan.reason = "the goal has no feature that needs a simulation"
             return source
-        fuller = self._source_with(extra_passes=[*problem.extra_passes, "l2"])
+        fuller = self._source_with(extra_passes=[*options.extra_passes, "l2"])
         gives_more = any(fuller.counts(name) and not source.counts(name) for name in self.wanted)
         return fuller if gives_more else source
 
     def _choose_proxy(self, target: Fingerprint) -> None:
-        plan, everything = self.source.plan, [target, *self._problem.other_targets]
+        plan, everything = self.source.plan, [target, *self._options.other_targets]
         self.warnings += conflicts.check(everything, self.wanted, self._host)
         # A curve is of the whole service, so its replica is one thread.
-        is_one_thread = self._problem.threads in (None, 1)
+        is_one_thread = self._options.threads in (None, 1)
         self.is_replica = is_one_thread and choice.suits(target, self.wanted, plan)
         if self.is_replica and plan.simulation:
             self.target = choice.with_features_from_curves(target, plan.simulation.geometry)
@@ -109,8 +107,8 @@ class SearchSetup:
             return "a simulated fit says nothing of timing"
         if plan.simulation and name == "ipc":
             return "cycles need a PMU, and are never simulated"
-        (source, why), is_kernel = self.source.provides(name), not self._problem.command
-        if source == "timed" and is_kernel and (self._problem.space or name in proxy.TIMED):
+        (source, why), is_kernel = self.source.provides(name), not self._options.command
+        if source == "timed" and is_kernel and (self._options.space or name in proxy.TIMED):
             return ""
         if source == "timed" or (spec.derived_from and not self._host.device):
             return "the proxy does not give it"
@@ -119,43 +117,40 @@ class SearchSetup:
         return "" if source else why
 
     def _measurable(self) -> list[str]:
-        """Notes in `unmeasured` why the others are not."""
-        only, target = self._problem.only, self.target
+        """The wanted features that can be fitted here. `unmeasured` gets the others' reasons."""
+        only, target = self._options.only, self.target
         self.unmeasured = {
             name: why for name in self.wanted if (why := self._why_unmeasurable(name))
         }
-        kept = [name for name in self.wanted if name not in self.unmeasured]
+        names = [name for name in self.wanted if name not in self.unmeasured]
         if target:
             asked = (name for name in target.features if name in only or not only)
             flagged = (name for name in asked if name not in target.comparable)
             self.unmeasured |= {name: pair.why_missing(target, name) for name in flagged}
             if (target.cores or math.inf) > len(self._host.cpus) and not only:
                 why = "it is a larger host's total; per-core traffic stands in"
-                self.unmeasured |= dict.fromkeys(pair.stood_in_for(kept, kept), why)
-        return [name for name in kept if name not in self.unmeasured]
+                self.unmeasured |= dict.fromkeys(pair.stood_in_for(names, names), why)
+        return [name for name in names if name not in self.unmeasured]
 
     def _goal(self) -> Goal:
-        problem, target, plan = self._problem, self.target, self.source.plan
-        if not (kept := self._measurable()):
+        options, target, plan = self._options, self.target, self.source.plan
+        if not (names := self._measurable()):
             name, why = next(iter(self.unmeasured.items()), ("it", "has none of those features"))
             raise InputError(f"No feature of the goal can be measured here ({name}: {why}).")
         if not target:
-            return Goal(maximize=problem.maximize, tolerance=problem.tolerance)
-        targets = {name: target.features[name].model_copy() for name in kept}
+            return Goal(maximize=options.maximize, tolerance=options.tolerance)
+        targets = {name: target.features[name].model_copy() for name in names}
         if speed := targets.get(self.speed):
-            # A host's speed is not steady: it gets all that a match allows, and a lucky reading
-            # must not win over a candidate with better counts.
+            # A host's speed is not steady, so it gets all the tolerance that a match allows.
             speed.tolerance = distance.tolerance_of(self.speed, speed)
             speed.weight *= _WEIGHT_OF_SPEED
-        goal = Goal(name=target.name, targets=targets, tolerance=problem.tolerance)
+        goal = Goal(name=target.name, targets=targets, tolerance=options.tolerance)
         has_prefetcher = self.source.counts("llc_demand_mpki")
-        if "llc_mpki" in kept and has_prefetcher and pair.counts_demand_misses(target):
+        if "llc_mpki" in names and has_prefetcher and pair.counts_demand_misses(target):
             goal.measure_as("llc_mpki", "llc_demand_mpki")
             self.warnings.append(pair.DEMAND_MISSES)
-        elif (
-            plan.simulation and not self.is_replica and (why := proxy.settle_conflict(goal, target))
-        ):
-            self.limits["dram_bytes_per_ki"] = why
+        elif plan.simulation and not self.is_replica:
+            self.limits |= proxy.settle_conflict(goal, target)
         if self._fits_a_proxy and not self.is_replica:
             self.limits |= proxy.known_limits(goal, plan, self._host)
         return goal

@@ -17,8 +17,8 @@ from extractors.model.fingerprint import Params, Value
 from extractors.model.trace import Floats
 
 MAX_CHOICES = 1000
-_LARGEST = 1e15
-_DRAWS_FOR_A_CONSTRAINT = 4000
+_LARGEST = 1e15  # a float holds every whole number up to this
+_DRAWS_FOR_A_CONSTRAINT = 4000  # if none of so many random points meets it, it is refused
 
 Names = Mapping[str, object]
 
@@ -49,11 +49,15 @@ def _spelt_out(entry: Range | Value, names: Names, knob: Knob | None) -> list[Va
         except ValueError:
             return [entry]  # a command's own text, such as ../../data
     is_whole = not re.search(r"\d[.,]\d", f"{span.low} {span.high} {span.step}")
-    return [round(each) if is_whole else float(f"{each:.10g}") for each in span.numbers(names)]
+    return [
+        round(number) if is_whole else float(f"{number:.10g}") for number in span.numbers(names)
+    ]
 
 
 @dataclass
 class Dimension:
+    """The values that a search may give one knob."""
+
     values: list[Value] = field(default_factory=list)  # none, for anything from `low` to `high`
     low: float = 0
     high: float = 0
@@ -65,7 +69,7 @@ class Dimension:
     def of(domain: Domain, names: Names, knob: Knob | None) -> "Dimension":
         """Raises ValueError with a message for the user."""
         if domain.values:
-            values = [each for entry in domain.values for each in _spelt_out(entry, names, knob)]
+            values = [value for entry in domain.values for value in _spelt_out(entry, names, knob)]
             if len(values) > MAX_CHOICES:
                 raise ValueError(
                     f"more than the limit of {MAX_CHOICES:,} values. Give only two ends"
@@ -74,19 +78,18 @@ class Dimension:
                 raise ValueError("the default must be one of the values")
             return Dimension([*dict.fromkeys(values)], default=domain.default)
         low, high = (_amount(end or 0, names) for end in (domain.low, domain.high))
-        found = Dimension(low=low, high=high, log=domain.log or domain.type == "log")
+        log, multiple = domain.log or domain.type == "log", 0
         is_whole = _looks_whole(domain.low, domain.high) or (knob and knob.type != "real")
         if domain.type == "integer" or (is_whole and domain.type != "real"):
-            found.multiple = step = knob.multiple if knob else 1
-            found.low, found.high = math.ceil(low / step) * step, math.floor(high / step) * step
-        if found.low > found.high or (found.log and found.low <= 0):
+            multiple = knob.multiple if knob else 1
+            low, high = math.ceil(low / multiple) * multiple, math.floor(high / multiple) * multiple
+        if low > high or (log and low <= 0):
             raise ValueError("low must not be above high, and must be above zero on a log scale")
-        if domain.default is not None:
-            default = _amount(domain.default, names)
-            if not found.low <= default <= found.high:
-                raise ValueError("the default must be between low and high")
-            found.default = round(default) if found.multiple else default
-        return found
+        if domain.default is None:
+            return Dimension([], low, high, multiple, log)
+        if not low <= (default := _amount(domain.default, names)) <= high:
+            raise ValueError("the default must be between low and high")
+        return Dimension([], low, high, multiple, log, round(default) if multiple else default)
 
     @property
     def is_ordered(self) -> bool:
@@ -140,13 +143,12 @@ class SearchSpace:
         """For a kernel, `names` are the host's sizes and `known` its knobs."""
         self.written = written
         self.knobs: dict[str, Dimension] = {}
-        # What else a constraint may name, given the knobs' values.
-        self.other_names: Callable[[Params], Names] | None = None
+        # What a constraint may name, given the knobs' values.
+        self.constraint_names: Callable[[Params], Names] = dict
         for name, domain in written.knobs.items():
+            knob = known.get(name.lower()) if known else None
             try:
-                self.knobs[name] = Dimension.of(
-                    domain, names or {}, (known or {}).get(name.lower())
-                )
+                self.knobs[name] = Dimension.of(domain, names or {}, knob)
             except ValueError as error:
                 raise InputError(sentence(f"{written.origin(name)}: {name}: {error}")) from None
 
@@ -159,8 +161,10 @@ class SearchSpace:
 
     def allows(self, params: Params) -> bool:
         """Raises ValueError for a constraint that cannot be computed at all."""
+        if not self.written.constraints:
+            return True
         words = {v: v for knob in self.knobs.values() for v in knob.values if isinstance(v, str)}
-        known = {**words, **(self.other_names(params) if self.other_names else {}), **params}
+        known = {**words, **self.constraint_names(params)}
         with suppress(units.DivisionByZeroError):
             return all(units.compute(text, known) for text in self.written.constraints)
         return False

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import statistics
 import subprocess
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -35,22 +36,27 @@ class Subject(Protocol):
     def measure(
         self, candidates: Sequence[Params], folders: Sequence[Path], effort: int
     ) -> Iterator[Evaluation]:
-        """In order, and one at a time. `effort` multiplies the length of a measurement."""
+        """Yields a result for each, in order. `effort` multiplies a measurement's length."""
         ...
 
 
 class KernelSubject:
     def __init__(
-        self, name: str, own: UserKernel | None, settings: Settings, needs_speed: bool = False
+        self,
+        name: str,
+        user_kernel: UserKernel | None,
+        settings: Settings,
+        needs_speed: bool = False,
     ) -> None:
         self._is_timed = needs_speed or settings.counters != "simulate"
         self._least_slices = _SLICES_FOR_A_SPEED if needs_speed else 3
-        self._name, self._own, self._settings = name, {name: own} if own else {}, settings
+        self._name, self._settings = name, settings
+        self._user_kernels = {name: user_kernel} if user_kernel else {}
 
     def measure(
         self, candidates: Sequence[Params], folders: Sequence[Path], effort: int
     ) -> Iterator[Evaluation]:
-        """A batch is one sweep, whose points take turns and so meet the same drift."""
+        """Runs the batch as one sweep, whose points take turns and so meet the same drift."""
         try:
             yield from self._sweep(candidates, folders[0], effort)
         except PerfprintError as error:
@@ -62,13 +68,12 @@ class KernelSubject:
 
     def _sweep(self, candidates: Sequence[Params], folder: Path, effort: int) -> list[Evaluation]:
         settings = self._settings
+        blocks = ({"kernel": self._name, "knobs": params} for params in candidates)
         config = SweepConfig(
             name="candidate",
             device=settings.device_kind,
-            sweeps=[
-                Block.model_validate({"kernel": self._name, "knobs": each}) for each in candidates
-            ],
-            user_kernels=self._own,
+            sweeps=[*map(Block.model_validate, blocks)],
+            user_kernels=self._user_kernels,
             repeats=self._least_slices + 2 * effort if self._is_timed else 1,
         )
         # Another seed each time: a repeat must not be the same hashed orders again.
@@ -94,11 +99,11 @@ class KernelSubject:
 
 
 def placeholders(words: Sequence[str]) -> set[str]:
-    return {"".join(found) for word in words for found in _PLACEHOLDER.findall(word)}
+    return {"".join(groups) for word in words for groups in _PLACEHOLDER.findall(word)}
 
 
 def substitute(words: Sequence[str], values: dict[str, str]) -> list[str]:
-    """Within each word, so that a value can never become a second word or a command."""
+    """Fills in `{name}` within each word, so a value never becomes a second word or a command."""
     return [_PLACEHOLDER.sub(lambda m: values.get(m[1] or m[2], m[0]), word) for word in words]
 
 
@@ -134,51 +139,42 @@ class UserCommand:
         for params, folder, failure in zip(candidates, folders, failures, strict=True):
             if self._space.build and not self._builds_apart:  # it builds in place, so one at a time
                 failure = self._build(params, folder)
+            result = Evaluation(params=params, error=failure)
             try:
-                found = (
-                    Evaluation(params=params, error=failure)
-                    if failure
-                    else self._once(params, folder, effort)
-                )
+                result = result if failure else self._evaluate(params, folder, effort)
             except PerfprintError as error:
-                found = Evaluation(params=params, error=str(error))
+                result.error = str(error)
             # A recording has this warning of its own.
             orphans = [LEFT_ORPHANS] if self._left_orphans and self._space.result else []
             self._left_orphans = False
-            yield found.model_copy(
-                update={"run": str(folder), "warnings": found.warnings + orphans}
-            )
+            warnings = result.warnings + orphans
+            yield result.model_copy(update={"run": str(folder), "warnings": warnings})
 
-    def _once(self, params: Params, folder: Path, effort: int) -> Evaluation:
+    def _evaluate(self, params: Params, folder: Path, effort: int) -> Evaluation:
         identity = None
-        if self._builds_apart and effort == 1:
-            at_run_time = tuple(
-                value for name, value in params.items() if name not in self._build_only
-            )
+        if self._builds_apart and effort == 1:  # an identical binary is measured only once
+            at_run_time = tuple(params[name] for name in params if name not in self._build_only)
             identity = hashlib.sha256((folder / _BINARY).read_bytes()).digest(), at_run_time
             if twin := self._seen.get(identity):
                 return twin.model_copy(update={"params": params, "stage": "duplicate"})
         repeats = 1 if self._settings.counters == "simulate" and not self._space.result else effort
-        results = [self._run(params, folder, folder / f"run{n}") for n in range(1, repeats + 1)]
-        whole = pooling.pool(results, "") if repeats > 1 else results[0]
-        found = Evaluation(
+        runs = [self._run(params, folder, folder / f"run{n}") for n in range(1, repeats + 1)]
+        whole = pooling.pool(runs, "") if repeats > 1 else runs[0]
+        result = Evaluation(
             params=params, features=whole.features, missing=whole.missing, warnings=whole.warnings
         )
         for name in {*self._wanted} - catalog.features().keys():  # the command's own figures
-            if own := [each.features[name].value for each in results if name in each.features]:
-                found.features[name] = Feature(value=sorted(own)[len(own) // 2])
-        return self._seen.setdefault(identity, found) if identity else found
+            if readings := [run.features[name].value for run in runs if name in run.features]:
+                result.features[name] = Feature(value=statistics.median_high(readings))
+        return self._seen.setdefault(identity, result) if identity else result
 
     def _values(self, params: Params, folder: Path) -> dict[str, str]:
-        return {name: str(value) for name, value in params.items()} | {
-            _BINARY: str(folder.absolute() / _BINARY)
-        }
+        values = {**params, _BINARY: folder.absolute() / _BINARY}
+        return {name: str(value) for name, value in values.items()}
 
     def _environment(self, params: Params, hidden: set[str]) -> dict[str, str]:
-        knobs = self._space.knobs
-        return os.environ | {
-            knobs[n].env or n: str(value) for n, value in params.items() if n not in hidden
-        }
+        knobs, shown = self._space.knobs, (name for name in params if name not in hidden)
+        return os.environ | {knobs[name].env or name: str(params[name]) for name in shown}
 
     def _build(self, params: Params, folder: Path) -> str:
         words = substitute(self._space.build, self._values(params, folder))
@@ -193,7 +189,7 @@ class UserCommand:
     def _execute(
         self, words: list[str], env: dict[str, str], log: Path, record: bool = False
     ) -> str:
-        """Returns how it failed, if it did. Whatever it started ends with it."""
+        """Runs a command and ends whatever it started. Returns how it failed, if it did."""
         with _new_log(log.with_suffix(".out")) as out, _new_log(log.with_suffix(".err")) as err:
             command = Command(
                 words,
@@ -225,9 +221,9 @@ class UserCommand:
 
     def _run(self, params: Params, folder: Path, log: Path) -> Fingerprint:
         values, result = self._values(params, folder), self._space.result
-        path = (
-            log.with_suffix(".out") if result == "stdout" else Path(*substitute([result], values))
-        )
+        path = Path(*substitute([result], values))
+        if result == "stdout":
+            path = log.with_suffix(".out")
         stale = _stamp(path) if result else None
         env = self._environment(params, self._build_only)
         if failure := self._execute(substitute(self._words, values), env, log, record=not result):
@@ -238,7 +234,7 @@ class UserCommand:
 
 
 def _new_log(path: Path) -> BinaryIO:
-    """Only its owner may read it, since a program may print its arguments."""
+    """Opens a file that only its owner may read, since a program may print its arguments."""
     return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb")
 
 
@@ -253,14 +249,14 @@ def _read_result(path: Path, wanted: list[str]) -> Fingerprint:
         try:
             document = json.loads(candidate)
             figures = document.get("features", document)
-            found = {
+            features = {
                 name: Feature.model_validate(figures[name]) for name in wanted if name in figures
             }
         except (ValueError, AttributeError, TypeError, RecursionError):
             continue
-        if found:
+        if features:
             whole = Fingerprint(features={})
-            whole.features = found  # it may hold figures of the command's own, such as qps
+            whole.features = features  # it may hold figures of the command's own, such as qps
             return whole
     whole = extraction.load(path, extraction.Options()).fingerprint
     return whole.points[0] if len(whole.points) == 1 else whole

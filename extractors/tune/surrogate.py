@@ -5,7 +5,6 @@ features are smooth where their distance has a sharp, narrow valley.
 """
 
 import copy
-from collections.abc import Generator
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
@@ -16,20 +15,18 @@ from extractors.model.fingerprint import Params, Value
 from extractors.model.trace import Floats
 from extractors.store.fits import Evaluation
 from extractors.tune.goal import Goal
+from extractors.tune.search import Proposals, Strategy
 from extractors.tune.space import SearchSpace
 
-Proposals = Generator[list[Params], list[Evaluation], None]
-
-_DRAWS = 150  # at each radius
-_RADII = (0.015, 0.05, 0.15, 0.4)
+# Candidates are drawn around the best point, at these shares of each knob's range. They cost only
+# a look at the model, so there are many.
+_RADII, _DRAWS = (0.015, 0.05, 0.15, 0.4), 150
 _GOOD_ENOUGH = 0.6  # of a tolerance: room for the fresh measurement to differ
-_STALLS_BEFORE_EXPLORING = 4
-_LEFT_OUT = 16
+_STALLS_BEFORE_EXPLORING = 4  # a judgement
+_LEFT_OUT = 16  # in turn, by a jackknife. Points farther from the best hardly count
 
 
-class Surrogate:
-    measures_finalists = True
-
+class Surrogate(Strategy):
     def __init__(self, space: SearchSpace, goal: Goal, seed: int, batch: int = 1) -> None:
         self._space, self._goal, self._batch = space, goal, batch
         self._rng = np.random.default_rng(seed)
@@ -39,7 +36,7 @@ class Surrogate:
     def propose(self) -> Proposals:
         candidates, stalls = self._opening(), 0
         while candidates:
-            self._tried.update(tuple(each.values()) for each in candidates)
+            self._tried.update(tuple(params.values()) for params in candidates)
             before = self._best() if self._measured else None
             results = yield candidates
             self._measured += (e for e in results if e.values.keys() >= {*self._goal.features})
@@ -58,15 +55,13 @@ class Surrogate:
         return self._fresh([baseline, *map(self._space.at, spread)])[: free + 3]
 
     def _fresh(self, candidates: list[Params]) -> list[Params]:
-        distinct = {tuple(each.values()): each for each in candidates}
-        return [
-            each
-            for key, each in distinct.items()
-            if key not in self._tried and self._space.allows(each)
-        ]
+        """Those that are allowed and not yet tried, each once."""
+        distinct = {tuple(params.values()): params for params in candidates}
+        untried = (params for key, params in distinct.items() if key not in self._tried)
+        return [*filter(self._space.allows, untried)]
 
     def _best(self) -> Evaluation:
-        return min(self._measured, key=lambda each: self._goal.rank(each.values))
+        return min(self._measured, key=self._goal.rank)
 
     def _next(self, stalls: int) -> list[Params]:
         size = len(self._space.knobs)
@@ -88,34 +83,34 @@ class Surrogate:
             points = self._encoded(candidates)
             scores = self._losses(self._model(points, local=stalls % 2 == 1))
             if explores:  # of the promising quarter, the farthest from anything tried
-                known = self._encoded([each.params for each in self._measured])
-                gaps = np.linalg.norm(points[:, None] - known, axis=2).min(1)
+                gaps = np.linalg.norm(points[:, None] - self._known(), axis=2).min(1)
                 scores = np.where(scores <= np.percentile(scores, 25), -gaps, np.inf)
             chosen = [candidates[index] for index in np.argsort(scores)[: self._batch]]
             centre = self._space.positions(chosen[0])
-            draws = [np.array([self._space.positions(each) for each in chosen])]
+            draws = [np.array([self._space.positions(params) for params in chosen])]
             if explores:
                 break
         return chosen
 
     def _encoded(self, candidates: list[Params]) -> Floats:
-        """A choice with no order is a corner of its own."""
+        """A row of coordinates for each. An unordered knob has an axis for every value."""
         columns: list[list[float]] = []
         for name, knob in self._space.knobs.items():
+            values = [params[name] for params in candidates]
             if knob.is_ordered:
-                columns.append([knob.position(each[name]) for each in candidates])
+                columns.append([*map(knob.position, values)])
             else:
-                columns += (
-                    [0.5 * (each[name] == value) for each in candidates] for value in knob.values
-                )
+                columns += ([0.5 * (value == word) for value in values] for word in knob.values)
         return np.array(columns).T
 
+    def _known(self) -> Floats:
+        return self._encoded([result.params for result in self._measured])
+
     def _model(self, points: Floats, local: bool = False) -> Floats:
-        """Scaled features: a plane that heeds the best point's neighbours, plus what it misses."""
-        goal, known = self._goal, self._encoded([each.params for each in self._measured])
-        scaled = np.array(
-            [[goal.scaled(n, e.values[n]) for n in goal.features] for e in self._measured]
-        )
+        """Predicts scaled features: a plane near the best point, plus radial basis functions."""
+        goal, known = self._goal, self._known()
+        readings = (result.values for result in self._measured)
+        scaled = np.array([[goal.scaled(n, row[n]) for n in goal.features] for row in readings])
         centre = self._encoded([self._best().params])
         apart = np.linalg.norm(known - centre, axis=1)
         reach = np.sort(apart)[min(known.shape[1] + 1, len(apart) - 1)] + 1e-9
@@ -130,48 +125,37 @@ class Surrogate:
             # A plane is best at the space's edge, where it is least to be trusted.
             far = np.linalg.norm(points - centre, axis=1, keepdims=True) > reach
             return np.where(far, np.nan, terms(points) @ plane)
+        residuals = scaled - terms(known) @ plane
         rest = RBFInterpolator(
-            known,
-            scaled - terms(known) @ plane,
-            kernel="multiquadric",
-            epsilon=2,
-            degree=0,
-            smoothing=1e-6,
+            known, residuals, kernel="multiquadric", epsilon=2, degree=0, smoothing=1e-6
         )
         return np.asarray(terms(points) @ plane + rest(points))
 
     def _losses(self, scaled: Floats) -> Floats:
-        goal = self._goal
+        goal, targets = self._goal, self._goal.targets
         if goal.maximize:
-            return np.nan_to_num(-scaled[:, 0], nan=1e30)
-        ends = np.array(
-            [[goal.scaled(n, end) for end in f.target] for n, f in goal.targets.items()]
-        )
-        gaps = scaled - scaled.clip(ends[:, 0], ends[:, 1])
-        return np.asarray(
-            np.nan_to_num(gaps**2 @ [f.weight for f in goal.targets.values()], nan=1e30)
-        )
+            losses = -scaled[:, 0]
+        else:
+            ends = [[goal.scaled(name, end) for end in targets[name].target] for name in targets]
+            gaps = scaled - scaled.clip(*np.transpose(ends))
+            losses = gaps**2 @ [target.weight for target in targets.values()]
+        return np.nan_to_num(losses, nan=1e30)
 
     def predict(self, params: Params) -> dict[str, float]:
         if len(self._measured) < 3:
             return {}
-        row = self._model(self._encoded([params]))[0].tolist()
-        return {
-            name: self._goal.unscaled(name, each)
-            for name, each in zip(self._goal.features, row, strict=True)
-        }
+        row = zip(self._goal.features, self._model(self._encoded([params]))[0], strict=True)
+        return {name: self._goal.unscaled(name, float(position)) for name, position in row}
 
     def jackknife(self) -> list["Surrogate"]:
-        """Those far from the best point hardly count, so only the nearest are left out."""
         if not self._measured:
             return []
-        known = self._encoded([each.params for each in self._measured])
-        apart = np.linalg.norm(known - self._encoded([self._best().params]), axis=1)
-        found = []
+        apart = np.linalg.norm(self._known() - self._encoded([self._best().params]), axis=1)
+        copies = []
         for index in np.argsort(apart)[:_LEFT_OUT]:
-            found.append(other := copy.copy(self))
-            other._measured = [each for n, each in enumerate(self._measured) if n != index]
-        return found
+            copies.append(other := copy.copy(self))
+            other._measured = self._measured[:index] + self._measured[index + 1 :]
+        return copies
 
     def _step(self, params: Params, name: str, signs: tuple[int, ...]) -> Value:
         knob = self._space.knobs[name]
@@ -185,19 +169,18 @@ class Surrogate:
         return [best | {name: self._step(best, name, (sign,))} for name in best for sign in (1, -1)]
 
     def nudges(self, params: Params) -> dict[str, Value]:
-        """For each knob, a neighbouring value."""
         return {name: self._step(params, name, (1, -1)) for name in params}
 
     def limits(self, final: Evaluation) -> dict[str, Reason]:
-        found = {}
+        limits = {}
         for name, feature in self._goal.targets.items():
-            seen = [each.values[name] for each in self._measured] or [0]
+            seen = [result.values[name] for result in self._measured] or [0]
             is_beyond = max(seen) < feature.target[0] or min(seen) > feature.target[1]
             if is_beyond and not self._goal.is_within(name, final.values):
                 span = f"from {min(seen):.3g} to {max(seen):.3g}"
-                found[name] = Reason("never_reached", f"{name} only ever ran {span}")
+                limits[name] = Reason("never_reached", f"{name} only ever ran {span}")
         for name, knob in self._space.knobs.items():
             ends, value = {knob.at(0): "lowest", knob.at(1): "highest"}, final.params[name]
             if knob.is_ordered and len(ends) > 1 and value in ends:
-                found[name] = Reason("at_an_end", f"{name} is at its {ends[value]} value, {value}")
-        return found
+                limits[name] = Reason("at_an_end", f"{name} is at its {ends[value]} value, {value}")
+        return limits

@@ -1,4 +1,4 @@
-"""A search from its problem to a finished folder."""
+"""A search from its options to a finished folder."""
 
 import math
 from contextlib import closing
@@ -23,11 +23,11 @@ from extractors.store.fits import Evaluation, Fit, Outcome, load_fit
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest, TuneOptions
 from extractors.sweep.job import open_host
-from extractors.tune import kernel_space, proxy, search, subjects
+from extractors.tune import kernel_space, proxy, subjects
 from extractors.tune.blend import BlendFitter
 from extractors.tune.replica import choice
 from extractors.tune.replica.fitter import ReplicaFitter
-from extractors.tune.search import Budget, Search
+from extractors.tune.search import Budget, Search, Strategy
 from extractors.tune.setup import SearchSetup
 from extractors.tune.space import SearchSpace
 from extractors.tune.surrogate import Surrogate
@@ -46,82 +46,84 @@ _SHARES = {
 
 
 class Tuner:
-    """Making one refuses whatever can be refused before any run."""
+    """Plans a search when it is made, and so refuses what it can before any run."""
 
-    def __init__(self, problem: TuneOptions) -> None:
-        self.problem = problem
-        self._host, self._built = open_host(problem.device, problem.gpu)
-        if problem.command and self._host.device:
+    def __init__(self, options: TuneOptions) -> None:
+        self.options = options
+        self._host, self._built = open_host(options.device, options.gpu)
+        if options.command and self._host.device:
             device = argument("device")
             raise InputError(
                 f"To tune your own GPU command, have it write a `result`, and leave out {device}."
             )
-        if bool(problem.target) == bool(problem.maximize):
+        if bool(options.target) == bool(options.maximize):
             raise InputError(f"Give one of {argument('target')} and {argument('maximize')}.")
-        if bool(problem.command) != bool(problem.space and not problem.space.kernel):
+        if bool(options.command) != bool(options.space and not options.space.kernel):
             raise InputError(f"Your own benchmark needs both {argument('space')} and a command.")
         self._space = self._search_space()
-        self._aim = SearchSetup(problem, self._host, fits_a_proxy=not self._space)
-        self.plan, self.goal = self._aim.source.plan, self._aim.goal
+        self._setup = SearchSetup(options, self._host, fits_a_proxy=not self._space)
+        self.plan, self.goal = self._setup.source.plan, self._setup.goal
         self._strategy, self.subject = self._parts()
-        if not (problem.command or self._built):  # a compile error is no reason to try 40 points
-            own = problem.space and problem.space.user_kernel
-            self._built = build.build(None, [own.code({})] if own else [])
+        if not (options.command or self._built):  # a compile error is no reason to try 40 points
+            user_kernel = options.space and options.space.user_kernel
+            self._built = build.build(None, [user_kernel.code({})] if user_kernel else [])
 
     def _search_space(self) -> SearchSpace | None:
-        problem, host = self.problem, self._host
-        if not (written := problem.space or self._default_space()):
+        options, host = self.options, self._host
+        if not (written := options.space or self._default_space()):
             return None
-        if problem.threads and written.kernel and not host.device:
+        if options.threads and written.kernel and not host.device:
             written = written.model_copy(deep=True)
-            written.knobs["threads"] = Domain(values=[problem.threads])
-        if problem.space and written.kernel:
-            return kernel_space.on_host(written, host, problem.device_kind)
-        return SearchSpace(
-            written, host_names(host, [host.cpus[0].id]) if written.kernel else {}
-        ).checked()
+            written.knobs["threads"] = Domain(values=[options.threads])
+        if options.space and written.kernel:
+            return kernel_space.on_host(written, host, options.device_kind)
+        names = host_names(host, [host.cpus[0].id]) if written.kernel else {}
+        return SearchSpace(written, names).checked()
 
     def _default_space(self) -> Space | None:
+        """None where a proxy is fitted by a method of its own."""
         if self._host.device:
-            return Space.model_validate(
-                {"kernel": with_role("stride_grid", "gpu").name, "knobs": _GPU_KNOBS}
-            )
+            written = {"kernel": with_role("stride_grid", "gpu").name, "knobs": _GPU_KNOBS}
+            return Space.model_validate(written)
         knobs = _SHARES | {"threads": {"low": 1, "high": len(self._host.cpus)}}
         written = {"kernel": with_role("proxy").name, "knobs": knobs}
-        return Space.model_validate(written) if self.problem.maximize else None
+        return Space.model_validate(written) if self.options.maximize else None
 
     @property
     def _kernel(self) -> str:
         if self._space:
             return self._space.written.kernel
-        return with_role("replica" if self._aim.is_replica else "proxy").name
+        return with_role("replica" if self._setup.is_replica else "proxy").name
 
-    def _parts(self) -> tuple[search.Strategy, subjects.Subject]:
-        problem, space, host = self.problem, self._space, self._host
-        settings = self._aim.source.request.settings.model_copy(update={"counters": self.plan.mode})
+    def _parts(self) -> tuple[Strategy, subjects.Subject]:
+        options, space, host = self.options, self._space, self._host
+        settings = self._setup.source.request.settings.model_copy(
+            update={"counters": self.plan.mode}
+        )
         settings.simulator = self.plan.simulation.name if self.plan.simulation else None
-        if self._aim.is_replica:
-            subject = subjects.KernelSubject(self._kernel, None, settings, bool(self._aim.speed))
-            return self._cloning(), subject
+        if self._setup.is_replica:
+            subject = subjects.KernelSubject(self._kernel, None, settings, bool(self._setup.speed))
+            return self._replica_fitter(), subject
         if not space:
-            fixed = proxy.fixed_knobs(self.goal, self.plan, host, problem.threads)
-            expand(config.load(None, self._kernel, fixed), host)
+            fixed = proxy.fixed_knobs(self.goal, self.plan, host, options.threads)
+            expand(config.load(None, self._kernel, fixed), host)  # refuses what cannot run here
             blend = BlendFitter(self.goal, proxy.behaviours(self.goal, self.plan, host), fixed)
             return blend, subjects.KernelSubject(self._kernel, None, settings)
         written = space.written
-        batch = max(problem.hosts, min(4, len(host.cpus)) if written.build else 1)
-        strategy = Surrogate(space, self.goal, problem.seed, batch=batch)
-        if problem.command:
-            return strategy, subjects.UserCommand(
-                problem.command, written, settings, self.goal.features
-            )
-        return strategy, subjects.KernelSubject(self._kernel, written.user_kernel, settings)
+        batch = max(options.hosts, min(4, len(host.cpus)) if written.build else 1)
+        strategy = Surrogate(space, self.goal, options.seed, batch=batch)
+        if not options.command:
+            return strategy, subjects.KernelSubject(self._kernel, written.user_kernel, settings)
+        command = subjects.UserCommand(options.command, written, settings, self.goal.features)
+        return strategy, command
 
-    def _cloning(self) -> ReplicaFitter:
-        problem, target, simulation = self.problem, self._aim.target, self.plan.simulation
+    def _replica_fitter(self) -> ReplicaFitter:
+        options, target, simulation = self.options, self._setup.target, self.plan.simulation
         assert target and simulation
         caches = simulation.geometry
-        curves = miss_curves.of_targets([target, *problem.other_targets], self._aim.wanted, caches)
+        curves = miss_curves.of_targets(
+            [target, *options.other_targets], self._setup.wanted, caches
+        )
         choice.move_to(caches, self.goal.targets, target.conditions.caches, curves)
         return ReplicaFitter(self.goal, curves, target, caches, self._host)
 
@@ -131,27 +133,26 @@ class Tuner:
             return self._search(name, path, progress, resume)
 
     def _search(self, name: str, path: Path, progress: Progress, resume: bool) -> Fit:
-        problem = self.problem
+        options = self.options
         if not resume:
             folder.check_unused(path)
-        if not self._aim.reports_itself:
+        if not self._setup.reports_itself:
             note(self.plan.announcement())
         manifest = Manifest(
             kind="tune",
             name=name,
-            seed=problem.seed,
+            seed=options.seed,
             host=self._host,
             build=self._built,
             counters=self.plan,
-            config=TuneOptions(**{key: getattr(problem, key) for key in TuneOptions.model_fields}),
+            config=TuneOptions(**{key: getattr(options, key) for key in TuneOptions.model_fields}),
         )
-        budget = Budget(
-            problem.evaluations or (40 if self._space else 30), problem.max_time or math.inf
-        )
+        evaluations = options.evaluations or (40 if self._space else 30)
+        budget = Budget(evaluations, options.max_time or math.inf)
         with closing(RunWriter(path, manifest, resume)) as writer:
-            finder = Search(self.goal, self._strategy, self.subject, path, budget, progress)
+            search = Search(self.goal, self._strategy, self.subject, path, budget, progress)
             try:
-                folder.save_features(path, self._fit(finder, finder.run()).to_dict())
+                folder.save_features(path, self._fit(search, search.run()).to_dict())
             except (KeyboardInterrupt, OSError, HostError) as error:
                 how = "Interrupted" if isinstance(error, KeyboardInterrupt) else "Stopped"
                 note(f"{how}. Continue with: {call('tune_to', resume=True, output=str(path))}")
@@ -159,83 +160,76 @@ class Tuner:
             writer.finish()
         return load_fit(path)
 
-    def _outcome(self, finder: Search, final: Evaluation) -> tuple[Outcome, list[str]]:
-        """With the limits that bind, if the goal was missed."""
+    def _outcome(self, search: Search, final: Evaluation) -> tuple[Outcome, list[str]]:
+        """How the search ended, and the limits that bind if the goal was missed."""
         if self.goal.maximize or self.goal.is_met(final.values):
             return "maximized" if self.goal.maximize else "converged", []
-        found = self._strategy.limits(final)
-        known = {
-            n: why
-            for n, why in self._aim.limits.items()
-            if not self.goal.is_within(n, final.values)
-        }
-        limits = [*known.values(), *(why for name, why in found.items() if name not in known)]
+        reached, missed = self._strategy.limits(final), self.goal.missed(final.values)
+        foreseen = {name: why for name, why in self._setup.limits.items() if name in missed}
+        limits = [*foreseen.values(), *(reached[name] for name in reached if name not in foreseen)]
         if self._space:
-            is_unreachable = any(why.code == "never_reached" for why in found.values())
+            is_unreachable = any(why.code == "never_reached" for why in reached.values())
         else:
-            is_unreachable = bool(limits) and not finder.out_of_budget
-        missed: Outcome = "out of budget" if finder.out_of_budget else "not converged"
-        return "unreachable" if is_unreachable else missed, limits
+            is_unreachable = bool(limits) and not search.out_of_budget
+        if is_unreachable:
+            return "unreachable", limits
+        return "out of budget" if search.out_of_budget else "not converged", limits
 
-    def _warnings(self, finder: Search, final: Evaluation) -> list[str]:
-        found, target, kind = list(finder.warnings), self.problem.target, self.problem.device_kind
-        found += self._aim.warnings
-        if doubtful := [each for each in (final, *finder.history[:-1]) if each.warnings]:
-            found.append(
-                f"{len(doubtful)} of {len(finder.history)} evaluations had a warning, "
-                f"such as number {doubtful[0].number}: {doubtful[0].warnings[0]}"
+    def _warnings(self, search: Search, final: Evaluation) -> list[str]:
+        goal, target, kind = self.goal, self.options.target, self.options.device_kind
+        warnings = search.warnings + self._setup.warnings
+        if warned := [result for result in (final, *search.history[:-1]) if result.warnings]:
+            warnings.append(
+                f"{len(warned)} of {len(search.history)} evaluations had a warning, "
+                f"such as number {warned[0].number}: {warned[0].warnings[0]}"
             )
-        if failed := [each for each in finder.history if each.error]:
-            said = f"{len(failed)} candidates failed and were skipped. The first: {failed[0].error}"
-            found.append(upgrades.failure(said, self.problem.commands))
-        if target and target.device != kind and not self.problem.command:
-            found.append(
+        if errors := [result.error for result in search.history if result.error]:
+            said = f"{len(errors)} candidates failed and were skipped. The first: {errors[0]}"
+            warnings.append(upgrades.failure(said, self.options.commands))
+        if target and target.device != kind and not self.options.command:
+            warnings.append(
                 f"The target is of a {target.device.upper()}, and this fit of a {kind.upper()}."
             )
-        if held := [
-            n for n in self.goal.targets if self.goal.asked_of(n) > self.goal.tolerance_of(n)
-        ]:
-            found.append(
+        if held := [n for n in goal.targets if goal.asked_tolerance(n) > goal.tolerance_of(n)]:
+            warnings.append(
                 f"{argument('tolerance')} is looser than a match allows, so "
                 f"{', '.join(held)} had to meet a match's. To allow more, give the feature its "
                 "own `tolerance` in the target."
             )
-        return found
+        return warnings
 
-    def _fit(self, finder: Search, final: Evaluation) -> Fit:
-        goal, problem, host, simulation = self.goal, self.problem, self._host, self.plan.simulation
-        outcome, limits = self._outcome(finder, final)
+    def _fit(self, search: Search, final: Evaluation) -> Fit:
+        goal, options, host, simulation = self.goal, self.options, self._host, self.plan.simulation
+        outcome, limits = self._outcome(search, final)
         sources = [final.features[name].source for name in goal.features if name in final.features]
-        known = {name: each for name, each in final.features.items() if name in catalog.features()}
+        known = {name: f for name, f in final.features.items() if name in catalog.features()}
         absent = (name for name in goal.features if name not in final.values)
-        offered = problem.target.features if problem.target else {}
-        own_caches = None if host.device else valgrind.geometry_of(host)
-        llc_bytes = (
-            simulation.geometry.llc.bytes if simulation else max(c.bytes for c in host.caches)
-        )
+        unmeasured = {name: final.missing.get(name, "not in the result") for name in absent}
+        sensitivity = search.sensitivity(final.params)
+        offered = options.target.features if options.target else {}
+        geometry = None if host.device else valgrind.geometry_of(host)
+        llc_bytes = max(cache.bytes for cache in host.caches)
+        if simulation:
+            geometry, llc_bytes = simulation.geometry, simulation.geometry.llc.bytes
         fit = Fit(
             params=final.params,
             converged=outcome == "converged",
-            evaluations=sum(each.stage != "duplicate" for each in finder.history),
+            evaluations=sum(result.stage != "duplicate" for result in search.history),
             features=goal.as_asked(goal.verdicts(final.values)),
             outcome=outcome,
-            baseline=finder.baseline,
+            baseline=search.baseline,
             limits=limits,
-            unmeasured=self._aim.unmeasured
-            | {n: final.missing.get(n, "not in the result") for n in absent},
-            sensitivity={
-                knob: goal.as_asked(moves)
-                for knob, moves in finder.sensitivity(final.params).items()
-            },
-            not_asked_for=[name for name in offered if problem.only and name not in problem.only],
+            unmeasured=self._setup.unmeasured | unmeasured,
+            sensitivity={knob: goal.as_asked(moves) for knob, moves in sensitivity.items()},
+            not_asked_for=[name for name in offered if options.only and name not in options.only],
             kernel=self._kernel,
-            command=problem.command,
+            command=options.command,
             source=" and ".join(dict.fromkeys(sources)).replace("published", "self-reported"),
             hardware=host.processor.name,
-            device=problem.device,
-            geometry=simulation.geometry if simulation else own_caches,
+            device=options.device,
+            geometry=geometry,
             llc_bytes=llc_bytes,
-            target=self._aim.target,
+            target=self._setup.target,
             fingerprint=Fingerprint(
                 name=f"fit to {goal.name or goal.maximize}",
                 features=known,
@@ -243,7 +237,7 @@ class Tuner:
                 missing=final.missing,
                 conditions=simulation.conditions() if simulation else Conditions(),
             ),
-            warnings=self._warnings(finder, final),
+            warnings=self._warnings(search, final),
         )
         if isinstance(strategy := self._strategy, ReplicaFitter):
             fit.assumptions, fit.curve_errors = strategy.assumptions, strategy.curve_errors(final)

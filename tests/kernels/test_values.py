@@ -76,6 +76,21 @@ def test_constraints_have_two_names(key):
     assert [searched(text).allows({"reads": n}) for n in (1, 2)] == [True, False]
 
 
+@pytest.mark.parametrize(
+    ("where", "allowed"),
+    [
+        ("size * 2 <= L2", [True, True, False]),
+        ("size != 16KiB", [False, True, True]),
+        ("size <= threads * 16KiB", [True, False, False]),
+    ],
+)
+def test_a_listed_size_is_a_number_in_a_searchs_constraint(where, allowed):
+    knobs = "{size: [16KiB, L2 / 2, 64MiB], threads: [1, CORES]}"
+    space = searched(f"kernel: stride\nknobs: {knobs}\nwhere: {where}")
+    points = [{"size": size, "threads": "CORES"} for size in space.knobs["size"].values]
+    assert [*map(space.allows, points)] == allowed
+
+
 def test_a_search_keeps_to_a_knobs_multiple_and_the_hosts_sizes():
     knobs = searched(
         "kernel: stride\nknobs: {stride: {low: 8, high: 99}, size: {low: L2, high: LLC}}"

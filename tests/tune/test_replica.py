@@ -17,8 +17,12 @@ from extractors.kernels import regions
 from extractors.kernels.regions import ORDERS, Region
 from extractors.match import miss_curves
 from extractors.model.counters.simulation import CacheShape, Geometry
+from extractors.store.fits import read_log
+from extractors.tune.goal import Goal
+from extractors.tune.replica.fitter import ReplicaFitter
 from extractors.tune.replica.locality import Probe, Workload
-from tests.support import needs, perfprint, values
+from tests.support import model_host, needs, perfprint, values
+from tests.tune.test_strategies import searched
 
 KIB, MIB = 1 << 10, 1 << 20
 CACHES = Geometry(
@@ -158,14 +162,55 @@ def test_a_fit_says_what_it_checked_assumed_and_left_out(cloned):
         "ipc",
     }
     assert all(each["within"] for name, each in fit["features"].items() if name != "ipc")
-    assert (
-        fit["params"]["depth"] or fit["params"]["dependent_share"] != 0.5
-    )  # the speed was worked on
     assert fit["checked_llc_bytes"] == [MIB // 4, 64 * MIB]
     assert fit["curve_errors"]["llc_mpki"]["median"] < 0.05
     assert [*fit["unmeasured"]] == ["topdown_backend"] and "Past 64MiB" in fit["assumptions"][0]
     assert perfprint("report", folder, "-o", "fit.html").status == 0
     assert "last-level cache of each size" in Path("fit.html").read_text()
+
+
+def test_the_measured_speed_moves_the_next_step_toward_the_target(cloned):
+    first, second, *_ = read_log(cloned[0])
+    serial = [step.params["depth"] * step.params["work"] for step in (first, second)]
+    dependent = [step.params["dependent_share"] for step in (first, second)]
+    error = first.values["ipc"] / 0.3 - 1
+    assert dependent[0] == 0.5
+    if abs(error) > 0.02:  # any less is lost beside the correction of the step's length
+        slowed = (dependent[1] - dependent[0]) or (serial[1] - serial[0])
+        assert slowed * error > 0
+
+
+def imagined_ipc(params):
+    """Dependent work takes three cycles, and a miss 250 unless it overlaps with others."""
+    serial, dependent = params["depth"] * params["work"] / 400, params["dependent_share"]
+    stalls = 2 / 1000 * (dependent + (1 - dependent) / (2 * params["burst"]))
+    return 1 / (0.3 + 2.7 * serial + 250 * stalls)
+
+
+@pytest.mark.parametrize(
+    ("ipc", "limit"), [(0.4, ""), (0.7, ""), (1.3, ""), (9, "ipc goes no higher on this host")]
+)
+def test_the_speed_is_fitted_from_either_side_or_its_limit_is_named(ipc, limit):
+    def measure(params):
+        accesses = regions.rate_of(regions.parse(params["regions"]))
+        return {
+            "llc_mpki": 2,
+            "ipc": imagined_ipc(params),
+            "instructions_per_access": 400 / accesses,
+        }
+
+    target = service(llc_mpki=2, ipc=ipc)
+    goal, curves = (
+        Goal(targets=target.features),
+        miss_curves.of_targets([target], ["llc_mpki"], CACHES),
+    )
+    fitter = ReplicaFitter(goal, curves, target, CACHES, model_host())
+    search, final = searched(goal, fitter, measure)
+    assert search.history[0].values["ipc"] != approx(ipc, rel=0.1)
+    if limit:
+        assert fitter.limits(final)["ipc"].startswith(limit)
+    else:
+        assert final.values["ipc"] == approx(ipc, rel=0.025)
 
 
 @pytest.mark.parametrize(("size", "is_outside"), [(24 * MIB, False), (128 * KIB, True)])

@@ -84,7 +84,7 @@ class EinsumPlan:
         return Sizes(*(_elements(axes, self.padded) for axes in self.tiling.spec.groups))
 
     def _part(self, ways: Sizes) -> Sizes:
-        """The largest that a thread gets."""
+        """The largest part of the output that a thread gets."""
         units = (1, self.tiling.tile_rows, self.tiling.tile_columns, 1)
         return Sizes(*map(_evenly, self._sizes, ways, units))
 
@@ -108,7 +108,7 @@ class EinsumPlan:
 
     @cached_property
     def block(self) -> Sizes:
-        """The knobs are upper limits: blocks are evened out, so that the last is no sliver."""
+        """What is packed at once: up to the knobs, and evened out so the last is no sliver."""
         part = self._part(self.ways)
 
         def fitted(count: int, knob: str, unit: int) -> int:
@@ -126,10 +126,9 @@ class EinsumPlan:
     def footprint(self) -> int:
         """The operands, their padded copies, and every thread's packed blocks."""
         _, rows, columns, depth = self.block
-        packed = FLOAT_BYTES * (rows + columns) * depth + 2 * _INDEX_BYTES * (
-            rows + columns + depth
-        )
-        total = self._number("threads") * round_up(packed + 2 * _LINE, _LINE)
+        packed = FLOAT_BYTES * (rows + columns) * depth
+        offsets = 2 * _INDEX_BYTES * (rows + columns + depth)
+        total = self._number("threads") * round_up(packed + offsets + 2 * _LINE, _LINE)
         for axes in self.tiling.spec.operands:
             for elements in {_elements(axes, self.extents), _elements(axes, self.padded)}:
                 total += round_up(FLOAT_BYTES * elements, _LINE)

@@ -84,7 +84,7 @@ def _product(axes: str) -> str:
 
 
 def _runs(group: str, operand: str) -> list[str]:
-    """Axes that are neighbours in both act as one, which saves a division."""
+    """Joins the axes that are neighbours in both, since acting as one saves a division."""
     runs: list[str] = []
     for axis in group:
         if runs and runs[-1] + axis in operand:

@@ -96,7 +96,7 @@ def parse_spec(text: str) -> Spec:
 def split_specs(text: str) -> list[str]:
     """Specs that are joined by commas, though each has a comma of its own."""
     specs = re.findall(r"(.+?->[^,]*|.+)(?:,|$)", text.strip())
-    return [each.strip() for each in specs]
+    return [spec.strip() for spec in specs]
 
 
 def parse_pad(text: str, spec: Spec) -> str:
@@ -112,11 +112,11 @@ def parse_pad(text: str, spec: Spec) -> str:
             raise ValueError(f"{quoted(text)} names an axis twice. Give it one multiple")
         multiples = [int(dict(named).get(axis, 1)) for axis in spec.axes]
     elif re.fullmatch(r"-?\d{1,9}(\s*[x,\s]\s*-?\d{1,9})*", word):
-        multiples = [int(each) for each in re.findall(r"-?\d+", word)]
+        multiples = [int(digits) for digits in re.findall(r"-?\d+", word)]
     else:
         raise ValueError(f"cannot read {quoted(text)}. Write {_pad_forms(spec)}")
 
-    if outside := [each for each in multiples if not 1 <= each <= MAX_PAD]:
+    if outside := [n for n in multiples if not 1 <= n <= MAX_PAD]:
         raise ValueError(
             f"each multiple must be from 1, which pads nothing, to {MAX_PAD}, not {outside[0]}"
         )

@@ -11,14 +11,14 @@ from extractors.model.fingerprint import Feature, Fingerprint
 from extractors.tune.replica.fitter import SPEED_FEATURES
 
 _MOST_MPKI = 70  # past this its accesses take every instruction
-_SAME_SIZE = 1.05
+_SAME_SIZE = 1.05  # a judgement: caches within this ratio miss alike
 
 
 def suits(target: Fingerprint, wanted: Sequence[str], plan: CounterPlan) -> bool:
-    """Otherwise the mix kernel is fitted, to one cache."""
+    """Whether the replica can stand for the target. If not, the mix kernel is fitted."""
     if not (plan.simulation and plan.simulation.name == "builtin"):
         return False
-    values = {name: each.value for name, each in target.comparable.items() if name in wanted}
+    values = {name: feature.value for name, feature in target.comparable.items() if name in wanted}
     misses = [values.get(name, 0) for name in ("l1d_mpki", "l2_mpki", "llc_mpki")]
     is_dense = max(*misses, values.get("dram_bytes_per_ki", 0) / 128) > _MOST_MPKI
     bypasses_caches = values.get("dram_read_fraction", 1) < 0.48
@@ -26,19 +26,20 @@ def suits(target: Fingerprint, wanted: Sequence[str], plan: CounterPlan) -> bool
 
 
 def llc_of(target: Fingerprint | None) -> int | None:
+    """The target's LLC size, as nearly as it can be simulated."""
     size = target.conditions.caches.get("llc") if target else None
     return int(min(max(size, SMALLEST_LLC), LARGEST_LLC)) if size else None
 
 
 def speed_feature(target: Fingerprint, wanted: Sequence[str]) -> str:
-    """DRAM bytes a second give a speed only beside DRAM bytes an instruction."""
+    """The feature that gives the target's speed, if any. A DRAM rate needs dram_bytes_per_ki."""
     known = [name for name in wanted if name in target.comparable]
     usable = SPEED_FEATURES if "dram_bytes_per_ki" in known else SPEED_FEATURES[:1]
     return next((name for name in usable if name in known), "")
 
 
 def with_features_from_curves(target: Fingerprint, caches: Geometry) -> Fingerprint:
-    """For a target that is typed as curves alone."""
+    """Adds the LLC features that the target gives only as curves."""
     read = {
         name: Feature(value=curve.at(caches.llc.bytes), source=curve.source)
         for name, curve in target.curves.items()
@@ -48,16 +49,16 @@ def with_features_from_curves(target: Fingerprint, caches: Geometry) -> Fingerpr
 
 
 def move_to(
-    caches: Geometry, targets: dict[str, Feature], own: dict[str, int], profile: MissCurves
+    caches: Geometry, targets: dict[str, Feature], sizes: dict[str, int], curves: MissCurves
 ) -> None:
     """Where the target's caches are not the simulated ones, reads its features off its curves."""
 
     def factor(name: str, level: str) -> float:
-        curve, size = profile.curves.get(name), getattr(caches, level).bytes
-        if not curve or 1 / _SAME_SIZE < own.get(level, size) / size < _SAME_SIZE:
+        curve, size = curves.curves.get(name), getattr(caches, level).bytes
+        if not curve or 1 / _SAME_SIZE < sizes.get(level, size) / size < _SAME_SIZE:
             return 1
         floor = catalog.features()[name].floor / 10
-        return max(curve.at(size), floor) / max(curve.at(own[level]), floor)
+        return max(curve.at(size), floor) / max(curve.at(sizes[level]), floor)
 
     factors = {name: factor(name, "llc") for name in LLC_CURVES}
     factors |= {"l2_mpki": factor("llc_mpki", "l2"), "l1i_mpki": factor("l1i_mpki", "l1i")}
@@ -67,12 +68,11 @@ def move_to(
     moved = [name for name in targets if factors.get(name, 1) != 1]
     for name in moved:
         value = min(factors[name] * targets[name].value, catalog.features()[name].at_most)
-        targets[name] = targets[name].model_copy(
-            update={"value": value, "low": None, "median": None, "high": None}
-        )
+        no_spread = dict.fromkeys(("low", "median", "high"))
+        targets[name] = targets[name].model_copy(update={"value": value, **no_spread})
     if moved:
-        theirs = ", ".join(f"{level.upper()} {format_size(size)}" for level, size in own.items())
-        profile.assumptions.append(
+        theirs = ", ".join(f"{level.upper()} {format_size(size)}" for level, size in sizes.items())
+        curves.assumptions.append(
             f"The target's caches are {theirs}. So {', '.join(moved)} are read off its curves at "
             "the simulated sizes."
         )

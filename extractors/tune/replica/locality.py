@@ -13,10 +13,10 @@ from extractors.kernels.regions import Region
 from extractors.model.counters.simulation import LINE, TLB_ENTRIES, Geometry
 from extractors.model.trace import Floats
 
-_TIMES = np.geomspace(1e-1, 1e11, 280)
+_TIMES = np.geomspace(1e-1, 1e11, 280)  # the grid on which a characteristic time is sought
 # A cache's sets fill unevenly, which rounds a cliff off. Each size stands for these three.
 UNEVENNESS = np.array([0.88, 1.0, 1.12])
-_CLIFF_SHARPNESS = 12
+_CLIFF_SHARPNESS = 12  # a steep slope stands for a cyclic region's cliff, so that it can be fitted
 _TRAINING_MISSES = 0.035  # of a stream's, before the prefetcher follows each of its runs
 
 
@@ -36,7 +36,7 @@ class Probe(NamedTuple):
 
 
 def probe_of(figure: Figure, caches: Geometry) -> Probe | None:
-    """None for a figure that is not a sum over regions."""
+    """How the model gives a figure. None if that is not a sum over regions."""
     lines = figure.size / LINE
     return {
         "l1d_mpki": Probe("data", caches.l1d.bytes / LINE, "all"),
@@ -54,17 +54,17 @@ class Workload:
     """Regions as arrays, with rates per thousand instructions."""
 
     def __init__(self, regions: Sequence[Region]) -> None:
-        self.rates = np.array([each.rate for each in regions])
-        self.lines = np.array([each.bytes / LINE for each in regions])
-        orders = [each.order for each in regions]
-        self._is_random = np.array([each.is_random for each in orders])
-        self._lines_a_page = np.array([each.lines_a_page for each in orders])
-        self._visits_a_page = np.array([each.visits_a_page for each in orders])
-        is_code = np.array([float(each.is_code) for each in orders])
+        self.rates = np.array([region.rate for region in regions])
+        self.lines = np.array([region.bytes / LINE for region in regions])
+        orders = [region.order for region in regions]
+        self._is_random = np.array([order.is_random for order in orders])
+        self._lines_a_page = np.array([order.lines_a_page for order in orders])
+        self._visits_a_page = np.array([order.visits_a_page for order in orders])
+        is_code = np.array([float(order.is_code) for order in orders])
         self._weights = {
             "all": np.ones(len(regions)),
-            "demand": np.array([_TRAINING_MISSES if each.is_prefetched else 1 for each in orders]),
-            "bytes": np.array([LINE * (1.0 + each.is_written) for each in regions]),
+            "demand": np.where([order.is_prefetched for order in orders], _TRAINING_MISSES, 1),
+            "bytes": np.array([LINE * (1.0 + region.is_written) for region in regions]),
             "data": 1 - is_code,
             "code": is_code,
         }
@@ -88,13 +88,13 @@ class Workload:
 
     def misses_a_visit(self, probes: Sequence[Probe], times: Floats) -> Floats:
         """Probes by regions: what each counts for one unit of a region's rate."""
-        found = np.empty((len(probes), len(self.rates)))
+        misses = np.empty((len(probes), len(self.rates)))
         for level, rows in _by_level(probes).items():
             visits, periods = self._seen_by(level)
             laps = np.minimum(times[rows][:, :, None] / periods, 1e3)
             missed = np.where(self._is_random, np.exp(-laps), 1 / (1 + laps**_CLIFF_SHARPNESS))
-            found[rows] = missed.mean(1) * visits * [self._weights[probes[n].counts] for n in rows]
-        return found
+            misses[rows] = missed.mean(1) * visits * [self._weights[probes[n].counts] for n in rows]
+        return misses
 
     def times_for(self, probes: Sequence[Probe]) -> Floats:
         times = np.empty((len(probes), len(UNEVENNESS)))
@@ -119,7 +119,7 @@ def _by_level(probes: Sequence[Probe]) -> dict[str, list[int]]:
 
 
 def times_of_curve(capacities: Floats, mpki: Floats, at: Floats) -> Floats:
-    """A cache fills at the rate at which it misses, so a miss curve gives the times by itself."""
+    """The characteristic times that a miss curve implies: a cache fills as fast as it misses."""
     grid = np.geomspace(min(capacities[0], at.min()) / 2, max(capacities[-1], at.max()), 200)
     slowness = 1 / np.maximum(np.interp(np.log(grid), np.log(capacities), mpki), 2e-3)
     steps = np.diff(grid) * (slowness[1:] + slowness[:-1]) / 2

@@ -5,14 +5,15 @@ so non-negative least squares picks a few from many candidates. Their sizes and 
 polished on the full model.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares, nnls
 
 from extractors.kernels.regions import CODE_BYTES, ORDERS, Region
-from extractors.match.miss_curves import MissCurves
+from extractors.match.miss_curves import MIB, MissCurves
 from extractors.model.counters.simulation import LINE, PAGE, Geometry
 from extractors.model.trace import Floats
 from extractors.tune.replica.locality import (
@@ -24,7 +25,7 @@ from extractors.tune.replica.locality import (
     times_of_curve,
 )
 
-MOST_REGIONS = 24
+MOST_REGIONS = 24  # half of what the kernel takes
 INSTRUCTIONS_AN_ACCESS, _INSTRUCTIONS_A_CODE_LINE = 11.5, 8
 _INSTRUCTIONS_TO_SPEND = 880  # of each thousand; the rest run the steps themselves
 _NEGLIGIBLE_GAIN = 0.3  # in squared tolerances
@@ -46,160 +47,127 @@ def _cost_of(region: Region) -> float:
 
 
 def instructions_for(regions: list[Region]) -> float:
-    return sum(each.rate * _cost_of(each) for each in regions)
+    return sum(region.rate * _cost_of(region) for region in regions)
 
 
-@dataclass
-class FitTarget:
+class FitTarget(NamedTuple):
     value: float
     allowance: float  # the error that counts as one
 
 
 class RegionFit:
     def __init__(
-        self, wishes: Mapping[Figure, FitTarget], caches: Geometry, most_bytes: float
+        self, targets: Mapping[Figure, FitTarget], caches: Geometry, most_bytes: float
     ) -> None:
-        self.figures, self._most_bytes = list(wishes), most_bytes
-        self._values = np.array([each.value for each in wishes.values()])
-        self._allowances = np.array([each.allowance for each in wishes.values()])
-        parts = [Figure(name) for name in ("llc_mpki", "l2_mpki", "dram_bytes_per_ki")]
-        probes = {each: probe_of(each, caches) for each in (*self.figures, *parts)}
-        self._probes: dict[Figure, Probe] = {each: probe for each, probe in probes.items() if probe}
-        self._caches = caches
-        self._knees = np.array([_CURVE_KNEE if each.size else _FEATURE_KNEE for each in wishes])
+        self.figures, self._caches, self._most_bytes = list(targets), caches, most_bytes
+        self._values, self._allowances = np.array([*targets.values()]).reshape(-1, 2).T
+        self._knees = np.array([_CURVE_KNEE if size else _FEATURE_KNEE for _, size in targets])
+        figures = [*targets, *map(Figure, ("llc_mpki", "l2_mpki", "dram_bytes_per_ki"))]
+        self._probes = {figure: probe for figure in figures if (probe := probe_of(figure, caches))}
         self._first_levels = [
             Probe("data", caches.l1d.bytes / LINE, "all"),
             Probe("code", caches.l1i.bytes / LINE, "all"),
         ]
-        exact = [n for n, each in enumerate(self.figures) if not each.size and each in self._probes]
-        self._cliff_weights = _CLIFF_WEIGHT / self._allowances[exact, None]
-        probed = [self._probes[self.figures[n]] for n in exact]
-        self._smaller = [each._replace(capacity=each.capacity / _CLEARANCE) for each in probed]
-        self._larger = [each._replace(capacity=each.capacity * _CLEARANCE) for each in probed]
+        # Around each cache that a feature is fitted at, the sizes to keep clear of cliffs.
+        features = [figure for figure in targets if not figure.size and figure in self._probes]
+        allowances = np.array([targets[figure].allowance for figure in features])
+        self._cliff_weights = _CLIFF_WEIGHT / allowances[:, None]
+        probes = [self._probes[figure] for figure in features]
+        self._smaller = [probe._replace(capacity=probe.capacity / _CLEARANCE) for probe in probes]
+        self._larger = [probe._replace(capacity=probe.capacity * _CLEARANCE) for probe in probes]
 
     def predict(self, regions: list[Region]) -> dict[Figure, float]:
         return dict(zip(self.figures, self._predict(Workload(regions)).tolist(), strict=True))
 
     def _predict(self, workload: Workload) -> Floats:
-        found = dict(zip(self._probes, workload.misses([*self._probes.values()]), strict=True))
-        misses = found[Figure("llc_mpki")]
-        found[Figure("dram_read_fraction")] = (
-            LINE * misses / (found[Figure("dram_bytes_per_ki")] + 1e-9)
-        )
-        found[Figure("llc_miss_ratio")] = misses / (found[Figure("l2_mpki")] + 1e-9)
-        return np.array([found[each] for each in self.figures])
+        modelled = dict(zip(self._probes, workload.misses([*self._probes.values()]), strict=True))
+        misses = modelled[Figure("llc_mpki")]
+        traffic = modelled[Figure("dram_bytes_per_ki")]
+        modelled[Figure("dram_read_fraction")] = LINE * misses / (traffic + 1e-9)
+        modelled[Figure("llc_miss_ratio")] = misses / (modelled[Figure("l2_mpki")] + 1e-9)
+        return np.array([modelled[figure] for figure in self.figures])
 
-    def choose(self, profile: MissCurves) -> list[Region]:
-        rows = [n for n, each in enumerate(self.figures) if each.name not in _RATIOS]
+    def choose(self, curves: MissCurves) -> list[Region]:
+        rows = [n for n, figure in enumerate(self.figures) if figure.name not in _RATIOS]
         probes = [self._probes[self.figures[n]] for n in rows]
-        candidates = self._candidates(profile)
-        workload = Workload(candidates)
-        matrix = (
-            workload.misses_a_visit(probes, self._times(profile, probes))
-            / self._allowances[rows, None]
-        )
-        around = (self._times(profile, each) for each in (self._smaller, self._larger))
-        cliffs = self._cliff_weights * workload.cliffs(self._smaller, *around)
-        norms = np.linalg.norm(matrix, axis=0) + 1e-9
-        reluctance = [0.01 * _RELUCTANCE.get(each.order.name, 1) for each in candidates]
-        wanted = np.append(self._values[rows] / self._allowances[rows], np.zeros(len(cliffs) + 2))
-        waste = self._waste(workload, self._times(profile, self._first_levels))
-        rates = (
-            _fewest(np.vstack([matrix / norms, cliffs / norms, waste / norms, reluctance]), wanted)
-            / norms
-        )
+        candidates = self._candidates(curves)
+        workload, times_for = Workload(candidates), partial(self._times, curves)
+        misses = workload.misses_a_visit(probes, times_for(probes)) / self._allowances[rows, None]
+        flaws = self._flaws(workload, times_for)
+        norms = np.linalg.norm(misses, axis=0) + 1e-9
+        reluctance = [0.01 * _RELUCTANCE.get(region.order.name, 1) for region in candidates]
+        wanted = np.append(self._values[rows] / self._allowances[rows], np.zeros(len(flaws) + 1))
+        rates = _fewest(np.vstack([misses / norms, flaws / norms, reluctance]), wanted) / norms
         chosen = [
-            each._replace(bytes=each.bytes * rate, rate=rate)
-            for each, rate in zip(candidates, rates.tolist(), strict=True)
+            region._replace(bytes=region.bytes * rate, rate=rate)
+            for region, rate in zip(candidates, rates.tolist(), strict=True)
             if rate > _LEAST_RATE
         ]
         return self.polish(chosen or [Region(ORDERS["random"], PAGE, 1)], {})
 
-    def _times(self, profile: MissCurves, probes: list[Probe]) -> Floats:
-        found = [
-            self._time(profile, each.level, each.capacity * n)
-            for each in probes
-            for n in UNEVENNESS
-        ]
-        return np.array(found).reshape(len(probes), len(UNEVENNESS))
+    def _times(self, curves: MissCurves, probes: Sequence[Probe]) -> Floats:
+        """As `Workload.times_for`, but from the wanted curves."""
+        times = [[self._time(curves, p.level, p.capacity * n) for n in UNEVENNESS] for p in probes]
+        return np.array(times).reshape(len(probes), len(UNEVENNESS))
 
-    def _time(self, profile: MissCurves, level: str, capacity: float) -> float:
+    def _time(self, wanted: MissCurves, level: str, capacity: float) -> float:
         """The characteristic time that the wanted curves imply."""
-        curves, l1_lines = profile.curves, self._caches.l1d.bytes / LINE
-        code = (
-            [(size / LINE, value) for size, value in curves["l1i_mpki"].points]
-            if "l1i_mpki" in curves
-            else [(1, 0)]
-        )
-        both = [
-            (l1_lines, profile.l1_misses),
-            *((size / LINE, value) for size, value in curves["llc_mpki"].points),
-        ]
-        pages = (
-            curves["dtlb_mpki"].points
-            if "dtlb_mpki" in curves
-            else [(size / 64, value) for size, value in both]
-        )
-        data = [(l1_lines, max(profile.l1_misses - code[0][1], 0))]
-        sizes, values = np.array(
-            {"code": code, "both": both, "pages": pages, "data": data}[level]
-        ).T
-        return float(times_of_curve(sizes, values, np.array([capacity]))[0])
+        curves, l1_lines = wanted.curves, self._caches.l1d.bytes / LINE
+        fetches = curves["l1i_mpki"].points if "l1i_mpki" in curves else [(LINE, 0)]
+        points = [(l1_lines, wanted.l1_misses)]
+        points += ((size / LINE, misses) for size, misses in curves["llc_mpki"].points)
+        if level == "code":
+            points = [(size / LINE, misses) for size, misses in fetches]
+        elif level == "data":
+            points = [(l1_lines, max(wanted.l1_misses - fetches[0][1], 0))]
+        elif level == "pages" and "dtlb_mpki" in curves:
+            points = curves["dtlb_mpki"].points
+        elif level == "pages":
+            points = [(lines * LINE / PAGE, misses) for lines, misses in points]
+        capacities, mpki = np.array(points).T
+        return float(times_of_curve(capacities, mpki, np.array([capacity]))[0])
 
-    def _candidates(self, profile: MissCurves) -> list[Region]:
-        """Each has a rate of one, so its size is the time between two visits to a line."""
-        found = []
-        fetches = profile.curves["l1i_mpki"].points[0][1] if "l1i_mpki" in profile.curves else 0
-        for order in (
-            each for each in ORDERS.values() if fetches > _LEAST_CODE or not each.is_code
-        ):
-            largest = min(
-                order.most_bytes * (16 if order.lines_a_page == 1 else 1), self._most_bytes
-            )
+    def _candidates(self, curves: MissCurves) -> list[Region]:
+        """Regions of every order and many sizes. At a rate of one, lines equal their period."""
+        candidates = []
+        fetches = curves.curves["l1i_mpki"].points[0][1] if "l1i_mpki" in curves.curves else 0
+        for order in (o for o in ORDERS.values() if fetches > _LEAST_CODE or not o.is_code):
+            most = order.most_bytes * (16 if order.lines_a_page == 1 else 1)
+            largest = min(most, self._most_bytes)
             # Cliffs go between the sizes of the curves, where they leave those sizes clear.
             sizes = 27_500 * 2.0 ** np.arange(0, 18, 1 if order.is_random else 0.5)
             for size in [*sizes[sizes < largest], largest]:
-                periods = [self._time(profile, "both", size / LINE)]
-                periods += (
-                    [self._time(profile, "code", size / LINE)]
-                    if order.is_code and size < 1 << 20
-                    else []
-                )
-                for period in periods:
-                    found.append(Region(order, LINE * period, 1))
-                    found += [] if order.is_code else [Region(order, LINE * period, 1, True)]
-        return found
+                for level in ("both", "code") if order.is_code and size < MIB else ("both",):
+                    region = Region(order, LINE * self._time(curves, level, size / LINE), 1)
+                    candidates.append(region)
+                    if not order.is_code:
+                        candidates.append(region._replace(is_written=True))
+        return candidates
 
-    def _waste(self, workload: Workload, times: Floats) -> Floats:
-        """For one unit of each region's rate."""
-        hits = 1 - workload.misses_a_visit(self._first_levels, times).sum(axis=0)
-        return np.asarray(hits * INSTRUCTIONS_AN_ACCESS / _WASTE_ALLOWED)
+    def _flaws(self, workload: Workload, times_for: Callable[[Sequence[Probe]], Floats]) -> Floats:
+        """For one unit of each region's rate: its cliffs near a fitted cache, and its L1 hits."""
+        cliffs = workload.cliffs(self._smaller, times_for(self._smaller), times_for(self._larger))
+        misses = workload.misses_a_visit(self._first_levels, times_for(self._first_levels))
+        waste = (1 - misses.sum(axis=0)) * INSTRUCTIONS_AN_ACCESS / _WASTE_ALLOWED
+        return np.vstack([self._cliff_weights * cliffs, waste])
 
-    def _flaws(self, workload: Workload) -> Floats:
-        around = map(workload.times_for, (self._smaller, self._larger))
-        cliffs = self._cliff_weights * workload.cliffs(self._smaller, *around)
-        waste = self._waste(workload, workload.times_for(self._first_levels))
-        return np.asarray(np.vstack([cliffs, waste]) @ workload.rates)
+    def polish(self, regions: list[Region], corrections: Mapping[Figure, float]) -> list[Region]:
+        """Adjusts the regions' rates and sizes on the full model.
 
-    def polish(self, regions: list[Region], surprises: Mapping[Figure, float]) -> list[Region]:
-        """`surprises` is by how much a measurement of these regions exceeded the model.
-
-        Measured regions keep their sizes, since a ring's use of the TLB jumps about with its size.
+        `corrections` is by how much a measurement of them exceeded the model. Measured regions
+        keep their sizes, since a ring's use of the TLB jumps about with its size.
         """
         workload, count = Workload(regions), len(regions)
-        wanted = self._values - [surprises.get(each, 0) for each in self.figures]
+        wanted = self._values - [corrections.get(figure, 0) for figure in self.figures]
         costs = np.array([*map(_cost_of, regions)])
-        is_code = np.array([each.order.name == "code" for each in regions])
-        most = [min(each.order.most_bytes, self._most_bytes) / LINE for each in regions]
-        low, high = np.log(
-            [
-                [1e-5] * count + [each.order.least_bytes / LINE for each in regions],
-                [200] * count + most,
-            ]
-        )
+        is_code = np.array([region.order.name == "code" for region in regions])
+        most = [min(region.order.most_bytes, self._most_bytes) / LINE for region in regions]
+        least = [region.order.least_bytes / LINE for region in regions]
+        low, high = np.log([1e-5] * count + least), np.log([200] * count + most)
         logs = np.log([*workload.rates, *workload.lines]).clip(low + 1e-6, high - 1e-6)
-        free = slice(count if surprises else None)
-        start, stiffness = logs[free].copy(), _STIFFNESS_ONCE_MEASURED if surprises else _STIFFNESS
+        free = slice(count if corrections else None)
+        start = logs[free].copy()
+        stiffness = _STIFFNESS_ONCE_MEASURED if corrections else _STIFFNESS
 
         def errors(tried: Floats) -> Floats:
             logs[free] = tried
@@ -209,10 +177,11 @@ class RegionFit:
             missed = (self._predict(workload) - wanted) / self._allowances
             # A figure out of reach should not pull the others off theirs.
             softened = missed / (1 + (missed / self._knees) ** 2) ** 0.25
-            flaws = np.zeros(0) if surprises else self._flaws(workload)
-            return np.concatenate(
-                [softened, flaws, stiffness * (tried - start), [1e3 * overspent, 1e3 * overbuilt]]
-            )
+            flaws = np.zeros(0)
+            if not corrections:
+                flaws = self._flaws(workload, workload.times_for) @ workload.rates
+            limits = [1e3 * overspent, 1e3 * overbuilt]
+            return np.concatenate([softened, flaws, stiffness * (tried - start), limits])
 
         bounds = (low[free], high[free])
         logs[free] = least_squares(
@@ -220,24 +189,24 @@ class RegionFit:
         ).x
         rates, lines = np.exp(logs).reshape(2, count).tolist()
         return [
-            each._replace(bytes=LINE * size, rate=rate)
-            for each, rate, size in zip(regions, rates, lines, strict=True)
+            region._replace(bytes=LINE * size, rate=rate)
+            for region, rate, size in zip(regions, rates, lines, strict=True)
         ]
 
 
 def _fewest(matrix: Floats, wanted: Floats) -> Floats:
     """Non-negative least squares, less the columns that it can nearly do without."""
-    kept = np.arange(matrix.shape[1])
+    columns = np.arange(matrix.shape[1])
     while True:
-        solved = nnls(matrix[:, kept], wanted, maxiter=50 * len(kept))[0]
-        kept, solved = kept[solved > 0], solved[solved > 0]
-        if len(kept) <= 1:
+        solved = nnls(matrix[:, columns], wanted, maxiter=50 * len(columns))[0]
+        columns, solved = columns[solved > 0], solved[solved > 0]
+        if len(columns) <= 1:
             break
-        gram = matrix[:, kept].T @ matrix[:, kept]
-        gains = solved**2 / np.diag(np.linalg.inv(gram + 1e-10 * np.eye(len(kept))))
-        if len(kept) <= MOST_REGIONS and gains.min() > _NEGLIGIBLE_GAIN:
+        gram = matrix[:, columns].T @ matrix[:, columns]
+        gains = solved**2 / np.diag(np.linalg.inv(gram + 1e-10 * np.eye(len(columns))))
+        if len(columns) <= MOST_REGIONS and gains.min() > _NEGLIGIBLE_GAIN:
             break
-        kept = np.delete(kept, gains.argmin())
+        columns = np.delete(columns, gains.argmin())
     rates = np.zeros(matrix.shape[1])
-    rates[kept] = solved
+    rates[columns] = solved
     return rates

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from extractors.kernels import regions as spelling
-from extractors.kernels.regions import ORDERS, Region
+from extractors.kernels import regions
+from extractors.kernels.regions import ORDERS, Region, data_of, rate_of
 from extractors.model.counters.simulation import PAGE
 from extractors.model.fingerprint import Params
 from extractors.store.fits import Evaluation
@@ -14,17 +14,11 @@ from extractors.tune.replica.region_fit import INSTRUCTIONS_AN_ACCESS, instructi
 _USUAL_LENGTH = 400
 # Where accesses and code take over half of all instructions, a longer one spreads its own cost.
 _CROWDED, _CROWDED_LENGTH = 500, 1000
+# In one step, within the kernel's limits.
 _MOST_ACCESSES, _MOST_MISPREDICTIONS, _LONGEST_BURST = 27, 14, 8
+# First guesses at the kernel's own cost, which `correct_length` makes up for.
 _OWN_INSTRUCTIONS, _INSTRUCTIONS_A_BRANCH = 55, 3.7
 _CYCLES_A_SERIAL_INSTRUCTION = 2.3  # three, less what it would have cost in parallel
-
-
-def _data(regions: list[Region]) -> list[Region]:
-    return [each for each in regions if not each.order.is_code]
-
-
-def _rate(regions: list[Region]) -> float:
-    return sum(each.rate for each in regions)
 
 
 @dataclass
@@ -43,10 +37,8 @@ class Step:
 
     @property
     def length(self) -> float:
-        data = _data(self.regions)
-        busiest = max(
-            _rate([each for each in data if each.is_written == kind]) for kind in (False, True)
-        )
+        """In instructions."""
+        busiest = max(map(rate_of, regions.reads_and_writes(self.regions)))
         return min(
             _USUAL_LENGTH if instructions_for(self.regions) < _CROWDED else _CROWDED_LENGTH,
             1000 * _MOST_ACCESSES / max(busiest, 1),
@@ -55,17 +47,17 @@ class Step:
 
     def knobs(self) -> Params:
         length = self.length
-        regions = [each._replace(rate=each.rate * length / 1000) for each in self.regions]
-        if _rate(_data(regions)) < 0.2:
-            regions.append(Region(ORDERS["random"], PAGE, 0.5))  # a point's counts are per access
-        regions.sort(key=lambda each: (each.order.is_code, each.bytes))
+        scaled = [region._replace(rate=region.rate * length / 1000) for region in self.regions]
+        if rate_of(data_of(scaled)) < 0.2:
+            scaled.append(Region(ORDERS["random"], PAGE, 0.5))  # a point's counts are per access
+        scaled.sort(key=lambda region: (region.order.is_code, region.bytes))
         mispredictions = self.mispredictions * length / 1000
-        idle_slots = self._slots(_data(regions)) - _rate(_data(regions))
-        spent = instructions_for(regions) + INSTRUCTIONS_AN_ACCESS * idle_slots
+        idle_slots = self._slots(data_of(scaled)) - rate_of(data_of(scaled))
+        spent = instructions_for(scaled) + INSTRUCTIONS_AN_ACCESS * idle_slots
         spent += _INSTRUCTIONS_A_BRANCH * math.ceil(2 * mispredictions)
         work = max(0, round(length - spent - _OWN_INSTRUCTIONS - self._unforeseen_instructions))
         return {
-            "regions": spelling.text_of(regions),
+            "regions": regions.text_of(scaled),
             "dependent_share": round(self.dependent_share, 4),
             "burst": self.burst,
             "work": work,
@@ -74,19 +66,17 @@ class Step:
         }
 
     def _slots(self, data: list[Region]) -> int:
-        """As the kernel rounds them up, for each kind of access."""
-        slots = math.ceil(sum(each.hops for each in data))
-        for is_written in (False, True):
-            alike = [each for each in data if each.is_written == is_written]
-            scattered = [each for each in alike if not each.order.is_prefetched]
-            dependent = self.dependent_share * _rate(scattered)
-            bursts = math.ceil((_rate(alike) - dependent) / self.burst)
+        """The accesses that a step has room for. The kernel rounds each kind up."""
+        slots = math.ceil(sum(region.hops for region in data))
+        for alike in regions.reads_and_writes(data):
+            dependent = self.dependent_share * regions.scattered_rate(alike)
+            bursts = math.ceil((rate_of(alike) - dependent) / self.burst)
             slots += math.ceil(dependent) + bursts * self.burst
         return slots
 
     def correct_length(self, measured: Evaluation) -> float:
-        """Returns the factor by which figures per instruction will rise."""
-        accesses = _rate(_data(spelling.parse(str(measured.params["regions"]))))
+        """Trims the work to give the planned length. Returns by what factor MPKI will rise."""
+        accesses = rate_of(data_of(regions.parse(str(measured.params["regions"]))))
         length = measured.values["instructions_per_access"] * accesses
         cut = min(length - self.length, float(measured.params["work"]))
         self._unforeseen_instructions += cut
