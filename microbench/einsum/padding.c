@@ -6,15 +6,15 @@
 
 /* Where a line of `to` starts in `from`, in lines; false if `from` has no such line. */
 static bool source_line(const int *axis, int rank, const size_t *to, const size_t *from,
-                        size_t line, size_t *found)
+                        size_t line, size_t *source)
 {
     size_t stride = 1;
-    *found = 0;
+    *source = 0;
     for (int i = rank - 1; i >= 0; i--) {
         size_t index = i ? line % to[axis[i]] : line;
         if (index >= from[axis[i]])
             return false;
-        *found += index * stride;
+        *source += index * stride;
         stride *= from[axis[i]];
         line = i ? line / to[axis[i]] : 0;
     }

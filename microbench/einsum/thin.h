@@ -59,7 +59,7 @@ static void thin_along_columns(struct matrices at, struct part part, size_t dept
 /* out[row][c], and the `count` - 1 columns after it, gain their dot products over `depth`. */
 INLINE void add_dots(struct matrices at, size_t row, size_t c, int count, struct range depth)
 {
-    const float *own = at.left + left_row(at.extent, row), *from[STREAMS];
+    const float *left_at = at.left + left_row(at.extent, row), *from[STREAMS];
     floats sum[STREAMS];
     EACH (i, count) {
         from[i] = at.right + right_column(at.extent, c + i);
@@ -67,7 +67,7 @@ INLINE void add_dots(struct matrices at, size_t row, size_t c, int count, struct
     }
     size_t d = depth.from;
     for (; d + FLOAT_LANES <= depth.to; d += FLOAT_LANES) {
-        floats shared = *(const floats *)(own + d);
+        floats shared = *(const floats *)(left_at + d);
         EACH (i, count)
             MULTIPLY_ADD("ps", sum[i], shared, *(const floats *)(from[i] + d));
     }
@@ -77,7 +77,7 @@ INLINE void add_dots(struct matrices at, size_t row, size_t c, int count, struct
         EACH (lane, FLOAT_LANES)
             total += sum[i][lane];
         for (size_t rest = d; rest < depth.to; rest++)
-            MULTIPLY_ADD("ss", total, own[rest], from[i][rest]);
+            MULTIPLY_ADD("ss", total, left_at[rest], from[i][rest]);
         *to = total;
     }
 }

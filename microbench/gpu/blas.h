@@ -69,10 +69,10 @@ static struct {
 static void *blas_function(const char *name)
 {
     static void *library = dlopen(BLAS_LIBRARY, RTLD_NOW);
-    void *found = library ? dlsym(library, name) : NULL;
-    if (!found)
+    void *address = library ? dlsym(library, name) : NULL;
+    if (!address)
         fail("cannot load the vendor's BLAS: %s" IF_IT_CANNOT, dlerror());
-    return found;
+    return address;
 }
 
 static void require_of_blas(BLAS(Status_t) status, const char *call)

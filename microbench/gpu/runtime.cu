@@ -60,27 +60,27 @@ struct device device_open(int index)
     if (index >= count)
         fail("there is no GPU %d: %d are visible" REMEDY "Check the VISIBLE_DEVICES variables",
              index, count);
-    properties found;
+    properties gpu;
     size_t free_bytes, total_bytes;
     CHECK(SetDevice(own_index = index));
-    CHECK(GetDeviceProperties(&found, index));
+    CHECK(GetDeviceProperties(&gpu, index));
     CHECK(MemGetInfo(&free_bytes, &total_bytes));
 
     struct device device = {};
-    snprintf(device.name, sizeof device.name, "%s", found.name);
-    device.l2_bytes = found.l2CacheSize;
+    snprintf(device.name, sizeof device.name, "%s", gpu.name);
+    device.l2_bytes = gpu.l2CacheSize;
     device.free_bytes = free_bytes;
-    device.units = found.multiProcessorCount;
+    device.units = gpu.multiProcessorCount;
     device.largest_block = 512; /* any of these kernels' registers allow it */
     device.has_doubles = true;
 #if defined(__HIP__) || defined(__HIPCC__)
-    sscanf(found.gcnArchName, "%63[^:]", device.architecture);
+    sscanf(gpu.gcnArchName, "%63[^:]", device.architecture);
 #else
-    snprintf(device.architecture, sizeof device.architecture, "sm_%d%d", found.major, found.minor);
+    snprintf(device.architecture, sizeof device.architecture, "sm_%d%d", gpu.major, gpu.minor);
 #endif
-    snprintf(device.pci_address, sizeof device.pci_address, "%04x:%02x:%02x.0", found.pciDomainID,
-             found.pciBusID, found.pciDeviceID);
-    if (!found.integrated) {
+    snprintf(device.pci_address, sizeof device.pci_address, "%04x:%02x:%02x.0", gpu.pciDomainID,
+             gpu.pciBusID, gpu.pciDeviceID);
+    if (!gpu.integrated) {
         device.memory_khz = attribute(ATTRIBUTE(MemoryClockRate, MemoryClockRate));
         device.bus_bits = attribute(ATTRIBUTE(GlobalMemoryBusWidth, MemoryBusWidth));
     }

@@ -118,18 +118,18 @@ static float element(const struct einsum *einsum, enum operand which, const size
 static bool is_right(const struct einsum *einsum, size_t position)
 {
     const size_t *extent = einsum->given.extent;
-    int kept = einsum->code->rank[OUTPUT], axis;
+    int outer = einsum->code->rank[OUTPUT], axis;
     size_t index[MAX_AXES] = {0};
-    for (axis = kept - 1; axis >= 0; position /= extent[axis--])
+    for (axis = outer - 1; axis >= 0; position /= extent[axis--])
         index[axis] = position % extent[axis];
 
     double sum = 0, magnitude = 0, terms = 0;
     do {
         double term = (double)element(einsum, FIRST, index) * element(einsum, SECOND, index);
         sum += term, magnitude += fabs(term), terms++;
-        for (axis = einsum->code->axes - 1; axis >= kept && ++index[axis] == extent[axis]; axis--)
+        for (axis = einsum->code->axes - 1; axis >= outer && ++index[axis] == extent[axis]; axis--)
             index[axis] = 0;
-    } while (axis >= kept);
+    } while (axis >= outer);
 
     double roundings = einsum->block.depth + terms / einsum->block.depth + 2;
     return fabs(element(einsum, OUTPUT, index) - sum) <= roundings * FLT_EPSILON * magnitude;

@@ -258,8 +258,8 @@ void mixture_start(struct mixture *mix, const struct mixture_knobs *knobs, char 
         [NEAR_CODE] = k.code,
         [FAR_CODE] = k.far_code,
     };
-    for (int each = 0; each < BEHAVIOURS; each++)
-        mix->steps_a_round[each] = ROUND_ACCESSES * each_access[each] / step_size(mix, each);
+    for (int which = 0; which < BEHAVIOURS; which++)
+        mix->steps_a_round[which] = ROUND_ACCESSES * each_access[which] / step_size(mix, which);
 }
 
 double mixture_accesses(const struct mixture *mix, enum behaviour behaviour)
@@ -270,8 +270,8 @@ double mixture_accesses(const struct mixture *mix, enum behaviour behaviour)
 bool mixture_is_right(const struct mixture *mix)
 {
     uint64_t tally = 0, chains[MAX_CHAINS];
-    for (int each = PARALLEL_WORK; each < BEHAVIOURS; each++)
-        tally += mix->steps_done[each] * step_size(mix, each);
+    for (int which = PARALLEL_WORK; which < BEHAVIOURS; which++)
+        tally += mix->steps_done[which] * step_size(mix, which);
     bool right = mix->sum == mix->expected_sum && mix->tally == tally;
 
     for (int i = 0; i < MAX_CHAINS; i++)

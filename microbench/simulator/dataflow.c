@@ -10,8 +10,8 @@ enum { FIRST_REGISTER_OFFSET = 16 };
 void dataflow_start(struct dataflow *flow, const IRSB *block, const VexGuestLayout *layout)
 {
     flow->temporaries = VG_(calloc)("dataflow", block->tyenv->types_used + 1, sizeof(origins));
-    for (int each = 0; each < REGISTERS; each++)
-        flow->registers[each] = (origins)1 << each;
+    for (int number = 0; number < REGISTERS; number++)
+        flow->registers[number] = (origins)1 << number;
     flow->registers_written = flow->access_values = flow->loads = 0;
     flow->layout = layout;
 }

@@ -80,13 +80,13 @@ static inline struct visit visit(const struct cache *cache, uint64_t line, bool 
     const uint32_t dirty = writes ? DIRTY_BITS : 0;
     uint32_t moved = tag | dirty;
     for (unsigned depth = 0; depth < ways; depth++) {
-        uint32_t found = set[depth];
+        uint32_t resident = set[depth];
         set[depth] = moved;
-        if ((found & ~DIRTY_BITS) == tag) {
-            set[0] = found | dirty;
+        if ((resident & ~DIRTY_BITS) == tag) {
+            set[0] = resident | dirty;
             return (struct visit){set, depth, 0};
         }
-        moved = found;
+        moved = resident;
     }
     return (struct visit){set, ways, moved};
 }
@@ -110,13 +110,13 @@ static void follow_curve(uint64_t line, enum llc_request request, bool writes)
                 return;
             line >>= 2;
         }
-        struct visit found = visit(&octaves[octave], line, request == EVICT, writes);
-        if (found.depth >= NARROW_WAYS) {
-            count_at(2 * octave, request, found.set[NARROW_WAYS] & DIRTY_IN_NARROW);
-            found.set[NARROW_WAYS] &= ~DIRTY_IN_NARROW;
+        struct visit lookup = visit(&octaves[octave], line, request == EVICT, writes);
+        if (lookup.depth >= NARROW_WAYS) {
+            count_at(2 * octave, request, lookup.set[NARROW_WAYS] & DIRTY_IN_NARROW);
+            lookup.set[NARROW_WAYS] &= ~DIRTY_IN_NARROW;
         }
-        if (found.depth == WIDE_WAYS)
-            count_at(2 * octave + 1, request, found.evicted & DIRTY_IN_WIDE);
+        if (lookup.depth == WIDE_WAYS)
+            count_at(2 * octave + 1, request, lookup.evicted & DIRTY_IN_WIDE);
     }
 }
 
@@ -128,12 +128,12 @@ void llc_expect(uint64_t line)
 bool llc_access(uint64_t line, enum llc_request request, bool writes)
 {
     follow_curve(line, request, writes);
-    struct visit found = visit(&exact, line, request == EVICT, writes);
-    bool is_fetched = found.depth == exact.shape.ways && request != WRITE_HIT;
+    struct visit lookup = visit(&exact, line, request == EVICT, writes);
+    bool is_fetched = lookup.depth == exact.shape.ways && request != WRITE_HIT;
     counts.fetched_lines += is_fetched;
     is_fetched &= request != SECOND_LINE;
     counts.llc_misses += is_fetched;
     counts.llc_demand_misses += is_fetched && request == DEMAND_FETCH;
-    counts.write_backs += (found.evicted & DIRTY_BITS) != 0;
+    counts.write_backs += (lookup.evicted & DIRTY_BITS) != 0;
     return is_fetched;
 }

@@ -16,11 +16,11 @@ static inline unsigned lru_replace(uint32_t *set, unsigned ways, uint32_t tag, u
 {
     unsigned depth = 0;
     for (; depth < ways; depth++) {
-        uint32_t found = set[depth];
+        uint32_t resident = set[depth];
         set[depth] = entry;
-        if (found == tag)
+        if (resident == tag)
             break;
-        entry = found;
+        entry = resident;
     }
     return depth;
 }

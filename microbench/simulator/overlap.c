@@ -34,27 +34,27 @@ static uint64_t recall(struct remembered table[REMEMBERED], uint64_t place)
 
 /* A miss joins the stall in progress, unless it needs that stall's data or is out of reach. */
 static void stall(struct overlap *overlap, uint64_t now, uint64_t address_waits_for,
-                  struct overlap_counts *into)
+                  struct overlap_counts *totals)
 {
     bool joins = overlap->stalled_misses && overlap->stalled_misses < MOST_IN_FLIGHT &&
                  address_waits_for < overlap->stall_began && now - overlap->stall_began < WINDOW;
     if (!joins) {
         overlap->stall_began = now;
         overlap->stalled_misses = 0;
-        into->stalls++;
+        totals->stalls++;
     }
     overlap->stalled_misses++;
-    into->stalling_misses++;
+    totals->stalling_misses++;
 }
 
 /* Returns what the loaded value waits for. */
 static uint64_t load(struct overlap *overlap, uint64_t address, uint64_t address_waits_for,
-                     bool stalls, uint64_t now, struct overlap_counts *into)
+                     bool stalls, uint64_t now, struct overlap_counts *totals)
 {
     const uint64_t line = address >> LINE_BITS;
     if (stalls) {
-        into->dependent_misses += address_waits_for && now - address_waits_for < HORIZON;
-        stall(overlap, now, address_waits_for, into);
+        totals->dependent_misses += address_waits_for && now - address_waits_for < HORIZON;
+        stall(overlap, now, address_waits_for, totals);
         *entry_for(overlap->missed_lines, line) = (struct remembered){line, now};
         return now;
     }
@@ -76,21 +76,21 @@ static void write_registers(struct overlap *overlap, origins written, const orig
 }
 
 static void run_block(struct overlap *overlap, const struct block *block, size_t first_access,
-                      unsigned level, struct overlap_counts *into)
+                      unsigned level, struct overlap_counts *totals)
 {
     const origins *value = block->flow->values;
     for (unsigned i = 0, loads = 0; i < block->accesses; i++) {
         const uint64_t access = batch.accesses[first_access + i], address = access >> ADDRESS_SHIFT;
         const unsigned outcome = batch.outcomes[first_access + i];
         const uint64_t address_waits_for = latest_miss(overlap, *value++);
-        into->followed_misses += (outcome & level) != 0;
+        totals->followed_misses += (outcome & level) != 0;
         if (access & WRITES)
             *entry_for(overlap->stores, address) =
                 (struct remembered){address, latest_miss(overlap, *value++)};
         else
             overlap->waits_for[origin_of_load(loads++)] =
                 load(overlap, address, address_waits_for, (outcome & (level | PREFETCHED)) == level,
-                     overlap->now + i + 1, into);
+                     overlap->now + i + 1, totals);
     }
     overlap->branch_waits_for = latest_miss(overlap, block->flow->branch);
     write_registers(overlap, block->flow->registers_written, value);
@@ -98,7 +98,7 @@ static void run_block(struct overlap *overlap, const struct block *block, size_t
 }
 
 /* A batch with no stall has nothing to follow. */
-static bool count_if_stall_free(unsigned level, struct overlap_counts *into)
+static bool count_if_stall_free(unsigned level, struct overlap_counts *totals)
 {
     uint64_t misses = 0;
     for (size_t i = 0; i < (size_t)(batch.next_access - batch.accesses); i++) {
@@ -106,13 +106,13 @@ static bool count_if_stall_free(unsigned level, struct overlap_counts *into)
             return false;
         misses += (batch.outcomes[i] & level) != 0;
     }
-    into->followed_misses += misses;
+    totals->followed_misses += misses;
     return true;
 }
 
-void overlap_run(struct overlap *overlap, unsigned level, struct overlap_counts *into)
+void overlap_run(struct overlap *overlap, unsigned level, struct overlap_counts *totals)
 {
-    if (count_if_stall_free(level, into)) {
+    if (count_if_stall_free(level, totals)) {
         overlap_skip(overlap);
         return;
     }
@@ -121,7 +121,7 @@ void overlap_run(struct overlap *overlap, unsigned level, struct overlap_counts 
         /* Nothing past a mispredicted branch starts until the data that decides it has come. */
         if (batch.was_mispredicted[i] && overlap->branch_waits_for >= overlap->stall_began)
             overlap->stalled_misses = 0;
-        run_block(overlap, batch.blocks[i], access, level, into);
+        run_block(overlap, batch.blocks[i], access, level, totals);
     }
 }
 

@@ -21,7 +21,7 @@ struct overlap {
 };
 
 /* `level` is MISSED_L2 or MISSED_LLC. The caches and the predictor must have run on the batch. */
-void overlap_run(struct overlap *overlap, unsigned level, struct overlap_counts *into);
+void overlap_run(struct overlap *overlap, unsigned level, struct overlap_counts *totals);
 
 /* For a batch that is not followed. */
 void overlap_skip(struct overlap *overlap);
