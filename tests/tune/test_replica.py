@@ -175,7 +175,7 @@ def test_the_measured_speed_moves_the_next_step_toward_the_target(cloned):
     dependent = [step.params["dependent_share"] for step in (first, second)]
     error = first.values["ipc"] / 0.3 - 1
     assert dependent[0] == 0.5
-    if abs(error) > 0.02:  # any less is lost beside the correction of the step's length
+    if abs(error) > 0.02:  # any less could be lost in rounding
         slowed = (dependent[1] - dependent[0]) or (serial[1] - serial[0])
         assert slowed * error > 0
 
@@ -188,7 +188,7 @@ def imagined_ipc(params):
 
 
 @pytest.mark.parametrize(
-    ("ipc", "limit"), [(0.4, ""), (0.7, ""), (1.3, ""), (9, "ipc goes no higher on this host")]
+    ("ipc", "limit"), [(0.4, ""), (0.7, ""), (1.7, ""), (9, "ipc goes no higher on this host")]
 )
 def test_the_speed_is_fitted_from_either_side_or_its_limit_is_named(ipc, limit):
     def measure(params):
@@ -200,10 +200,8 @@ def test_the_speed_is_fitted_from_either_side_or_its_limit_is_named(ipc, limit):
         }
 
     target = service(llc_mpki=2, ipc=ipc)
-    goal, curves = (
-        Goal(targets=target.features),
-        miss_curves.of_targets([target], ["llc_mpki"], CACHES),
-    )
+    goal = Goal(targets=target.features)
+    curves = miss_curves.of_targets([target], ["llc_mpki"], CACHES)
     fitter = ReplicaFitter(goal, curves, target, CACHES, model_host())
     search, final = searched(goal, fitter, measure)
     assert search.history[0].values["ipc"] != approx(ipc, rel=0.1)
