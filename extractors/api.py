@@ -56,7 +56,7 @@ def _takes(
             return function(model.checked(**given), **rest)
 
         call.__signature__ = signature  # type: ignore[attr-defined]
-        call.__doc__ = f"{inspect.getdoc(function)}\n\n{_help(model)}"
+        call.__doc__ = f"{inspect.getdoc(function)}\n\n{_help(model, positional)}"
         return call
 
     return decorate
@@ -74,9 +74,10 @@ def _parameters(model: type[OptionModel], positional: tuple[str, ...]) -> list[P
     return parameters
 
 
-def _help(model: type[OptionModel]) -> str:
+def _help(model: type[OptionModel], positional: tuple[str, ...]) -> str:
     fields, options = model.model_fields, model.offered()
-    return "\n".join(f"{fields[name].alias or name}: {options[name].help}" for name in options)
+    names = dict.fromkeys([*positional, *options])
+    return "\n".join(f"{fields[name].alias or name}: {options[name].help}" for name in names)
 
 
 def _bind(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from extractors.base import documents
-from extractors.base.options import OneOf, Option, OptionModel
+from extractors.base.options import OneOf, Option, OptionModel, Positional
 from extractors.model.settings import Scheduler
 
 # Paths, built-in names or results. analysis/inputs.py checks them as it loads them.
@@ -34,12 +34,7 @@ Jobs = Annotated[int | None, Field(ge=1), Option("Processes that read.", default
 class IntervalOptions(OptionModel):
     traces: Annotated[
         Inputs,
-        Option(
-            "Recordings or folders; - is standard input.",
-            "TRACE",
-            is_positional=True,
-            collect=list,
-        ),
+        Positional("Recordings or folders; - is standard input.", "TRACE", collect=list),
     ]
     start: Annotated[Time, Option("Leave out what is before, as in 30s.", "TIME")] = 0
     end: Annotated[Time, Option("Leave out what is after.", "TIME")] = math.inf

@@ -22,8 +22,11 @@ class Option:
     help: str  # in which `name` is another option
     metavar: str = ""
     default: str = ""  # in words, where the value itself says little
-    is_positional: bool = False  # on the command line
     collect: Callable[[list[str]], object] | None = None  # makes the value of a flag that repeats
+
+
+class Positional(Option):
+    """An option that has no flag on the command line."""
 
 
 class OneOf:

@@ -16,6 +16,7 @@ from extractors.model.settings import Overwrite
 if TYPE_CHECKING:
     from extractors.analysis.fleets import Fleet
     from extractors.model.fingerprint import Fingerprint
+    from extractors.report.blocks import NextStep, Part
 
 Result = TypeVar("Result")
 Csv = Annotated[Path | None, Option("Also write the result as CSV.", "FILE")]
@@ -25,6 +26,21 @@ class Flags(OptionModel):
     """A command's model adds to its job's options the flags that say what to print or write."""
 
     as_json: Annotated[bool, Option("Print one JSON document.")] = False
+
+    def show(self, as_dict: Callable[[], object], sections: "Callable[[], Iterable[Part]]") -> None:
+        """Prints a result in the form that was asked for, and makes only that one."""
+        from extractors.report import terminal
+
+        if self.as_json:
+            print_json(as_dict())
+        else:
+            terminal.show(sections())
+
+    def suggest(self, step: "NextStep | None") -> None:
+        from extractors.report import terminal
+
+        if not self.as_json:
+            terminal.suggest(step)
 
     def refuse(self, when: str, *names: str) -> None:
         """Refuses these flags if they were typed. `when` ends the sentence "It has no effect"."""

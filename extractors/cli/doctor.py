@@ -2,7 +2,7 @@
 
 import typer
 
-from extractors.cli.common import Flags, print_json
+from extractors.cli.common import Flags
 from extractors.doctor.options import DoctorOptions
 
 
@@ -16,14 +16,10 @@ def main(options: DoctorFlags) -> None:
 
     with terminal.progress_bar() as progress:
         diagnosis = job.run(options, progress)
-    if options.as_json:
-        print_json(diagnosis.to_dict())
-    else:
-        terminal.show(doctor.sections(diagnosis))
+    options.show(diagnosis.to_dict, lambda: doctor.sections(diagnosis))
     if options.output:
         terminal.note(f"Wrote {options.output}. It names no host, user or path.")
-    if not options.as_json:
-        terminal.suggest(doctor.next_step(diagnosis))
+    options.suggest(doctor.next_step(diagnosis))
     if (findings := diagnosis.validation) is not None:
         for text in doctor.validation_notes(findings):
             terminal.note(text)

@@ -26,7 +26,7 @@ class ExtractFlags(ExtractOptions, FileFlags):
 def main(options: ExtractFlags) -> None:
     from extractors.fleet import extraction
     from extractors.model.fingerprint import value_rows
-    from extractors.report import fingerprints, openmetrics, terminal
+    from extractors.report import fingerprints, openmetrics
     from extractors.report.spreadsheet import to_csv
 
     output, traces = options.output, options.traces
@@ -48,8 +48,8 @@ def main(options: ExtractFlags) -> None:
         (options.openmetrics, lambda: openmetrics.text_of(shown)),
     )
     is_one_file = len(traces) == 1 and traces != ["-"]
-    if not (options.as_json or options.each) and (output or is_one_file):
-        terminal.suggest(fingerprints.next_step(shown[0], output or traces[0]))
+    if not options.each and (output or is_one_file):
+        options.suggest(fingerprints.next_step(shown[0], output or traces[0]))
 
 
 def _show_each(
@@ -76,10 +76,7 @@ def _show_pool(
 
     hosts = reduced.population(options.group_by)
     whole = hosts.fingerprint(reduced.unreadable)
-    if options.as_json:
-        print_json(whole.to_dict())
-    else:
-        terminal.show(fingerprints.pooled_sections(whole, hosts))
+    options.show(whole.to_dict, lambda: fingerprints.pooled_sections(whole, hosts))
     terminal.warn(whole.warnings)
     parts = [*whole.parts.values()]
     if len(reduced.members) > 1:

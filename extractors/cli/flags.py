@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 from typer.core import TyperCommand
 
 from extractors.base.errors import InputError, sentence
-from extractors.base.options import OneOf, Option, OptionModel
+from extractors.base.options import OneOf, Option, OptionModel, Positional
 from extractors.cli.caller import flag_for
 
 _BLAS_THREADS = "OPENBLAS_NUM_THREADS"
@@ -77,7 +77,7 @@ def _parameter(name: str, field: FieldInfo, option: Option) -> inspect.Parameter
         "metavar": _metavar(field, option),
         "show_default": False,
     }
-    if option.is_positional:
+    if isinstance(option, Positional):
         info = typer.Argument(default, **shown)
     elif is_switch and field.default:
         info = typer.Option(default, f"{flag_for(name)}/{flag_for(name, False)}", **shown)

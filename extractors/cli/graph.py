@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from extractors.base.options import Option
-from extractors.cli.common import Flags, print_json
+from extractors.cli.common import Flags
 from extractors.graph.options import GraphOptions
 
 
@@ -21,10 +21,7 @@ def main(options: GraphFlags) -> None:
         options.refuse("with --json, which lists every operation", "top")
     with terminal.progress_bar() as progress:
         costs = job.run(options, progress)
-    if options.as_json:
-        print_json(costs.to_dict())
-    else:
-        terminal.show(graphs.sections(costs.costing, options.top))
+    options.show(costs.to_dict, lambda: graphs.sections(costs.costing, options.top))
     terminal.warn(costs.costing.warnings)
     if costs.files:
         terminal.note(f"Wrote {', '.join(costs.files.values())}")

@@ -29,6 +29,6 @@ def main(options: HostFlags) -> None:
     if output:
         host.save(output, options.overwrite)
         terminal.note(f"Wrote {output}")
-    if not options.as_json and (output or len(sources) == 1):
+    if output or len(sources) == 1:
         words = ["predict", "RECORDING", "--host", "BASELINE", "--host", output or sources[0]]
-        terminal.suggest(NextStep("to predict a recorded service's speed there", words))
+        options.suggest(NextStep("to predict a recorded service's speed there", words))

@@ -2,25 +2,21 @@
 
 from typing import Annotated
 
-from extractors.base.options import Option
-from extractors.cli.common import Flags, print_json
+from extractors.base.options import Positional
+from extractors.cli.common import Flags
 
 
 class ListFlags(Flags):
     name: Annotated[
         str | None,
-        Option(
+        Positional(
             "fingerprints, sweeps, kernels, gpu_kernels, features, or one fingerprint.",
             "NAME",
-            is_positional=True,
         ),
     ] = None
 
 
 def main(options: ListFlags) -> None:
-    from extractors.report import listing, terminal
+    from extractors.report import listing
 
-    if options.as_json:
-        print_json(listing.to_dict(options.name))
-    else:
-        terminal.show(listing.sections(options.name))
+    options.show(lambda: listing.to_dict(options.name), lambda: listing.sections(options.name))

@@ -40,9 +40,9 @@ def main(options: MatchFlags) -> None:
     else:
         terminal.show(matches.sections(comparison, top, fleet))
     options.write_files((options.csv, lambda: to_csv(shown.rows())))
-    if options.against and not (options.as_json or options.check or passes):
+    if options.against and not (options.check or passes):
         purpose = "to fit a proxy that does match"
-        terminal.suggest(NextStep(purpose, ["tune", "--target", options.against[0]]))
+        options.suggest(NextStep(purpose, ["tune", "--target", options.against[0]]))
     if options.check and not passes:
         failures = (why for match in best for why in match.failures)
         why = next(failures, "a feature is out of tolerance or missing.")

@@ -31,6 +31,6 @@ def main(options: PredictFlags) -> None:
         (options.output, lambda: prediction_job.page(result).to_html()),
         (options.csv, lambda: to_csv(result.rows())),
     )
-    if not (options.as_json or options.what_if):
+    if not options.what_if:
         words = ["predict", options.workload, "--host", options.hosts[0], "--what-if", "llc=2x"]
-        terminal.suggest(NextStep("to see what a larger cache would buy", words))
+        options.suggest(NextStep("to see what a larger cache would buy", words))

@@ -88,10 +88,10 @@ def _record_here(options: RecordFlags) -> None:
     from extractors.store import folder
 
     def show(fingerprint: "Fingerprint") -> None:
-        if options.as_json:
-            print_json(fingerprint.to_dict() | {"path": fingerprint.path})
-        else:
-            terminal.show(fingerprints.sections(fingerprint))
+        options.show(
+            lambda: fingerprint.to_dict() | {"path": fingerprint.path},
+            lambda: fingerprints.sections(fingerprint),
+        )
         terminal.warn(text for text in fingerprint.warnings if not has_code(text, "command_failed"))
 
     with showing_partial_result(show):
@@ -100,10 +100,8 @@ def _record_here(options: RecordFlags) -> None:
     recording = folder.read_manifest(Path(fingerprint.path or "")).recording
     if options.command and recording and recording.ending == "interrupted":
         raise typer.Exit(_INTERRUPTED)
-    if options.as_json:
-        return
     if options.command and not fingerprint.comparable and options.device == "cpu":
         words = ["record", "--counters", "simulate", "--", *redaction.command(options.command)]
-        terminal.suggest(NextStep("to simulate the caches in place of counters", words))
+        options.suggest(NextStep("to simulate the caches in place of counters", words))
     else:
-        terminal.suggest(fingerprints.next_step(fingerprint, fingerprint.path))
+        options.suggest(fingerprints.next_step(fingerprint, fingerprint.path))

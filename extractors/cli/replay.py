@@ -32,12 +32,8 @@ def main(options: ReplayFlags) -> None:
     with terminal.progress_bar() as progress:
         run = replay.job_for(fit, options).run(options.output, progress)
     targets = [fit.target] if fit.target else []
-    if options.as_json:
-        print_json(sweeps.to_dict(run, targets))
-    else:
-        terminal.show(sweeps.replay_sections(run, targets))
+    options.show(lambda: sweeps.to_dict(run, targets), lambda: sweeps.replay_sections(run, targets))
     terminal.warn(run.warnings)
     terminal.note(f"Stored in {run.path}")
-    if not options.as_json:
-        purpose = "to compare it with a replay on another host"
-        terminal.suggest(NextStep(purpose, ["report", run.path, "OTHER"]))
+    purpose = "to compare it with a replay on another host"
+    options.suggest(NextStep(purpose, ["report", run.path, "OTHER"]))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from extractors.base import files
 from extractors.base.options import Option
-from extractors.cli.common import Csv, FileFlags, print_json, show_fleet
+from extractors.cli.common import Csv, FileFlags, show_fleet
 from extractors.model.settings import ClusterOptions
 from extractors.sweep.options import SweepOptions
 
@@ -57,17 +57,17 @@ def main(options: SweepFlags) -> None:
 
 
 def _show_plan(job: "SweepJob", options: SweepFlags) -> None:
-    from extractors.report import sweeps, terminal
+    from extractors.report import sweeps
     from extractors.store import folder
     from extractors.sweep.job import expected_seconds
 
     if options.output and not options.resume:
         folder.check_unused(options.output)
     plan = job.plan(options.output)
-    if options.as_json:
-        print_json(sweeps.plan_to_dict(plan, expected_seconds(plan)))
-    else:
-        terminal.show(sweeps.plan_sections(plan, expected_seconds(plan)))
+    options.show(
+        lambda: sweeps.plan_to_dict(plan, expected_seconds(plan)),
+        lambda: sweeps.plan_sections(plan, expected_seconds(plan)),
+    )
 
 
 def _sweep_here(job: "SweepJob", options: SweepFlags, references: "list[Fingerprint]") -> None:
@@ -81,12 +81,11 @@ def _sweep_here(job: "SweepJob", options: SweepFlags, references: "list[Fingerpr
         references = workloads_of(load_references())
     with terminal.progress_bar() as progress:
         run = job.run(options.output, progress)
-    if options.as_json:
-        print_json(sweeps.to_dict(run, references, bool(options.against)))
-    else:
-        terminal.show(sweeps.sections(run, references, bool(options.against), options.points))
+    options.show(
+        lambda: sweeps.to_dict(run, references, bool(options.against)),
+        lambda: sweeps.sections(run, references, bool(options.against), options.points),
+    )
     terminal.warn(run.warnings)
     terminal.note(f"Stored in {run.path}")
     options.write_files((options.csv, lambda: to_csv(value_rows(run.points))))
-    if not options.as_json:
-        terminal.suggest(sweeps.next_step(run, options.against))
+    options.suggest(sweeps.next_step(run, options.against))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from extractors.base.options import Option
-from extractors.cli.common import Flags, print_json, showing_partial_result
+from extractors.cli.common import Flags, showing_partial_result
 from extractors.tune.options import SearchOptions
 
 if TYPE_CHECKING:
@@ -21,14 +21,10 @@ def main(options: TuneFlags) -> None:
     from extractors.report import fits, terminal
 
     def show(fit: "Fit") -> None:
-        if options.as_json:
-            print_json(fit.to_dict() | {"path": str(fit.path)})
-        else:
-            terminal.show(fits.sections(fit))
+        options.show(lambda: fit.to_dict() | {"path": str(fit.path)}, lambda: fits.sections(fit))
         terminal.warn(fit.warnings)
         terminal.note(f"Stored in {fit.path}")
-        if not options.as_json:
-            terminal.suggest(fits.next_step(fit))
+        options.suggest(fits.next_step(fit))
 
     with showing_partial_result(show), terminal.progress_bar(log_when_piped=True) as progress:
         fit = tuning.search(options, progress)

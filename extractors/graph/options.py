@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from extractors.base.errors import quoted
-from extractors.base.options import Option, OptionModel
+from extractors.base.options import Option, OptionModel, Positional
 from extractors.model.settings import Overwrite
 
 _MAX_EXTENT = 2**31 - 1
@@ -40,9 +40,7 @@ def _folder_of(given: object) -> object:
 
 
 class GraphOptions(OptionModel):
-    module: Annotated[
-        Path, Option("StableHLO, as JAX's as_text() gives it.", "MODULE.mlir", is_positional=True)
-    ]
+    module: Annotated[Path, Positional("StableHLO, as JAX's as_text() gives it.", "MODULE.mlir")]
     host: Annotated[
         Path, BeforeValidator(_folder_of), Option("A sweep that measured the peaks.", "DIR")
     ]

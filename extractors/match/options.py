@@ -4,7 +4,7 @@ from typing import Annotated
 
 from extractors.analysis.options import Against, Cores, Cpu, Inputs, Steady
 from extractors.base.documents import Texts
-from extractors.base.options import Option, OptionModel
+from extractors.base.options import Option, OptionModel, Positional
 
 THRESHOLD = 0.05  # a judgement: a smaller change between two runs is taken for noise
 
@@ -12,10 +12,9 @@ THRESHOLD = 0.05  # a judgement: a smaller change between two runs is taken for 
 class MatchOptions(OptionModel):
     subject: Annotated[
         Inputs,
-        Option(
+        Positional(
             "Runs, fingerprints, traces, folders of those, or built-in names.",
             "SUBJECT",
-            is_positional=True,
             collect=list,
         ),
     ]

@@ -9,7 +9,7 @@ from extractors.base import documents
 from extractors.base.arguments import refuse_unused
 from extractors.base.caller import argument
 from extractors.base.documents import Seconds, Size
-from extractors.base.options import OneOf, Option, OptionModel
+from extractors.base.options import OneOf, Option, OptionModel, Positional
 from extractors.base.units import format_size
 from extractors.model.counters.simulation import LARGEST_LLC, SMALLEST_LLC, Simulator
 
@@ -89,7 +89,7 @@ class SearchSettings(Settings):
 
     command: Annotated[
         list[str],
-        Option("Your own benchmark.", "-- COMMAND", is_positional=True, collect=list),
+        Positional("Your own benchmark.", "-- COMMAND", collect=list),
     ] = []
     maximize: Annotated[
         str, Option("Make this feature as high as possible, with no target.", "FEATURE")

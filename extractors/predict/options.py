@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from extractors.analysis.options import Cpu, Inputs, Steady
-from extractors.base.options import Option, OptionModel, pairs
+from extractors.base.options import Option, OptionModel, Positional, pairs
 
 _A_HOST = "A sweep's run folder, a host file, or the output of a tool such as MLC or STREAM."
 
@@ -11,7 +11,7 @@ _A_HOST = "A sweep's run folder, a host file, or the output of a tool such as ML
 class PredictOptions(OptionModel):
     workload: Annotated[
         Inputs,
-        Option("A recording, fingerprint, trace or built-in name.", "WORKLOAD", is_positional=True),
+        Positional("A recording, fingerprint, trace or built-in name.", "WORKLOAD"),
     ]
     hosts: Annotated[
         Inputs,
@@ -38,7 +38,7 @@ class PredictOptions(OptionModel):
 class HostOptions(OptionModel):
     sources: Annotated[
         Inputs,
-        Option(f"{_A_HOST} All describe one host.", "SOURCE", is_positional=True, collect=list),
+        Positional(f"{_A_HOST} All describe one host.", "SOURCE", collect=list),
     ] = ()
     figures: Annotated[
         dict[str, Any], Option("As in price_per_hour=1.2.", "FIGURE=VALUE", collect=pairs)

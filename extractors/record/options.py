@@ -11,7 +11,7 @@ from extractors.base.arguments import refuse_unused
 from extractors.base.caller import argument
 from extractors.base.documents import Seconds
 from extractors.base.errors import InputError, quoted
-from extractors.base.options import Option
+from extractors.base.options import Option, Positional
 from extractors.model.settings import Passes, RunFolder, Settings
 
 _SHORTEST_INTERVAL = 0.01
@@ -66,7 +66,7 @@ class RecordSettings(Settings):
 
     command: Annotated[
         list[str] | None,
-        Option("A program to run.", "-- COMMAND", is_positional=True, collect=list),
+        Positional("A program to run.", "-- COMMAND", collect=list),
     ] = None
     pid: Annotated[
         int | None, Field(ge=1, le=2**31 - 1), Option("A process, with its threads and children.")

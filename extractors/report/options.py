@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from extractors.analysis.options import Against, Inputs
 from extractors.base.documents import Texts
-from extractors.base.options import OneOf, Option, OptionModel, pairs
+from extractors.base.options import OneOf, Option, OptionModel, Positional, pairs
 from extractors.match.options import THRESHOLD
 
 
@@ -25,12 +25,7 @@ Direction = Annotated[Literal["higher", "lower"], OneOf("direction", "higher", "
 class ReportOptions(OptionModel):
     runs: Annotated[
         Inputs,
-        Option(
-            "Runs, traces or fingerprints. The first is the baseline.",
-            "RUN",
-            is_positional=True,
-            collect=list,
-        ),
+        Positional("Runs, traces or fingerprints. The first is the baseline.", "RUN", collect=list),
     ]
     against: Against = ()
     kernel: Annotated[str, Option("Only this kernel's points or launches.", "NAME")] = ""

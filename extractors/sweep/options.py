@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from extractors.analysis.options import Against, Cores, Cpu
-from extractors.base.options import Option
+from extractors.base.options import Option, Positional
 from extractors.kernels.options import Knobs
 from extractors.model.settings import RunFolder, Seed, Settings
 
@@ -28,7 +28,7 @@ class SweepSettings(Settings):
 class SweepOptions(SweepSettings):
     config: Annotated[
         str | Path | None,
-        Option("A YAML file or a built-in sweep.", "CONFIG", is_positional=True),
+        Positional("A YAML file or a built-in sweep.", "CONFIG"),
     ] = None
     kernel: Annotated[
         str | Path | None,

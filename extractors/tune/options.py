@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from extractors.analysis.options import Cores, Cpu, Inputs, Steady
 from extractors.base.documents import Seconds, Texts
-from extractors.base.options import Option
+from extractors.base.options import Option, Positional
 from extractors.kernels.options import Knobs
 from extractors.model.settings import (
     ClusterOptions,
@@ -47,7 +47,7 @@ class SearchOptions(SearchSettings, ClusterOptions):
 class ReplayOptions(Settings):
     not_offered = ("device",)  # it is the fit's
 
-    fit: Annotated[Inputs, Option("Where tune stored its fit.", "DIR", is_positional=True)]
+    fit: Annotated[Inputs, Positional("Where tune stored its fit.", "DIR")]
     duration: Annotated[Seconds, Option("How long to measure, as in 30s.", "DURATION")] = 1.0
     knobs: Knobs = None
     llc_size: Annotated[LlcSize | None, Option("The LLC to simulate.", "SIZE", "the fit's")] = None
