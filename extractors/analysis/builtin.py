@@ -16,10 +16,10 @@ def _document(kind: str) -> documents.Document:
 
 def builtin_fingerprints() -> dict[str, Fingerprint]:
     """By name, production services first. Each call makes them anew, for its caller to keep."""
-    found = {}
+    by_name = {}
     for kind in KINDS:
         document = _document(kind)
         for entry in document.data:
             described = documents.Document(document.name, entry | {"kind": kind})
-            found[entry["name"]] = from_document(described, entry["name"])
-    return found
+            by_name[entry["name"]] = from_document(described, entry["name"])
+    return by_name

@@ -1,4 +1,4 @@
-"""Holds each point's simulated or estimated misses against the times of the same sweep.
+"""Checks each point's simulated or estimated misses against the times of the same sweep.
 
 No one LLC size suits every point. On a shared host, a slow chase loses its lines to the
 neighbours at a size where a fast stream still keeps them.
@@ -19,7 +19,7 @@ from extractors.store.manifest import Manifest
 _MARGIN = 1.5
 # A stream may be less than that quicker in the LLC than in DRAM. Then the nearer of them decides.
 _NEARER = 0.5
-_FEW_MISSES = 0.1  # for each access
+_FEW_MISSES = 0.1  # for each access: too few to explain a time that is like DRAM's
 _MODELLED = ("simulated", "estimated")
 
 
@@ -54,9 +54,13 @@ def _rests_on_the_llc(name: str, point: Fingerprint) -> bool:
 
 
 def _contradiction(
-    found: Fingerprint, timing: Timing, manifest: Manifest, levels: Hierarchy, peak_gbps: float
+    fingerprint: Fingerprint,
+    timing: Timing,
+    manifest: Manifest,
+    levels: Hierarchy,
+    peak_gbps: float,
 ) -> str:
-    traffic, point = found.features.get("dram_gbps"), timing.point
+    traffic, point = fingerprint.features.get("dram_gbps"), timing.point
     if not traffic or traffic.source not in _MODELLED:
         return ""
     if point.model.role in ("latency_curve", "read_curve"):
@@ -126,7 +130,7 @@ def _disagree(ns: float, expected_ns: float, costs: tuple[float, float]) -> bool
 
 
 def _too_large_for_the_real_llc(point: Point, manifest: Manifest, levels: Hierarchy) -> str:
-    """A kernel with no plateaus of its own is judged by a chase or read that is no larger."""
+    """Judges a kernel that has no plateaus of its own by a chase or read that is no larger."""
     host, simulation = manifest.host, manifest.counters.simulation
     is_slow = point.model.is_slow(point.params)
     costs = _hit_and_miss_ns("latency_curve" if is_slow else "read_curve", levels)

@@ -1,4 +1,4 @@
-"""What stands between a stored run's raw counts and the ones that formulas may use."""
+"""Corrections to a stored run's raw counts, which are made before any formula uses them."""
 
 import math
 from dataclasses import replace
@@ -25,14 +25,12 @@ def without_silent(trace: Trace, silent: dict[str, str]) -> Trace:
 def _enabled_columns(trace: Trace) -> dict[int, int]:
     """For each socket-wide series, the one that says how long it was enabled."""
     index = {(series.event, series.scope): n for n, series in enumerate(trace.series)}
-    pairs = (
-        (n, index.get((f"{each.event}.enabled", each.scope))) for n, each in enumerate(trace.series)
-    )
-    return {column: enabled for column, enabled in pairs if enabled is not None}
+    wanted = ((f"{series.event}.enabled", series.scope) for series in trace.series)
+    return {column: index[key] for column, key in enumerate(wanted) if key in index}
 
 
 def without_idle_traffic(slices: Trace, idle: Trace, at_most: bool = False) -> Trace:
-    """Memory controllers count for the whole socket. Takes off what the rest of it was doing.
+    """Subtracts other programs' traffic from the events that count for a whole socket.
 
     With `at_most`, it gives the most that the benchmark's own traffic may have been.
     """
@@ -55,13 +53,11 @@ def across_passes(slices: Trace, points: WindowGroups, apart: list[str]) -> Trac
     """Fills in events that took turns on the counters, from their counts for each iteration."""
     iterations = slices.total("kernel_iterations")
     values = slices.values.copy()
-    for column in (
-        *_enabled_columns(slices),
-        *(n for k in apart for n in slices.by_key.get(k, ())),
-    ):
-        (each,) = points.percentiles(values[:, column] / iterations, [50])
+    counted_apart = (column for key in apart for column in slices.by_key.get(key, ()))
+    for column in (*_enabled_columns(slices), *counted_apart):
+        (per_iteration,) = points.percentiles(values[:, column] / iterations, [50])
         absent = np.isnan(values[:, column])
-        values[absent, column] = (each[points.owners] * iterations)[absent]
+        values[absent, column] = (per_iteration[points.owners] * iterations)[absent]
     return replace(slices, values=values)
 
 

@@ -13,9 +13,11 @@ from extractors.base.files import system_text
 from extractors.model.host import ROOT
 from extractors.model.trace import Floats, Row, Trace
 
+# Shares of a slice, up to the 5% from which a comparison takes a change for real. Steal time
+# comes in whole ticks, so it is given more room.
 OFF_CPU_LIMIT = 0.03
 STEAL_LIMIT = 0.05
-SPREAD_LIMIT = 0.10
+SPREAD_LIMIT = 0.10  # of a point's speed: the default tolerance of a match
 _SIGNS = (
     *("off_cpu_time", "preemptions", "steal_time", "throttled_periods"),
     *("gpu_throttled", "gpu_other_processes"),
@@ -75,13 +77,13 @@ def causes(
 
 
 def causes_in(trace: Trace) -> list[str]:
-    """For each slice of a stored trace."""
+    """What disturbed each slice of a stored trace."""
     columns = np.column_stack([trace.duration, *map(trace.total, _SIGNS)])
     return [causes(*row) for row in columns.tolist()]
 
 
 def cause_of(rows: list[Row], seconds: float) -> str:
-    """For a slice that has just been taken."""
+    """What disturbed a slice that has just been taken."""
     values = {row.series.key: row.value * row.series.scale for row in rows}
     return causes(seconds, *(values.get(key, 0) for key in _SIGNS))
 

@@ -22,7 +22,7 @@ WORK = (
     *("kernel_read_footprint", "kernel_write_footprint"),
     *("kernel_lines_read", "kernel_lines_written", "kernel_lines_streamed"),
 )
-_INSIDE = 0.75
+_INSIDE = 0.75  # of a cache. A working set that is nearer its size already has conflict misses
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class _Caches:
 
 
 class Misses(NamedTuple):
-    """For the lines that a point reads, and those that it writes."""
+    """A point's estimated misses. Each pair is for the lines read, and those written."""
 
     shares: tuple[float, float]  # that miss the last cache
     are_past_l2: tuple[bool, bool]
@@ -68,10 +68,10 @@ class Estimator:
 
 
 def with_model(trace: Trace, points: WindowGroups, misses: Sequence[Misses]) -> Trace:
-    """Adds the `model_` series, for points that have one basis, and alike go past L2 or not."""
+    """Adds the `model_` series. The points share one basis, and all or none go past the L2."""
     read, written, streamed = (np.nan_to_num(trace.total(key)) for key in WORK[2:])
-    read_miss, write_miss = np.array([each.shares for each in misses])[points.owners].T
-    past_l2 = np.array([each.are_past_l2 for each in misses])[points.owners].T
+    read_miss, write_miss = np.array([point.shares for point in misses])[points.owners].T
+    past_l2 = np.array([point.are_past_l2 for point in misses])[points.owners].T
     # An ordinary store first reads its line.
     missed = read_miss * read + write_miss * written
     added = {
@@ -93,7 +93,7 @@ def with_model(trace: Trace, points: WindowGroups, misses: Sequence[Misses]) -> 
 
 
 def with_cycles(trace: Trace, clock_ghz: float) -> Trace:
-    """From the time for which the point's threads were busy."""
+    """Adds estimated cycles, from the time for which the point's threads were busy."""
     cycles = {Series("model_cycles"): trace.total("busy_time") * clock_ghz * 1e9}
     meanings = trace.notes.meanings | {"model_cycles": f"[busy time x {clock_ghz:.3g} GHz]"}
     return replace(trace.with_series(cycles), notes=replace(trace.notes, meanings=meanings))
@@ -104,7 +104,7 @@ def _caches(point: Point, hierarchy: Hierarchy, host: Host) -> _Caches:
     private, claimed = capacities[2], capacities[max(capacities)]
     instances = claimed / hierarchy.claimed[f"L{max(capacities)}"]
     chased, streamed = map(hierarchy.cached_bytes, (hierarchy.chase, hierarchy.read))
-    if not (measured := [each for each in (chased, streamed) if each]):
+    if not (measured := [size for size in (chased, streamed) if size]):
         return _Caches(private, 0 if host.caches_assumed else private, max(claimed, private), False)
     held = (chased if point.model.is_slow(point.params) else streamed or chased) or 0
     return _Caches(

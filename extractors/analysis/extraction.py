@@ -23,7 +23,7 @@ SCOPES = (
     *("cache", "cluster", "thread", "cgroup", "core_type", "gpu"),
 )
 POINTS = ("run", "region", "kernel")
-_KERNELS_UNASKED = 64
+_KERNELS_UNASKED = 64  # with more GPU kernels than this, they get parts only on request
 _ARCH_OF_VENDOR = {"intel": "x86_64", "amd": "x86_64", "arm": "aarch64"}
 
 
@@ -63,7 +63,7 @@ class Extracted(NamedTuple):
 
 
 def load(path: Path, options: Options) -> Extracted:
-    """Another tool's file."""
+    """Reads and reduces another tool's file."""
     from extractors.readers import formats
 
     name = re.sub(r"(\.\w{1,5})??(\.gz|\.zst)?$", "", path.absolute().name, count=1)
@@ -99,7 +99,7 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
     whole.counts = summary.totals(trace) if notes.has_counts else {}
     whole.parts = _parts(everything, whole, options)
     if np.ptp(trace.point) == 0 and notes.has_timeline and trace.seconds:
-        whole.phases = _phases(trace, phases.find(trace, reduction.timelines), options)
+        whole.phases = _phases(trace, reduction.timelines, options)
     if options.keeps_intervals and notes.has_timeline:
         whole.interval_rows = _interval_rows(trace, reduction.timelines, whole)
     whole.conditions = whole.conditions.but(
@@ -117,7 +117,7 @@ def from_trace(everything: Trace, name: str, options: Options) -> Fingerprint:
 def _interval_rows(
     trace: Trace, timelines: dict[str, Floats], whole: Fingerprint
 ) -> list[dict[str, object]]:
-    """A doubtful feature is left out, since a row has no room to say so."""
+    """A row for each interval. A flagged feature is left out, since a row cannot flag it."""
     sound = [name for name in whole.unmarked if name in timelines]
     columns: dict[str, Floats | Indices] = {"start_s": trace.start, "duration_s": trace.duration}
     if trace.notes.time_is_nominal:
@@ -146,15 +146,12 @@ def _sweep(trace: Trace, name: str) -> Fingerprint:
 
 
 def of_points(name: str, points: list[Fingerprint], warnings: list[str]) -> Fingerprint:
-    missing = dict.fromkeys(
-        catalog.expected_features(), "this is a sweep, and each point has its own"
-    )
+    """A sweep as one fingerprint, which has no features itself."""
+    why = "this is a sweep, and each point has its own"
+    missing = dict.fromkeys(catalog.expected_features(), why)
+    conditions = Conditions(warnings=warnings)
     return Fingerprint(
-        name=name,
-        features={},
-        missing=missing,
-        points=points,
-        conditions=Conditions(warnings=warnings),
+        name=name, features={}, missing=missing, points=points, conditions=conditions
     )
 
 
@@ -167,29 +164,29 @@ def _trimmed(trace: Trace, name: str, options: Options) -> Trace:
             f"{name}: has no intervals for {start}, {end} or {steady}. Record with -I."
         )
     middles = trace.start + trace.duration / 2
-    if not (kept := (middles >= options.start) & (middles <= options.end)).any():
+    if not (is_kept := (middles >= options.start) & (middles <= options.end)).any():
         last = (trace.start + trace.duration).max()
         raise InputError(
             f"{name}: no interval lies between {start} and {end}. It ends at {last:.4g} s."
         )
-    trace = trace.windows(kept)
+    trace = trace.windows(is_kept)
     if not options.steady:
         return trace
-    kept = np.zeros(len(trace), bool)
+    is_kept = np.zeros(len(trace), bool)
     for point in np.unique(trace.point):
-        run = summary.by_residency(summary.without_detail(trace.windows(trace.point == point)))
-        kept[trace.point == point] = phases.steady(run, reduce(run).timelines)
-    if not kept.all():
-        dropped = trace.duration[~kept].sum()
+        run = summary.for_formulas(trace.windows(trace.point == point))
+        is_kept[trace.point == point] = phases.steady(run, reduce(run).timelines)
+    if not is_kept.all():
+        dropped = trace.duration[~is_kept].sum()
         trace.notes.warn(
             f"{steady} left out {dropped:.4g} s of {trace.seconds:.4g} s: warm-up and idle."
         )
-    return trace.windows(kept)
+    return trace.windows(is_kept)
 
 
 def _parts(everything: Trace, whole: Fingerprint, options: Options) -> dict[str, Fingerprint]:
-    kind, trace = everything.notes.points_are, summary.without_detail(everything)
-    points = trace.by_point()
+    """Its runs, regions or kernels, and its scopes. Some are given without being asked for."""
+    kind, points = everything.notes.points_are, summary.without_detail(everything).by_point()
     whole.runs = len(points) if kind == "run" else None
     parts = {}
     is_wanted = len(points) > 1 and (kind != "kernel" or len(points) <= _KERNELS_UNASKED)
@@ -197,31 +194,25 @@ def _parts(everything: Trace, whole: Fingerprint, options: Options) -> dict[str,
         for label, part in points.items():
             parts[label] = summary.summarise(part, label, options.cores)
             if part.notes.has_timeline and part.seconds and len(points) > 1:
-                parts[label].phases = _phases(
-                    part, phases.find(part, reduce(part).timelines), options
-                )
+                parts[label].phases = _phases(part, reduce(part).timelines, options)
         if kind != "kernel" and (unlike := _first_difference(list(parts.values()))):
             whole.warnings.append(
                 f"The {len(parts)} {kind}s differ ({unlike}), so their pool is no real workload. "
                 "Use the parts."
             )
-    if options.by != kind:
-        scopes = summary.split(
-            everything, options.by or ("gpu" if whole.device == "gpu" else "core_type")
-        )
-        if options.by and not scopes:
-            had = [
-                *dict.fromkeys(
-                    k for each in everything.series for k, _ in each.scope if k in SCOPES
-                ),
-                kind,
-            ]
-            raise InputError(
-                f"{whole.name}: has no {options.by} to split by. It has: {', '.join(had)}."
-            )
-        if options.by or len(scopes) > 1:
-            parts |= {label: summary.summarise(part, label) for label, part in scopes.items()}
-    return parts
+    return parts if options.by == kind else parts | _scopes(everything, whole.name, options.by)
+
+
+def _scopes(trace: Trace, name: str, by: str | None) -> dict[str, Fingerprint]:
+    """Without `by`, it splits several GPUs, or the kinds of core of a hybrid CPU."""
+    scopes = summary.split(trace, by or ("gpu" if trace.notes.device == "gpu" else "core_type"))
+    if by and not scopes:
+        kinds = (kind for series in trace.series for kind, _ in series.scope if kind in SCOPES)
+        had = ", ".join([*dict.fromkeys(kinds), trace.notes.points_are])
+        raise InputError(f"{name}: has no {by} to split by. It has: {had}.")
+    if not by and len(scopes) < 2:
+        return {}
+    return {label: summary.summarise(part, label) for label, part in scopes.items()}
 
 
 def _first_difference(parts: list[Fingerprint]) -> str:
@@ -233,11 +224,12 @@ def _first_difference(parts: list[Fingerprint]) -> str:
     return ""
 
 
-def _phases(trace: Trace, spans: list[slice], options: Options) -> list[Fingerprint]:
-    found = []
+def _phases(trace: Trace, timelines: dict[str, Floats], options: Options) -> list[Fingerprint]:
+    """There are none if its behaviour never changes."""
+    spans, fingerprints = phases.find(trace, timelines), []
     for number, span in enumerate(spans if len(spans) > 1 else (), 1):
         part = trace.windows(span)
-        found.append(summary.summarise(part, f"phase{number}", options.cores))
-        found[-1].start_s = float(part.start[0])
-        found[-1].time_share = float(part.duration.sum() / trace.duration.sum())
-    return found
+        fingerprints.append(phase := summary.summarise(part, f"phase{number}", options.cores))
+        phase.start_s = float(part.start[0])
+        phase.time_share = float(part.duration.sum() / trace.duration.sum())
+    return fingerprints

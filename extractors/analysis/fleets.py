@@ -1,4 +1,4 @@
-"""A fleet folder, reduced to its types of host and the hosts that stand out."""
+"""A fleet folder, reduced to its types of host and its outliers."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -33,20 +33,20 @@ class Fleet(Result):
 
     @property
     def workloads(self) -> list[Fingerprint]:
-        return [workload for each in self.types for workload in each.workloads]
+        return [workload for kind in self.types for workload in kind.workloads]
 
     def _headline(self) -> str:
-        kinds = ", ".join(f"{len(each.hosts)} of {each.name}" for each in self.types)
+        kinds = ", ".join(f"{len(kind.hosts)} of {kind.name}" for kind in self.types)
         return f"in {self.path}: {kinds}; {len(self.failed)} failed, {len(self.outliers)} outliers"
 
     def rows(self) -> list[dict[str, Any]]:
-        return [{"type": each.name, "hosts": len(each.hosts)} | each.figures for each in self.types]
+        return [{"type": kind.name, "hosts": len(kind.hosts)} | kind.figures for kind in self.types]
 
 
 def load_fleet(path: Path, options: extraction.Options) -> Fleet:
     roster = read_roster(path)
     failed, runs, recorded = roster.failed, {}, []
-    for name in sorted(each.folder for each in roster.hosts.values() if not each.error):
+    for name in sorted(host.folder for host in roster.hosts.values() if not host.error):
         try:
             if roster.kind == "sweep":
                 runs[name] = load_run(path / name)
@@ -62,12 +62,12 @@ def load_fleet(path: Path, options: extraction.Options) -> Fleet:
         )
     if runs:
         return _of_sweeps(path, runs, failed)
-    found = population.survey(recorded)
+    surveyed = population.survey(recorded)
     types = [
-        HostType(pooled.name, [each.name for each in found.groups[pooled.name]], [pooled])
-        for pooled in found.pooled_groups()
+        HostType(pooled.name, [host.name for host in surveyed.groups[pooled.name]], [pooled])
+        for pooled in surveyed.pooled_groups()
     ]
-    return Fleet(path, types, found.outliers, failed)
+    return Fleet(path, types, surveyed.outliers, failed)
 
 
 def _of_sweeps(path: Path, runs: dict[str, Run], failed: dict[str, str]) -> Fleet:
@@ -76,20 +76,17 @@ def _of_sweeps(path: Path, runs: dict[str, Run], failed: dict[str, str]) -> Flee
         host = run.manifest.host
         model = host.device.name if host.device else f"{host.processor.name} x{len(host.cpus)}"
         groups[model][name] = run
-    behind = [
-        each
-        for label, alike in groups.items()
-        for each in population.outliers_in(
-            label, {name: _speeds(run) for name, run in alike.items()}
-        )
-        if _is_behind(each, _speeds(runs[each["name"]])[each["feature"]])
-    ]
+    speeds, slower = {name: _speeds(run) for name, run in runs.items()}, []
+    for label, alike in groups.items():
+        for outlier in population.outliers_in(label, {name: speeds[name] for name in alike}):
+            if _is_slower(outlier, speeds[outlier["name"]][outlier["feature"]]):
+                slower.append(outlier)
     types = [_host_type(label, alike) for label, alike in sorted(groups.items())]
-    return Fleet(path, types, population.worst_of_each(behind), failed)
+    return Fleet(path, types, population.worst_by_host(slower), failed)
 
 
 def _speeds(run: Run) -> dict[str, Feature]:
-    """A sweep too small to show the hierarchy is judged by its points."""
+    """What hosts are compared on: their ceilings, or in a small sweep each point's throughput."""
     speeds = {
         n: f for n, f in run.features.items() if population.measure_of(n).direction != "neither"
     }
@@ -100,27 +97,25 @@ def _speeds(run: Run) -> dict[str, Feature]:
     }
 
 
-def _is_behind(outlier: Outlier, own: Feature) -> bool:
-    """Only if even its best slices fall short."""
+def _is_slower(outlier: Outlier, speed: Feature) -> bool:
+    """Whether even its best slices are slower than is typical."""
     if population.measure_of(outlier["feature"]).direction == "lower":
-        return (own.low or own.value) > outlier["typical"]
-    return (own.high or own.value) < outlier["typical"]
+        return (speed.low or speed.value) > outlier["typical"]
+    return (speed.high or speed.value) < outlier["typical"]
+
+
+def _pooled_point(alike: list[Fingerprint], name: str) -> Fingerprint:
+    settings = {key: getattr(alike[0], key) for key in ("kernel", "params", "cores", "automatic")}
+    return pooling.pool(alike, name).model_copy(update=settings)
 
 
 def _host_type(label: str, runs: dict[str, Run]) -> HostType:
-    twins, figures = defaultdict(list), defaultdict(list)
+    by_name, figures = defaultdict(list), defaultdict(list)
     for run in runs.values():
         for point in run.points:
-            twins[point.name].append(point)
+            by_name[point.name].append(point)
         for name, feature in run.features.items():
             figures[name].append(feature.value)
-    points = [
-        pooling.pool(alike, f"{label}: {name}").model_copy(
-            update={
-                key: getattr(alike[0], key) for key in ("kernel", "params", "cores", "automatic")
-            }
-        )
-        for name, alike in twins.items()
-    ]
+    points = [_pooled_point(alike, f"{label}: {name}") for name, alike in by_name.items()]
     cpus = len(next(iter(runs.values())).manifest.host.cpus)
     return HostType(label, list(runs), points, {n: median(v) for n, v in figures.items()}, cpus)

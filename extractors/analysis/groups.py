@@ -8,30 +8,31 @@ from extractors.model.trace import Floats, Indices, Mask
 
 
 class WindowGroups:
+    """One group, which is a whole recording, takes a quicker path in each method."""
+
     def __init__(self, owners: Indices, count: int) -> None:
         self.owners, self.count = owners, count  # for each window, its group
 
     def sum(self, values: Floats | Mask) -> Floats:
         if self.count == 1:
-            return np.array(
-                [np.count_nonzero(values) if values.dtype == bool else values.sum()], float
-            )
+            total = np.count_nonzero(values) if values.dtype == bool else values.sum()
+            return np.array([total], float)
         return np.bincount(self.owners, values, self.count).astype(float)
 
     def any(self, marks: Mask) -> Mask:
         """`marks` may have several columns."""
         if self.count == 1:
             return np.asarray(marks.any(axis=0))[None]
-        found = np.zeros((self.count, *marks.shape[1:]), bool)
+        is_marked = np.zeros((self.count, *marks.shape[1:]), bool)
         rows, *columns = np.nonzero(marks)
-        found[(self.owners[rows], *columns)] = True
-        return found
+        is_marked[(self.owners[rows], *columns)] = True
+        return is_marked
 
     def first(self, values: Floats) -> Floats:
-        found = np.full(self.count, np.nan)
+        by_group = np.full(self.count, np.nan)
         present, firsts = np.unique(self.owners, return_index=True)
-        found[present] = values[firsts]
-        return found
+        by_group[present] = values[firsts]
+        return by_group
 
     def percentiles(self, values: Floats, percents: Sequence[float]) -> Floats:
         """A row for each percent, as numpy interpolates them. What is not finite is left out."""

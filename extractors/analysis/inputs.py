@@ -25,6 +25,7 @@ from extractors.store import folder, upgrades
 from extractors.store.fits import Fit, load_fit
 from extractors.store.fleets import is_fleet
 
+# Both stop a wrong path such as / early.
 MAX_FILES = 100_000
 MAX_HOSTS = 10_000
 _FEATURES_KEY = re.compile(r"""^[ \t]*(?:\{(?:.*?[\s,])?)?["']?features["']?\s*:""", re.I | re.M)
@@ -57,25 +58,24 @@ class Input:
     @property
     def failure(self) -> Reason | None:
         """Why a run in it failed or was cut short. None if all are whole."""
-        return next(
-            filter(None, (workload.conditions.failure for workload in self.workloads)), None
-        )
+        failures = (workload.conditions.failure for workload in self.workloads)
+        return next(filter(None, failures), None)
 
     @property
     def peaks(self) -> dict[str, float]:
         """Measured ceilings, by the names of a sweep's host features."""
-        found = self.workloads[0].ceilings or {}
+        figures = self.workloads[0].ceilings or {}
         if self.run:
-            found = {name: each.value for name, each in self.run.features.items()}
-        measures = {name: catalog.of_host(name) for name, value in found.items() if value > 0}
+            figures = {name: feature.value for name, feature in self.run.features.items()}
+        measures = {name: catalog.of_host(name) for name, value in figures.items() if value > 0}
         families = ("peak_bandwidth", "peak_arithmetic")
-        return {name: found[name] for name, m in measures.items() if m and m.family in families}
+        return {name: figures[name] for name, m in measures.items() if m and m.family in families}
 
     def is_same_as(self, other: "Input") -> bool:
-        """Names say nothing: two files may share one, and one file may go by two."""
+        """By path or by content, since two inputs may share a name."""
         if self.path and other.path:
             return self.path.resolve() == other.path.resolve()
-        return [e.to_dict() for e in self.workloads] == [e.to_dict() for e in other.workloads]
+        return [w.to_dict() for w in self.workloads] == [w.to_dict() for w in other.workloads]
 
 
 @runtime_checkable
@@ -91,48 +91,47 @@ Loadables = Loadable | Iterable[Loadable]
 def several(given: Loadables) -> list[Loadable]:
     if isinstance(given, Loadable):
         return [given]
-    if not isinstance(given, list | tuple) and (
-        isinstance(given, bytes) or not isinstance(given, Iterable)
-    ):
+    if isinstance(given, bytes) or not isinstance(given, Iterable):
         raise InputError(
             f"Cannot read features from a {type(given).__name__}. Give a path, a built-in name, "
             "or a run, fingerprint, fit, fleet or comparison."
         )
-    return [each for part in given for each in several(part)]
+    return [item for part in given for item in several(part)]
 
 
 def load_all(given: Loadables, options: Options | None = None) -> list[Input]:
-    return [load(each, options) for each in several(given)]
+    return [load(item, options) for item in several(given)]
 
 
 def workloads_of(inputs: Iterable[Input]) -> list[Fingerprint]:
-    return [workload for each in inputs for workload in each.workloads]
+    return [workload for loaded in inputs for workload in loaded.workloads]
 
 
 def load(given: Loadable, options: Options | None = None) -> Input:
-    """A file or folder comes before a built-in of the same name."""
+    """Reads a path, a built-in or a result. A file wins over a built-in of the same name."""
     options = options or Options()
     if not isinstance(given, str | Path):
-        found = _of_result(given)
+        loaded = _of_result(given)
     elif str(given) == "-" or _exists(Path(given)):
-        found = _of_path(Path(given), options)
+        loaded = _of_path(Path(given), options)
     else:
-        found = _of_builtin(str(given))
-    found.workloads = [
-        each if each.cores else with_busy_cpus(each, options.cores) for each in found.workloads
+        loaded = _of_builtin(str(given))
+    loaded.workloads = [
+        workload if workload.cores else with_busy_cpus(workload, options.cores)
+        for workload in loaded.workloads
     ]
-    if found.fingerprint and not found.fingerprint.points:
-        (found.fingerprint,) = found.workloads
-    if options.kernel and (found.run or found.fleet):
-        had = [each.kernel for each in found.workloads]
-        found.workloads = [each for each in found.workloads if each.kernel == options.kernel]
-        if not found.workloads:
+    if loaded.fingerprint and not loaded.fingerprint.points:
+        (loaded.fingerprint,) = loaded.workloads
+    if options.kernel and (loaded.run or loaded.fleet):
+        had = [point.kernel for point in loaded.workloads]
+        loaded.workloads = [point for point in loaded.workloads if point.kernel == options.kernel]
+        if not loaded.workloads:
             remedy = choices(options.kernel, had)
-            raise InputError(f"{found.name} has no point of {quoted(options.kernel)}. {remedy}")
-    if not found.workloads:
-        remedy = f" Continue the run with {argument('resume', True)}." if found.run else ""
-        raise InputError(f"{found.path or found.name}: nothing in it was measured.{remedy}")
-    return found
+            raise InputError(f"{loaded.name} has no point of {quoted(options.kernel)}. {remedy}")
+    if not loaded.workloads:
+        remedy = f" Continue the run with {argument('resume', True)}." if loaded.run else ""
+        raise InputError(f"{loaded.path or loaded.name}: nothing in it was measured.{remedy}")
+    return loaded
 
 
 def kind_of(path: Path) -> Kind:
@@ -149,9 +148,9 @@ def kind_of(path: Path) -> Kind:
 
 def paths_in(parent: Path) -> list[Path]:
     """Whatever a folder holds, at any depth. Links to other plain folders are not followed."""
-    if not (found := list(_walk(parent))):
+    if not (paths := list(_walk(parent))):
         raise InputError(f"{parent}: holds no runs, fingerprints or traces.")
-    return found
+    return paths
 
 
 def _walk(parent: Path) -> Iterator[Path]:
@@ -203,8 +202,8 @@ def _exists(path: Path) -> bool:
 
 def _of_builtin(name: str) -> Input:
     shipped = builtin.builtin_fingerprints()
-    if found := [each for each in shipped.values() if name.lower() in (each.name, each.kind)]:
-        return _of_members(name, [*map(_of_result, found)])
+    if named := [entry for entry in shipped.values() if name.lower() in (entry.name, entry.kind)]:
+        return _of_members(name, [*map(_of_result, named)])
     looks_like_path = "/" in name or Path(name).suffix
     remedy = "Check the path." if looks_like_path else choices(name, [*builtin.KINDS, *shipped])
     raise InputError(f"{quoted(name, 200)} is neither a file nor a built-in fingerprint. {remedy}")
@@ -213,13 +212,8 @@ def _of_builtin(name: str) -> Input:
 def _of_members(name: str, members: list[Input]) -> Input:
     workloads = workloads_of(members)
     only = workloads[0] if len(workloads) == 1 else None
-    return Input(
-        only.name if only else name,
-        workloads,
-        workloads[0].warnings,
-        fingerprint=only,
-        members=members,
-    )
+    name = only.name if only else name
+    return Input(name, workloads, workloads[0].warnings, fingerprint=only, members=members)
 
 
 def _of_result(given: Fingerprint | Run | Fit | HasWorkloads) -> Input:
@@ -230,24 +224,18 @@ def _of_result(given: Fingerprint | Run | Fit | HasWorkloads) -> Input:
             workloads = _with_failures(given.points, given.warnings) or [given]
             return Input(given.name, workloads, given.warnings, fingerprint=given)
         case Run(path=path):
-            return Input(
-                path.absolute().name,
-                _with_failures(given.points, given.warnings),
-                given.warnings,
-                path,
-                run=given,
-                host=given.manifest.host,
-            )
-        case Fit(path=path, fingerprint=own):
-            name = path.absolute().name if path else own.name
-            return Input(name, [own], given.warnings, path, own, fit=given, host=given.host)
+            points, host = _with_failures(given.points, given.warnings), given.manifest.host
+            return Input(path.absolute().name, points, given.warnings, path, run=given, host=host)
+        case Fit(path=path, fingerprint=proxy):
+            name = path.absolute().name if path else proxy.name
+            return Input(name, [proxy], given.warnings, path, proxy, fit=given, host=given.host)
         case Fleet(path=path):
             return Input(path.absolute().name, given.workloads, path=path, fleet=given)
     return Input(type(given).__name__.lower(), given.workloads)
 
 
 def _with_failures(points: list[Fingerprint], warnings: list[str]) -> list[Fingerprint]:
-    """The points of a sweep that did not finish say so, wherever they are taken."""
+    """Copies an unfinished sweep's failure to its points, so that it travels with them."""
     if not (failures := failures_among(warnings)):
         return points
     marked = [point.model_copy() for point in points]
@@ -265,18 +253,18 @@ def _of_path(path: Path, options: Options) -> Input:
         case "fleet":
             return _of_result(fleets.load_fleet(path, options))
         case "folder":
-            found = _of_folder(path, options)
+            loaded = _of_folder(path, options)
         case "fingerprint":
             document = documents.read(path)
             upgrades.apply(upgrades.fingerprint, document.data)
-            found = _of_result(from_document(document, path.stem))
+            loaded = _of_result(from_document(document, path.stem))
         case _:
             read = recordings.load if kind == "record" else extraction.load
             whole, trace, host = read(path, options)
-            found = _of_result(whole)
-            found.name, found.trace, found.host = path.absolute().name, trace, host
-    found.path = path
-    return found
+            loaded = _of_result(whole)
+            loaded.name, loaded.trace, loaded.host = path.absolute().name, trace, host
+    loaded.path = path
+    return loaded
 
 
 def _of_folder(parent: Path, options: Options) -> Input:
@@ -289,23 +277,23 @@ def _of_folder(parent: Path, options: Options) -> Input:
             unreadable[str(path)] = str(error)
             continue
         member.trace = None  # thousands may be held at once
-        for point in (each for each in member.workloads if each.kernel):
+        for point in (workload for workload in member.workloads if workload.kernel):
             point.name = f"{path.relative_to(parent)}: {point.name}"
     if not members:
         raise InputError(next(iter(unreadable.values())))
-    name_by_path([(each.fingerprint, each.path) for each in members if each.fingerprint])
-    found = _of_members(parent.absolute().name, members)
-    found.unreadable = unreadable
+    name_by_path([(member.fingerprint, member.path) for member in members if member.fingerprint])
+    loaded = _of_members(parent.absolute().name, members)
+    loaded.unreadable = unreadable
     for why in unreadable.values():
-        found.workloads[0].warnings.append(f"skipped: {why}")
+        loaded.workloads[0].warnings.append(f"skipped: {why}")
         caller.current().warn(f"skipped: {why}")
-    return found
+    return loaded
 
 
-def name_by_path(found: Sequence[tuple[Fingerprint | HostFigures, Path | None]]) -> None:
-    """If any two of them share a name."""
-    if len({named.name for named, _ in found}) < len(found):
-        for named, path in found:
+def name_by_path(sourced: Sequence[tuple[Fingerprint | HostFigures, Path | None]]) -> None:
+    """Names them all by their paths, if any two share a name."""
+    if len({named.name for named, _ in sourced}) < len(sourced):
+        for named, path in sourced:
             named.name = str(path or named.name)
 
 
@@ -318,9 +306,9 @@ def load_hosts(given: HostSource | Iterable[HostSource]) -> list[HostFigures]:
     members = [member for source in sources for member in _hosts_in(source)]
     if len(members) > MAX_HOSTS:
         raise InputError(f"There are {len(members):,} hosts, past the limit of {MAX_HOSTS:,}.")
-    found = [(_host_of(each), each if isinstance(each, Path) else None) for each in members]
-    name_by_path(found)
-    return [host for host, _ in found]
+    hosts = [(_host_of(member), member if isinstance(member, Path) else None) for member in members]
+    name_by_path(hosts)
+    return [host for host, _ in hosts]
 
 
 def _hosts_in(source: HostSource) -> Sequence[Path | Run | HostFigures]:
@@ -332,7 +320,7 @@ def _hosts_in(source: HostSource) -> Sequence[Path | Run | HostFigures]:
         )
     path = source.path if isinstance(source, Fleet) else Path(source)
     if _exists(path) and is_fleet(path):
-        return [each for each in files.visible_entries(path, MAX_FILES) if folder.is_run(each)]
+        return [entry for entry in files.visible_entries(path, MAX_FILES) if folder.is_run(entry)]
     return paths_in(path) if _is_plain_folder(path) else [path]
 
 
@@ -343,15 +331,15 @@ def _host_of(source: Path | Run | HostFigures) -> HostFigures:
         return source.model_copy(update={"name": source.name or "unnamed host"})
     if isinstance(source, Run) or source.is_dir():
         run = load_run(source)
-        found, name = swept_host.figures_of(run), run.path.absolute().name
+        host, name = swept_host.figures_of(run), run.path.absolute().name
     elif source.suffix.lower() in (".yaml", ".yml", ".json"):
-        found, name = documents.read(source).validate(HostFigures), source.stem
+        host, name = documents.read(source).validate(HostFigures), source.stem
     elif measured := host_readers.read(source):
-        found, name = measured, source.stem
+        host, name = measured, source.stem
     else:
         raise InputError(
             f"{source}: this does not describe a host. Give a sweep's run folder, a host file "
             f"whose name ends in .yaml, or the output of {host_readers.KNOWN}."
         )
-    found.name = found.name or name
-    return found
+    host.name = host.name or name
+    return host

@@ -9,7 +9,7 @@ from extractors.model.trace import Series
 from extractors.store.manifest import NativeRun
 
 _TICK_SECONDS = 0.01  # the longest that Linux has
-_WORTH_SAYING = 0.1  # of a run's time
+_WORTH_SAYING = 0.1  # of a run's time: the default tolerance of a rate
 _TOO_SHORT = Reason("too_short", "the native run was too short to time", "Give it more work")
 _TOO_BUSY = Reason(
     "busy_host",
@@ -24,7 +24,7 @@ def seconds(native: NativeRun) -> float | None:
 
 
 def totals(native: NativeRun, ghz: float | None) -> dict[Series, float]:
-    """Those that the simulated counts may be divided by."""
+    """The native times and cycles that the simulated counts may be divided by."""
     known = {}
     if not _why_no_rates(native):
         known[Series("busy_time", unit="s")] = native.user_seconds + native.system_seconds
@@ -62,10 +62,10 @@ def annotate(whole: Fingerprint, native: NativeRun) -> None:
         kernel_share = native.system_seconds / (native.user_seconds + native.system_seconds)
         whole.conditions = whole.conditions.but(kernel_share=round(kernel_share, 3))
         if ipc := whole.features.get("ipc"):
-            ipc.uncertainty = _of_user_time(native.user_seconds, kernel_share)
+            ipc.uncertainty = _uncertainty(native.user_seconds, kernel_share)
 
 
-def _of_user_time(user_seconds: float, kernel_share: float) -> float:
-    """Linux splits CPU time by where its ticks fell, and gives a live process's in whole ticks."""
+def _uncertainty(user_seconds: float, kernel_share: float) -> float:
+    """The 95% interval of user time, which Linux tells from system time by sampling at ticks."""
     ticks = user_seconds / _TICK_SECONDS
     return round(math.hypot(1.96 * math.sqrt(kernel_share / ticks), 1 / ticks), 3)

@@ -12,8 +12,8 @@ from extractors.base import formulas
 from extractors.model.catalog import CLOCKS, REQUESTS, SECONDS, Recipe
 from extractors.model.trace import Floats, Mask, Scope, Trace
 
-_ALWAYS = {*CLOCKS, "duration_time"}
-_MOSTLY_BUSY = 0.5
+_ALWAYS = {*CLOCKS, "duration_time"}  # these have a value even while the program sleeps
+_MOSTLY_BUSY = 0.5  # of a host's CPU time. Below it, the cycles of idle CPUs could dominate
 _MAY_BE_IDLE = {"thread", "cgroup", "core_type"}  # and then are not counted
 
 
@@ -55,8 +55,8 @@ class Columns:
 
     @functools.cached_property
     def is_active(self) -> Mask:
-        """For each window. In the others the program did not run, and nothing was counted."""
-        counters = [n for key, each in self.live.items() if key not in _ALWAYS for n in each]
+        """The windows in which the program ran. In the others nothing was counted."""
+        counters = [n for key, columns in self.live.items() if key not in _ALWAYS for n in columns]
         return np.asarray(self._has_value.T[counters].any(axis=0))
 
     def operands(self, recipe: Recipe) -> Operands:
@@ -102,7 +102,7 @@ class Columns:
         raise UnusableError("its events were counted in different modes (:u, :k or both)")
 
     def _in_one_group(self, chosen: dict[str, list[int]]) -> dict[str, list[int]]:
-        """Events of one group were on the counters at the same instants."""
+        """Prefers events of one group, which were on the counters at the same instants."""
         series = self.trace.series
         groups = {event: {series[n].group for n in columns} for event, columns in chosen.items()}
         common = set.intersection(*groups.values()) if groups else set()
@@ -114,7 +114,7 @@ class Columns:
     def _require_every_socket(self, recipe: Recipe) -> None:
         series = self.trace.series
         places = {frozenset(series[n].scope for n in self.live[e]) for e in recipe.socket_wide}
-        if len({len(each) for each in places}) > 1:
+        if len({len(scopes) for scopes in places}) > 1:
             raise UnusableError("its events do not cover the same sockets and channels")
         for event in recipe.socket_wide:
             for column in self.dead.get(event, ()):
@@ -141,7 +141,7 @@ class Columns:
             raise UnusableError("the host was not mostly busy, and idle CPUs can count cycles too")
 
     def _scaled(self, columns: list[int]) -> Floats:
-        """In column order, in which summing a few columns is many times as quick."""
+        """These columns in base units. They are stored by column, which sums many times faster."""
         values = self.trace.values.T[columns].T
         if any(self.trace.series[column].unit for column in columns):
             values *= [self.trace.series[column].scale for column in columns]
@@ -170,14 +170,14 @@ class Columns:
             if len(columns) > len(whole):  # in user mode and in kernel mode
                 firsts = np.cumsum([0, *(len(place[event]) for place in whole[:-1])])
                 by_place[event] = np.add.reduceat(by_place[event], firsts, axis=1)
-        lacking = [np.isnan(each) for each in by_place.values()]
-        if not any(each.any() for each in lacking) and len(whole) == len(places):
-            return {event: each.sum(axis=1) for event, each in by_place.items()}, used, 1
+        lacking = [np.isnan(counts) for counts in by_place.values()]
+        if not any(mask.any() for mask in lacking) and len(whole) == len(places):
+            return {event: counts.sum(axis=1) for event, counts in by_place.items()}, used, 1
         is_counted = ~np.logical_or.reduce(lacking)
         counted = is_counted.sum(axis=1)
         values = {
-            event: np.where(counted, np.where(is_counted, each, 0).sum(axis=1), math.nan)
-            for event, each in by_place.items()
+            event: np.where(counted, np.where(is_counted, counts, 0).sum(axis=1), math.nan)
+            for event, counts in by_place.items()
         }
         kinds = {kind for scope in places for kind, _ in scope}
         if kinds & _MAY_BE_IDLE:
@@ -204,11 +204,11 @@ class Columns:
                 name = meanings.get(event, series[columns[0]].event + suffix)
                 names[event] = name
             text = _spelt(recipe.formula, tuple(names.items()))
-        types = self._core_types([n for columns in used.values() for n in columns])
-        if types and types < self._core_types([n for each in self.live.values() for n in each]):
+        types = self._core_types(used)
+        if types and types < self._core_types(self.live):
             return f"{text}, on {' and '.join(sorted(types))} only"
         return text
 
-    def _core_types(self, columns: list[int]) -> set[str]:
-        scopes = (self.trace.series[column].scope for column in columns)
+    def _core_types(self, by_event: dict[str, list[int]]) -> set[str]:
+        scopes = (self.trace.series[n].scope for columns in by_event.values() for n in columns)
         return {name for scope in scopes for kind, name in scope if kind == "core_type"}

@@ -10,12 +10,12 @@ from extractors.model import catalog
 from extractors.model.fingerprint import Fingerprint
 from extractors.model.trace import Floats, Mask, Trace
 
-MOST_PHASES = 24
-_FEWEST_INTERVALS = 3
-_MOST_BINS = 600
+MOST_PHASES = 24  # more would be no summary
+_FEWEST_INTERVALS = 3  # in a phase. Fewer are a spike
+_MOST_BINS = 600  # finding the cuts takes time in proportion to the square of this
 _SIGNALS = ("ipc", "dram_gbps", "llc_mpki", "topdown_backend")
 _WORTH_TELLING = math.log(1.2)  # phases differ by this much in some signal
-_IDLE = 0.1  # of the busiest phase
+_IDLE = 0.1  # a phase with less than this share of the busiest one's activity is idle
 _LONGEST_WARM_UP, _LONGEST_COOL_DOWN = 1 / 3, 0.1  # of the busy time
 
 
@@ -46,7 +46,7 @@ def find(trace: Trace, timelines: dict[str, Floats]) -> list[slice]:
 
 
 def _signals(trace: Trace, timelines: dict[str, Floats]) -> Floats:
-    """On scales where equal steps matter equally, with gaps filled from the interval before."""
+    """A column for each signal, scaled so that equal steps matter equally, with gaps filled."""
     columns = []
     busy = activity(trace, timelines)
     if busy is not None and np.nanmax(busy) > 0:
@@ -87,7 +87,7 @@ def _partition(signals: Floats, penalty: float) -> list[int]:
 
 
 def _merged(cuts: list[int], signals: Floats) -> list[int]:
-    """A change can be certain and still too small to matter."""
+    """Drops the cuts at changes that are real, but too small to matter."""
     while len(cuts) > 2:
         means = np.array([signals[first:past].mean(0) for first, past in pairwise(cuts)])
         steps = np.abs(np.diff(means, axis=0)).max(1)
@@ -112,15 +112,15 @@ def steady(trace: Trace, timelines: dict[str, Floats]) -> Mask:
         while lengths[end] <= min(allowance, longest / 2):
             allowance -= lengths.pop(end)
             del phases[end]
-    kept = np.zeros(len(trace), bool)
+    is_steady = np.zeros(len(trace), bool)
     for phase in phases:
-        kept[phase] = True
-    return kept
+        is_steady[phase] = True
+    return is_steady
 
 
 def each_phase(fingerprints: Iterable[Fingerprint]) -> list[Fingerprint]:
-    """One that has no phases stands for itself."""
-    found = []
+    """Their phases, under full names. One that has no phases stands for itself."""
+    flattened = []
     for whole in fingerprints:
         timed = [part for part in whole.parts.values() if part.phases] or [whole]
         named = [
@@ -128,8 +128,8 @@ def each_phase(fingerprints: Iterable[Fingerprint]) -> list[Fingerprint]:
             for owner in timed
             for phase in owner.phases
         ]
-        found += named or [whole]
-    return found
+        flattened += named or [whole]
+    return flattened
 
 
 def _phase_name(whole: Fingerprint, owner: Fingerprint, phase: Fingerprint) -> str:

@@ -1,4 +1,4 @@
-"""Many hosts' fingerprints as one: the whole, its groups, and the hosts that stand out."""
+"""Many hosts' fingerprints as one: the whole, its groups, and its outliers."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,46 +11,46 @@ from extractors.model.fingerprint import Feature, Fingerprint, Outlier
 
 MEMBERS_KEPT = 64  # beyond this, a pooled fingerprint does not list its members
 UNSTATED = "CPU not stated"
-_SMALLEST_GROUP = 3
+_SMALLEST_GROUP = 3  # of two hosts that differ, neither is the odd one
 _DEVIATIONS = 9  # median absolute deviations: six standard ones, which 10,000 hosts do not reach
 
 
 def outliers_in(group: str, hosts: Mapping[str, Mapping[str, Feature]]) -> list[Outlier]:
     """Each figure that is far from its group's, by the group's own scatter and by its tolerance."""
-    found: list[Outlier] = []
+    outliers: list[Outlier] = []
     for name in sorted({name for features in hosts.values() for name in features}):
-        having = {host: each[name] for host, each in hosts.items() if name in each}
+        having = {host: features[name] for host, features in hosts.items() if name in features}
         if len(having) < _SMALLEST_GROUP:
             continue
-        positions = {host: measure_of(name).position(each.value) for host, each in having.items()}
+        positions = {host: measure_of(name).position(f.value) for host, f in having.items()}
         middle = median(positions.values())
-        scatter = median(abs(each - middle) for each in positions.values())
+        scatter = median(abs(position - middle) for position in positions.values())
         typical, bound = median(f.value for f in having.values()), max(1, _DEVIATIONS * scatter)
-        found += (
+        outliers += (
             Outlier(
                 name=host,
                 group=group,
                 feature=name,
                 value=having[host].value,
                 typical=typical,
-                severity=abs(each - middle) / bound,
+                severity=abs(position - middle) / bound,
             )
-            for host, each in positions.items()
-            if abs(each - middle) > bound
+            for host, position in positions.items()
+            if abs(position - middle) > bound
         )
-    return found
+    return outliers
 
 
 def measure_of(name: str) -> catalog.Measure:
-    """Of a workload's feature or a host's. A sweep's point is held to a host's tolerance."""
+    """How to compare a workload's feature or a host's. A sweep's point counts as a host's."""
     known = catalog.features().get(name) or catalog.of_host(name)
     return known or catalog.host_measures()["thread_gbps"]
 
 
-def worst_of_each(found: Sequence[Outlier]) -> list[Outlier]:
+def worst_by_host(outliers: Sequence[Outlier]) -> list[Outlier]:
     worst: dict[str, Outlier] = {}
-    for each in sorted(found, key=lambda each: (-each["severity"], each["name"])):
-        worst.setdefault(each["name"], each)
+    for outlier in sorted(outliers, key=lambda outlier: (-outlier["severity"], outlier["name"])):
+        worst.setdefault(outlier["name"], outlier)
     return list(worst.values())
 
 
@@ -67,10 +67,10 @@ class Population:
         if len(members := self.members) == 1:
             return members[0].model_copy(update={"unreadable": dict(unreadable) or None})
         whole = pooling.pool(members, f"{len(members):,} traces")
-        whole.parts = {each.name: each for each in members if len(members) <= MEMBERS_KEPT}
+        whole.parts = {member.name: member for member in members if len(members) <= MEMBERS_KEPT}
         whole.groups = {
-            each.name: each.to_dict(nested=True) | {"hosts": len(self.groups[each.name])}
-            for each in self.pooled_groups()
+            group.name: group.to_dict(nested=True) | {"hosts": len(self.groups[group.name])}
+            for group in self.pooled_groups()
             if len(self.groups) > 1
         }
         whole.hosts, whole.outliers = len(members), self.outliers
@@ -79,15 +79,15 @@ class Population:
 
 
 def survey(members: Sequence[Fingerprint], labels: Sequence[str] | None = None) -> Population:
-    """Without labels, hosts are grouped by CPU model."""
+    """Groups the hosts, by their labels or else by CPU model, and finds the outliers."""
     groups = defaultdict(list)
-    labels = labels or [each.hardware or UNSTATED for each in members]
-    for label, each in sorted(zip(labels, members, strict=True), key=lambda p: (p[0], p[1].name)):
-        groups[label].append(each)
-    found = [
+    labels = labels or [member.hardware or UNSTATED for member in members]
+    for label, member in sorted(zip(labels, members, strict=True), key=lambda p: (p[0], p[1].name)):
+        groups[label].append(member)
+    outliers = [
         outlier
         for label, alike in groups.items()
-        for outlier in outliers_in(label, {each.name: each.comparable for each in alike})
+        for outlier in outliers_in(label, {host.name: host.comparable for host in alike})
     ]
-    ordered = sorted(members, key=lambda each: each.name)
-    return Population(ordered, dict(groups), worst_of_each(found))
+    ordered = sorted(members, key=lambda member: member.name)
+    return Population(ordered, dict(groups), worst_by_host(outliers))

@@ -24,9 +24,9 @@ def load(path: Path, options: Options) -> Extracted:
     trace = extraction.filtered(_read(path, manifest, recording), options, path)
     whole = extraction.from_trace(trace, manifest.name, options)
     if not options.trims:
-        _add_figures_of_the_whole(whole, trace, manifest, recording)
-    for each in (whole, *whole.phases):
-        each.missing = manifest.counters.explain(each.missing)
+        _add_features_of_totals(whole, trace, manifest, recording)
+    for fingerprint in (whole, *whole.phases):
+        fingerprint.missing = manifest.counters.explain(fingerprint.missing)
     if recording.native and not options.trims:
         native_times.annotate(whole, recording.native)
     if recording.working_set:
@@ -39,7 +39,7 @@ def load(path: Path, options: Options) -> Extracted:
 
 
 def _conditions(of_trace: Conditions, manifest: Manifest, recording: Recording) -> Conditions:
-    """With what only the manifest knows."""
+    """Adds the conditions that only the manifest knows."""
     host, known = manifest.host, of_trace
     if simulation := manifest.counters.simulation:
         known = known.but(simulator=simulation.name, caches=simulation.conditions().caches)
@@ -51,10 +51,10 @@ def _conditions(of_trace: Conditions, manifest: Manifest, recording: Recording) 
     return known.but(arch=arch, scope=recording.target, exit_status=recording.exit_status)
 
 
-def _add_figures_of_the_whole(
+def _add_features_of_totals(
     whole: Fingerprint, trace: Trace, manifest: Manifest, recording: Recording
 ) -> None:
-    """Requests and native time are known for the whole recording, and for no one interval."""
+    """Adds the features that need requests or native time, which no one interval has."""
     native = recording.native
     known = native_times.totals(native, manifest.clock_ghz) if native else {}
     seconds = native_times.seconds(native) if native else None
@@ -64,7 +64,7 @@ def _add_figures_of_the_whole(
         known[Series(catalog.REQUESTS)] = recording.requests
     if not known:
         return
-    as_one = trace.summed().with_series({each: np.array([n]) for each, n in known.items()})
+    as_one = trace.summed().with_series({series: np.array([n]) for series, n in known.items()})
     meanings = {
         catalog.REQUESTS: "requests",
         "model_cycles": f"[native user time x {manifest.clock_ghz or 0:.3g} GHz]",

@@ -19,9 +19,9 @@ from extractors.model.trace import Floats, Mask, Trace
 
 # Multiplexing can push one interval's share a little outside 0..1 without the sums being wrong.
 _SHARE_NOISE = 5.0
-_ROUNDING = 0.02
-_PEAK_MARGIN = 1.05
-_BARELY_COUNTED = 0.02
+_ROUNDING = 0.02  # a share this little below zero is a difference of counts, and means zero
+_PEAK_MARGIN = 1.05  # over the DRAM's rated peak, for error in the length of an interval
+_BARELY_COUNTED = 0.02  # of the time. Scaling up from less is mostly noise
 
 
 class Impossible(NamedTuple):
@@ -45,12 +45,12 @@ class Reduction:
 
 
 def reduce(trace: Trace) -> Reduction:
-    """Features are ratios of sums."""
+    """The features of a whole trace, as ratios of sums."""
     return _reduce(trace, WindowGroups(np.zeros(len(trace), np.intp), 1), by_median=False)[0]
 
 
 def reduce_repeats(trace: Trace, points: WindowGroups) -> list[Reduction]:
-    """For each of many points that have the same events. Features are of the median window."""
+    """The features of many points that have the same events, as medians of their windows."""
     return _reduce(trace, points, by_median=True)
 
 
@@ -59,7 +59,7 @@ def _reduce(trace: Trace, groups: WindowGroups, by_median: bool) -> list[Reducti
     recipes = catalog.recipes({*columns.live, *_time_in(trace)}, notes.vendor, notes.quantities)
     failed = dict.fromkeys(columns.dead, "not counted" if notes.has_counts else "not in the trace")
     failed |= notes.unavailable
-    wished = catalog.recipes(
+    if_counted = catalog.recipes(
         {*columns.live, *failed, *_time_in(trace)}, notes.vendor, notes.quantities
     )
     results = [Reduction() for _ in range(groups.count)]
@@ -68,7 +68,7 @@ def _reduce(trace: Trace, groups: WindowGroups, by_median: bool) -> list[Reducti
             continue
         try:
             if name not in recipes:
-                raise UnusableError(_why_no_recipe(spec, wished.get(name), failed, columns))
+                raise UnusableError(_why_no_recipe(spec, if_counted.get(name), failed, columns))
             with np.errstate(all="ignore"):
                 _Evaluation(name, recipes[name], columns, groups).add_to(results, by_median)
         except UnusableError as error:
@@ -91,36 +91,35 @@ class _Evaluation:
         if self._spec.is_dram_total and self._notes.peak_dram_gbps:
             self._limit = _PEAK_MARGIN * self._notes.peak_dram_gbps
         self._operands = columns.operands(recipe)
-        self._each = each = np.asarray(recipe.formula.evaluate(self._operands.values), float)
+        values = self._by_window = np.asarray(recipe.formula.evaluate(self._operands.values), float)
         slack = _SHARE_NOISE if self._spec.kind == "share" else 0
+        is_outside = (values < -slack) | (values > self._limit + slack)
         complete = self._operands.complete
-        self._wrong = (
-            complete & np.isfinite(each) & ((each < -slack) | (each > self._limit + slack))
-        )
+        self._wrong = complete & np.isfinite(values) & is_outside
         # Where every window is wrong, the total is refused, with its value.
         self._wrong &= groups.any(complete & ~self._wrong)[groups.owners]
         # Energy and CPU time come in steps too coarse to judge an interval by.
         self._wrong &= not self._spec.of_host
-        self._kept = complete & ~self._wrong
+        self._usable = complete & ~self._wrong
 
     def add_to(self, results: list[Reduction], by_median: bool) -> None:
-        name, groups, kept, formula = self._name, self._groups, self._kept, self._recipe.formula
-        samples = np.where(kept & np.isfinite(self._each), self._each, np.nan)
+        name, groups, usable, formula = self._name, self._groups, self._usable, self._recipe.formula
+        samples = np.where(usable & np.isfinite(self._by_window), self._by_window, np.nan)
         spread = groups.percentiles(samples, (5, 50, 95))
         sums = {
-            event: groups.sum(np.where(kept, each, 0))
-            for event, each in self._operands.values.items()
+            event: groups.sum(np.where(usable, counts, 0))
+            for event, counts in self._operands.values.items()
         }
         values = spread[1] if by_median else formula.evaluate(sums)
-        counts = (groups.sum(each).tolist() for each in (~np.isnan(samples), kept, self._wrong))
-        model, followed = self._feature(), self._followed_misses()
+        counts = (groups.sum(mask).tolist() for mask in (~np.isnan(samples), usable, self._wrong))
+        template, followed = self._feature(), self._followed_misses()
         lowest, highest = (-_ROUNDING, 1.0) if self._spec.kind == "share" else (0, math.inf)
         rows = zip(results, values.tolist(), spread.T.tolist(), *counts, strict=True)
         for index, (result, value, (low, median, high), sampled, used, wrong) in enumerate(rows):
             if wrong:
                 self._note_wrong_windows(result, index, used)
             if not math.isfinite(value):
-                no_divisor = f"the divisor is zero in {model.definition}"
+                no_divisor = f"the divisor is zero in {template.definition}"
                 result.missing[name] = (
                     no_divisor if used else "its events were never counted together"
                 )
@@ -129,13 +128,13 @@ class _Evaluation:
                 result.missing[name] = why
                 if not self._spec.of_host:  # whose events are sound for the other features
                     result.warnings.append(f"{name} is left out: {why}.")
-                    result.impossible.append(Impossible(name, value, kept, self._operands.values))
+                    result.impossible.append(Impossible(name, value, usable, self._operands.values))
             elif followed is not None and followed[index] < FEWEST_FOLLOWED:
                 result.missing[name] = "too few loads miss the LLC to tell"
             elif self._spec.of_host and not value:
                 result.missing[name] = "it reads zero, so this host does not measure it"
             else:
-                feature = result.features[name] = model.__copy__()
+                feature = result.features[name] = template.__copy__()
                 vars(feature)["value"] = min(max(value, 0.0), highest)
                 if followed is not None:
                     vars(feature)["uncertainty"] = self._sampling_error(value, followed[index])
@@ -152,7 +151,7 @@ class _Evaluation:
         if self._spec.scale != "per_llc_miss":
             return None
         sample = np.max([*self._operands.values.values()], axis=0)
-        return [*self._groups.sum(np.where(self._kept, sample, 0))]
+        return [*self._groups.sum(np.where(self._usable, sample, 0))]
 
     def _sampling_error(self, value: float, misses: float) -> float:
         bursts = misses / MISSES_A_BURST
@@ -161,7 +160,7 @@ class _Evaluation:
 
     def _note_wrong_windows(self, result: Reduction, group: int, used: float) -> None:
         wrong = self._wrong & (self._groups.owners == group)
-        worst = float(max(self._each[wrong], key=abs))
+        worst = float(max(self._by_window[wrong], key=abs))
         result.impossible.append(Impossible(self._name, worst, wrong, self._operands.values))
         result.warnings.append(
             f"{self._name}: left out {wrong.sum()} of {used + wrong.sum():.0f} intervals "
@@ -169,7 +168,7 @@ class _Evaluation:
         )
 
     def _feature(self) -> Feature:
-        """With all but its value."""
+        """The feature with all but its value filled in."""
         recipe, notes, counted = self._recipe, self._notes, self._operands.counted
         feature = Feature(
             value=0,
@@ -178,10 +177,10 @@ class _Evaluation:
             scope="socket" if recipe.socket_wide else "",
             counted=round(counted, 4) if counted < 0.9995 else None,
         )
-        doubts = (recipe.assumes, *map(notes.assumptions.get, recipe.events))
+        assumptions = (recipe.assumes, *map(notes.assumptions.get, recipe.events))
         if suspect := next(filter(None, map(notes.suspects.get, recipe.formula.names)), ""):
             feature.flag, feature.note = "suspect", suspect
-        elif assumed := next(filter(None, doubts), ""):
+        elif assumed := next(filter(None, assumptions), ""):
             feature.flag, feature.note = "assumed", assumed
         elif counted < _BARELY_COUNTED and not _is_hybrid(self._columns.trace):
             feature.flag = "suspect"
@@ -189,32 +188,32 @@ class _Evaluation:
         return feature
 
     def _coverage(self) -> float | None:
-        """By time where the trace gives it. A simulator's passes each have their own windows."""
+        """The share of the trace that a counted feature rests on, or None if it is all."""
         trace = self._columns.trace
         if self._recipe.source != "counted":
             return None
         weights = trace.duration if trace.seconds else trace.intervals
-        if self._kept.all() and np.min(self._operands.places) == 1:
+        if self._usable.all() and np.min(self._operands.places) == 1:
             return None
-        whole = (weights * (self._columns.is_active | self._kept)).sum()
-        share = float((weights * self._kept * self._operands.places).sum() / whole)
+        whole = (weights * (self._columns.is_active | self._usable)).sum()
+        share = float((weights * self._usable * self._operands.places).sum() / whole)
         return math.floor(1e4 * share + 1e-6) / 1e4 if share < 1 - 1e-9 else None
 
 
 def _is_hybrid(trace: Trace) -> bool:
-    """There, a low share means that the program seldom ran on that kind of core."""
+    """On a hybrid CPU, a seldom counted event only means that its kind of core seldom ran."""
     return any(kind == "core_type" for series in trace.series for kind, _ in series.scope)
 
 
 def _why_no_recipe(
-    spec: FeatureSpec, wished: Recipe | None, failed: dict[str, str], columns: Columns
+    spec: FeatureSpec, if_counted: Recipe | None, failed: dict[str, str], columns: Columns
 ) -> str:
-    """`wished` is the recipe that it would have if the failed events had been counted."""
-    if not wished:
+    """`if_counted` is the recipe that it would have if the failed events had been counted."""
+    if not if_counted:
         return Reason("no_events", f"needs {spec.needs.format(cores=argument('cores'))}")
     trace = columns.trace
-    spelling = {key: trace.series[each[-1]].event for key, each in trace.by_key.items()}
-    lacking = [event for event in wished.events if event not in columns.live]
+    spelling = {key: trace.series[indices[-1]].event for key, indices in trace.by_key.items()}
+    lacking = [event for event in if_counted.events if event not in columns.live]
     named = (re.sub("_weight(ed)?$", "", spelling.get(event, event)) for event in lacking)
-    causes = (f"{each}: {failed[event]}" for each, event in zip(named, lacking, strict=True))
+    causes = (f"{spelt}: {failed[event]}" for spelt, event in zip(named, lacking, strict=True))
     return "; ".join(dict.fromkeys(causes))

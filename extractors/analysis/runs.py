@@ -34,24 +34,24 @@ class Run(Result):
     def arithmetic(self) -> dict[str, Fingerprint]:
         """For each precision, the point with the most FLOPs a second."""
         peaks = (point for point in self.points if model_of(point).role == "peak_flops")
-        ranked = sorted(peaks, key=lambda each: each.features["gflops"].value)
+        ranked = sorted(peaks, key=lambda point: point.features["gflops"].value)
         return {str(point.params.get("precision", "fp32")): point for point in ranked}
 
     @property
     def features(self) -> dict[str, Feature]:
         """Those of the host: each level's capacity and speeds, peak arithmetic, and the clock."""
-        found = self.hierarchy.features() | {
+        features = self.hierarchy.features() | {
             f"{precision}_peak_gflops": point.features["gflops"].model_copy(
                 update={"definition": point.name}
             )
             for precision, point in self.arithmetic.items()
         }
-        found |= swept_device.ceilings(self.points) if self.manifest.host.device else {}
+        features |= swept_device.ceilings(self.points) if self.manifest.host.device else {}
         if ghz := self.manifest.clock_ghz:
-            found["clock_ghz"] = Feature(
+            features["clock_ghz"] = Feature(
                 value=ghz, source="timed", definition="a dependent chain's cycles / seconds"
             )
-        return found
+        return features
 
     @property
     def unfinished(self) -> str:
@@ -88,7 +88,7 @@ def load_run(path: Path | str | Run) -> Run:
     manifest = store.read_manifest(path := Path(path), "sweep")
     slices = swept_points.corrected_slices(path, manifest)
     timings = swept_points.timings(slices, manifest)
-    levels = hierarchy.infer([each for each in timings if each.fast_gbps > 0], manifest.host)
+    levels = hierarchy.infer([timing for timing in timings if timing.fast_gbps > 0], manifest.host)
     points = swept_points.fingerprints(slices, manifest, levels)
     warnings = _warnings(manifest, points, path)
     busiest = _busiest(points, manifest, levels)
@@ -114,8 +114,8 @@ def _busiest(
         if point.threads >= manifest.host.cores
         if hierarchy.level_of(point, levels, manifest.host) == hierarchy.DRAM
     }
-    measured = (each for each in points if each.name in rivals and "dram_gbps" in each.features)
-    return max(measured, key=lambda each: each.features["dram_gbps"].value, default=None)
+    measured = (point for point in points if point.name in rivals and "dram_gbps" in point.features)
+    return max(measured, key=lambda point: point.features["dram_gbps"].value, default=None)
 
 
 def _add_utilization(points: list[Fingerprint], busiest: Fingerprint) -> None:
@@ -149,19 +149,17 @@ def _why_unfinished(manifest: Manifest, begun: int, path: Path) -> str:
 
 
 def _warnings(manifest: Manifest, points: list[Fingerprint], path: Path) -> list[str]:
-    found = [*manifest.warnings, *filter(None, [_why_unfinished(manifest, len(points), path)])]
+    warnings = [*manifest.warnings, *filter(None, [_why_unfinished(manifest, len(points), path)])]
     if manifest.host.caches_assumed and not manifest.host.is_gpu:
-        found.append("The system gives no cache sizes, so the claimed ones are assumed.")
+        warnings.append("The system gives no cache sizes, so the claimed ones are assumed.")
     for placement in manifest.placements:
-        if (
-            placement.get("pages") == "huge"
-            and (share := placement.get("huge_share", 1)) < MOSTLY_HUGE
-        ):
-            found.append(
+        share = placement.get("huge_share", 1)
+        if placement.get("pages") == "huge" and share < MOSTLY_HUGE:
+            warnings.append(
                 f"Only {share:.0%} of the memory got huge pages, so large sizes include TLB "
                 "misses. See /sys/kernel/mm/transparent_hugepage/enabled."
             )
-    return list(dict.fromkeys(found + _about_flagged(points)))
+    return list(dict.fromkeys(warnings + _about_flagged(points)))
 
 
 def _about_flagged(points: list[Fingerprint]) -> list[str]:

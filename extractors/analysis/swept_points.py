@@ -32,14 +32,14 @@ _POWER_CAPPED = Reason("power_capped", "The GPU lowered its clock to stay within
 class Slices(NamedTuple):
     """A window's `point` is an index into the manifest's."""
 
-    kept: Trace  # the undisturbed native ones, ready for the formulas
+    clean: Trace  # the undisturbed native ones, ready for the formulas
     causes: dict[int, list[str]]  # by point: for every slice taken, what disturbed it, if anything
     simulated: set[int]
-    at_most: Trace | None = None  # as `kept`, with all that the socket's other traffic may hide
+    at_most: Trace | None = None  # as `clean`, with all that the socket's other traffic may hide
 
     @property
     def points(self) -> WindowGroups:
-        return WindowGroups(self.kept.point, len(self.kept.points))
+        return WindowGroups(self.clean.point, len(self.clean.points))
 
 
 def corrected_slices(path: Path, manifest: Manifest) -> Slices:
@@ -51,9 +51,8 @@ def corrected_slices(path: Path, manifest: Manifest) -> Slices:
     is_idle, is_native = numbers == store.IDLE, trace.repeat >= 0
     taken = trace.windows(is_native & ~is_idle)
     causes: dict[int, list[str]] = defaultdict(list)
-    for point, cause in zip(
-        taken.point.tolist(), every := disturbance.causes_in(taken), strict=True
-    ):
+    by_slice = disturbance.causes_in(taken)
+    for point, cause in zip(taken.point.tolist(), by_slice, strict=True):
         causes[point].append(cause)
     is_whole = (taken.total("kernel_iterations") * taken.duration > 0).all()
     is_whole &= (is_idle | ((numbers >= 0) & (numbers < count))).all()
@@ -64,16 +63,16 @@ def corrected_slices(path: Path, manifest: Manifest) -> Slices:
             "or not all their slices. Restore the folder from a copy."
         )
     # A point with no clean slice keeps them all: it is flagged, not dropped.
-    is_clean = np.array([not cause for cause in every], bool)
-    kept = taken.windows(is_clean | ~WindowGroups(taken.point, count).any(is_clean)[taken.point])
+    is_clean = np.array([not cause for cause in by_slice], bool)
+    clean = taken.windows(is_clean | ~WindowGroups(taken.point, count).any(is_clean)[taken.point])
     idle, passes = trace.windows(is_idle), trace.windows(~is_native & ~is_idle)
 
     def corrected(at_most: bool) -> Trace:
-        own = corrections.without_idle_traffic(kept, idle, at_most)
-        own = corrections.across_passes(
-            own, WindowGroups(own.point, count), manifest.counters.apart
+        trace = corrections.without_idle_traffic(clean, idle, at_most)
+        trace = corrections.across_passes(
+            trace, WindowGroups(trace.point, count), manifest.counters.apart
         )
-        return corrections.with_other_passes(own, passes) if len(passes) else own
+        return corrections.with_other_passes(trace, passes) if len(passes) else trace
 
     return Slices(
         corrected(at_most=False),
@@ -84,19 +83,21 @@ def corrected_slices(path: Path, manifest: Manifest) -> Slices:
 
 
 def timings(slices: Slices, manifest: Manifest) -> list[Timing]:
-    kept, points = slices.kept, slices.points
-    accesses = kept.total("kernel_accesses")
-    steps = np.where(accesses > 0, accesses, kept.total("kernel_iterations"))
-    ns = points.percentiles(1e9 * kept.total("kernel_thread_time") / steps, [25, 50, 75])
-    (gbps,) = points.percentiles(kept.total("kernel_bytes") / kept.duration / 1e9, [75])
-    rows = np.c_[ns[1], ns[0], gbps, _spreads(ns), points.sum(kept.point >= 0)].tolist()
-    found = []
+    clean, points = slices.clean, slices.points
+    accesses = clean.total("kernel_accesses")
+    steps = np.where(accesses > 0, accesses, clean.total("kernel_iterations"))
+    ns = points.percentiles(1e9 * clean.total("kernel_thread_time") / steps, [25, 50, 75])
+    (gbps,) = points.percentiles(clean.total("kernel_bytes") / clean.duration / 1e9, [75])
+    rows = np.c_[ns[1], ns[0], gbps, _spreads(ns), points.sum(clean.point >= 0)].tolist()
+    timed = []
     for index in slices.causes:
         median_ns, fast_ns, fast_gbps, spread, count = rows[index]
-        doubt = disturbance.uncertainty_of(spread, count)
+        uncertainty = disturbance.uncertainty_of(spread, count)
         point, is_disturbed = manifest.points[index], _is_disturbed(slices.causes[index], manifest)
-        found.append(Timing(point, median_ns, fast_ns, fast_gbps, doubt, spread, is_disturbed))
-    return found
+        timed.append(
+            Timing(point, median_ns, fast_ns, fast_gbps, uncertainty, spread, is_disturbed)
+        )
+    return timed
 
 
 def _spreads(quartiles: Floats) -> Floats:
@@ -105,24 +106,24 @@ def _spreads(quartiles: Floats) -> Floats:
 
 
 def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[Fingerprint]:
-    kept, points = slices.kept, slices.points
+    clean, points = slices.clean, slices.points
     models = _models(slices, manifest, levels)
-    speeds = points.percentiles(kept.total("kernel_iterations") / kept.duration, [25, 50, 75])
+    speeds = points.percentiles(clean.total("kernel_iterations") / clean.duration, [25, 50, 75])
     spreads = _spreads(speeds).tolist()
-    is_capped = points.any(kept.total("gpu_power_capped") > 0).tolist()
-    has_curves = any(each.event.startswith(CURVE) for each in kept.series)
-    by_point = kept.by_point() if has_curves else {}
-    simulation, found = manifest.counters.simulation, []
+    is_capped = points.any(clean.total("gpu_power_capped") > 0).tolist()
+    has_curves = any(series.event.startswith(CURVE) for series in clean.series)
+    by_point = clean.by_point() if has_curves else {}
+    simulation, results = manifest.counters.simulation, []
     blank = Fingerprint(hardware=manifest.host.processor.name, features={})
     simulated = simulation.conditions() if simulation else blank.conditions
-    reductions = _reductions(slices, kept, manifest, models)
+    reductions = _reductions(slices, clean, manifest, models)
     if slices.at_most:
         highest = _reductions(slices, slices.at_most, manifest, models)
         for (_, reduction), (_, at_most) in zip(reductions, highest, strict=True):
             _drop_what_other_traffic_hides(reduction, at_most)
     for index, reduction in reductions:
         point, is_simulated = manifest.points[index], index in slices.simulated
-        own: dict[str, object] = {
+        fields: dict[str, object] = {
             "name": point.label,
             "kernel": point.kernel,
             "params": dict(point.params),
@@ -134,13 +135,15 @@ def fingerprints(slices: Slices, manifest: Manifest, levels: Hierarchy) -> list[
             "missing": _explained(reduction.missing, point, manifest, models.get(index)),
             "conditions": (simulated if is_simulated else blank.conditions).but(
                 warnings=reduction.warnings
-                + _doubts(slices.causes[index], spreads[index], manifest)
+                + _timing_warnings(slices.causes[index], spreads[index], manifest)
                 + [_POWER_CAPPED] * is_capped[index]
             ),
         }
-        own |= {"counts": {}, "parts": {}, "phases": [], "points": []}
-        found.append(blank.model_copy(update=own))  # validating takes longer than all else here
-    return found
+        fields |= {"counts": {}, "parts": {}, "phases": [], "points": []}
+        results.append(
+            blank.model_copy(update=fields)
+        )  # validating takes longer than all else here
+    return results
 
 
 def _drop_what_other_traffic_hides(reduction: Reduction, at_most: Reduction) -> None:
@@ -155,43 +158,42 @@ def _models(slices: Slices, manifest: Manifest, levels: Hierarchy) -> dict[int, 
     """For each point that was not simulated, its estimated misses, or why it has none."""
     if manifest.host.device:
         return {}
-    estimator, found = estimate.Estimator(levels, manifest.host), dict[int, Misses | str]()
-    firsts = [slices.points.first(slices.kept.total(key)) for key in estimate.WORK]
+    estimator, models = estimate.Estimator(levels, manifest.host), dict[int, Misses | str]()
+    firsts = [slices.points.first(slices.clean.total(key)) for key in estimate.WORK]
     work = np.nan_to_num(firsts).T.tolist()
     for index in slices.causes.keys() - slices.simulated:
         try:
-            found[index] = estimator.misses(manifest.points[index], work[index])
+            models[index] = estimator.misses(manifest.points[index], work[index])
         except NotModelledError as error:
-            found[index] = str(error)
-    return found
+            models[index] = str(error)
+    return models
 
 
 def _reductions(
     slices: Slices, counts: Trace, manifest: Manifest, models: dict[int, Misses | str]
 ) -> list[tuple[int, Reduction]]:
-    """Points that have the same events, with the same meanings, are reduced together."""
-    kept, ghz = plausibility.without_false_topdown(counts), manifest.clock_ghz
-    has_events = slices.points.any(~np.isnan(kept.values))
+    """Reduces every point. Those with the same events and meanings go together, for speed."""
+    checked, ghz = plausibility.without_false_topdown(counts), manifest.clock_ghz
+    has_events = slices.points.any(~np.isnan(checked.values))
     alike = defaultdict(list)
     for index in slices.causes:
         model = models.get(index)
         modelled = (model.basis, any(model.are_past_l2)) if isinstance(model, Misses) else None
-        is_timed = index in slices.simulated and not _why_no_cycles(
-            manifest.points[index], manifest
-        )
+        point = manifest.points[index]
+        is_timed = index in slices.simulated and not _why_no_cycles(point, manifest)
         alike[has_events[index].tobytes(), modelled, is_timed].append(index)
 
-    found: list[tuple[int, Reduction]] = []
+    reduced: list[tuple[int, Reduction]] = []
     for (_, modelled, is_timed), members in alike.items():
-        own = kept.windows(np.isin(kept.point, members))
-        groups = WindowGroups(np.searchsorted(members, own.point), len(members))
+        trace = checked.windows(np.isin(checked.point, members))
+        groups = WindowGroups(np.searchsorted(members, trace.point), len(members))
         if modelled:
-            misses = [each for index in members if isinstance(each := models[index], Misses)]
-            own = estimate.with_model(own, groups, misses)
+            misses = [miss for index in members if isinstance(miss := models[index], Misses)]
+            trace = estimate.with_model(trace, groups, misses)
         if is_timed and ghz:
-            own = estimate.with_cycles(own, ghz)
-        found += zip(members, reduce_repeats(own, groups), strict=True)
-    return sorted(found, key=lambda each: each[0])
+            trace = estimate.with_cycles(trace, ghz)
+        reduced += zip(members, reduce_repeats(trace, groups), strict=True)
+    return sorted(reduced, key=lambda pair: pair[0])
 
 
 def _explained(
@@ -210,7 +212,7 @@ def _explained(
 
 
 def _why_no_cycles(point: Point, manifest: Manifest) -> str:
-    """Native time may divide simulated instructions only where the two ran the same code."""
+    """Why its native time gives no IPC, which needs the simulation to have run the same code."""
     simulation, built = manifest.counters.simulation, manifest.build
     if not (simulation and built and simulation.isa) or simulation.isa == built.isa:
         return ""
@@ -227,7 +229,7 @@ def _is_disturbed(causes: list[str], manifest: Manifest) -> bool:
     return causes.count("") < min(3, manifest.repeats) and any(causes)
 
 
-def _doubts(causes: list[str], spread: float, manifest: Manifest) -> list[str]:
+def _timing_warnings(causes: list[str], spread: float, manifest: Manifest) -> list[str]:
     if _is_disturbed(causes, manifest):
         cause = Counter(filter(None, causes)).most_common(1)[0][0]
         count = len(causes) - causes.count("")

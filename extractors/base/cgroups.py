@@ -18,8 +18,10 @@ _USUAL_MOUNT = re.compile(rf"^/{MOUNT}(/unified|/perf_event)?(/|$)")
 def perf_mounts() -> list[Path]:
     """The hierarchy that perf events follow: version 1's own if it is mounted, else version 2."""
     mounts = [line.split() for line in system_text(Path("/proc/mounts")).splitlines()]
-    own = [each[1] for each in mounts if each[2] == "cgroup" and "perf_event" in each[3].split(",")]
-    return [*map(Path, own or [each[1] for each in mounts if each[2] == "cgroup2"])]
+    of_version_1 = [
+        mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3].split(",")
+    ]
+    return [*map(Path, of_version_1 or [mount[1] for mount in mounts if mount[2] == "cgroup2"])]
 
 
 def without_mount(name: str) -> str:
@@ -35,7 +37,7 @@ def pattern_of_id(name: str) -> str | None:
 
 
 def find(name: str) -> Path:
-    """By its path, with or without the mount, by a container's id, or by a pod's uid."""
+    """A cgroup's folder: by its path, with or without the mount, or a container's or pod's id."""
     mounts = perf_mounts()
     for mount in mounts:
         for folder in (Path(name), mount / without_mount(name).lstrip("/")):
@@ -43,12 +45,14 @@ def find(name: str) -> Path:
                 if folder.resolve().is_relative_to(mount) and folder.is_dir():
                     return folder.resolve()
     if mounts and (pattern := pattern_of_id(name)):
-        below = (each for n in range(DEEPEST) for each in mounts[0].glob("*/" * n + pattern))
-        found = sorted(each for each in below if each.is_dir() and MONITOR not in each.name)
-        if len(found) == 1:
-            return found[0]
-        if found:
-            listed = abridged(map(str, found), 3)
+        below = (folder for n in range(DEEPEST) for folder in mounts[0].glob("*/" * n + pattern))
+        candidates = sorted(
+            folder for folder in below if folder.is_dir() and MONITOR not in folder.name
+        )
+        if len(candidates) == 1:
+            return candidates[0]
+        if candidates:
+            listed = abridged(map(str, candidates), 3)
             raise InputError(f"Several cgroups have the id {name}: {listed}. Give one's path.")
         raise InputError(f"No container or pod on this host has the id {name}. Run on its node.")
     where = f"under {mounts[0]}" if mounts else "here, where none is mounted for perf events"
@@ -57,25 +61,25 @@ def find(name: str) -> Path:
 
 def folders(controller: str, root: Path) -> list[Path]:
     """This process's group and its ancestors, any of which may hold the limit that binds."""
-    found = []
+    nested = []
     for line in system_text(root / "proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers and controller not in controllers.split(","):
             continue
-        own = Path(group.lstrip("/"))
-        found += [root / MOUNT / controllers / part for part in (own, *own.parents)]
-    return [folder for folder in found if folder.is_dir()]
+        group_path = Path(group.lstrip("/"))
+        nested += [root / MOUNT / controllers / part for part in (group_path, *group_path.parents)]
+    return [folder for folder in nested if folder.is_dir()]
 
 
 def memory_room(root: Path) -> int | None:
     """Bytes that can still be allocated, given that idle page cache would be dropped."""
     rooms = []
     for folder in folders("memory", root):
-        limit = system_text(folder / "memory.max") or system_text(folder / "memory.limit_in_bytes")
+        limit, used = (
+            system_text(folder / f"memory.{v2}") or system_text(folder / f"memory.{v1}_in_bytes")
+            for v2, v1 in (("max", "limit"), ("current", "usage"))
+        )
         if limit.isdigit():
-            used = system_text(folder / "memory.current") or system_text(
-                folder / "memory.usage_in_bytes"
-            )
             idle = _statistic(folder / "memory.stat", "(?:total_)?inactive_file")
             rooms.append(max(0, int(limit) - int(used or 0) + idle))
     return min(rooms, default=None)

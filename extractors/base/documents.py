@@ -29,6 +29,7 @@ from extractors.base.caller import argument
 from extractors.base.errors import InputError, choices, quoted, sentence
 from extractors.base.reasons import Reason
 
+# Far past any file that a person writes, and small enough that a hostile one cannot fill memory.
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 24
 MAX_NODES = 1_000_000
@@ -55,7 +56,7 @@ for _kind in (yaml.representer.SafeRepresenter, yaml.representer.Representer, _D
 
 
 class Stored(BaseModel):
-    """One that perfprint writes itself. Its validator is built only when it is first needed."""
+    """A model that perfprint writes itself. Its validator is built only when it is first needed."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -84,6 +85,11 @@ class Written(Model):
 
 def lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def snake_case(name: str) -> str:
+    """`LLC MPKI` and `llc-mpki` both stand for `llc_mpki`."""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
 def listed(value: Any) -> Any:
@@ -138,11 +144,11 @@ class Document:
 
     def where(self, location: Location) -> str:
         """`file:line` of the deepest part of the location that is in the file."""
-        found: Location = ()
+        deepest: Location = ()
         for key in location:
-            if (*found, key) in self.lines:
-                found = (*found, key)
-        return f"{self.name}:{self.lines.get(found, 1)}" if self.lines else self.name
+            if (*deepest, key) in self.lines:
+                deepest = (*deepest, key)
+        return f"{self.name}:{self.lines.get(deepest, 1)}" if self.lines else self.name
 
     def validate(self, model: type[ModelType]) -> ModelType:
         try:
@@ -177,7 +183,7 @@ def seconds(name: str, given: float | str) -> float:
 
 
 def from_arguments(model: type[ModelType], **arguments: Any) -> ModelType:
-    """A fault is named by its argument."""
+    """Validates a function's arguments as a model. A fault is named by its argument."""
     try:
         return model.model_validate(arguments)
     except ValidationError as failure:
@@ -187,8 +193,8 @@ def from_arguments(model: type[ModelType], **arguments: Any) -> ModelType:
 
 def _explained(failure: ValidationError, model: type[BaseModel]) -> tuple[Location, str]:
     # A misspelt key also makes a required one absent; the misspelling is the cause.
-    fault = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    location, found = fault["loc"], quoted(fault["input"])
+    fault = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    location, given = fault["loc"], quoted(fault["input"])
     match fault["type"]:
         case "extra_forbidden":
             known = keys_of(_model_at(model, location[:-1]))
@@ -198,13 +204,13 @@ def _explained(failure: ValidationError, model: type[BaseModel]) -> tuple[Locati
         case "value_error":
             return location, sentence(fault["msg"].removeprefix("Value error, "))
         case "model_type" | "dict_type":
-            return location, f"expected `key: value` lines, found {found}."
+            return location, f"expected `key: value` lines, found {given}."
     expected = fault["msg"].split(", unable")[0].replace("Input should be", "expected")
-    return location, f"{expected}, found {found}."
+    return location, f"{expected}, found {given}."
 
 
 def keys_of(model: type[BaseModel]) -> list[str]:
-    fields = [name for name, each in model.model_fields.items() if not each.exclude]
+    fields = [name for name, info in model.model_fields.items() if not info.exclude]
     return [*fields, *getattr(model, "synonyms", ())]
 
 
@@ -216,11 +222,11 @@ def _model_at(model: type[BaseModel], location: Location) -> type[BaseModel]:
 
 
 def _models_in(annotations: Sequence[Any]) -> Iterator[type[BaseModel]]:
-    for each in annotations:
-        if parts := get_args(each):
+    for annotation in annotations:
+        if parts := get_args(annotation):
             yield from _models_in(parts)
-        elif isinstance(each, type) and issubclass(each, BaseModel):
-            yield each
+        elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            yield annotation
 
 
 def read(path: Path) -> Document:
@@ -267,12 +273,12 @@ def dump(data: object) -> str:
 
 
 def to_json(model: BaseModel, indent: int | None = 1, **options: Any) -> str:
-    """Unlike pydantic's own, this can hold a file name or an argument that is not UTF-8."""
+    """A model as JSON. Unlike pydantic's own, it can hold a file name that is not UTF-8."""
     return json.dumps(model.model_dump(mode="json", by_alias=True, **options), indent=indent) + "\n"
 
 
 def lower_keys(data: Any) -> Any:
-    """For models whose keys are fixed words, which people capitalise as they please."""
+    """Puts a mapping's keys in lower case, since people capitalise them as they please."""
     if not isinstance(data, dict):
         return data
     lowered = {str(key).strip().lower(): value for key, value in data.items()}

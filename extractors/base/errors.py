@@ -44,8 +44,8 @@ def sentence(text: object) -> str:
 
 def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
     options = {option.lower(): option for option in known}
-    found = difflib.get_close_matches(name.lower(), options, n=1, cutoff=likeness)
-    return options[found[0]] if found else None
+    matches = difflib.get_close_matches(name.lower(), options, n=1, cutoff=likeness)
+    return options[matches[0]] if matches else None
 
 
 def choices(name: str, known: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from extractors.base.caller import argument
 from extractors.base.errors import HostError, InputError
 from extractors.base.reasons import Reason
 
-_LEAST_ROOM = 1 << 20
+_LEAST_ROOM = 1 << 20  # a disk with less is as good as full
 # A folder with one of the marks is a run, a fit or a fleet. The parts are what it holds.
 _RUN_MARKS = ("manifest.json", "fleet.json")
 _RUN_PARTS = (
@@ -29,7 +29,7 @@ _REMEDIES = {
 
 
 def encoding_of(head: bytes) -> str:
-    """Windows tools save UTF-16 or add a byte-order mark; the codecs named here drop the mark."""
+    """The codec for a file. Windows tools save UTF-16 or add a byte-order mark, which it drops."""
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     return "utf-8-sig"
@@ -47,7 +47,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
-    """For files that people write. perfprint's own are always UTF-8."""
+    """Reads a file that a person wrote, in whichever encoding their editor used."""
     data = read_bytes(path, limit)
     try:
         return data.decode(encoding_of(data))
@@ -65,14 +65,14 @@ def unwritable(path: Path, error: OSError) -> HostError:
 
 
 def explained(error: OSError) -> str:
-    """For an error that nothing nearer to its cause has explained."""
+    """The message for an OSError that nothing nearer to its cause has explained."""
     where = f"{error.filename}: " if error.filename else ""
     remedy = _REMEDIES.get(error.errno or 0)
     return f"{where}{error.strerror or error}." + (f" {remedy}." if remedy else "")
 
 
 def check_room(folder: Path) -> None:
-    """Another program's failure says little of a full disk, so a write is tried."""
+    """Raises if the disk is full, which another program's failure seldom says."""
     try:
         with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
             os.posix_fallocate(trial.fileno(), 0, _LEAST_ROOM)
@@ -89,7 +89,7 @@ def make_folder(path: Path) -> None:
 
 
 def replace(path: Path, content: str | bytes) -> None:
-    """A reader, or a crash, sees the old file or the new one, never half of either."""
+    """Writes a file atomically: a reader sees the old one or the new one, never half of either."""
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         draft.unlink(missing_ok=True)  # a link of that name must not be followed
@@ -118,7 +118,9 @@ def check_outside_runs(path: Path, new_run: Path | None = None) -> None:
     """Refuses a run's own files, there yet or not. A page beside them is the user's to replace."""
     runs_to_be = [Path(os.path.realpath(new_run))] if new_run else []
     for spelling in (Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))):
-        for part in (each for each in (spelling, *spelling.parents) if each.name in _RUN_PARTS):
+        for part in (
+            folder for folder in (spelling, *spelling.parents) if folder.name in _RUN_PARTS
+        ):
             run = part.parent
             if run in runs_to_be or any((run / mark).is_file() for mark in _RUN_MARKS):
                 raise InputError(

@@ -12,6 +12,7 @@ from typing import Any
 
 from extractors.base.errors import quoted
 
+# Past any real formula, and short of Python's limit on recursion.
 MAX_LENGTH = 1000
 MAX_NODES = 400
 # In Python 3.11.7, ast.parse fails now and then in two threads at once (CPython gh-106905).
@@ -114,7 +115,7 @@ def _substitute(node: Any, parts: Mapping[str, Formula]) -> Any:
     if isinstance(node, ast.Name) and node.id in parts:
         return parts[node.id].tree
     if isinstance(node, list):
-        return [_substitute(each, parts) for each in node]
+        return [_substitute(child, parts) for child in node]
     if isinstance(node, ast.AST):
         return type(node)(
             **{key: _substitute(value, parts) for key, value in ast.iter_fields(node)}
@@ -142,9 +143,9 @@ def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
             return functools.reduce(function, (_evaluate(a, values) for a in node.args))
         case ast.BoolOp():
             combine = all if isinstance(node.op, ast.And) else any
-            return combine(_evaluate(each, values) for each in node.values)
+            return combine(_evaluate(operand, values) for operand in node.values)
         case ast.Compare():
-            sides = [_evaluate(each, values) for each in (node.left, *node.comparators)]
+            sides = [_evaluate(side, values) for side in (node.left, *node.comparators)]
             pairs = zip(node.ops, sides, sides[1:], strict=False)
             return all(_OPERATORS[type(op)](left, right) for op, left, right in pairs)
     raise AssertionError(f"parse() let {node!r} through")

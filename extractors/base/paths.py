@@ -16,7 +16,7 @@ MICROBENCH = _ROOT / "microbench"
 
 
 def shipped(folder: str) -> dict[str, Path]:
-    """The built-in sweeps or spaces, by name."""
+    """The built-in sweeps, spaces or event tables, by name."""
     return {path.stem: path for path in sorted((CONFIGS / folder).glob("*.yaml"))}
 
 
@@ -47,8 +47,8 @@ def _private_temporary(section: str) -> Path:
     """For accounts with no home. Programs are run from here, so nobody else may write to it."""
     root = Path(tempfile.gettempdir()) / f"perfprint-{os.getuid()}"
     root.mkdir(mode=0o700, exist_ok=True)
-    found = root.lstat()
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o022:
+    status = root.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o022:
         raise HostError(f"{root} is not private. Point PERFPRINT_CACHE at a folder of your own.")
     (root / section).mkdir(exist_ok=True)
     return root / section

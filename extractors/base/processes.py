@@ -16,8 +16,8 @@ from extractors.base.files import system_text
 
 # The column of a socket's state, its value while listening, and the column of its inode.
 _SOCKET_TABLES = (("tcp", 3, "0A", 9), ("tcp6", 3, "0A", 9), ("unix", 3, "00010000", 6))
-GRACE_SECONDS = 5
-_LONGEST_POLL_SECONDS = 2e6
+GRACE_SECONDS = 5  # between SIGTERM and SIGKILL, for a program to write its results
+_LONGEST_POLL_SECONDS = 2e6  # poll() takes milliseconds in a 32-bit int
 
 
 def check_runnable(command: Sequence[str]) -> None:
@@ -39,10 +39,10 @@ def descendants(pid: int) -> list[int]:
     for entry in Path("/proc").glob("[0-9]*"):
         if fields := status_fields(entry.name):
             children.setdefault(fields[1], []).append(int(entry.name))
-    found = list(children.get(str(pid), []))
-    for child in found:
-        found += children.get(str(child), [])
-    return found
+    below = list(children.get(str(pid), []))
+    for child in below:
+        below += children.get(str(child), [])
+    return below
 
 
 def threads_of(pid: int) -> list[int]:
@@ -70,17 +70,17 @@ class Usage(NamedTuple):
 
 
 def io_bytes_of(pids: Iterable[int]) -> int | None:
-    """By read, write and their like, with the children that each has waited for."""
+    """The bytes that they, and the children that they waited for, have read and written."""
     accounts = [system_text(Path(f"/proc/{pid}/io")).split() for pid in pids]
     return sum(int(words[1]) + int(words[3]) for words in accounts) if all(accounts) else None
 
 
 def usage_below(parent: int) -> Usage:
-    """Of its descendants, living or waited for. The parent's own CPU time is left out."""
-    own, waited_for, below = slice(11, 13), slice(13, 15), descendants(parent)
-    times = [fields[part] for fields in map(status_fields, below) for part in (own, waited_for)]
+    """The usage of its descendants, living or waited for. Its own CPU time is left out."""
+    itself, waited_for, below = slice(11, 13), slice(13, 15), descendants(parent)
+    times = [fields[part] for fields in map(status_fields, below) for part in (itself, waited_for)]
     times.append(status_fields(parent)[waited_for])
-    user, system = (sum(int(each[n]) for each in times if each) for n in (0, 1))
+    user, system = (sum(int(pair[n]) for pair in times if pair) for n in (0, 1))
     ticks = os.sysconf("SC_CLK_TCK")
     return Usage(user / ticks, system / ticks, io_bytes_of([parent, *below]))
 
@@ -100,7 +100,7 @@ def is_listening(pids: Iterable[int]) -> bool:
 
 
 def end(process: "subprocess.Popen[bytes]") -> None:
-    """With all that it started. Asks first, so that each can write what it has."""
+    """Ends a process and its descendants: with SIGTERM, and then with SIGKILL."""
     if process.poll() is not None:
         return
     family = [process.pid, *descendants(process.pid)]

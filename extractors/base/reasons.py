@@ -47,4 +47,4 @@ def has_code(sentence: str, code: str) -> bool:
 
 def by_weight(warnings: Iterable[str]) -> list[str]:
     """Each once, with the asides last."""
-    return sorted(dict.fromkeys(warnings), key=lambda each: has_code(each, ASIDE))
+    return sorted(dict.fromkeys(warnings), key=lambda warning: has_code(warning, ASIDE))

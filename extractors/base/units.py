@@ -57,10 +57,10 @@ def parse_number(text: str, names: Mapping[str, object] | None = None) -> float:
 
 
 def parse_seconds(text: str) -> float:
-    found = re.fullmatch(r"\s*(\d+[.,]?\d*|\.\d+)\s*(ns|us|ms|s|min|m|h)?\s*", text.lower())
-    if not found:
+    match = re.fullmatch(r"\s*(\d+[.,]?\d*|\.\d+)\s*(ns|us|ms|s|min|m|h)?\s*", text.lower())
+    if not match:
         raise ValueError(f"{quoted(text)} is not a duration. Write it as 100ms, 2.5s or 5min")
-    return float(found[1].replace(",", ".")) * TIME_UNITS[found[2] or "s"]
+    return float(match[1].replace(",", ".")) * TIME_UNITS[match[2] or "s"]
 
 
 def format_size(size: float) -> str:
@@ -77,5 +77,5 @@ def format_number(value: float) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    unit = next((each for each in ("s", "ms", "us") if seconds >= TIME_UNITS[each]), "ns")
+    unit = next((unit for unit in ("s", "ms", "us") if seconds >= TIME_UNITS[unit]), "ns")
     return f"{format_number(seconds / TIME_UNITS[unit])}{unit}"

@@ -150,7 +150,7 @@ def of_run(path: Path) -> Validation:
     slices = swept_points.corrected_slices(path, manifest)
     corrected, at_most = (
         dict(zip(KERNELS, trace.by_point().values(), strict=True))
-        for trace in (slices.kept, slices.at_most or slices.kept)
+        for trace in (slices.clean, slices.at_most or slices.clean)
     )
     disturbed = dict(zip(KERNELS, map(all, slices.causes.values()), strict=True))
     findings = {}

@@ -35,8 +35,8 @@ REQUESTS = "served_requests"  # which the user gives, for the whole of a recordi
 CLOCKS = frozenset({SECONDS, "task_clock", "cpu_clock", "busy_time"})
 # Weakest first: a value takes the first source that any of its events has.
 _SOURCE_PREFIXES: tuple[tuple[str, Origin], ...] = (("model_", "estimated"), ("sim_", "simulated"))
-_SMALLEST = 1e-12
-_ROUNDING = 1e-9
+_SMALLEST = 1e-12  # stands in for zero, which has no logarithm
+_ROUNDING = 1e-9  # so that a value exactly at its tolerance is within it
 _TIMED_PREFIXES = ("kernel_", "app_")
 
 
@@ -68,7 +68,7 @@ class Measure(documents.Model):
     tolerance: Annotated[float, Field(gt=0)] = 0.1
 
     def position(self, value: float, tolerance: float | None = None) -> float:
-        """On a scale whose unit is one tolerance."""
+        """The value on a scale whose unit is one tolerance."""
         tolerance = tolerance or self.tolerance
         if self.kind == "share":
             return value / tolerance
@@ -77,13 +77,13 @@ class Measure(documents.Model):
     def value_at(self, position: float, tolerance: float) -> float:
         if self.kind == "share":
             return position * tolerance
-        return math.exp(min(position * math.log1p(tolerance), 700))
+        return math.exp(min(position * math.log1p(tolerance), 700))  # exp(710) overflows
 
     def _ratio(self, value: float, target: float) -> float:
         return max(value, self.floor, _SMALLEST) / max(target, self.floor, _SMALLEST)
 
     def gap(self, value: float, target: float, tolerance: float) -> float:
-        """In tolerances."""
+        """How far apart the two are, in tolerances."""
         apart = value - target if self.kind == "share" else math.log(self._ratio(value, target))
         return abs(apart) / (tolerance if self.kind == "share" else math.log1p(tolerance))
 
@@ -104,7 +104,7 @@ class FeatureSpec(Measure):
     formulas: list[Alternative] = []
 
     def limit_for(self, source: Origin) -> float:
-        """One `rep movs` can miss any number of times, and a simulator does not miscount."""
+        """The highest value to believe. A simulated `rep movs` may miss any number of times."""
         is_unbounded = source == "simulated" and self.scale == "per_instruction"
         return math.inf if is_unbounded else self.at_most
 
@@ -174,7 +174,7 @@ def host_measures() -> dict[str, Measure]:
 
 
 def matrix_peak(precision: str) -> str:
-    """The host feature. FP32 and FP64 also have a peak on the vector units."""
+    """The name of the matrix units' peak. FP32 and FP64 have another, on the vector units."""
     has_another = precision in ("fp32", "fp64")
     return f"{precision}_matrix_peak_gflops" if has_another else f"{precision}_peak_gflops"
 
@@ -208,8 +208,8 @@ class Resolver:
         self._vendor = vendor or "unknown"
         self._quantities = dict(_aliases())
         for name, texts in quantities.items():
-            own = [Alternative(formula=text) for text in texts]
-            self._quantities[name] = own + self._quantities.get(name, [])
+            preferred = [Alternative(formula=text) for text in texts]
+            self._quantities[name] = preferred + self._quantities.get(name, [])
         self._known: dict[tuple[str, frozenset[str]], Recipe | None] = {}
 
     def feature(self, name: str) -> Recipe | None:
@@ -220,10 +220,10 @@ class Resolver:
         """Inside its own definition, a quantity's name means the event of that name."""
         if (name, inside) not in self._known:
             if name in self._quantities and name not in inside:
-                found = self._first(self._quantities[name], inside | {name})
+                recipe = self._first(self._quantities[name], inside | {name})
             else:
-                found = Recipe(formulas.variable(name)) if name in self._events else None
-            self._known[name, inside] = found
+                recipe = Recipe(formulas.variable(name)) if name in self._events else None
+            self._known[name, inside] = recipe
         return self._known[name, inside]
 
     def _first(self, alternatives: list[Alternative], inside: frozenset[str]) -> Recipe | None:
@@ -258,13 +258,13 @@ def recipes(
     events: Collection[str], vendor: str, quantities: Mapping[str, list[str]]
 ) -> dict[str, Recipe]:
     """Every feature that these events give."""
-    own = tuple((name, tuple(texts)) for name, texts in quantities.items())
-    return _recipes(frozenset(events), vendor, own)
+    hashable = tuple((name, tuple(texts)) for name, texts in quantities.items())
+    return _recipes(frozenset(events), vendor, hashable)
 
 
 @functools.lru_cache(maxsize=256)
 def _recipes(
-    events: frozenset[str], vendor: str, own: tuple[tuple[str, tuple[str, ...]], ...]
+    events: frozenset[str], vendor: str, quantities: tuple[tuple[str, tuple[str, ...]], ...]
 ) -> dict[str, Recipe]:
-    resolver = Resolver(events, vendor, {name: list(texts) for name, texts in own})
+    resolver = Resolver(events, vendor, {name: list(texts) for name, texts in quantities})
     return {name: recipe for name in features() if (recipe := resolver.feature(name))}

@@ -19,7 +19,7 @@ from pydantic import (
 from extractors.base import documents
 from extractors.base.documents import Model, Number, Sentence
 from extractors.base.errors import abridged, choices, quoted
-from extractors.base.reasons import ASIDE, Reason
+from extractors.base.reasons import ASIDE, Reason, has_code
 from extractors.base.units import format_size
 
 # The codes of the warnings that say that a run failed or was cut short, the gravest first.
@@ -39,9 +39,10 @@ _LEVEL_NAMES = {"l1": "l1d", "l3": "llc"}
 _ARCH_NAMES = {"amd64": "x86_64", "x86-64": "x86_64", "x86": "x86_64", "arm64": "aarch64"}
 _ARCHITECTURES = ("x86_64", "aarch64", "riscv64", "ppc64le", "s390x", "loongarch64")
 _WARNINGS_KEPT = 64  # by a pool, so that thousands of hosts do not make a file of warnings
-_NAMED = 3
+_NAMED = 3  # runs or sizes in one warning
 
 T = TypeVar("T")
+Simulator = Literal["builtin", "callgrind"]
 
 
 def arch_name(name: str) -> str:
@@ -131,16 +132,12 @@ def _are_texts(given: object) -> bool:
 
 
 class Conditions(CodedWarnings, Model):
-    """What is not known is None, or absent from `caches`."""
+    """How a run was measured. What is not known is None, or absent from `caches`."""
 
     model_config = ConfigDict(frozen=True)
 
-    caches: Annotated[
-        dict[str, int], BeforeValidator(_by_level)
-    ] = {}  # bytes, counted or simulated
-    simulator: (
-        Annotated[Literal["builtin", "callgrind"], BeforeValidator(documents.lower)] | None
-    ) = None
+    caches: Annotated[dict[str, int], BeforeValidator(_by_level)] = {}  # real or simulated, bytes
+    simulator: Annotated[Simulator, BeforeValidator(documents.lower)] | None = None
     arch: Annotated[str, AfterValidator(_known_arch)] | None = None
     scope: str | None = None  # what was recorded: a program, a process, a cgroup or every CPU
     exit_status: int | None = None
@@ -162,7 +159,7 @@ class Conditions(CodedWarnings, Model):
         return None
 
     def has_warning(self, code: str) -> bool:
-        return any(Reason.of(warning).code == code for warning in self.warnings)
+        return any(has_code(warning, code) for warning in self.warnings)
 
     def but(self, **changes: Any) -> "Conditions":
         """A copy with some fields changed, to values that perfprint itself found."""
@@ -171,10 +168,10 @@ class Conditions(CodedWarnings, Model):
 
     def for_part(self, part: "Conditions") -> "Conditions":
         """Those of a phase or a scope of this run. What it says of itself stands."""
-        own = {name: value for name, value in part if value not in (None, {})}
+        stated = {name: value for name, value in part if value not in (None, {})}
         warnings = [*dict.fromkeys([*failures_among(self.warnings), *part.warnings])]
         return self.but(
-            **own | {"warnings": warnings, "kernel_share": part.kernel_share, "whole_job": False}
+            **stated | {"warnings": warnings, "kernel_share": part.kernel_share, "whole_job": False}
         )
 
 
@@ -182,13 +179,13 @@ KEYS = (*Conditions.model_fields, "warning_codes")  # as a fingerprint's file ho
 
 
 def failures_among(warnings: Iterable[str]) -> list[Reason]:
-    """The gravest first."""
+    """The warnings that say that a run failed, the gravest first."""
     failures = (reason for reason in map(Reason.of, warnings) if reason.code in FAILURES)
     return sorted(failures, key=lambda reason: FAILURES.index(reason.code))
 
 
 def measured_caches(sizes: Iterable[tuple[str, float]]) -> dict[str, int]:
-    """A virtual machine may claim sizes that no cache has. Those count as unknown."""
+    """Sizes by level, less those that no cache has, which a virtual machine may claim."""
     return {level: int(n) for level, n in sizes if SMALLEST_CACHE[level] <= n <= _LARGEST_CACHE}
 
 

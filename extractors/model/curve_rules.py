@@ -1,7 +1,6 @@
 """The curves that a workload may have, and the points that are possible on each."""
 
-import re
-
+from extractors.base.documents import snake_case
 from extractors.base.errors import choices, quoted
 from extractors.base.units import format_size
 from extractors.model import catalog
@@ -19,7 +18,7 @@ _SCATTER = 1.1  # the default tolerance of a rate: two measurements of one rate 
 
 
 def usual_name(given: str) -> str:
-    name = re.sub(r"[\s-]+", "_", given.strip().lower())
+    name = snake_case(given)
     if name not in _NAMES:
         raise ValueError(f"there is no curve {quoted(given)}. {choices(name, _NAMES)}")
     return name

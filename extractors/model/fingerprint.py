@@ -2,7 +2,6 @@
 
 import bisect
 import math
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -28,7 +27,7 @@ from extractors.base.units import format_number
 from extractors.model import catalog, curve_rules
 from extractors.model.catalog import Origin
 from extractors.model.conditions import KEYS as CONDITION_KEYS
-from extractors.model.conditions import Conditions
+from extractors.model.conditions import Conditions, Simulator
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,7 +129,7 @@ class Curve(Model):
 
     def at(self, size: float) -> float:
         """Between points, a straight line against the log of size. Past the ends, level."""
-        sizes = [each for each, _ in self.points]
+        sizes = [known for known, _ in self.points]
         if (after := bisect.bisect_left(sizes, size)) in (0, len(sizes)):
             return self.points[min(after, len(sizes) - 1)][1]
         (left, low), (right, high) = self.points[after - 1 : after + 1]
@@ -143,14 +142,14 @@ class Curve(Model):
 
 
 def feature_name(name: str) -> str:
-    key = re.sub(r"[\s-]+", "_", name.strip().lower())
+    key = documents.snake_case(name)
     if key not in catalog.features():
         raise ValueError(f"there is no feature {quoted(name)}. {choices(key, catalog.features())}")
     return key
 
 
 def feature_names(given: Iterable[str], argument: str = "features") -> list[str]:
-    """Each text may list several, with commas."""
+    """The features that an argument names. Each text may list several, with commas."""
     texts = [given] if isinstance(given, str) else given
     try:
         return [feature_name(name) for text in texts for name in text.split(",") if name.strip()]
@@ -169,14 +168,14 @@ class Outlier(TypedDict):
 
 @with_config(ConfigDict(extra="allow"))
 class CounterSummary(TypedDict):
-    """With whatever else the source says of itself, such as a simulation's caches."""
+    """How a recording counted. A source may add keys, such as a simulation's caches."""
 
     mode: str
     reason: NotRequired[str]
 
 
 class Fingerprint(Result, Model):
-    """Keys that are not listed here are kept, and ignored."""
+    """The features of one workload. In a file, keys not listed here are kept, and ignored."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -237,17 +236,15 @@ class Fingerprint(Result, Model):
             if not isinstance(data.get("conditions", Conditions()), Conditions):
                 raise ValueError("this name is taken. Write `caches` and its like at the top level")
         if stated := {key: data.pop(key) for key in CONDITION_KEYS if key in data}:
-            data["conditions"] = Conditions.model_validate(
-                dict(data.get("conditions", {})) | stated
-            )
+            stated = dict(data.get("conditions", {})) | stated
+            data["conditions"] = Conditions.model_validate(stated)
         return data
 
     @field_validator("features", "curves", mode="before")
     @classmethod
     def _named_once(cls, given: Any) -> Any:
-        if isinstance(given, dict) and len(
-            {re.sub(r"[\s-]+", "_", key) for key in documents.lower_keys(given)}
-        ) < len(given):
+        names = documents.lower_keys(given) if isinstance(given, dict) else {}
+        if len({*map(documents.snake_case, names)}) < len(names):
             raise ValueError("one name is given twice, in two spellings. Remove one")
         return given
 
@@ -278,7 +275,7 @@ class Fingerprint(Result, Model):
         self.conditions = self.conditions.but(warnings=warnings)
 
     @property
-    def simulator(self) -> Literal["builtin", "callgrind"] | None:
+    def simulator(self) -> Simulator | None:
         return self.conditions.simulator
 
     @property
@@ -299,13 +296,13 @@ class Fingerprint(Result, Model):
     @property
     def unmarked(self) -> dict[str, Feature]:
         """The features that are neither suspect nor assumed."""
-        return {name: each for name, each in self.features.items() if not each.flag}
+        return {name: feature for name, feature in self.features.items() if not feature.flag}
 
     @property
     def comparable(self) -> dict[str, Feature]:
         """The features that may enter a match."""
         left_out = catalog.features_of_host()
-        return {name: each for name, each in self.unmarked.items() if name not in left_out}
+        return {name: feature for name, feature in self.unmarked.items() if name not in left_out}
 
     @property
     def is_simulated(self) -> bool:
@@ -330,12 +327,14 @@ class Fingerprint(Result, Model):
         return head | plain | always | {key: value for key, value in lists.items() if value}
 
     def _headline(self) -> str:
-        shown = [f"{name}={format_number(each.value)}" for name, each in self.features.items()]
+        shown = [
+            f"{name}={format_number(feature.value)}" for name, feature in self.features.items()
+        ]
         rest = f"{len(self.points)} points" if self.points else f"{len(self.missing)} missing"
         return f"{self.name}: {', '.join([*shown, rest])}"
 
     def rows(self) -> list[dict[str, Any]]:
-        return [{"feature": name} | each.model_dump() for name, each in self.features.items()]
+        return [{"feature": name} | feature.model_dump() for name, feature in self.features.items()]
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each feature."""
@@ -366,7 +365,7 @@ def with_busy_cpus(fingerprint: Fingerprint, cores: float | None) -> Fingerprint
 
 
 def summed_counts(members: Sequence[Fingerprint]) -> dict[str, int | float]:
-    """Of the events that all of them counted."""
+    """The totals of the events that all of them counted."""
     return {
         event: sum(member.counts[event] for member in members)
         for event in members[0].counts
@@ -377,11 +376,15 @@ def summed_counts(members: Sequence[Fingerprint]) -> dict[str, int | float]:
 def value_rows(fingerprints: list[Fingerprint]) -> list[dict[str, Any]]:
     """A row for each fingerprint: its knobs, and each feature's value and source."""
     rows = []
-    for each in fingerprints:
-        row: dict[str, Any] = {"name": each.name, "kernel": each.kernel, **each.params}
-        for name, feature in each.features.items():
+    for fingerprint in fingerprints:
+        row: dict[str, Any] = {
+            "name": fingerprint.name,
+            "kernel": fingerprint.kernel,
+            **fingerprint.params,
+        }
+        for name, feature in fingerprint.features.items():
             row |= {name: feature.value, f"{name}_source": feature.flag or feature.source}
-        rows.append(row | {"warnings": " ".join(each.warnings)})
+        rows.append(row | {"warnings": " ".join(fingerprint.warnings)})
     return rows
 
 
@@ -389,8 +392,7 @@ def from_document(document: documents.Document, default_name: str) -> Fingerprin
     fingerprint = document.validate(Fingerprint)
     fingerprint.name = fingerprint.name or default_name
     known = [
-        *(key for key in documents.keys_of(Fingerprint) if key != "conditions"),
-        *CONDITION_KEYS,
+        key for key in (*documents.keys_of(Fingerprint), *CONDITION_KEYS) if key != "conditions"
     ]
     for key in fingerprint.model_extra or ():
         warning = (

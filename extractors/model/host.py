@@ -20,6 +20,7 @@ ROOT = Path("/")
 VENDORS = {"GenuineIntel": "intel", "AuthenticAMD": "amd", "HygonGenuine": "hygon"}
 # For kernels that list no caches. Sizes near the top of the market keep "beyond the LLC" true.
 _ASSUMED_CACHES = ((1, 32 << 10, 8), (2, 1 << 20, 16), (3, 64 << 20, 16))
+# A working set that lives in DRAM: multiples of the caches' size, and on a GPU a least size too.
 _PAST_EVERY_CACHE, _PAST_A_GPUS_CACHE, _SMALLEST_ON_A_GPU = 2, 4, 1 << 30
 
 
@@ -69,7 +70,7 @@ class Device(Stored):
 
 
 class Host(Stored):
-    """In a run on a device, the processor, caches and memory are the device's."""
+    """A measured machine. In a run on a GPU, the processor, caches and memory are the GPU's."""
 
     hostname: str
     arch: str
@@ -113,7 +114,9 @@ class Host(Stored):
 
     def caches_of(self, level: int, cpus: Iterable[int], data: bool = True) -> list[Cache]:
         wanted = set(cpus)
-        at_level = (each for each in self.caches if (each.level, each.holds_data) == (level, data))
+        at_level = (
+            cache for cache in self.caches if (cache.level, cache.holds_data) == (level, data)
+        )
         return [cache for cache in at_level if wanted.intersection(cache.cpus)]
 
     def capacities(self, cpus: Iterable[int]) -> dict[int, int]:
@@ -208,13 +211,13 @@ def _cores_first(root: Path, ids: list[int]) -> list[Cpu]:
 
 
 def _caches(root: Path, ids: list[int]) -> list[Cache]:
-    found: dict[tuple[str, str], Cache] = {}
+    distinct: dict[tuple[str, str], Cache] = {}
     for cpu in ids:
         for index in sorted(_folder(root, cpu).glob("cache/index*")):
             sharers = system_text(index / "shared_cpu_list") or str(cpu)
-            if (index.name, sharers) in found or not (size := system_text(index / "size")):
+            if (index.name, sharers) in distinct or not (size := system_text(index / "size")):
                 continue
-            found[index.name, sharers] = Cache(
+            distinct[index.name, sharers] = Cache(
                 level=_integer(system_text(index / "level")),
                 holds_data=system_text(index / "type") != "Instruction",
                 bytes=int(parse_number(size)),
@@ -222,7 +225,7 @@ def _caches(root: Path, ids: list[int]) -> list[Cache]:
                 line=_integer(system_text(index / "coherency_line_size")) or 64,
                 cpus=cpu_list(sharers),
             )
-    caches = [cache for cache in found.values() if cache.bytes]
+    caches = [cache for cache in distinct.values() if cache.bytes]
     return caches if {1, 2} <= {cache.level for cache in caches if cache.holds_data} else []
 
 

@@ -160,7 +160,7 @@ def for_target(
 
 
 def _events_of(table: EventTable, whole_host: bool, indent: str = "") -> str:
-    singles, led, dram = portable.wishes(table, whole_host)
+    singles, led, dram = portable.events_to_ask_for(table, whole_host)
     lines = [f"note table: {shlex.quote(table.name)}", f"each {' '.join(singles)}"]
     lines += [f'add "{{{",".join(group)}}}" || each {" ".join(group[1:])}' for group in led]
     lines += [" || ".join(f"all {' '.join(way)}" for way in dram)] if dram else []

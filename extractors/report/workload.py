@@ -55,7 +55,7 @@ def timeline(context: Context) -> Section | None:
     if trace is None or not trace.notes.has_timeline or len(trace) < 2 or not trace.seconds:
         why = "It needs a recording with intervals, as perf stat -I or perfprint record makes."
         return Section("Timeline", [why])
-    trace = summary.by_residency(summary.without_detail(trace))
+    trace = summary.for_formulas(trace)
     timelines = reduce(trace).timelines
     names = [name for name in _TIMELINES if name in whole.features and name in timelines]
     lines = {

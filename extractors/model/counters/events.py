@@ -80,11 +80,11 @@ def split_spec(spec: str) -> tuple[str, str]:
 def resolve(name: str, spec: str, available: list[Pmu]) -> list[Event]:
     """One event for each PMU instance that the spec names. Raises EncodingError."""
     wanted, terms = split_spec(spec)
-    found = sysfs.instances(wanted, available)
-    if not found:
+    pmus = sysfs.instances(wanted, available)
+    if not pmus:
         raise sysfs.NoSuchPmuError(f"this host has no {wanted} PMU")
     hybrid = len(sysfs.instances("core", available)) > 1
-    return [_on_pmu(name, terms, pmu, hybrid) for pmu in found]
+    return [_on_pmu(name, terms, pmu, hybrid) for pmu in pmus]
 
 
 def _on_pmu(name: str, terms: str, pmu: Pmu, hybrid: bool) -> Event:

@@ -66,8 +66,10 @@ class CounterPlan(Stored):
 
     def summary(self) -> CounterSummary:
         of_pmu = {"profiler"} if self.profiler else {"table", "verified"} if self.passes else set()
-        kept = self.model_dump(include={"mode", "reason", "simulation", *of_pmu}, exclude_none=True)
-        return cast(CounterSummary, kept)
+        fields = self.model_dump(
+            include={"mode", "reason", "simulation", *of_pmu}, exclude_none=True
+        )
+        return cast(CounterSummary, fields)
 
 
 def needs_both_threads() -> Reason:

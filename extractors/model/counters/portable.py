@@ -32,8 +32,8 @@ class PerfEventList(NamedTuple):
     dram: list[list[str]]  # ways to DRAM traffic, best first. One is enough, and it must be whole
 
 
-def wishes(table: EventTable, whole_host: bool) -> PerfEventList:
-    """Events are not grouped, since nobody knows how many counters a guest has."""
+def events_to_ask_for(table: EventTable, whole_host: bool) -> PerfEventList:
+    """The events for `perf stat`. Few are grouped, since a guest may have few counters."""
     shared = {name for name, specs in table.events.items() if not _is_on_core(specs[0])}
     on_core = table.events.keys() - shared
     in_a_guest = on_core - table.leaders.keys()
@@ -51,8 +51,8 @@ def wishes(table: EventTable, whole_host: bool) -> PerfEventList:
     by_pmu: dict[str, list[str]] = {}
     for spelling in (spelling for name in led for spelling in _spellings(table, name)):
         by_pmu.setdefault(events.split_spec(spelling)[0], []).append(spelling)
-    alone = [each for name in singles for each in _spellings(table, name)]
-    alone += [each for group in by_pmu.values() if len(group) < len(led) for each in group]
+    alone = [spelling for name in singles for spelling in _spellings(table, name)]
+    alone += [spelling for group in by_pmu.values() if len(group) < len(led) for spelling in group]
     return PerfEventList(
         alone, [group for group in by_pmu.values() if len(group) == len(led)], dram
     )
@@ -74,19 +74,19 @@ def _used(
 
 
 def _spellings(table: EventTable, name: str) -> Iterator[str]:
-    """Raw codes need no event list in perf, which knows only the CPUs older than itself."""
+    """An event as perf takes it: a raw code if possible, since perf may not know a new CPU."""
     for pmu, terms in map(events.split_spec, table.events[name]):
         if pmu != "core":
             yield f"{pmu}/{terms}/"
         elif table.hybrid:
-            yield from (f"{each}/{terms}/" for each in _HYBRID_PMUS)
+            yield from (f"{core_pmu}/{terms}/" for core_pmu in _HYBRID_PMUS)
         else:
             config = raw_config(terms, table.vendor)
             yield terms if config is None else f"r{config:x}"
 
 
 def raw_config(terms: str, vendor: str) -> int | None:
-    """None for terms that only sysfs can encode, such as a kernel's alias."""
+    """The raw code of these terms. None if only sysfs can encode them, as for an alias."""
     layout, given = _ARM_BITS if vendor == "arm" else _X86_BITS, sysfs.split_terms(terms)
     if not given.keys() <= layout.keys():
         return None
@@ -102,11 +102,8 @@ def name_of_raw(table: EventTable, printed: str, core_type: str) -> str | None:
         for name, specs in table.events.items():
             for own_pmu, own_terms in map(events.split_spec, specs):
                 applies = own_pmu == pmu or (own_pmu == "core" and core_type)
-                if (
-                    applies
-                    and "=" in own_terms
-                    and _identity(pmu, own_terms, table.vendor) == wanted
-                ):
+                is_coded = applies and "=" in own_terms
+                if is_coded and _identity(pmu, own_terms, table.vendor) == wanted:
                     return name
     except sysfs.EncodingError:
         pass
@@ -120,9 +117,6 @@ def _identity(pmu: str, terms: str, vendor: str) -> object:
         key: value for key, value in sysfs.split_terms(terms).items() if value and key != "period"
     }
     is_core = pmu == "core" or sysfs.CORE_NAMES.fullmatch(pmu)
-    config = (
-        raw_config(",".join(f"{k}={v}" for k, v in given.items()), vendor)
-        if is_core and given
-        else None
-    )
+    text = ",".join(f"{key}={value}" for key, value in given.items())
+    config = raw_config(text, vendor) if is_core and given else None
     return given if config is None else config

@@ -9,6 +9,7 @@ from extractors.model.host import cpu_list
 
 DEVICES = "sys/bus/event_source/devices"
 CORE_NAMES = re.compile(r"cpu(_core|_atom|_lowpower)?|armv[89]_.*")
+_KEY, _VALUE = re.compile(r"[\w-][\w.-]*"), re.compile(r"0[xX][\da-fA-F]+|\d*")
 
 
 class EncodingError(ValueError):
@@ -71,15 +72,13 @@ class Pmu:
 
 
 def split_terms(terms: str) -> dict[str, int]:
-    found = {}
+    values = {}
     for term in terms.split(","):
         key, _, value = (part.strip() for part in term.partition("="))
-        if not re.fullmatch(r"[\w-][\w.-]*", key) or not re.fullmatch(
-            r"0[xX][\da-fA-F]+|\d*", value
-        ):
+        if not (_KEY.fullmatch(key) and _VALUE.fullmatch(value)):
             raise EncodingError(f'cannot read the term "{term}"')
-        found[key] = int(value, 16) if value[:2].lower() == "0x" else int(value or 1)
-    return found
+        values[key] = int(value, 16) if value[:2].lower() == "0x" else int(value or 1)
+    return values
 
 
 def deposit(value: int, bits: str) -> int:
@@ -91,8 +90,8 @@ def deposit(value: int, bits: str) -> int:
 
 
 def pmus(root: Path) -> list[Pmu]:
-    found = [Pmu(entry.parent) for entry in (root / DEVICES).glob("*/type")]
-    return sorted(found, key=lambda pmu: (pmu.name == "cpu_atom", len(pmu.name), pmu.name))
+    offered = [Pmu(entry.parent) for entry in (root / DEVICES).glob("*/type")]
+    return sorted(offered, key=lambda pmu: (pmu.name == "cpu_atom", len(pmu.name), pmu.name))
 
 
 def instances(wanted: str, available: list[Pmu]) -> list[Pmu]:

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from extractors.base import documents, files, formulas
 from extractors.base.documents import Model
 from extractors.base.errors import InputError, choices, quoted
-from extractors.base.paths import CONFIGS, user_configs
+from extractors.base.paths import CONFIGS, shipped, user_configs
 from extractors.model.counters import events, sysfs
 from extractors.model.host import Processor
 from extractors.model.trace import event_key
@@ -52,14 +52,9 @@ def _formula(text: str) -> str:
 
 Numbers = Annotated[list[int], BeforeValidator(_numbers)]
 EventName = Annotated[str, Field(pattern=r"^[A-Za-z][\w.*-]*$")]
-Specs = Annotated[
-    list[Annotated[str, AfterValidator(_event_spec)]],
-    BeforeValidator(lambda given: documents.listed(given or [])),
-]
-Formulas = Annotated[
-    list[Annotated[str, AfterValidator(_formula)]],
-    BeforeValidator(lambda given: documents.listed(given or [])),
-]
+_AS_LIST = BeforeValidator(lambda given: documents.listed(given or []))
+Specs = Annotated[list[Annotated[str, AfterValidator(_event_spec)]], _AS_LIST]
+Formulas = Annotated[list[Annotated[str, AfterValidator(_formula)]], _AS_LIST]
 
 
 class ProcessorMatch(Model):
@@ -74,14 +69,11 @@ class ProcessorMatch(Model):
         return 1 + sum(map(bool, (self.family, self.models, self.steppings)))
 
     def specificity(self, processor: Processor) -> int:
-        """Zero if the processor does not match."""
+        """How exactly it names this processor. Zero if it does not match."""
         wanted = [self.family, self.models, self.steppings]
         actual = [processor.family, processor.model, processor.stepping]
-        if any(
-            options and value not in options for options, value in zip(wanted, actual, strict=True)
-        ):
-            return 0
-        return self.exactness
+        pairs = zip(wanted, actual, strict=True)
+        return 0 if any(known and value not in known for known, value in pairs) else self.exactness
 
 
 class EventTable(Model):
@@ -121,13 +113,15 @@ class EventTable(Model):
         return {n: ways for n, ways in self.quantities.items() if n not in self.smt_quantities}
 
     def on_top_of(self, parent: "EventTable") -> "EventTable":
-        own = {name: getattr(self, name) for name in self.model_fields_set}
+        changes = {name: getattr(self, name) for name in self.model_fields_set}
         for name in ("leaders", "shared_counters", "events", "quantities", "smt_quantities"):
             given = getattr(self, name)
             removed = [key for key, value in given.items() if not value]
-            kept = {k: v for k, v in getattr(parent, name).items() if not _is_among(k, removed)}
-            own[name] = kept | {key: value for key, value in given.items() if value}
-        return parent.model_copy(update={"match": [], "aliases": []} | own)
+            inherited = {
+                k: v for k, v in getattr(parent, name).items() if not _is_among(k, removed)
+            }
+            changes[name] = inherited | {key: value for key, value in given.items() if value}
+        return parent.model_copy(update={"match": [], "aliases": []} | changes)
 
 
 def _is_among(name: str, patterns: list[str]) -> bool:
@@ -135,13 +129,13 @@ def _is_among(name: str, patterns: list[str]) -> bool:
 
 
 def _paths() -> dict[str, Path]:
-    """A user's file replaces a shipped one of the same name."""
+    """Each table's file. A user's replaces a shipped one of the same name."""
     return _shipped() | {path.stem: path for path in sorted(user_configs().glob("events/*.yaml"))}
 
 
 @functools.cache
 def _shipped() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(CONFIGS.glob("events/*.yaml"))}
+    return shipped("events")
 
 
 @functools.lru_cache(maxsize=128)
@@ -193,12 +187,12 @@ def for_processor(processor: Processor) -> EventTable:
     tables = all_tables()
     best, best_score = tables[GENERIC], 1
     for table in tables.values():
-        score = max((each.specificity(processor) for each in table.match), default=0)
+        score = max((match.specificity(processor) for match in table.match), default=0)
         if table.vendor == processor.vendor and score >= best_score:
             best, best_score = table, score
     return best
 
 
 def names_by_key(names: Iterable[str]) -> dict[str, str]:
-    """Whether an alias is scaled to bytes shows only on the host, so each has both keys."""
+    """Events' names by key. Each has two, since only the host tells if it is scaled to bytes."""
     return {event_key(name) + end: name for name in names for end in ("", "_bytes")}
