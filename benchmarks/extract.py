@@ -21,14 +21,30 @@ rows = pandas.read_csv(sys.argv[1], names=names, comment="#", na_values=["<not c
 sums = rows.groupby("event")["value"].sum()
 print(sums["instructions"] / sums["cycles"])
 """
+# Parsing alone, with no series and no features, in blocks so that memory stays bounded.
+_PYARROW = """
+import sys, pyarrow, pyarrow.csv as csv
+names = f"time {sys.argv[2]} value unit event running share metric label".split()
+label = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
+types = {"time": label, names[1]: label, "event": label, "value": pyarrow.float64()}
+reading = csv.ReadOptions(column_names=names, skip_rows=2, block_size=2 << 20)
+converting = csv.ConvertOptions(column_types=types, include_columns=[*types])
+print(sum(map(len, csv.open_csv(sys.argv[1], reading, None, converting))))
+"""
+_READER = "import sys; from extractors.readers import formats; formats.read(sys.argv[1])"
+_PLACE_COLUMNS = {"Per-socket CSV": "socket cpus", "Per-CPU CSV": "cpu"}
 _MOST_POINTS = 10_000
 
 
 def timed(command: list[str], results: list[tuple[float, str]]) -> float:
-    """Appends the peak resident MiB and the output."""
+    """A process's seconds. Appends its peak resident MiB and its output.
+
+    Its modules' bytecode is kept for the next run, as that of an installed package is.
+    """
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": "bytecode"}
     started = time.perf_counter()
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=env
     ) as run:
         assert run.stdout
         printed = run.stdout.read()
@@ -36,22 +52,38 @@ def timed(command: list[str], results: list[tuple[float, str]]) -> float:
     return time.perf_counter() - started
 
 
+def _race(ours: list[str], theirs: list[str], pairs: int) -> tuple[list[str], str, str]:
+    """The cells of both times, the speed-up and both peaks of memory; and both outputs."""
+    own_runs: list[tuple[float, str]] = []
+    peer_runs: list[tuple[float, str]] = []
+    for command in (ours, theirs):  # which compiles their modules
+        timed(command, [])
+    peer, own, ratios = common.interleaved(
+        partial(timed, theirs, peer_runs), partial(timed, ours, own_runs), common.pairs(pairs)
+    )
+    peaks = (f"{max(runs)[0]:.0f}" for runs in (own_runs, peer_runs))
+    cells = [f"{own:.2f} s", f"{peer:.2f} s", common.ratio_text(ratios), *peaks]
+    return cells, own_runs[0][1], peer_runs[0][1]
+
+
 def against_pandas() -> None:
     common.start_table("200 MB", "perfprint", "pandas", "Speed-up (goal 2)", "MiB", "pandas's MiB")
-    path = Path("trace.csv")
-    for name, columns in (("Per-socket CSV", "socket cpus"), ("Per-CPU CSV", "cpu")):
-        traces.write(path, traces.LAYOUTS[name][0], 200)
-        ours: list[tuple[float, str]] = []
-        theirs: list[tuple[float, str]] = []
-        peer, own, ratios = common.interleaved(
-            partial(timed, [sys.executable, "-c", _PANDAS, str(path), columns], theirs),
-            partial(timed, [*common.PERFPRINT, "extract", "--json", str(path)], ours),
-            common.pairs(7),
-        )
-        ipc = json.loads(ours[0][1])["features"]["ipc"]["value"]
-        assert abs(ipc / float(theirs[0][1]) - 1) < 1e-9, "the two disagree"
-        peaks = (f"{max(each)[0]:.0f}" for each in (ours, theirs))
-        common.row(name, f"{own:.2f} s", f"{peer:.2f} s", common.ratio_text(ratios), *peaks)
+    for name, columns in _PLACE_COLUMNS.items():
+        traces.write(path := Path("trace.csv"), traces.LAYOUTS[name][0], 200)
+        extract = [*common.PERFPRINT, "extract", "--json", str(path)]
+        cells, ours, theirs = _race(extract, [sys.executable, "-c", _PANDAS, str(path), columns], 7)
+        ipc = json.loads(ours)["features"]["ipc"]["value"]
+        assert abs(ipc / float(theirs) - 1) < 1e-9, "the two disagree"
+        common.row(name, *cells)
+
+
+def against_pyarrow() -> None:
+    """Our reader, which makes a whole trace, against pyarrow.csv, which only parses."""
+    common.start_table("200 MB", "Reader", "pyarrow.csv", "Speed-up", "MiB", "pyarrow's MiB")
+    for name, columns in _PLACE_COLUMNS.items():
+        traces.write(path := Path("trace.csv"), traces.LAYOUTS[name][0], 200)
+        ours = [sys.executable, "-c", _READER, str(path)]
+        common.row(name, *_race(ours, [sys.executable, "-c", _PYARROW, str(path), columns], 3)[0])
 
 
 def _best_of_three(job: Callable[[], object]) -> float:
@@ -71,7 +103,7 @@ def readers() -> None:
         common.row(name, megabytes, *rates)
 
 
-def _repeated(run: Path, into: Path) -> None:
+def _repeated(run: Path, large: Path) -> None:
     """The same points over again, as many as a run may have."""
     manifest = json.loads((run / folder.MANIFEST).read_text())
     points = manifest["points"]
@@ -80,9 +112,9 @@ def _repeated(run: Path, into: Path) -> None:
     ]
     header, *lines = (run / folder.TRACE).read_text().splitlines(keepends=True)
     rows = [(int(point), rest) for point, _, rest in (line.partition(",") for line in lines)]
-    into.mkdir()
-    (into / folder.MANIFEST).write_text(json.dumps(manifest))
-    with (into / folder.TRACE).open("w") as file:
+    large.mkdir()
+    (large / folder.MANIFEST).write_text(json.dumps(manifest))
+    with (large / folder.TRACE).open("w") as file:
         file.write(header)
         for first in range(0, _MOST_POINTS, len(points)):
             file.writelines(f"{first + n},{rest}" for n, rest in rows if first + n < _MOST_POINTS)
@@ -109,4 +141,4 @@ def sweeps() -> None:
 
 
 if __name__ == "__main__":
-    common.run_parts(__doc__, against_pandas, readers, sweeps)
+    common.run_parts(__doc__, against_pandas, against_pyarrow, readers, sweeps)

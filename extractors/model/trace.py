@@ -202,9 +202,8 @@ class Trace:
         values = self.values.T[columns].T * [self.series[n].scale for n in columns]
         return np.where(np.isnan(values).all(axis=1), math.nan, np.nansum(values, axis=1))
 
-    @property
+    @functools.cached_property
     def seconds(self) -> float | None:
-        """Time is summed over windows, never over CPUs."""
-        return (
-            None if not len(self) or np.isnan(self.duration).any() else float(self.duration.sum())
-        )
+        """The sum over windows, never over CPUs. None if the length of any is unknown."""
+        total = float(self.duration.sum())
+        return total if len(self) and not math.isnan(total) else None

@@ -11,14 +11,13 @@ from extractors.base.errors import InputError
 from extractors.base.reasons import ASIDE, Reason
 from extractors.model.trace import Floats, Indices, Notes, Scope, Series, Trace
 
-MAX_SERIES = 100_000
-MAX_CELLS = 24_000_000
+# Far past any real trace. They bound the memory that a wrong or hostile file can take.
+MAX_SERIES, MAX_CELLS = 100_000, 24_000_000
 # Past this many values, neighbouring intervals are merged. Sums, and so features, stay exact.
 MERGE_ABOVE = 6_000_000
-_FLUSH_AT = 200_000
-_WINDOW = np.dtype(
-    [("point", np.intp), ("repeat", np.intp), ("start", float), ("duration", float), ("n", np.intp)]
-)
+_FLUSH_AT = 200_000  # single counts, which take three times the room of those in a block
+_FIELDS = {"point": int, "repeat": int, "start": float, "duration": float, "intervals": int}
+_WINDOW = np.dtype([*_FIELDS.items()])
 Windows = np.ndarray[tuple[int, ...], np.dtype[np.void]]
 
 
@@ -115,7 +114,7 @@ class TraceBuilder:
         if values:
             self.check_size(len(points), len(values))
             windows = self.windows(points, start, duration)
-            windows["n"] = intervals
+            windows["intervals"] = intervals
             columns = np.array([self.column(each) for each in values], np.intp)
             self.add_block(windows, columns, np.array([*values.values()]).T)
 
@@ -123,7 +122,7 @@ class TraceBuilder:
         found = np.zeros(len(start), _WINDOW)
         labels = [points] if isinstance(points, str) else points
         found["point"] = [self._point(each) for each in labels]
-        found["start"], found["duration"], found["n"] = start, duration, 1
+        found["start"], found["duration"], found["intervals"] = start, duration, 1
         return found
 
     def add_block(self, windows: Windows, columns: Indices, values: Floats) -> None:
@@ -133,7 +132,7 @@ class TraceBuilder:
             rows, at = np.nonzero(~np.isnan(values))
             columns, values = pivoted(len(windows), rows, columns[at], values[rows, at])
         if len(windows):
-            self._keep(_Block(windows, columns, values))
+            self._store(_Block(windows, columns, values))
 
     def note_shares(self, column: int, total: float, readings: float) -> None:
         """The shares of time for which a series was on a counter, summed over some readings."""
@@ -149,7 +148,8 @@ class TraceBuilder:
         while self._blocks:  # each block is freed once copied
             block = self._blocks.pop()
             rows = values[count - len(block.windows) : count]
-            rows[:] = math.nan
+            if len(block.columns) < len(self._columns):
+                rows[:] = math.nan
             rows[:, block.columns] = block.values
             count -= len(block.windows)
         if self._merged > 1:
@@ -160,11 +160,7 @@ class TraceBuilder:
             self.notes.warn(Reason(ASIDE, merged))
         return Trace(
             points=list(self._points),
-            point=windows["point"],
-            repeat=windows["repeat"],
-            start=windows["start"],
-            duration=windows["duration"],
-            intervals=windows["n"],
+            **{name: windows[name].copy() for name in _FIELDS},  # each contiguous
             series=list(self._columns),
             values=values,
             counted=np.where(self._readings, self._shares / np.maximum(self._readings, 1), 1),
@@ -201,9 +197,10 @@ class TraceBuilder:
         columns, values = pivoted(len(self._windows), rows, cells, np.array(self._values))
         block = _Block(np.array(self._windows, _WINDOW), columns, values)
         self._clear_pending()
-        self._keep(block)
+        self._store(block)
 
-    def _keep(self, block: _Block) -> None:
+    def _store(self, block: _Block) -> None:
+        """Adds the block, and merges intervals for as long as that is needed and helps."""
         self._blocks.append(_merge(block, self._merged))
         self._cost += self._blocks[-1].cost
         while self._cost > MERGE_ABOVE and self.notes.has_timeline:
@@ -240,7 +237,7 @@ def _merge(block: _Block, factor: int) -> _Block:
     firsts = np.flatnonzero((index - np.maximum.accumulate(index * new_kind)) % factor == 0)
 
     merged = windows[order[firsts]]
-    for summed in ("duration", "n"):
+    for summed in ("duration", "intervals"):
         merged[summed] = np.add.reduceat(windows[summed][order], firsts)
     values = np.add.reduceat(block.values[order], firsts, axis=0)
     in_time = np.argsort(order[firsts])

@@ -1,6 +1,9 @@
 """The columnar path: many cells of a block of text at once, with no Python work for each.
 
 A cell is where it starts and ends in the block, and a column of cells is two arrays.
+
+pyarrow.csv does not serve here. Importing it takes longer than reading a table of the usual size,
+and tools' tables have several headers, rows of unlike widths, and numbers in any locale.
 """
 
 import functools
@@ -18,7 +21,8 @@ _LONGEST_NUMBER = 32
 _NEWLINE, _QUOTE = ord("\n"), ord('"')
 _GROUP_MARKS = b",.'"
 _POWERS = 10.0 ** np.arange(_LONGEST_NUMBER + 1)
-_WORTH_HASHING, _LONGEST_HASHED = 500, 63
+_WORTH_HASHING = 500  # cells. Fewer are quicker through a dict
+_LONGEST_HASHED = 63  # bytes, which the eight factors cover
 _HASH_FACTORS = np.cumprod(np.full(8, 0x9E3779B97F4A7C15, np.uint64))
 
 Bytes = NDArray[np.uint8]
@@ -66,7 +70,7 @@ class TextBlock:
         """A code for each cell, and by code the texts."""
         lengths = cells.ends - cells.starts
         if len(lengths) < _WORTH_HASHING or lengths.max() > _LONGEST_HASHED:
-            return self._each_text(cells)
+            return self._texts_one_by_one(cells)
         width = 8 * (int(lengths.max()) // 8 + 1)
         text = self.windows(cells.ends - width, width) * _last_bytes(width).take(lengths, axis=0)
         words = text.view(np.uint64)
@@ -75,18 +79,18 @@ class TextBlock:
         examples = np.empty(codes.max() + 1, np.intp)
         examples[codes] = np.arange(len(codes))
         if not np.array_equal(words[examples][codes], words):
-            return self._each_text(cells)
-        of_examples, texts = self._each_text(cells.take(examples))
+            return self._texts_one_by_one(cells)
+        of_examples, texts = self._texts_one_by_one(cells.take(examples))
         return of_examples[codes], texts
 
-    def _each_text(self, cells: Cells) -> tuple[Indices, list[str]]:
+    def _texts_one_by_one(self, cells: Cells) -> tuple[Indices, list[str]]:
         known: dict[bytes, int] = {}
         data, spans = self.data, zip(cells.starts.tolist(), cells.ends.tolist(), strict=True)
         codes = [known.setdefault(data[start:end], len(known)) for start, end in spans]
         return np.array(codes, np.intp), [decode(text).strip() for text in known]
 
     def numbers(self, cells: Cells, point: str | None, otherwise: Callable[[str], float]) -> Floats:
-        """`otherwise` reads whatever is not plain digits, once for each text.
+        """The cells' numbers. `otherwise` reads whatever is not plain digits, once for each text.
 
         With no `point`, digits may be grouped in any locale, as `numbers.grouped` reads them.
         """
@@ -98,6 +102,7 @@ class TextBlock:
         return values.reshape(cells.starts.shape)
 
     def _plain_numbers(self, cells: Cells, point: str | None) -> tuple[Floats, Mask]:
+        """The values, and which are right: those of blanks, then digits and marks."""
         lengths = cells.ends - cells.starts
         longest = lengths.max(initial=0)
         width = 8 if longest <= 8 else 16 if longest <= 16 else _LONGEST_NUMBER
@@ -106,10 +111,11 @@ class TextBlock:
         digits = text - np.uint8(ord("0"))
         is_digit = (digits < 10) & inside
         is_plain = is_digit[:, -1] & (lengths <= width)
-        values = _joined(digits * is_digit, 1 + 9 * is_digit.view(np.uint8))
+        digits *= is_digit
         if np.array_equal(is_digit, inside):
-            return values, is_plain
+            return _joined(digits), is_plain
 
+        values = _joined(digits, 1 + 9 * is_digit.view(np.uint8))
         is_mark = text >= 0x80 if point is None else text == ord(point)
         for mark in _GROUP_MARKS if point is None else b"":
             is_mark |= text == mark
@@ -179,17 +185,22 @@ def _highest(bits: Any) -> Indices:
     return np.asarray(np.frexp(bits.astype(float))[1])
 
 
-def _joined(digits: Any, factors: Any) -> Floats:
+def _joined(digits: Any, factors: Any = None) -> Floats:
     """Horner's rule as a tree: neighbours join in pairs, in integers of twice the width each time.
 
-    A byte's factor is ten if it is a digit, and one if it is to be passed over.
+    A byte's factor is ten if it is a digit, and one if it is to be passed over. By default all
+    are digits, and then one multiplication joins a pair.
     """
     for bits in (8, 16, 32):
-        digits, factors = digits.view(f"<u{bits // 4}"), factors.view(f"<u{bits // 4}")
-        low, later = (1 << bits) - 1, factors >> bits
-        digits, factors = (digits & low) * later + (digits >> bits), (factors & low) * later
-    digits, factors = digits.view(np.int64), factors.view(np.int64)
-    values: Floats = digits[:, 0].astype(float)
-    for word in range(1, digits.shape[1]):
-        values = values * factors[:, word] + digits[:, word]
+        digits = digits.view(pair := np.dtype(f"<u{bits // 4}"))
+        if factors is None:
+            digits = digits * pair.type(1 + (10 ** (bits // 8) << bits)) >> bits
+        else:
+            low, later = (1 << bits) - 1, factors.view(pair) >> bits
+            digits = (digits & low) * later + (digits >> bits)
+            factors = (factors.view(pair) & low) * later
+    words = digits.view(np.int64).T
+    values: Floats = words[0].astype(float)
+    for n in range(1, len(words)):
+        values = values * (1e8 if factors is None else factors.view(np.int64)[:, n]) + words[n]
     return values

@@ -2,15 +2,15 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from extractors.base.errors import InputError
+from extractors.readers import formats
 from tests.support import perfprint, values, write_tree
 
 BUSY = np.array([[100, 80], [90, 70], [100, 60], [50, 90]])
@@ -311,17 +311,33 @@ def test_a_query_without_its_header_is_told_so(extract_text):
         extract_text(QUERY.partition("\n")[2])
 
 
-@given(st.sampled_from([*LAYOUTS]), st.floats(0, 1))
-def test_a_cut_file_gives_readings_that_it_holds_or_a_warning(extract_text, name, share):
-    text = LAYOUTS[name][0]
-    try:
-        found = extract_text(text[: int(share * len(text))])
-    except InputError:
-        return
-    ranges = {"gpu_busy_fraction": BUSY / 100, "gpu_watts": WATTS, "dram_utilization": DRAM}
-    for feature in ranges.keys() & found.features.keys():
-        low, high = ranges[feature].min() - 1e-9, ranges[feature].max() + 1e-9
-        assert found.warnings or low <= found.features[feature].value <= high
+READINGS = {
+    "gpu_busy_fraction": BUSY / 100,
+    "memory_busy_fraction": MEMORY / 100,
+    "dram_utilization": DRAM,
+    "gpu_watts": WATTS,
+    "gpu_clock_ghz": MHZ / 1000,
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_cut_file_gives_its_first_readings_or_warns_of_the_cut_number(name, tmp_path):
+    text, features, _ = LAYOUTS[name]
+    path = tmp_path / "trace.txt"
+    # Through each number of the last row, and at a stride through the rest of the second half.
+    for end in {*range(len(text) - 40, len(text)), *range(len(text) // 2, len(text), 17)}:
+        path.write_text(text[:end], encoding="utf-8", newline="")
+        trace = formats.read(path)
+        warnings = " ".join(trace.notes.warnings)
+        cut = re.search(r'last number, "(.*)", may be cut short\. It is used', warnings)
+        assert not cut or text[:end].rstrip().endswith(cut[1])
+        wrong = 0
+        for feature in features:
+            products, weights = (trace.by_key[f"{feature}_{n}"] for n in ("weighted", "weight"))
+            read = trace.values[:, products] / trace.values[:, weights]
+            assert not np.isnan(read[0]).any()
+            wrong += (abs(read - READINGS[feature][: len(read)]) > 1e-9).sum()
+        assert wrong <= bool(cut), (end, warnings)
 
 
 @pytest.mark.parametrize("has_dcgm", [True, False])

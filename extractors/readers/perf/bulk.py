@@ -5,7 +5,6 @@ ordinary way, and becomes a pattern. Intervals whose text fits it give their num
 all others are read line by line.
 """
 
-import functools
 import math
 import re
 from collections import deque
@@ -24,19 +23,19 @@ from extractors.readers.perf.assembler import Assembler, Layout
 from extractors.readers.perf.counts import Count
 from extractors.readers.source import MAX_LINE, TraceFile
 
-_BULK_FROM = 128 << 10
-_THREADS = 2
+_BULK_FROM = 128 << 10  # a shorter file is quick enough line by line
+_THREADS = 2  # numpy lets go of the interpreter's lock, and each thread costs a block's arrays
 _STAMP = re.compile(rb'(?:\{ ?"interval" ?: ?)?( *\d+[.,]\d+)')
 _METRIC_VALUE = re.compile(r"(?<=#)|-?\d+\.\d")
 _TOPDOWN_COUNTS = {"topdown_retiring", "topdown_total_slots"}
 _FIELD = 24  # bytes of a right-aligned count, with room to spare
 # Only lines that are read one by one give their share of time on a counter.
 _SAMPLED_LINES_A_BLOCK = 50
-_UNREADABLE = -1.0
+_UNREADABLE = -1.0  # as no count or stamp is
 
 
-class Lines(NamedTuple):
-    """How one of perf's layouts is read."""
+class LineReader(NamedTuple):
+    """How one of perf's layouts is read line by line."""
 
     take: Callable[[str], None]
     parse: Callable[[str], Count | None]  # which must have no effect
@@ -47,27 +46,28 @@ class Lines(NamedTuple):
 class _Intervals(NamedTuple):
     """A block's lines, in stretches that share a time stamp."""
 
-    block: TextBlock
+    data: bytes
     edges: Indices  # the first line of each, and the end
+    offsets: Indices  # the same, in bytes
     fits: Mask
     ends: Floats  # of those that fit
     values: Floats
 
 
-def read(source: TraceFile, into: Assembler, lines: Lines) -> None:
+def read(source: TraceFile, assembler: Assembler, reader: LineReader) -> None:
     if not source.is_longer_than(_BULK_FROM):
         for line in source.lines():
-            lines.take(line)
+            reader.take(line)
         return
     # Once glibc has freed a block this large it keeps smaller ones for reuse. Otherwise every
     # temporary array is mapped and faulted in afresh, which takes a quarter of the time.
     np.empty(30 << 20, np.uint8)
-    _Reader(source, into, lines).read()
+    _BulkReader(source, assembler, reader).read()
 
 
-class _Reader:
-    def __init__(self, source: TraceFile, into: Assembler, lines: Lines) -> None:
-        self._source, self._into, self._lines = source, into, lines
+class _BulkReader:
+    def __init__(self, source: TraceFile, assembler: Assembler, reader: LineReader) -> None:
+        self._source, self._assembler, self._reader = source, assembler, reader
         self._pattern: _Pattern | None = None
         self._lines_to_sample = 0
 
@@ -75,58 +75,66 @@ class _Reader:
         pending: deque[tuple[_Pattern, Future[_Intervals]]] = deque()
         with ThreadPoolExecutor(_THREADS) as pool:
             for data in _whole_intervals(self._source.blocks()):
-                if not (pattern := self._pattern or self._learn(data)):
-                    while pending:
-                        self._settle(*pending.popleft())
+                if pattern := self._pattern or self._learn(data):
+                    self._pattern = pattern
+                    pending.append((pattern, pool.submit(pattern.apply, data)))
+                while len(pending) > (_THREADS if pattern else 0):
+                    self._add(*pending.popleft())
+                if not pattern:
                     self._line_by_line(data)
-                    continue
-                pending.append((pattern, pool.submit(pattern.apply, data)))
-                if len(pending) > _THREADS:
-                    self._settle(*pending.popleft())
             while pending:
-                self._settle(*pending.popleft())
+                self._add(*pending.popleft())
 
     def _learn(self, data: bytes) -> "_Pattern | None":
-        """From the block's last interval, which is the least likely to have a heading."""
-        if start := _last_interval(data):
-            texts = [line for line in data[start:].decode("latin-1").split("\n") if line.strip()]
-            parsed = [self._lines.parse(line) for line in texts]
-            if self._is_regular(texts, parsed):
-                self._pattern = _Pattern(texts, parsed, self._lines.point, self._into)
-        return self._pattern
+        """The pattern of the block's last interval, which is the least likely to have a heading."""
+        if not (start := _last_interval(data)):
+            return None
+        texts = [line for line in data[start:].decode("latin-1").split("\n") if line.strip()]
+        parsed = [*map(self._reader.parse, texts)]
+        is_usable = self._is_regular(texts, parsed) and not _needs_metrics(texts, parsed)
+        return _Pattern(texts, parsed, self._reader.point) if is_usable else None
 
     def _is_regular(self, texts: list[str], parsed: list[Count | None]) -> bool:
-        keys = {counts.series_of(each).key for each in parsed if each and each.event}
+        """Whether each line has a time stamp, and a count or a metric."""
         for text, count in zip(texts, parsed, strict=True):
             if count:
                 if count.time is None or not 0 < count.span[2] < WIDEST or not text.isascii():
                     return False
-            elif not (_STAMP.match(text.encode()) and self._lines.is_metric(text)):
+            elif not (_STAMP.match(text.encode()) and self._reader.is_metric(text)):
                 return False
-        # Top-down shares and miss rates are among the metrics, which are not read in bulk.
-        needs_metrics = not keys & _TOPDOWN_COUNTS and counts.shows_topdown("\n".join(texts))
-        needs_metrics |= any(map(miss_rates.hides_counts, texts, parsed))
-        return bool(keys and _STAMP.match(texts[0].encode())) and not needs_metrics
+        has_event = any(count and count.event for count in parsed)
+        return bool(has_event and _STAMP.match(texts[0].encode()))
 
-    def _settle(self, pattern: "_Pattern", applying: "Future[_Intervals]") -> None:
-        block, edges, fits, ends, values = applying.result()
+    def _add(self, pattern: "_Pattern", applying: "Future[_Intervals]") -> None:
+        data, edges, offsets, fits, ends, values = applying.result()
         rows: Indices = np.cumsum(fits) - fits
         if not fits.any() and pattern is self._pattern:
             self._pattern = None
         self._lines_to_sample += _SAMPLED_LINES_A_BLOCK
         if len(fits) > 2 and self._lines_to_sample >= pattern.length:
             fits[len(fits) // 2], self._lines_to_sample = False, 0
-        offsets = np.append(block.lines.starts, len(block.data))
         for first, past in pairwise([0, *np.flatnonzero(np.diff(fits)) + 1, len(fits)]):
-            own = slice(rows[first], rows[first] + past - first)
-            if fits[first] and self._into.add_intervals(pattern.layout, ends[own], values[own]):
-                self._source.line += int(edges[past] - edges[first])
-            else:
-                self._line_by_line(block.data[offsets[edges[first]] : offsets[edges[past]]])
+            if fits[first]:
+                pattern.layout = pattern.layout or self._assembler.layout_of(pattern.counts)
+                stretch = slice(rows[first], rows[first] + past - first)
+                if self._assembler.add_intervals(pattern.layout, ends[stretch], values[stretch]):
+                    self._source.line += int(edges[past] - edges[first])
+                    continue
+            self._line_by_line(data[offsets[first] : offsets[past]])
 
     def _line_by_line(self, data: bytes) -> None:
         for line in self._source.lines_of(data):
-            self._lines.take(line)
+            self._reader.take(line)
+
+
+def _needs_metrics(texts: list[str], parsed: list[Count | None]) -> bool:
+    """Whether top-down shares or counts must come from the metrics, which are not read in bulk."""
+    whole = "\n".join(texts).lower()
+    if "_miss_rate" in whole and any(map(miss_rates.hides_counts, texts, parsed)):
+        return True
+    keys = (counts.series_of(count).key for count in parsed if count and count.event)
+    has_shares = ("%" in whole or "percent" in whole) and counts.shows_topdown(whole)
+    return has_shares and _TOPDOWN_COUNTS.isdisjoint(keys)
 
 
 def _last_interval(data: bytes) -> int:
@@ -134,11 +142,11 @@ def _last_interval(data: bytes) -> int:
     if not (stamp := _STAMP.match(data, data.rfind(b"\n", 0, -1) + 1)):
         return 0
     opening, reach = b"\n" + data[stamp.start() : stamp.end() + 1], 1 << 12
-    while (found := data.find(opening, max(0, len(data) - reach))) < len(data) - reach + 2 * WIDEST:
+    while (first := data.find(opening, max(0, len(data) - reach))) < len(data) - reach + 2 * WIDEST:
         if reach > len(data):
             break
         reach *= 4
-    return 0 if data.startswith(opening[1:]) else found + 1
+    return 0 if data.startswith(opening[1:]) else first + 1
 
 
 def _whole_intervals(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -156,12 +164,12 @@ def _whole_intervals(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 class _Expected:
-    """A piece of text for each line of an interval."""
+    """A piece of text for each line of an interval, compared eight bytes at a time."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self.lengths = np.array([len(each) for each in texts])
+        self.lengths = np.array([*map(len, texts)])
         self._width = max(1, math.ceil(self.lengths.max() / 8)) * 8
-        padded = "".join(each.ljust(self._width, "\0") for each in texts).encode("latin-1")
+        padded = "".join(text.ljust(self._width, "\0") for text in texts).encode("latin-1")
         self._words = np.frombuffer(padded, np.uint64)
         is_used = np.arange(self._width) < self.lengths[:, None]
         self._masks = (is_used * np.uint8(255)).ravel().view(np.uint64)
@@ -177,75 +185,66 @@ class _Expected:
 class _Pattern:
     """A line is a stamp, a text that names its place, a count, and a text that names its event."""
 
-    def __init__(
-        self, texts: list[str], parsed: list[Count | None], point: str | None, into: Assembler
-    ) -> None:
+    def __init__(self, texts: list[str], parsed: list[Count | None], point: str | None) -> None:
         stamp = _STAMP.match(texts[0].encode())
         assert stamp
         self.length, self._point = len(texts), point
+        self.counts: list[Count] = []
+        self.layout: Layout | None = None  # once an interval has fitted
         self._stamp_start, self._stamp_end = stamp.span(1)
-        self._stamp_point, self._after_stamp = (
-            "," if b"," in stamp[1] else ".",
-            texts[0][stamp.end()],
-        )
-        places, events, widths, self._samples, counted = [], [], [], [], []
+        self._stamp_point = "," if b"," in stamp[1] else "."
+        self._after_stamp = ord(texts[0][self._stamp_end])
+        places, events, widths, counted = [], [], [], []
         for index, (text, count) in enumerate(zip(texts, parsed, strict=True)):
             if not (count and count.event):
-                value = _METRIC_VALUE.search(text, stamp.end())
-                places.append(f"{text}\n"[stamp.end() : value and value.start()][:WIDEST])
+                value = _METRIC_VALUE.search(text, self._stamp_end)
+                places.append(f"{text}\n"[self._stamp_end : value and value.start()][:WIDEST])
                 continue
             start, end, label_end = count.span
             if point is None:
                 start = max(len(text[:start].rstrip()) + 1, min(start, end - _FIELD))
-            places.append(text[stamp.end() : start])
+            places.append(text[self._stamp_end : start])
             events.append(f"{text}\n"[end : label_end + 1])
             widths.append(end - start)
             counted.append(index)
-            self._samples.append(count)
+            self.counts.append(count)
         self._places, self._events = _Expected(places), _Expected(events)
         self._widths, self._after_count = np.array(widths), ord(events[0][0])
         self._counted = slice(None) if len(counted) == len(texts) else np.array(counted)
-        self._into = into
-
-    @functools.cached_property
-    def layout(self) -> Layout:
-        return self._into.layout_of(self._samples)
 
     def apply(self, data: bytes) -> _Intervals:
         block = TextBlock(data)
         starts, ends = block.lines
-        is_titles = (block.bytes[starts] == ord("#")) & (block.bytes[starts + 2] == ord(" "))
+        is_titles = (block.bytes[starts] == ord("#")) & (block.bytes[2:][starts] == ord(" "))
         lines = np.flatnonzero((ends > starts) & ~is_titles)
         starts = starts[lines]
         firsts = self._new_stamps(block, starts)
         fits = np.diff(firsts, append=len(starts)) == self.length
         edges = np.concatenate([[0], lines[firsts[1:]], [len(block)]])
+        offsets = np.concatenate([[0], starts[firsts[1:]], [len(data)]])
         if not fits.any():
-            return _Intervals(
-                block, edges, np.zeros(len(edges) - 1, bool), np.empty(0), np.empty(0)
-            )
-        is_right, stamps, values = self._read(
-            block, starts[firsts[fits, None] + np.arange(self.length)]
-        )
+            fits = np.zeros(len(edges) - 1, bool)
+            return _Intervals(data, edges, offsets, fits, np.empty(0), np.empty(0))
+        by_interval = starts[firsts[fits, None] + np.arange(self.length)]
+        is_right, stamps, values = self._read(block, by_interval)
         fits[fits] = is_right
-        return _Intervals(block, edges, fits, stamps[is_right], values[is_right])
+        return _Intervals(data, edges, offsets, fits, stamps[is_right], values[is_right])
 
     def _new_stamps(self, block: TextBlock, starts: Indices) -> Indices:
-        width = min(16, self._stamp_end)
+        """The lines whose stamp differs from the one above, in its last 16 bytes."""
         words = block.windows(starts + (self._stamp_end - 16), 16)
-        words[:, : 16 - width] = 0
+        words[:, : max(0, 16 - self._stamp_end)] = 0
         high, low = words.view(np.uint64).T
-        return np.flatnonzero(
-            np.append(len(starts), (high[1:] != high[:-1]) | (low[1:] != low[:-1]))
-        )
+        is_new = np.ones(len(starts), bool)
+        is_new[1:] = (high[1:] != high[:-1]) | (low[1:] != low[:-1])
+        return np.flatnonzero(is_new)
 
     def _read(self, block: TextBlock, starts: Indices) -> tuple[Mask, Floats, Floats]:
-        """`starts` has a row of lines for each interval."""
+        """For each interval, whose lines are a row of `starts`: if it fits, its end and counts."""
         first = starts[:, 0]
-        after = block.find(ord(self._after_stamp), first + self._stamp_end - 2)
-        stamps = block.numbers(
-            Cells(first + self._stamp_start, after), self._stamp_point, _unreadable
-        )
+        after = block.find(self._after_stamp, first + self._stamp_end - 2)
+        stamp_cells = Cells(first + self._stamp_start, after)
+        stamps = block.numbers(stamp_cells, self._stamp_point, lambda _: _UNREADABLE)
         places = starts + (after - first)[:, None]
         counts_at = (places + self._places.lengths)[:, self._counted]
         if self._point is None:
@@ -263,7 +262,3 @@ class _Pattern:
             return numbers.grouped(text) if self._point is None else _UNREADABLE
         except ValueError:
             return _UNREADABLE
-
-
-def _unreadable(text: str) -> float:
-    return _UNREADABLE

@@ -10,6 +10,7 @@ from extractors.model.counters import sysfs
 from extractors.model.trace import Scope, Series, event_key
 from extractors.readers import numbers
 
+LONGEST_LINE = 2000  # far past any of perf's, and a bound on the time that patterns take
 ABSENT = "(?i:<not (?:counted|supported)>)"
 # --per-socket and its like: the name is followed by the number of CPUs.
 AGGREGATE = r"(?i:S\d+(?:-D\d+)?(?:-C\d+|-CLS\d+|-L\d+-ID\d+)?|N\d+)"
@@ -99,7 +100,7 @@ def shows_topdown(line: str) -> bool:
 
 @functools.lru_cache(maxsize=8192)
 def is_known(event: str) -> bool:
-    key = series(event, "", "", "").key
+    key = _unplaced(event, "").key
     known = catalog.known_events()
     return key in _ALWAYS_KNOWN or key in known or f"{key}_bytes" in known
 
@@ -113,13 +114,15 @@ def scope(place: str, cgroup: str = "") -> Scope:
 
 
 @functools.lru_cache(maxsize=1 << 17)
-def series(event: str, unit: str, place: str, cgroup: str) -> Series:
-    name, own, _, mode, _ = _unplaced(event, unit)
-    return Series(name, scope(place, cgroup) + own, unit, mode)
+def _placed(event: str, unit: str, place: str, cgroup: str) -> Series:
+    series = _unplaced(event, unit)
+    unit = "ns" if series.key in CLOCKS else unit  # as `to_nanoseconds` makes it
+    return Series(series.event, scope(place, cgroup) + series.scope, unit, series.mode)
 
 
 @functools.lru_cache(maxsize=8192)
 def _unplaced(event: str, unit: str) -> Series:
+    """From an event as perf spells it, with its PMU and modifiers."""
     where: Scope = ()
     if not (found := _EVENT.fullmatch(event.rstrip("."))):
         return Series(event, where, unit)
@@ -148,8 +151,7 @@ def _counts_memory(name: str) -> bool:
 
 
 def series_of(count: Count) -> Series:
-    found = series(count.event, count.unit, count.place, count.cgroup)
-    return found._replace(unit="ns") if found.key in CLOCKS else found
+    return _placed(count.event, count.unit, count.place, count.cgroup)
 
 
 def to_nanoseconds(count: Count) -> float:

@@ -10,7 +10,8 @@ from extractors.model.counters.portable import HOST_LINE
 from extractors.model.trace_builder import TraceBuilder
 from extractors.readers.perf import bulk, counts, stated
 from extractors.readers.perf.assembler import Assembler
-from extractors.readers.perf.grammar import LONGEST_LINE, Grammar
+from extractors.readers.perf.counts import LONGEST_LINE
+from extractors.readers.perf.grammar import Grammar
 from extractors.readers.perf.text import HEADING
 from extractors.readers.perf.torn import Mender
 from extractors.readers.source import TraceFile
@@ -64,15 +65,21 @@ def _grammar(head: str) -> Grammar | None:
             commas = sum(bool(each.groupdict().get("comma")) for each in alike)
             starts = (head.rfind("\n", 0, each.start()) + 1 for each in alike)
             lines = [head[start : start + LONGEST_LINE].partition("\n")[0] for start in starts]
-            rivals = [
-                Grammar(separator, 2 * commas > len(alike), pattern is _OLD, has_cgroup)
-                for has_cgroup in (False, True)
-            ]
-            parsed = {each: [*filter(None, map(each.count, lines))] for each in rivals}
-            best = max(parsed, key=lambda each: len(parsed[each]))
-            if any(counts.is_known(each.event) or each.running_ns > 1e4 for each in parsed[best]):
-                return best
+            if grammar := _best_grammar(lines, separator, 2 * commas > len(alike), pattern is _OLD):
+                return grammar
     return None
+
+
+def _best_grammar(lines: list[str], separator: str, comma: bool, is_old: bool) -> Grammar | None:
+    """With a cgroup or without, whichever reads more lines, if what it reads is like perf's."""
+    grammar = Grammar(separator, comma, is_old, has_cgroup=False)
+    parsed = [*filter(None, map(grammar.count, lines))]
+    if len(parsed) < len(lines):
+        rival = Grammar(separator, comma, is_old, has_cgroup=True)
+        if len(rivals := [*filter(None, map(rival.count, lines))]) > len(parsed):
+            grammar, parsed = rival, rivals
+    is_perfs = any(counts.is_known(count.event) or count.running_ns > 1e4 for count in parsed)
+    return grammar if is_perfs else None
 
 
 def recognises(head: str) -> bool:
@@ -87,14 +94,13 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
     into = Assembler(source, builder)
     mender = Mender(source, into, grammar.count, grammar.separator)
 
-    def is_metric(line: str) -> bool:
-        return grammar.place_of_metric_line(line) is not None
-
-    def take(line: str) -> None:
-        _take(plain(line), grammar, into, mender)
-
-    point = "," if grammar.decimal_comma else "."
-    bulk.read(source, into, bulk.Lines(take, grammar.count, is_metric, point))
+    reader = bulk.LineReader(
+        take=lambda line: _take(plain(line), grammar, into, mender),
+        parse=grammar.count,
+        is_metric=lambda line: grammar.place_of_metric_line(line) is not None,
+        point="," if grammar.decimal_comma else ".",
+    )
+    bulk.read(source, into, reader)
     mender.finish()
 
 

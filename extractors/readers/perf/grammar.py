@@ -11,16 +11,16 @@ import re
 
 from extractors.readers import numbers
 from extractors.readers.perf import counts, miss_rates
-from extractors.readers.perf.counts import ABSENT, AGGREGATE, Count
+from extractors.readers.perf.counts import ABSENT, AGGREGATE, LONGEST_LINE, Count
 
-LONGEST_LINE = 2000
 _EXPONENT = r"[Ee][+-]\d\d"  # as a spreadsheet saves a number
 
 
 class Grammar:
+    """`is_old` is for Linux before 4.1, whose lines end with the event."""
+
     def __init__(self, separator: str, decimal_comma: bool, is_old: bool, has_cgroup: bool) -> None:
         self.separator, self.decimal_comma, self.is_old = separator, decimal_comma, is_old
-        self.has_cgroup = has_cgroup
         sep = re.escape(separator)
         other = rf"(?:(?!{sep}).)"
         point = "[.,]" if separator != "," else "," if decimal_comma else r"\."
@@ -32,7 +32,8 @@ class Grammar:
             rf"(?:(?P<aggregate>{AGGREGATE}){sep}(?P<cpus>\d+){sep}"
             rf"|(?P<place>(?i:CPU)\d+|\S.{{0,30}}?-\d+){sep})??"
         )
-        name = r"[\w.:=-]" if separator == ":" else rf"(?:(?!{sep})[\w.:=-])"
+        ends_a_name = separator[0] in ".:=-" and separator != ":"  # which also starts modifiers
+        name = rf"(?:(?!{sep})[\w.:=-])" if ends_a_name else r"[\w.:=-]"
         event = rf"(?=[A-Za-z_]){name}+?(?:/[^/\s]*/{name}*?)?(?: \[[\w.-]+\])?"
         unit = rf"(?:(?P<unit>[A-Za-z%']{{0,7}}){sep}){'?' if is_old else ''}"
         cgroup = rf"{sep}(?P<cgroup>{other}*)" if has_cgroup else "(?P<cgroup>)"
@@ -47,40 +48,42 @@ class Grammar:
             rf"(?:{sep}(?P<variance>{real})%)?"
             + (rf"(?:{timing})?\s*$" if is_old else rf"{timing}(?![\d.%]|,\d\d%)")
         )
-        self._metric = re.compile(rf"{sep}(-?{real}){sep}((?i:%|percent|CPUs).*?)(?:{sep})*$")
-        self._no_count = re.compile(rf"{prefix}(?:{sep}|$)")
+        self._metric = rf"{sep}(-?{real}){sep}((?i:%|percent|CPUs).*?)(?:{sep})*$"
+        self._no_count = rf"{prefix}(?:{sep}|$)"
 
     def count(self, line: str) -> Count | None:
-        if len(line) > LONGEST_LINE or not (found := self._count.match(line)):
+        if len(line) > LONGEST_LINE or not (match := self._count.match(line)):
             return None
-        if self.is_old and not (
-            found["time"] or found["running"] or counts.is_known(found["event"])
-        ):
+        time, summary, aggregate, cpus, place, value, unit, event, *rest = match.groups("")
+        cgroup, variance, running, share = rest
+        if self.is_old and not (time or running or counts.is_known(event)):
             return None
-        absence = counts.absence_of(found["value"])
-        lowered = line.lower()
-        is_used = "cpus" in lowered or "_miss_rate" in lowered
-        metric = (self.metric(line) if is_used else None) or ("", "")
+        absence = counts.absence_of(value)
         count = Count(
-            event=found["event"] if found["cpus"] != "0" and not found["summary"] else "",
-            value=math.nan if absence else numbers.decimal(found["value"]),
-            time=numbers.decimal(found["time"]) if found["time"] else None,
-            place=found["aggregate"] or found["place"] or "",
-            cgroup=found["cgroup"] or "",
-            unit=found["unit"] or "",
-            share=numbers.decimal(found["share"] or "100") / 100,
+            event="" if cpus == "0" or summary else event,
+            value=math.nan if absence else numbers.decimal(value),
+            time=numbers.decimal(time) if time else None,
+            place=aggregate or place,
+            cgroup=cgroup,
+            unit=unit,
+            share=numbers.decimal(share or "100") / 100,
             absence=absence,
-            running_ns=numbers.decimal(found["running"] or "nan"),
-            cpus_utilized=math.nan if found["variance"] else counts.cpus_utilized(*metric),
-            span=(*found.span("value"), found.end("cgroup")),
+            running_ns=numbers.decimal(running or "nan"),
+            span=(*match.span("value"), match.end("cgroup")),
         )
+        lowered = line.lower()
+        if not (("cpus" in lowered or "_miss_rate" in lowered) and (metric := self.metric(line))):
+            return count
+        if not variance:
+            count = count._replace(cpus_utilized=counts.cpus_utilized(*metric))
         return miss_rates.with_rate(count, *metric)
 
     def metric(self, line: str) -> tuple[str, str] | None:
-        found = self._metric.search(line[:LONGEST_LINE])
+        """The value and unit of the line's metric, if it is a percentage or a number of CPUs."""
+        found = re.search(self._metric, line[:LONGEST_LINE])
         return (found[1], found[2]) if found else None
 
     def place_of_metric_line(self, line: str) -> str | None:
         """None unless the line has an empty count, as those that carry only a metric do."""
-        found = self._no_count.match(line[:LONGEST_LINE])
+        found = re.match(self._no_count, line[:LONGEST_LINE])
         return (found["aggregate"] or found["place"] or "") if found else None

@@ -45,7 +45,9 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
         if share := counts.topdown(fields.get("metric-value", ""), fields.get("metric-unit", "")):
             into.add_share(share, place_of(fields) or None)
 
-    bulk.read(source, into, bulk.Lines(take, _located, lambda line: '"metric' in line.lower(), "."))
+    bulk.read(
+        source, into, bulk.LineReader(take, _located, lambda line: '"metric' in line.lower(), ".")
+    )
     mender.finish()
 
 

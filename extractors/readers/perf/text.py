@@ -7,11 +7,10 @@ from extractors.model.trace_builder import TraceBuilder
 from extractors.readers import numbers
 from extractors.readers.perf import bulk, counts, miss_rates
 from extractors.readers.perf.assembler import Assembler
-from extractors.readers.perf.counts import ABSENT, AGGREGATE, Count
+from extractors.readers.perf.counts import ABSENT, AGGREGATE, LONGEST_LINE, Count
 from extractors.readers.perf.torn import Mender
 from extractors.readers.source import TraceFile
 
-_LONGEST_LINE = 2000
 _PREFIX = (
     r"\s*(?!\s)(?:(?P<time>\d{1,9}\.\d{9})\s+)?"
     rf"(?:(?P<aggregate>{AGGREGATE})\s+(?P<cpus>\d+)\s+|(?P<place>(?i:CPU)\d+|\S.{{0,30}}?-\d+)\s+)??"
@@ -34,7 +33,7 @@ SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)?\s+seconds (time elapsed|user
 def recognises(head: str) -> bool:
     if HEADING.search(head) or re.search(r"^# +time .*counts +(unit +)?events", head, re.M | re.I):
         return True
-    lines = (line for line in head.split("\n", 2000)[:2000] if len(line) < _LONGEST_LINE)
+    lines = (line for line in head.split("\n", 2000)[:2000] if len(line) < LONGEST_LINE)
     counted = filter(None, map(_COUNT.match, lines))
     return any(counts.is_known(each["event"]) or counts.shows_topdown(each[0]) for each in counted)
 
@@ -56,7 +55,7 @@ class _TextReader:
         self._in_block = self._finished = False
 
     def read(self) -> None:
-        lines = bulk.Lines(self._take, self._parse, _is_metric, None)
+        lines = bulk.LineReader(self._take, self._parse, _is_metric, None)
         bulk.read(self._source, self._into, lines)
         self._mender.finish()
         if self._in_block and self._into.has_places and not self._into.notes.has_timeline:
@@ -96,7 +95,7 @@ class _TextReader:
         return True
 
     def _parse(self, line: str) -> Count | None:
-        if len(line) > _LONGEST_LINE or not (found := _COUNT.match(line)):
+        if len(line) > LONGEST_LINE or not (found := _COUNT.match(line)):
             return None
         into, event, rest = self._into, found["event"], found["rest"]
         if not found["time"] and self._has_headings and not self._in_block:
@@ -145,7 +144,7 @@ class _TextReader:
 
     def _metric(self, line: str) -> bool:
         """A line with a derived figure and no count."""
-        if "#" not in line or not (found := _METRIC.match(line[:_LONGEST_LINE])):
+        if "#" not in line or not (found := _METRIC.match(line[:LONGEST_LINE])):
             return False
         self._into.core_type = (found["core_type"] or self._into.core_type).lower()
         self._share(line, found["aggregate"] or found["place"], bool(found["time"]))
