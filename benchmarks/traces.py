@@ -75,7 +75,7 @@ def _pcm(rng: random.Random) -> Iterator[str]:
     titles = ["EXEC", "IPC", "L3MISS", "L2MISS", "L3HIT", "INST", "ACYC"]
     titles += [f"C{n}res%" for n in range(17)]
     owners = ["System", *(f"Core{n} (Socket 0)" for n in range(56))]
-    yield ",".join(["System", "System", *(each for each in owners for _ in titles)]) + "\n"
+    yield ",".join(["System", "System", *(owner for owner in owners for _ in titles)]) + "\n"
     yield ",".join(["Date", "Time", *titles * len(owners)]) + "\n"
     for second in itertools.count():
         yield f"2026-01-01,{_clock(second)}.000,{_cells(rng, len(owners) * len(titles))}\n"

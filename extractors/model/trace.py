@@ -26,7 +26,7 @@ Scope = tuple[tuple[str, str], ...]
 # A series that gives the share of a process's time on one kind of core.
 RESIDENCY = "residency"
 
-# In a pass apart from the timing: the accesses that its counts cover; with none, the iterations.
+# The work that a pass apart from the timing covers: its accesses, or with none its iterations.
 UNITS = "pass.units"
 # Series that start so are a curve's points, and their scope is its size.
 CURVE = "curve."
@@ -74,7 +74,7 @@ class Row(NamedTuple):
 
 
 def rows_of(counts: Mapping[str, float]) -> list[Row]:
-    """A curve's point is named `event@size`."""
+    """Counts by event as rows. A curve's point is named `event@size`."""
     named = ((*name.partition("@"), value) for name, value in counts.items())
     return [
         Row(Series(event, (("size", size),) if size else ()), value)
@@ -149,10 +149,15 @@ class Trace:
     @functools.cached_property
     def by_key(self) -> dict[str, list[int]]:
         """The columns of each event."""
-        found: dict[str, list[int]] = {}
+        columns: dict[str, list[int]] = {}
         for column, series in enumerate(self.series):
-            found.setdefault(series.key, []).append(column)
-        return found
+            columns.setdefault(series.key, []).append(column)
+        return columns
+
+    @functools.cached_property
+    def events(self) -> list[str]:
+        """As they are spelt, each once."""
+        return [*dict.fromkeys(series.event for series in self.series)]
 
     def windows(self, which: Mask | Indices | slice) -> "Trace":
         columns = ("point", "repeat", "start", "duration", "intervals", "values")
@@ -175,7 +180,7 @@ class Trace:
         )
 
     def summed(self) -> "Trace":
-        """As one window."""
+        """The whole trace as one window."""
         is_counted = ~np.isnan(self.values).all(axis=0)
         return replace(
             self.windows(slice(1)),
@@ -188,9 +193,9 @@ class Trace:
         if len(self.points) == 1 and len(self):
             return {self.points[0]: self}
         order = np.argsort(self.point, kind="stable")
-        found, firsts = np.unique(self.point[order], return_index=True)
-        groups = np.split(order, firsts[1:])
-        return {self.points[p]: self.windows(rows) for p, rows in zip(found, groups, strict=False)}
+        groups = np.split(order, np.flatnonzero(np.diff(self.point[order])) + 1)
+        parts = (self.windows(rows) for rows in groups if len(rows))
+        return {self.points[part.point[0]]: part for part in parts}
 
     def rows(self, window: int) -> list[Row]:
         pairs = zip(self.series, self.values[window].tolist(), strict=True)

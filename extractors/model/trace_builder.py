@@ -9,7 +9,7 @@ import numpy as np
 
 from extractors.base.errors import InputError
 from extractors.base.reasons import ASIDE, Reason
-from extractors.model.trace import Floats, Indices, Notes, Scope, Series, Trace
+from extractors.model.trace import Floats, Indices, Notes, Series, Trace
 
 # Far past any real trace. They bound the memory that a wrong or hostile file can take.
 MAX_SERIES, MAX_CELLS = 100_000, 24_000_000
@@ -50,29 +50,17 @@ class TraceBuilder:
         self._windows: list[tuple[int, int, float, float, int]] = []
         self._rows, self._cells, self._values = array("q"), array("q"), array("d")
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._columns
-
-    def begin(
-        self,
-        point: str,
-        start: float = 0.0,
-        duration: float = math.nan,
-        repeat: int = 0,
-        intervals: int = 1,
-    ) -> None:
+    def begin(self, point: str, start: float = 0.0, duration: float = math.nan) -> None:
         if len(self._values) > _FLUSH_AT:
             self._flush()
-        self._windows.append((self._point(point), repeat, start, duration, intervals))
+        self._windows.append((self._point(point), 0, start, duration, 1))
 
     def set_duration(self, duration: float) -> None:
         """For formats that give a window's length after its counts."""
-        point, repeat, start, _, intervals = self._windows[-1]
-        self._windows[-1] = (point, repeat, start, duration, intervals)
+        self._windows[-1] = (*self._windows[-1][:3], duration, 1)
 
     def add(self, series: Series, value: float, counted: float = 1.0) -> None:
-        """A series given twice in a window was measured twice, so the readings are averaged."""
+        """Adds a count to the last window. A series that is given twice there is averaged."""
         column = self.column(series)
         if math.isfinite(value):
             self._rows.append(len(self._windows) - 1)
@@ -80,21 +68,6 @@ class TraceBuilder:
             self._values.append(value)
             self._shares[column] += counted
             self._readings[column] += 1
-
-    def add_ratio(
-        self,
-        feature: str,
-        value: float,
-        weight: float,
-        meaning: str,
-        scope: Scope = (),
-        group: int = 0,
-    ) -> None:
-        """For tools that print a feature without its counts: it pools as a weighted mean."""
-        if math.isfinite(value) and math.isfinite(weight):
-            self.notes.meanings[f"{feature}_weighted"] = meaning
-            self.add(Series(f"{feature}_weighted", scope, group=group), value * weight)
-            self.add(Series(f"{feature}_weight", scope, group=group), weight)
 
     def add_row(self, columns: Sequence[int], values: Sequence[float]) -> None:
         """As `add`, for many counts that were not multiplexed."""
@@ -115,15 +88,16 @@ class TraceBuilder:
             self.check_size(len(points), len(values))
             windows = self.windows(points, start, duration)
             windows["intervals"] = intervals
-            columns = np.array([self.column(each) for each in values], np.intp)
+            columns = np.array([self.column(series) for series in values], np.intp)
             self.add_block(windows, columns, np.array([*values.values()]).T)
 
     def windows(self, points: Sequence[str] | str, start: Floats, duration: Floats) -> Windows:
-        found = np.zeros(len(start), _WINDOW)
+        """The rows for `add_block`, each with its point or all with one."""
+        windows = np.zeros(len(start), _WINDOW)
         labels = [points] if isinstance(points, str) else points
-        found["point"] = [self._point(each) for each in labels]
-        found["start"], found["duration"], found["intervals"] = start, duration, 1
-        return found
+        windows["point"] = [self._point(label) for label in labels]
+        windows["start"], windows["duration"], windows["intervals"] = start, duration, 1
+        return windows
 
     def add_block(self, windows: Windows, columns: Indices, values: Floats) -> None:
         """`values` has a row for each window. Columns that repeat are averaged."""
@@ -143,7 +117,7 @@ class TraceBuilder:
         self._flush()
         count = sum(len(block.windows) for block in self._blocks)
         self.check_size(count, len(self._columns))
-        windows = np.concatenate([np.zeros(0, _WINDOW), *(each.windows for each in self._blocks)])
+        windows = np.concatenate([np.zeros(0, _WINDOW), *(block.windows for block in self._blocks)])
         values = np.empty((count, len(self._columns)), order="F")
         while self._blocks:  # each block is freed once copied
             block = self._blocks.pop()
@@ -171,6 +145,7 @@ class TraceBuilder:
         return self._points.setdefault(label, len(self._points))
 
     def column(self, series: Series) -> int:
+        """The series' column, which is added if it is new."""
         column = self._columns.setdefault(series, len(self._columns))
         if column == len(self._shares):
             if column == MAX_SERIES:
@@ -205,8 +180,8 @@ class TraceBuilder:
         self._cost += self._blocks[-1].cost
         while self._cost > MERGE_ABOVE and self.notes.has_timeline:
             before = self._cost
-            self._blocks = [_merge(each, 2) for each in self._blocks]
-            self._cost = sum(each.cost for each in self._blocks)
+            self._blocks = [_merge(stored, 2) for stored in self._blocks]
+            self._cost = sum(stored.cost for stored in self._blocks)
             self._merged *= 2 if self._cost < before else 1
             if self._cost > 0.75 * before:
                 break

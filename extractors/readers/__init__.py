@@ -6,5 +6,5 @@ COUNTERS_FILE = "pmc_perf.csv"
 
 
 def is_workload(folder: Path) -> bool:
-    """Whether it is one of Omniperf's."""
+    """Whether it is a workload folder of Omniperf's."""
     return (folder / COUNTERS_FILE).is_file()

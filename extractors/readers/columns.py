@@ -63,8 +63,8 @@ class TextBlock:
 
     def find(self, byte: int, starts: Indices) -> Indices:
         """The first such byte from each position, within a number's length."""
-        found = _bits(self.windows(starts, _LONGEST_NUMBER) == byte)
-        return np.asarray(starts + _highest(found & -found).reshape(starts.shape) - 1)
+        hits = _bits(self.windows(starts, _LONGEST_NUMBER) == byte)
+        return np.asarray(starts + _highest(hits & -hits).reshape(starts.shape) - 1)
 
     def texts(self, cells: Cells) -> tuple[Indices, list[str]]:
         """A code for each cell, and by code the texts."""

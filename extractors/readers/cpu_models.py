@@ -20,47 +20,55 @@ _CODED = re.compile(f"{_RAW.pattern}|{portable.MARKER}", re.I)
 
 
 def for_cpu(trace: Trace, cpu: str | None, named: str | None = None) -> Trace:
-    """`cpu` is a vendor or an event table, and `named` the table of a CPU that the file names.
+    """Applies the first there is of these event tables.
 
-    What perfprint's own perf command recorded names its table, which comes before both.
+    They are: the one that it was recorded with; `cpu`, which may be a vendor; `named`, which is
+    that of a CPU that the file names; and the one that its events show.
     """
-    named = named if trace.notes.has_counts else None
-    if not (
-        cpu
-        or named
-        or trace.notes.stated
-        or any(map(_CODED.match, {each.event for each in trace.series}))
-    ):
+    notes, coded = trace.notes, trace.events
+    named = named if notes.has_counts else None
+    if not (cpu or named or notes.stated or any(map(_CODED.match, coded))):
         return trace  # reading the tables takes longer than reading most traces
-    markers = [each.event for each in trace.series if each.event.startswith(portable.MARKER)]
-    marked = markers[0].removeprefix(portable.MARKER) if markers else None
-    marked = stated.last(trace.notes, "table") or marked
+    markers = [event for event in coded if event.startswith(portable.MARKER)]
+    marked = _recorded_table(notes, markers, cpu)
+    if name := marked or cpu or named or _evident_table(trace):
+        table = tables.named(name)
+        if notes.vendor and table.vendor and notes.vendor != table.vendor and not marked:
+            notes.warn(
+                f"The trace looks like {notes.vendor}'s, and is read as {table.vendor}'s, as asked."
+            )
+        notes.vendor = table.vendor or notes.vendor
+        notes.hardware = notes.hardware or (table.name if _is_of_one_model(table) else "")
+        _note_stated_host(notes, table)
+        trace = replace(trace, series=[_named(series, table) for series in trace.series])
+        sure = (event for event in trace.events if marked or event not in coded)
+        notes.never_zero = {*map(event_key, sure)} & {*map(event_key, table.sure_to_count)}
+        notes.quantities = table.quantities_with(_siblings(trace, table))
+        if markers:
+            is_count = [series.event not in markers for series in trace.series]
+            trace = trace.columns(np.flatnonzero(is_count).tolist())
+    raw = filter(_RAW.match, trace.events)
+    notes.unread_events = [event for event in raw if "software/" not in event.lower()]
+    return trace
+
+
+def _recorded_table(notes: Notes, markers: list[str], cpu: str | None) -> str | None:
+    """The event table that perfprint's own perf command named, if it is here."""
+    marked = stated.last(notes, "table") or next(iter(markers), "").removeprefix(portable.MARKER)
     asked = cpu and tables.named(cpu)  # a misspelt name is refused even where it is not needed
     if marked and marked not in tables.all_tables():
-        trace.notes.warn(f"It was recorded with the event table {marked}, which is not here.")
-        marked = None
+        notes.warn(f"It was recorded with the event table {marked}, which is not here.")
+        return None
     if marked and asked and asked.name not in (marked, tables.named(marked).vendor):
-        trace.notes.warn(
+        notes.warn(
             f"{argument('cpu', cpu)} is not used: the trace was recorded with the event table "
             f"{marked}, and is read with that."
         )
-    if not (name := marked or cpu or named or _evident_table(trace)):
-        return _with_raw_codes_noted(trace)
-    table, notes = tables.named(name), trace.notes
-    if notes.vendor and table.vendor and notes.vendor != table.vendor and not marked:
-        notes.warn(
-            f"The trace looks like {notes.vendor}'s, and is read as {table.vendor}'s, as asked."
-        )
-    notes.vendor = table.vendor or notes.vendor
-    notes.hardware = notes.hardware or (table.name if table.inherits not in ("", "generic") else "")
-    _note_stated_host(notes, table)
-    coded = {each.event for each in trace.series}
-    trace = replace(trace, series=[_named(series, table) for series in trace.series])
-    sure = {each.event for each in trace.series if marked or each.event not in coded}
-    notes.never_zero = {*map(event_key, sure)} & {*map(event_key, table.sure_to_count)}
-    notes.quantities = table.quantities_with(_siblings(trace, table))
-    kept = [n for n, each in enumerate(trace.series) if each.event not in markers]
-    return _with_raw_codes_noted(trace.columns(kept) if markers else trace)
+    return marked
+
+
+def _is_of_one_model(table: EventTable) -> bool:
+    return table.inherits not in ("", tables.GENERIC)
 
 
 def mark_tlb_refills(trace: Trace) -> None:
@@ -70,9 +78,7 @@ def mark_tlb_refills(trace: Trace) -> None:
             f"on Arm, {tlb[0]}TLB-load-misses counts first-level refills, which far outnumber the "
             f"page walks that it counts elsewhere. Record {tlb}_walk"
         )
-        trace.notes.suspects |= dict.fromkeys(
-            (f"{tlb}_load_misses", f"{tlb}_misses_from_rate"), why
-        )
+        trace.notes.suspects |= {f"{tlb}_load_misses": why, f"{tlb}_misses_from_rate": why}
 
 
 def _note_stated_host(notes: Notes, table: EventTable) -> None:
@@ -81,11 +87,11 @@ def _note_stated_host(notes: Notes, table: EventTable) -> None:
     if not (processor := stated.processor(notes)):
         return
     notes.hardware = processor.name
-    own = tables.for_processor(processor)
-    if own.name not in (table.name, table.inherits) and own.inherits not in ("", tables.GENERIC):
+    of_host = tables.for_processor(processor)
+    if of_host.name not in (table.name, table.inherits) and _is_of_one_model(of_host):
         notes.warn(
             f"It was recorded with the event table {table.name}, but its host says that it is a "
-            f"{own.name}. Unless a hypervisor disguises the CPU, record again without "
+            f"{of_host.name}. Unless a hypervisor disguises the CPU, record again without "
             f"{argument('cpu')}."
         )
 
@@ -107,35 +113,19 @@ def _siblings(trace: Trace, table: EventTable) -> Siblings:
 
 
 def _evident_table(trace: Trace) -> str | None:
-    """Architectural codes mean the same on all of a vendor's CPUs."""
+    """Grace's, by its events, or else the vendor's, whose codes hold on all of its CPUs."""
     if any(series.key.startswith("cmem_") for series in trace.series):
         return "grace"
     return trace.notes.vendor if trace.notes.tool == "perf stat" else None
 
 
-def _with_raw_codes_noted(trace: Trace) -> Trace:
-    raw = [
-        each.event
-        for each in trace.series
-        if _RAW.match(each.event) and "software/" not in each.event.lower()
-    ]
-    trace.notes.unread_events = list(dict.fromkeys(raw))
-    return trace
-
-
 def _named(series: Series, table: EventTable) -> Series:
-    if not _RAW.match(series.event):
-        return series
+    """A raw code under the table's name for it, if it has one."""
     core_type = dict(series.scope).get("core_type", "")
-    is_hybrid = core_type.startswith("cpu_")
-    if not (
-        name := portable.name_of_raw(table, series.event.lower(), core_type if is_hybrid else "")
-    ):
+    hybrid = core_type if core_type.startswith("cpu_") else ""
+    name = _RAW.match(series.event) and portable.name_of_raw(table, series.event.lower(), hybrid)
+    if not name:
         return series
     pmu = series.event.partition("/")[0] if "/" in series.event else ""
-    instance = (
-        (("unit", pmu),) if pmu[-1:].isdigit() and pmu.rstrip("0123456789")[-1] == "_" else ()
-    )
-    return series._replace(
-        event=name, scope=series.scope + instance, mode="" if pmu else series.mode
-    )
+    scope = series.scope + ((("unit", pmu),) if re.search(r"_\d+$", pmu) else ())
+    return series._replace(event=name, scope=scope, mode="" if pmu else series.mode)

@@ -52,12 +52,12 @@ def _entries(source: TraceFile) -> list[Entry]:
     except (RecursionError, ValueError):
         raise InputError(f"{source.name}: nested too deeply, or holds too long a number.") from None
     entries = document.get("benchmarks")
-    return [each for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
+    return [entry for entry in entries if isinstance(entry, dict)] if type(entries) is list else []
 
 
 def _by_benchmark(entries: list[Entry], builder: TraceBuilder) -> dict[str, dict[str, list[Entry]]]:
     """The entries that ran, by benchmark and then by kind: "" for a repeat, mean or median."""
-    found: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    benchmarks: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     left_out = []
     for entry in entries:
         name, kind = str(entry.get("name", "")), ""
@@ -70,12 +70,12 @@ def _by_benchmark(entries: list[Entry], builder: TraceBuilder) -> dict[str, dict
         if entry.get("error_occurred") or entry.get("skipped") or not _seconds(entry) > 0:
             left_out.append(name)
         else:
-            found[name][kind].append(entry)
+            benchmarks[name][kind].append(entry)
     if left_out:
         builder.notes.warn(
             f"{len(left_out)} entries failed or have no time, such as {left_out[0]}."
         )
-    return found
+    return benchmarks
 
 
 def _number(value: object) -> float:
@@ -92,7 +92,7 @@ def _arguments(name: str) -> tuple[str, dict[str, int | str]]:
     """The function and its parameters, from a name such as `BM_copy/64/threads:2`."""
     kernel, *parts = name.split("/")
     params: dict[str, int | str] = {}
-    for index, part in enumerate(each for each in parts if not each.endswith("_time")):
+    for index, part in enumerate(word for word in parts if not word.endswith("_time")):
         key, _, value = part.rpartition(":")
         params[key or f"arg{index}"] = int(value) if re.fullmatch(r"-?\d{1,18}", value) else value
     return kernel, params

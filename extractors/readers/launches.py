@@ -49,12 +49,12 @@ class Collector:
         self, owner: object, identities: Iterable[Hashable], kernels: list[str]
     ) -> Indices:
         """The index of each row's launch. Identities hold only within their `owner`."""
-        found, known = [], self._launches
+        indices, known = [], self._launches
         for identity, kernel in zip(identities, kernels, strict=True):
-            found.append(index := known.setdefault((owner, identity), len(known)))
+            indices.append(index := known.setdefault((owner, identity), len(known)))
             if index == len(self._kernels):
                 self._kernels.append(kernel)
-        return np.array(found, np.intp)
+        return np.array(indices, np.intp)
 
     def metric(self, name: str, is_amount: bool = False) -> int:
         """The number by which `add` knows a metric."""
@@ -62,7 +62,7 @@ class Collector:
 
     def add(self, launches: Indices, names: Indices | int, values: Floats) -> None:
         """The arrays broadcast. An amount that comes again is added, and a rate is averaged."""
-        self._cells.append([each.ravel() for each in np.broadcast_arrays(launches, names, values)])
+        self._cells.append([*map(np.ravel, np.broadcast_arrays(launches, names, values))])
 
     def finish(self, builder: TraceBuilder) -> Launches:
         count = len(self._kernels)
@@ -84,25 +84,25 @@ class Collector:
         )
 
 
-def add_all(found: Launches, builder: TraceBuilder) -> None:
+def add_all(launches: Launches, builder: TraceBuilder) -> None:
     """Adds a window for each launch, with its kernel as the point."""
     notes = builder.notes
     notes.device, notes.points_are = "gpu", "kernel"
-    notes.hardware = notes.hardware or ", ".join(sorted(found.devices - {""}))
-    if not found:
+    notes.hardware = notes.hardware or ", ".join(sorted(launches.devices - {""}))
+    if not launches:
         return
-    both = found.amounts | found.rates
+    both = launches.amounts | launches.rates
     used = {name: column for name, column in both.items() if metrics.is_used(name)}
-    columns = {Series(name): column for name, column in found.amounts.items()}
-    columns |= metrics.series_of(used, found.seconds, notes)
+    columns = {Series(name): column for name, column in launches.amounts.items()}
+    columns |= metrics.series_of(used, launches.seconds, notes)
     if Series("vector_flops") in columns and Series("tensor_flops") not in columns:
         notes.warn(
             "gflops leaves out the tensor cores, whose sm__ops_path_tensor metrics it lacks."
         )
-    columns[Series("launches")] = found.invocations.astype(float)
+    columns[Series("launches")] = launches.invocations.astype(float)
     if notes.peak_dram_gbps:
         notes.meanings["peak_dram_bytes"] = f"({notes.peak_dram_gbps:g} GB/s * seconds)"
-        columns[Series("peak_dram_bytes")] = notes.peak_dram_gbps * 1e9 * found.seconds
+        columns[Series("peak_dram_bytes")] = notes.peak_dram_gbps * 1e9 * launches.seconds
     builder.add_table(
-        found.kernels, np.zeros(len(found)), found.seconds, columns, found.invocations
+        launches.kernels, np.zeros(len(launches)), launches.seconds, columns, launches.invocations
     )

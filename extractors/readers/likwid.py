@@ -96,9 +96,9 @@ class _LikwidReader:
         self._groups.add(group)
 
     def _start_events(self, columns: list[str]) -> None:
-        """A STAT table is read only where the threads' own table was left out."""
+        """Begins a table of events. A STAT one is read only if the threads' own is absent."""
         self._end_table()
-        cpus = tuple(f"CPU{found[1]}" for found in map(_THREAD.fullmatch, columns) if found)
+        cpus = tuple(f"CPU{thread[1]}" for thread in map(_THREAD.fullmatch, columns) if thread)
         is_alone = not self._has_threads and table.keys(columns[:1]) == ["sum"]
         self._cpus, self._slots = cpus or ("",) * is_alone, []
         if self._cpus:
@@ -110,10 +110,10 @@ class _LikwidReader:
         self._has_threads = bool(cpus)
 
     def _end_table(self) -> None:
-        """A group has counters for only some of a socket's channels, which are interleaved."""
+        """Scales the DRAM channels that the group counted up to all, which are interleaved."""
         if channels := self._channels:
             factor = max(1, self._channels_a_socket() / len(channels))
-            totals = [factor * sum(each) for each in zip(*channels.values(), strict=True)]
+            totals = [factor * sum(of_cpu) for of_cpu in zip(*channels.values(), strict=True)]
             self._builder.add_row(self._columns_of("DRAM_CHANNELS", "DF"), totals)
             self._notes.meanings["dram_channels"] = f"({factor:g} * sum of DRAM_CHANNEL_n)"
             self._all_channels.update(channels)
@@ -125,7 +125,7 @@ class _LikwidReader:
         return 2 if is_first_epyc or ("ryzen" in name and "threadripper" not in name) else 8
 
     def _take_run_time(self, cells: list[str]) -> None:
-        """Threads run side by side, so the longest is the elapsed time. It may be given twice."""
+        """Takes the longest thread's time as the elapsed one, from its most precise printing."""
         longest = max((cell for cell in set(cells) if _number(cell) > 0), key=_number, default="")
         self._run_time = max(self._run_time, longest, key=_significant_digits)
         if self._has_window and self._run_time:
@@ -155,7 +155,7 @@ class _LikwidReader:
             self._slots = values
         elif is_share:
             name, slots = _SHARES[event.lower()], self._slots or [1.0] * len(values)
-            values = [share * each for share, each in zip(values, slots, strict=True)]
+            values = [share * total for share, total in zip(values, slots, strict=True)]
         elif channel := _CHANNEL.fullmatch(name):
             self._channels[channel[1]] = values
         self._builder.add_row(self._columns_of(name, counter), values)
@@ -166,12 +166,12 @@ class _LikwidReader:
             is_shared = event_key(name) in catalog.known_events(socket_wide=True)
             unit: Scope = (("unit", re.sub(r"C\d+$", "", counter.upper())),) if is_shared else ()
             scopes = ((("cpu", cpu), *unit) if cpu else unit for cpu in self._cpus)
-            self._columns[key] = [self._builder.column(Series(name, each)) for each in scopes]
+            self._columns[key] = [self._builder.column(Series(name, scope)) for scope in scopes]
         return self._columns[key]
 
 
 def _number(text: str) -> float:
-    """Several commas can only group digits."""
+    """In any locale. A mark that comes several times can only group digits."""
     return numbers.cell(text, decimal_comma=text.count(",") == 1 or text.count(".") > 1)
 
 

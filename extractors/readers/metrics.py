@@ -52,7 +52,7 @@ def key(title: str) -> str:
 
 @functools.cache
 def _used() -> frozenset[str]:
-    ratios = ([*each.formulas, *each.weights] for each in _metrics().ratios.values())
+    ratios = ([*ratio.formulas, *ratio.weights] for ratio in _metrics().ratios.values())
     texts = (text for listed in (*_metrics().events.values(), *ratios) for text in listed)
     return frozenset(name for text in texts for name in formulas.parse(text).names)
 
@@ -88,11 +88,11 @@ def series_of(
 ) -> dict[Series, Floats]:
     """`columns` are by title, with a value for each window, or NaN where it holds no number."""
     values = {key(title): column for title, column in columns.items()} | {"seconds": seconds}
-    found = {}
+    series = {}
     for step in _steps(tuple(columns)):
         value = _evaluate(step.formula, values)
         if not step.is_ratio:
-            values[step.name] = found[Series(step.name, scope, group=group)] = value
+            values[step.name] = series[Series(step.name, scope, group=group)] = value
             is_sum = len(step.formula.names) > 1 or not step.meaning.startswith("[")
             notes.meanings[step.name] = f"({step.meaning})" if is_sum else step.meaning
             if step.is_from_a_rate:
@@ -103,8 +103,8 @@ def series_of(
             if not step.weight and scope and not group:
                 notes.warn("The trace gives no weights for its scopes, so they count equally.")
             notes.meanings[f"{step.name}_weighted"] = step.meaning
-            found |= weighted(step.name, value, weight, scope, group)
-    return found
+            series |= weighted(step.name, value, weight, scope, group)
+    return series
 
 
 def weighted(

@@ -87,7 +87,7 @@ def _collect_csv(source: TraceFile, collector: Collector) -> None:
             _collect_values(indices, titles, values, collector, source)
 
 
-def _collect_text(source: TraceFile, into: Collector) -> None:
+def _collect_text(source: TraceFile, collector: Collector) -> None:
     """A table's row is a name, perhaps a unit, and a value; in a summary, three values."""
     kernels, calls, indices, titles, values = ["kernel"], [1], [], [], []
     for line in source.lines():
@@ -106,21 +106,25 @@ def _collect_text(source: TraceFile, into: Collector) -> None:
                 indices.append(len(kernels) - 1)
                 titles.append((name, "" if cells[0][0].isdigit() else cells[0]))
                 values.append(math.nan if is_cut else numbers.in_any_locale(cells[-1]))
-    rows = into.launches(source, indices, [kernels[index] for index in indices])
-    into.add(rows, into.metric(INVOCATIONS), np.array(calls, float)[indices])
-    _collect_values(rows, titles, np.array(values), into, source)
+    rows = collector.launches(source, indices, [kernels[index] for index in indices])
+    collector.add(rows, collector.metric(INVOCATIONS), np.array(calls, float)[indices])
+    _collect_values(rows, titles, np.array(values), collector, source)
 
 
 def _collect_values(
-    indices: Indices, titles: Iterable[Title], values: Floats, into: Collector, source: TraceFile
+    indices: Indices,
+    titles: Iterable[Title],
+    values: Floats,
+    collector: Collector,
+    source: TraceFile,
 ) -> None:
     """Adds a value for each row. A metric that several sections show is taken once."""
     codes, distinct = table.coded(titles)
-    names, scales = _meanings(distinct, into, source)
+    names, scales = _meanings(distinct, collector, source)
     names, scales = names[codes], scales[codes]
     wanted = np.flatnonzero((names >= 0) & ~np.isnan(values))
     wanted = wanted[np.unique(indices[wanted] << 32 | names[wanted], return_index=True)[1]]
-    into.add(indices[wanted], names[wanted], values[wanted] * scales[wanted])
+    collector.add(indices[wanted], names[wanted], values[wanted] * scales[wanted])
 
 
 def _is_sum(name: str) -> bool:
@@ -134,7 +138,7 @@ def _is_wanted(name: str) -> bool:
 
 
 def _meanings(
-    titles: Sequence[Title], into: Collector, source: TraceFile
+    titles: Sequence[Title], collector: Collector, source: TraceFile
 ) -> tuple[Indices, Floats]:
     """For each name and unit, its number in the collector or -1, and a factor to base units."""
     names = []
@@ -144,11 +148,11 @@ def _meanings(
             if not re.fullmatch(r"[num]?s(econd)?", unit, re.I):
                 cause = f'a duration is in "{unit}". Export with --print-units base'
                 raise InputError(f"{source.name}: {cause}.")
-            names.append(into.metric(SECONDS))
+            names.append(collector.metric(SECONDS))
         elif key == "memory_throughput":  # without a slash in its unit, it is a percentage
-            names.append(into.metric(f"{name} per second") if "/" in unit else -1)
+            names.append(collector.metric(f"{name} per second") if "/" in unit else -1)
         else:
-            names.append(into.metric(name, _is_sum(name)) if _is_wanted(name) else -1)
+            names.append(collector.metric(name, _is_sum(name)) if _is_wanted(name) else -1)
     return np.array(names, np.intp), np.array([_scale(unit) for _, unit in titles])
 
 

@@ -51,13 +51,13 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
 
 def _columns(rows: table.Rows) -> dict[tuple[Place, str], int]:
     """The columns to read, by place and title. All but the widest kind of scope are detail."""
-    found = rows.header
-    is_memory = not _is_of_cores(found.keys)
+    header = rows.header
+    is_memory = not _is_of_cores(header.keys)
     by_scope: dict[Scope, dict[str, int]] = defaultdict(dict)
     owner = ""
-    for column, title in enumerate(found.titles):
+    for column, title in enumerate(header.titles):
         # Older versions name a scope only above its first column.
-        owner = (found.above[column] if column < len(found.above) else "") or owner
+        owner = (header.above[column] if column < len(header.above) else "") or owner
         name = _MEMORY_TITLES.get(metrics.key(title), "") if is_memory else title
         if metrics.is_used(name) and (scope := _scope(owner)) is not None:
             by_scope[scope].setdefault(name, column)  # DRAM's own columns come before the totals

@@ -56,9 +56,8 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
             report.take(line)
     report.end_table()
     delay = _DELAY.search(head)
-    report.samples.as_intervals(
-        builder, report.seconds(numbers.cell(delay[1]) if delay else math.nan)
-    )
+    seconds = report.seconds(numbers.cell(delay[1]) if delay else math.nan)
+    report.samples.as_intervals(builder, seconds)
 
 
 class _Report:
@@ -71,7 +70,7 @@ class _Report:
         self._timed: dict[int, tuple[float, float]] = {}  # least and most seconds, by sample
 
     def take_throughput(self, way: str, rate: float, is_dram: bool) -> None:
-        """Where it has persistent memory, the plain total includes that."""
+        """Prefers DRAM's own line, since the plain total includes any persistent memory."""
         self._has_dram_lines |= is_dram
         if is_dram == self._has_dram_lines:
             self.samples.put(f"Mem {way.title()} (MB/s)", rate)
@@ -110,8 +109,8 @@ class _Report:
 
     def _take_totals(self, *printed: tuple[str, str]) -> None:
         """Where a count has few digits, the other one and the IPC give it more exactly."""
-        instructions, cycles, ticks = (_amount(*each) for each in printed)
-        digits = [numbers.decimal(each) for each, _ in printed]
+        instructions, cycles, ticks = (_amount(*amount) for amount in printed)
+        digits = [numbers.decimal(number) for number, _ in printed]
         if min(digits[:2]) < _PRECISE and self._ipc > 0:
             if digits[0] > digits[1]:
                 cycles = instructions / self._ipc
@@ -123,12 +122,12 @@ class _Report:
         self._timed[len(self.samples) - 1] = least, least * (1 + 1 / max(1, digits[2]))
 
     def seconds(self, delay: float) -> Floats:
-        """The delay that was asked for, unless the clock's ticks rule it out."""
-        found = np.full(len(self.samples), delay)
+        """Each sample's length: the delay that was asked for, unless the ticks rule it out."""
+        seconds = np.full(len(self.samples), delay)
         for index, (least, most) in self._timed.items():
             if least > 0 and not 0.99 * least <= delay <= 1.01 * most:
-                found[index] = (least + most) / 2
-        return found
+                seconds[index] = (least + most) / 2
+        return seconds
 
 
 def _amount(digits: str, prefix: str | None) -> float:

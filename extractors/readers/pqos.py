@@ -97,7 +97,7 @@ def _numbers(codes: Indices, texts: list[str], decimal_comma: bool) -> Floats:
     return np.array([numbers.cell(text, decimal_comma) for text in plain], float)[codes]
 
 
-def _read_text(source: TraceFile, into: _Readings) -> None:
+def _read_text(source: TraceFile, readings: _Readings) -> None:
     """Its rows are those of the CSV, with the time above them."""
     titles, cells, time = list[str](), list[str](), ""
 
@@ -106,7 +106,7 @@ def _read_text(source: TraceFile, into: _Readings) -> None:
             keys = table.keys([*titles, "time"])
             # Only the figures tell, since a list of cores has commas too.
             figures = (cells[n] for n, key in enumerate(keys) if key in _FIGURES)
-            into.add(keys, table.texts_in(cells, len(keys)), "," in "".join(figures))
+            readings.add(keys, table.texts_in(cells, len(keys)), "," in "".join(figures))
         cells.clear()
 
     for line in source.lines():

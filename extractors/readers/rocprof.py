@@ -15,7 +15,7 @@ from extractors.readers import COUNTERS_FILE, launches, numbers, table
 from extractors.readers.launches import SECONDS, Collector
 from extractors.readers.source import TraceFile, opened
 
-_WORDS = ("kernel_name", "kernelname")
+_KERNEL_KEYS = ("kernel_name", "kernelname")
 _COUNTER = re.compile(
     r"((?:SQ|SQC|TC[ACP]|T[AD]|GRBM|SPI|CP[CF]|GL2C)_\w+?|FETCH_SIZE|WRITE_SIZE|L2CacheHit)(\[\d+\])?",
     re.I,
@@ -29,11 +29,11 @@ _WHOLE = re.compile(r"(\d{1,20})(?:\.0*)?")
 
 
 def _is_header(keys: list[str]) -> bool:
-    return bool({"kernel_name", "kernelname"} & {*keys} and {"dispatch_id", "index"} & {*keys})
+    return bool({*_KERNEL_KEYS} & {*keys} and {"dispatch_id", "index"} & {*keys})
 
 
-_TABLE = table.Table(_WORDS, _is_header)
-_KERNEL_TRACE = table.Table(_WORDS, lambda keys: "correlation_id" in keys)
+_TABLE = table.Table(_KERNEL_KEYS, _is_header)
+_KERNEL_TRACE = table.Table(_KERNEL_KEYS, lambda keys: "correlation_id" in keys)
 recognises = _TABLE.find
 
 
@@ -41,8 +41,8 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
     if source.path and source.path.name == COUNTERS_FILE:
         _read_device(source.path.with_name("sysinfo.csv"), builder.notes)
         _read_ceilings(source.path.with_name("roofline.csv"), builder.notes)
-    collect(source, found := Collector())
-    launched = found.finish(builder)
+    collect(source, collector := Collector())
+    launched = collector.finish(builder)
     launches.add_all(launched, builder)
     agents = _beside(source, "agent_info.csv")
     is_mi350 = "gfx95" in builder.notes.hardware + (system_text(agents) if agents else "")
@@ -50,30 +50,31 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
         builder.notes.suspects["dram_read_bytes"] = _HALVED
 
 
-def collect(source: TraceFile, into: Collector) -> None:
+def collect(source: TraceFile, collector: Collector) -> None:
     """Adds the file's launches. A counter comes once for each channel or die that has it."""
     traced = _traced_seconds(_beside(source, "kernel_trace.csv"))
     for rows in _TABLE.rows(source):
         header, ids = rows.header, rows.column("dispatch_id", "index")
         rows.keep(is_launch := ~np.isnan(ids))
         owners = [rows.listed(key) for key in _OWNERS if header.column(key)]
-        kernels = rows.listed(*_WORDS)
-        indices = into.launches(header, zip(ids[is_launch].tolist(), *owners, strict=True), kernels)
+        identities = zip(ids[is_launch].tolist(), *owners, strict=True)
+        indices = collector.launches(header, identities, rows.listed(*_KERNEL_KEYS))
 
         firsts = np.unique(indices, return_index=True)[1]
         if traced and header.column(*_TIMES[0]) is None:
             links = rows.only(firsts).listed("correlation_id")
-            seconds = [traced.get(each, math.nan) for each in links]
+            seconds = [traced.get(link, math.nan) for link in links]
         else:
             seconds = _seconds_of(rows.only(firsts))
-        into.add(indices[firsts], into.metric(SECONDS), np.array(seconds))
+        collector.add(indices[firsts], collector.metric(SECONDS), np.array(seconds))
         if {"counter_name", "counter_value"} <= {*header.keys}:
             codes, titles = rows.texts(header.column("counter_name"))
-            into.add(indices, _numbered(titles, into)[codes], rows.column("counter_value"))
+            names = _numbered(titles, collector)[codes]
+            collector.add(indices, names, rows.column("counter_value"))
         else:
             counters = _counters(header.titles)
-            names = _numbered([*counters.values()], into)
-            into.add(indices[:, None], names, rows.numbers([*counters]))
+            names = _numbered([*counters.values()], collector)
+            collector.add(indices[:, None], names, rows.numbers([*counters]))
 
 
 def _beside(source: TraceFile, ending: str) -> Path | None:
@@ -91,32 +92,32 @@ def _traced_seconds(path: Path | None) -> dict[str, float]:
     """
     if not path:
         return {}
-    found: dict[str, float] = {}
+    seconds: dict[str, float] = {}
     with opened(path) as source:
         for rows in _KERNEL_TRACE.rows(source) if _KERNEL_TRACE.find(source.head()) else ():
-            found |= zip(rows.listed("correlation_id"), _seconds_of(rows), strict=True)
-    return found
+            seconds |= zip(rows.listed("correlation_id"), _seconds_of(rows), strict=True)
+    return seconds
 
 
 def _seconds_of(rows: table.Rows) -> list[float]:
     return [*map(_elapsed, *(rows.listed(*names) for names in _TIMES))]
 
 
-def _numbered(names: list[str], into: Collector) -> Indices:
+def _numbered(names: list[str], collector: Collector) -> Indices:
     return np.array(
-        [into.metric(each, each.lower() not in _PERCENTAGES) for each in names], np.intp
+        [collector.metric(name, name.lower() not in _PERCENTAGES) for name in names], np.intp
     )
 
 
 def _counters(titles: list[str]) -> dict[int, str]:
     """Counters' names by column. Channels add up to a sum, unless that has its own column."""
-    found, totals = {}, {title.lower() for title in titles}
+    names, totals = {}, {title.lower() for title in titles}
     for column, counter in enumerate(map(_COUNTER.fullmatch, titles)):
         if counter and not counter[2]:
-            found[titles.index(counter[0])] = counter[0]
+            names[titles.index(counter[0])] = counter[0]
         elif counter and (name := f"{counter[1]}_sum").lower() not in totals:
-            found[column] = name
-    return found
+            names[column] = name
+    return names
 
 
 def _elapsed(start: str, end: str) -> float:

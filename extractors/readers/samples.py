@@ -40,10 +40,10 @@ class Samples:
 
     def put(self, title: str, value: float, place: Place = WHOLE) -> None:
         """Adds to the last sample, or begins another if that has the title already."""
-        own = self._singles[place, title]
-        if not self.stamps or len(self.stamps) - 1 in own:
+        by_sample = self._singles[place, title]
+        if not self.stamps or len(self.stamps) - 1 in by_sample:
             self.begin()
-        own[len(self.stamps) - 1] = value
+        by_sample[len(self.stamps) - 1] = value
 
     def extend(self, stamps: Floats) -> Indices:
         """Begins a sample for each, and gives their indices."""
@@ -80,22 +80,22 @@ class Samples:
         self.as_windows(builder, Timeline(order, order, np.zeros(len(self)), seconds))
 
     def as_windows(self, builder: TraceBuilder, times: Timeline) -> None:
-        found: dict[Series, Floats] = {}
+        series: dict[Series, Floats] = {}
         for (scope, group), columns in self._by_place(builder).items():
             in_order = {title: column[times.order] for title, column in columns.items()}
-            found |= metrics.series_of(in_order, times.seconds, builder.notes, scope, group)
-        builder.add_table(times.points, times.start, times.seconds, found)
+            series |= metrics.series_of(in_order, times.seconds, builder.notes, scope, group)
+        builder.add_table(times.points, times.start, times.seconds, series)
 
     def _by_place(self, builder: TraceBuilder) -> Mapping[Place, Mapping[str, Floats]]:
-        for key, own in self._singles.items():
-            self._columns[key].append((np.array([*own], np.intp), np.array([*own.values()])))
+        for key, put in self._singles.items():
+            self._columns[key].append((np.array([*put], np.intp), np.array([*put.values()])))
         builder.check_size(len(self), len(self._columns))
-        found: dict[Place, dict[str, Floats]] = defaultdict(dict)
+        places: dict[Place, dict[str, Floats]] = defaultdict(dict)
         for place, title in list(self._columns):
-            column = found[place][title] = np.full(len(self), math.nan)
+            column = places[place][title] = np.full(len(self), math.nan)
             for indices, values in self._columns.pop((place, title)):
                 column[indices] = values
-        return found
+        return places
 
 
 class ScopedRows:
@@ -118,5 +118,6 @@ class ScopedRows:
             indices.append(len(samples.stamps) - 1)
             rows[scope].append(row)
         sample_of = np.array(indices, np.intp)
-        for scope, own in rows.items():
-            samples.put_columns(sample_of[own], [((scope, 0), t) for t in titles], values[own])
+        for scope, of_scope in rows.items():
+            placed = [((scope, 0), title) for title in titles]
+            samples.put_columns(sample_of[of_scope], placed, values[of_scope])

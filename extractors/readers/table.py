@@ -209,9 +209,9 @@ def texts_in(cells: list[str], width: int) -> Texts:
 
 def _has_decimal_commas(text: str, delimiter: str) -> bool:
     """By a vote. 1.234 and 1,234 could each be either, so they count only if nothing else does."""
-    every = (cell for line in text.split("\n") for cell in cells(line, delimiter))
+    all_cells = (cell for line in text.split("\n") for cell in cells(line, delimiter))
     votes = dict.fromkeys([",", ".", ",?", ".?"], 0)
-    for cell in islice((cell for cell in every if "," in cell or "." in cell), _SNIFFED_CELLS):
+    for cell in islice((cell for cell in all_cells if "," in cell or "." in cell), _SNIFFED_CELLS):
         if thousands := _THOUSANDS.fullmatch(cell):
             votes["," if thousands[1] == "." else "."] += bool(thousands[2])
             votes[f"{thousands[1]}?"] += not thousands[2]

@@ -45,13 +45,13 @@ class Timeline(NamedTuple):
 
 def stamp(text: str) -> float:
     """Seconds, from a clock with or without its date."""
-    if not (found := _CLOCK.fullmatch(text.strip())):
+    if not (clock := _CLOCK.fullmatch(text.strip())):
         return math.nan
-    first, second = int(found["first"]), numbers.decimal(found["second"])
-    if not found["third"] and not found["second"].isdigit():  # a spreadsheet's 45:47.4
+    first, second = int(clock["first"]), numbers.decimal(clock["second"])
+    if not clock["third"] and not clock["second"].isdigit():  # a spreadsheet's 45:47.4
         return first * 60 + second
-    hour = first % 12 + 12 * (found["half"].upper() == "PM") if found["half"] else first
-    return _day(found["date"]) + (hour * 60 + second) * 60 + numbers.decimal(found["third"] or "0")
+    hour = first % 12 + 12 * (clock["half"].upper() == "PM") if clock["half"] else first
+    return _day(clock["date"]) + (hour * 60 + second) * 60 + numbers.decimal(clock["third"] or "0")
 
 
 @functools.lru_cache(maxsize=64)

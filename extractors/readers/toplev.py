@@ -61,20 +61,20 @@ def _samples(source: TraceFile) -> tuple[Samples, Counter[str]]:
     """The samples, and how often each node of level 1 was shown."""
     samples, nodes, last_stamp = Samples(), [], ""
     for line in source.lines():
-        if "Bound." in line or not (found := _NODE.search(line, 0, 200)):
+        if "Bound." in line or not (row := _NODE.search(line, 0, 200)):
             if _UNREAD.search(line, 0, 200) or ("%" not in line and not _OWN_LINE.search(line)):
                 source.skip(line)
             continue
-        stamp = _STAMP.match(line, 0, found.start())
-        node, scope = found["node"], _scope(line[stamp.end() if stamp else 0 : found.start()])
+        stamp = _STAMP.match(line, 0, row.start())
+        node, scope = row["node"], _scope(line[stamp.end() if stamp else 0 : row.start()])
         if node.lower() == "dram_bw_use" and dict(scope).keys() - {"socket"}:
             continue  # each core repeats its socket's
         if (stamp and stamp[1] != last_stamp) or samples.has(node, (scope, 0)):
             last_stamp = stamp[1] if stamp else ""
             samples.begin(numbers.decimal(last_stamp) if stamp else math.nan)
-        if found.end("last") == len(line):
-            source.check_last_number(found["last"])
-        samples.put(node, numbers.decimal(found["first"] or found["last"]), (scope, 0))
+        if row.end("last") == len(line):
+            source.check_last_number(row["last"])
+        samples.put(node, numbers.decimal(row["first"] or row["last"]), (scope, 0))
         nodes.append(node)
     return samples, Counter(node for node in map(str.lower, nodes) if node in _LEVEL_1)
 

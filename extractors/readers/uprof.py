@@ -63,8 +63,8 @@ def _totals(rows: table.Rows) -> dict[tuple[Scope, str], float]:
     }
 
 
-def _add_series(rows: table.Rows, into: Samples) -> None:
-    """The row above the titles names a scope over the first of its columns."""
+def _add_series(rows: table.Rows, samples: Samples) -> None:
+    """Adds a time series. The row above its titles names a scope over its first column."""
     scope: Scope = ()
     columns, owners = {}, rows.header.above
     for column, title in enumerate(rows.header.titles):
@@ -74,7 +74,8 @@ def _add_series(rows: table.Rows, into: Samples) -> None:
             columns[scope, title] = column
     values = rows.numbers([*columns.values()])
     values = values[~np.isnan(values).all(axis=1)]
-    into.put_columns(into.extend(np.full(len(values), math.nan)), _grouped([*columns]), values)
+    indices = samples.extend(np.full(len(values), math.nan))
+    samples.put_columns(indices, _grouped([*columns]), values)
 
 
 def _scope(owner: str) -> Scope | None:
@@ -85,7 +86,7 @@ def _scope(owner: str) -> Scope | None:
 
 
 def _grouped(titles: Sequence[tuple[Scope, str]]) -> list[tuple[Place, str]]:
-    """Each metric counts once, at the widest scope that has it. The rest is detail."""
+    """Marks as detail all but the widest scope of each metric, so that it counts once."""
 
     def rank(scope: Scope) -> int:
         return list(_KINDS.values()).index(scope[0][0]) if scope else -1

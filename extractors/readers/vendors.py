@@ -40,32 +40,34 @@ _TABLES = {
 }
 _CPU_LINES = ("cpu name", "cpu type", "model name", "processor name")
 _PMU_KINDS = ("unit", "core_type")
-_SAME_EVENT = 0.03
+_SAME_EVENT = 0.03  # by which multiplexing may set two counts of one event apart
 
 
 def named_in(text: str) -> str:
     lines = "\n".join(text[at : at + 300] for at in islice(lines_with(text, _VENDOR_WORDS), 50))
-    found = [vendor for vendor, pattern in _NAMES.items() if re.search(pattern, lines, re.I)]
-    return found[0] if len(found) == 1 else ""
+    named = [vendor for vendor, pattern in _NAMES.items() if re.search(pattern, lines, re.I)]
+    return named[0] if len(named) == 1 else ""
 
 
 def table_named_in(text: str) -> str | None:
     lines = " ".join(text[at : at + 200].partition("\n")[0] for at in lines_with(text, _CPU_LINES))
-    found = (name for name, pattern in _TABLES.items() if lines and re.search(pattern, lines, re.I))
-    return next(found, None)
+    return next((name for name in _TABLES if lines and re.search(_TABLES[name], lines, re.I)), None)
 
 
 def shown_by(trace: Trace) -> str:
     names = {series.key for series in trace.series}
     names |= {name for series in trace.series for kind, name in series.scope if kind in _PMU_KINDS}
-    found = [v for v, pattern in _EVENTS.items() if any(re.match(pattern, name) for name in names)]
-    if found:
-        return found[0] if len(found) == 1 else ""
+    shown = [v for v, pattern in _EVENTS.items() if any(re.match(pattern, name) for name in names)]
+    if shown:
+        return shown[0] if len(shown) == 1 else ""
     return "arm" if _cache_events_are_l1(trace) else ""
 
 
 def _cache_events_are_l1(trace: Trace) -> bool:
-    """Both pairs must agree: a program that streams from DRAM misses L1 and LLC equally often."""
+    """Whether perf's generic cache events count the L1, as on Arm.
+
+    Both pairs must agree: a program that streams from DRAM misses L1 and LLC equally often.
+    """
     pairs = (("cache_misses", "l1_dcache_load_misses"), ("cache_references", "l1_dcache_loads"))
     (misses, l1_misses), (references, l1_loads) = (
         [float(np.nansum(trace.total(key))) for key in pair] for pair in pairs

@@ -21,7 +21,7 @@ from extractors.store import folder, upgrades
 from extractors.store.folder import LOG
 from extractors.store.manifest import TuneOptions
 
-_LOG_LIMIT = 256 << 20
+_LOG_LIMIT = 256 << 20  # far past any real search
 SIMULATED_CAVEAT = "A simulated fit says nothing of IPC or timing."
 
 
@@ -45,7 +45,7 @@ class Evaluation(Stored):
 
     @property
     def values(self) -> dict[str, float]:
-        return {name: each.value for name, each in self.features.items() if not each.flag}
+        return {name: feature.value for name, feature in self.features.items() if not feature.flag}
 
 
 class Fitted(TypedDict):
@@ -105,12 +105,11 @@ class Fit(Result, Stored):
 
     def _headline(self) -> str:
         goal = self.target.name if self.target else ", ".join(self.features)
-        return (
-            f"to {goal}: {self.outcome} in {self.evaluations} evaluations, {describe(self.params)}"
-        )
+        outcome = f"{self.outcome} in {self.evaluations} evaluations"
+        return f"to {goal}: {outcome}, {describe(self.params)}"
 
     def rows(self) -> list[dict[str, Any]]:
-        return [{"feature": name, **each} for name, each in self.features.items()]
+        return [{"feature": name, **fitted} for name, fitted in self.features.items()]
 
     def to_dict(self) -> dict[str, Any]:
         nested = {
@@ -121,8 +120,7 @@ class Fit(Result, Stored):
 
     @property
     def is_simulated(self) -> bool:
-        fitted = (each for name, each in self.fingerprint.features.items() if name in self.features)
-        return any(each.source == "simulated" for each in fitted)
+        return "simulated" in self._sources()
 
     @property
     def simulator(self) -> Simulator | None:
@@ -135,25 +133,23 @@ class Fit(Result, Stored):
         return f"an LLC of {low} alone" if low == high else f"LLCs from {low} to {high}"
 
     def provenance(self) -> str:
-        is_timed = any(
-            each.source == "estimated"
-            for name, each in self.fingerprint.features.items()
-            if name in self.features
-        )
-        is_timed = is_timed or "dram_gbps_per_core" in self.features
+        """A sentence on what the fit rests on."""
+        is_timed = "estimated" in self._sources() or "dram_gbps_per_core" in self.features
         caveat = f" {SIMULATED_CAVEAT}" if self.is_simulated and not is_timed else ""
         if checked := self.checked_sizes():
             caveat += f" It was checked for {checked}."
-        where = (
-            f"on {self.hardware}. Caches: {self.geometry or f'L2 {format_size(self.llc_bytes)}'}"
-        )
-        return f"Fitted on {self.source} features, {where}.{caveat}"
+        caches = self.geometry or f"L2 {format_size(self.llc_bytes)}"
+        return f"Fitted on {self.source} features, on {self.hardware}. Caches: {caches}.{caveat}"
+
+    def _sources(self) -> set[str]:
+        measured = self.fingerprint.features
+        return {measured[name].source for name in self.features if name in measured}
 
 
 def describe(params: Params) -> str:
-    """Shares that are zero are left out."""
-    kept = {name: value for name, value in params.items() if value != 0.0 or isinstance(value, int)}
-    return " ".join(f"{name}={value}" for name, value in kept.items())
+    """The knobs as `name=value`, less the shares that are zero."""
+    shown = (name for name, value in params.items() if value != 0.0 or isinstance(value, int))
+    return " ".join(f"{name}={params[name]}" for name in shown)
 
 
 def load_fit(path: Path | str | Fit) -> Fit:
@@ -171,19 +167,20 @@ def load_fit(path: Path | str | Fit) -> Fit:
 
 
 def read_log(path: Path) -> list[Evaluation]:
-    """A last line that a crash cut short is dropped."""
+    """A search's evaluations, less a last line that a crash cut short."""
     text = files.read_bytes(path / LOG, _LOG_LIMIT) if (path / LOG).exists() else b""
-    found = []
+    evaluations = []
     for number, line in enumerate(text.split(b"\n")[:-1], 1):
         try:
-            found.append(Evaluation.model_validate(json.loads(line)))
+            evaluations.append(Evaluation.model_validate(json.loads(line)))
         except (ValueError, RecursionError):
             raise InputError(f"{path / LOG}:{number}: damaged. Restore it from a copy.") from None
-    return found
+    return evaluations
 
 
 def save_log(path: Path, evaluations: list[Evaluation], append: bool = False) -> None:
-    text = "".join(documents.to_json(each, None, exclude_defaults=True) for each in evaluations)
+    lines = (documents.to_json(line, None, exclude_defaults=True) for line in evaluations)
+    text = "".join(lines)
     if not append:
         return files.replace(path / LOG, text)
     try:

@@ -39,7 +39,7 @@ class Roster(Stored):
 
     @property
     def failed(self) -> dict[str, str]:
-        hosts = {each.folder: each.error for each in self.hosts.values() if each.error}
+        hosts = {entry.folder: entry.error for entry in self.hosts.values() if entry.error}
         return hosts | dict.fromkeys(self.silent_workers, "the worker did not answer")
 
 
@@ -48,7 +48,7 @@ def is_fleet(path: Path) -> bool:
 
 
 def read_roster(path: Path, to_resume: bool = False) -> Roster:
-    """Only resuming reads the arguments of the job's commands."""
+    """fleet.json. Its commands have their private arguments only `to_resume`."""
     if not is_fleet(path):
         raise InputError(f"{path} is not a fleet folder: it has no {folder.ROSTER}.")
     roster = folder.read_json(path / folder.ROSTER, Roster, upgrades.roster)

@@ -25,7 +25,7 @@ KERNELS = "kernels"  # copies of the user's own, for people to read
 LOG, EVALUATIONS = "evaluations.jsonl", "evaluations"  # of a search
 IDLE = -1  # in a sweep's trace, the point of the idle slices
 _RUNS = Path("runs")
-_JSON_LIMIT = 64 << 20
+_JSON_LIMIT = 64 << 20  # far past any real run
 
 
 def is_run(path: Path) -> bool:
@@ -48,7 +48,7 @@ def place_for(name: str, output: str | Path | None = None) -> Iterator[Path]:
 
 
 def _claim(name: str) -> Path:
-    """Making the folder is what keeps two commands that start in one second apart."""
+    """Makes a folder with a new name, so that two commands in one second do not share one."""
     stamp = datetime.datetime.now().strftime("%Y%m%d-%H%M%S")
     stem = f"{stamp}-{re.sub(r'[^A-Za-z0-9._-]+', '-', name)[:40]}"
     path, numbers = _RUNS / stem, itertools.count(2)
@@ -72,14 +72,15 @@ def check_unused(path: Path, resumable: bool = True) -> None:
 
 
 def check_self_contained(path: Path) -> None:
-    """A link in a folder from someone else could lead a write, or a removal, to any file."""
+    """Refuses links, by which someone else's folder could lead a write or removal to any file."""
     written = [path / name for name in (TRACE, LOG, EVALUATIONS, KERNELS)]
     inside = (path / EVALUATIONS).glob("*"), (path / KERNELS).rglob("*")
     for entry in itertools.chain(written, *inside):
         with suppress(FileNotFoundError, NotADirectoryError):
-            found = entry.lstat()
-            is_shared = found.st_nlink > 1 and entry in written
-            if not (stat.S_ISDIR(found.st_mode) or (stat.S_ISREG(found.st_mode) and not is_shared)):
+            status = entry.lstat()
+            is_shared = status.st_nlink > 1 and entry in written
+            is_plain = stat.S_ISREG(status.st_mode) and not is_shared
+            if not (is_plain or stat.S_ISDIR(status.st_mode)):
                 raise InputError(
                     f"{entry} is a link or a special file, and writing there could change "
                     "something outside the run folder. Replace it with a plain copy."
@@ -87,7 +88,7 @@ def check_self_contained(path: Path) -> None:
 
 
 def announce_commands(path: Path, **commands: Sequence[str] | None) -> None:
-    """The folder may be someone else's, so its user is told which programs it starts."""
+    """Tells the user which programs a folder starts, since it may be someone else's."""
     for kind, words in commands.items():
         if words:
             note(f"Running the {kind} that is stored in {path}: {redaction.described(words)}")
@@ -133,7 +134,7 @@ def read_trace(path: Path, manifest: Manifest) -> Trace:
 
 
 class RunWriter:
-    """Holds the folder's lock, so that two processes never write one run."""
+    """Writes a run folder, under a lock so that two processes never write one run."""
 
     def __init__(self, path: Path, manifest: Manifest, resume: bool = False) -> None:
         import fcntl  # absent on Windows, where runs are still read
@@ -176,7 +177,7 @@ class RunWriter:
         files.replace(self.path / MANIFEST, documents.to_json(public))
 
     def finish(self) -> None:
-        """The count lets a reader tell a whole trace from one that was cut in copying."""
+        """Marks the run complete, with a count by which a trace cut in copying can be told."""
         self.manifest.windows = tracefile.windows_in(self.path / TRACE)
         self.manifest.complete = True
         self.save_manifest()

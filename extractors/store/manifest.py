@@ -161,8 +161,8 @@ class Manifest(CodedWarnings, Stored):
     def user_kernels(self) -> dict[str, UserKernel]:
         if isinstance(self.config, SweepConfig):
             return self.config.user_kernels
-        own = self.config and self.config.space and self.config.space.user_kernel
-        return {own.name: own} if own else {}
+        kernel = self.config and self.config.space and self.config.space.user_kernel
+        return {kernel.name: kernel} if kernel else {}
 
     @field_validator("config", mode="before")
     @classmethod

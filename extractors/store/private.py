@@ -51,9 +51,9 @@ def restored(folder: Path, public: Mapping[str, list[str]]) -> ByRole:
         raise InputError(f"{folder} has no {FILE}, which holds its commands' arguments. {remedy}")
     try:
         data = json.loads(files.read_bytes(path, _LIMIT))
-        kept = PrivateCommands.model_validate(data).commands
+        whole = PrivateCommands.model_validate(data).commands
     except (ValueError, RecursionError):  # whose message would quote the file
         raise InputError(f"{path}: damaged. {remedy}") from None
-    if any(redaction.command(kept.get(role, ())) != public[role] for role in lacking):
+    if any(redaction.command(whole.get(role, ())) != public[role] for role in lacking):
         raise InputError(f"{path} holds the commands of another run. {remedy}")
-    return {**public, **{role: kept[role] for role in lacking}}
+    return {**public, **{role: whole[role] for role in lacking}}

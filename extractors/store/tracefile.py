@@ -21,7 +21,7 @@ COLUMNS = "point,repeat,start,duration,scope,event,value,unit,counted,scaled,mod
 # Every window ends with this row, so one that a crash cut short can be told from a whole one.
 _LAST_EVENT = "duration_time"
 _LAST_MARK = f",{_LAST_EVENT},".encode()
-_TAIL_BYTES = 16 << 20
+_TAIL_BYTES = 16 << 20  # more than any one window takes
 _BLOCK = 2 << 20
 _COLUMN = {name: index for index, name in enumerate(COLUMNS.split(","))}
 
@@ -39,6 +39,7 @@ class TraceWriter:
             self._write(COLUMNS + "\n")
 
     def _whole_length(self) -> int:
+        """The bytes up to the end of the last whole window."""
         offset = max(0, os.fstat(self._descriptor).st_size - _TAIL_BYTES)
         tail = os.pread(self._descriptor, _TAIL_BYTES, offset)
         tail = tail[: tail.rfind(b"\n") + 1]
@@ -48,7 +49,7 @@ class TraceWriter:
     def append(
         self, point: int, repeat: int, start: float, duration: float, rows: Iterable[Row]
     ) -> None:
-        """One write for the window, straight to the kernel: a killed process loses nothing."""
+        """Adds a window in one unbuffered write, so that a killed process loses nothing."""
         window = f"{point},{repeat},{start:.6f},{_text(duration)}"
         lines = []
         for series, value, counted in (*rows, Row(Series(_LAST_EVENT, unit="s"), duration)):
@@ -127,6 +128,8 @@ def _end_of_last_window(data: bytes) -> int:
 
 
 def _read_rows(grid: Grid, first_line: int, builder: TraceBuilder) -> None:
+    """Adds the whole windows among these lines, and refuses any damaged line."""
+
     def require(is_sound: Mask, lines: Indices) -> None:
         if not is_sound.all():
             line = int(lines[is_sound.argmin()])
@@ -134,21 +137,19 @@ def _read_rows(grid: Grid, first_line: int, builder: TraceBuilder) -> None:
 
     def numbers(lines: Indices, *names: str) -> Floats:
         columns = np.array([_COLUMN[name] for name in names])
-        found = grid.numbers(grid.cells(lines, columns), ".", _number)
-        require(np.ravel(~np.isinf(found).any(axis=1)), lines)
-        return found.T
+        table = grid.numbers(grid.cells(lines, columns), ".", _number)
+        require(np.ravel(~np.isinf(table).any(axis=1)), lines)
+        return table.T
 
     lines = np.arange(len(grid))
     require(grid.widths == len(_COLUMN), lines)
     codes, series = _series(grid, lines)
-    require(np.array([each is not None for each in series], bool)[codes], lines)
-    is_last = np.isin(
-        codes, [n for n, each in enumerate(series) if each and each.event == _LAST_EVENT]
-    )
+    require(np.array([named is not None for named in series], bool)[codes], lines)
+    is_last = np.array([named and named.event == _LAST_EVENT for named in series], bool)[codes]
     lasts = lines[is_last]
     point, repeat, start, duration = numbers(lasts, "point", "repeat", "start", "duration")
     require((point % 1 == 0) & (repeat % 1 == 0) & (abs(repeat) < 2**31) & ~np.isnan(start), lasts)
-    windows = builder.windows([str(int(each)) for each in point.tolist()], start, duration)
+    windows = builder.windows([str(int(number)) for number in point.tolist()], start, duration)
     windows["repeat"] = repeat
 
     values, shares, scaled = numbers(lines, "value", "counted", "scaled")
@@ -159,7 +160,7 @@ def _read_rows(grid: Grid, first_line: int, builder: TraceBuilder) -> None:
     columns = np.zeros(len(series), np.intp)
     columns[[*used]] = [builder.column(series[code] or Series("")) for code in used]
     columns, is_counted = columns[codes[rows]], ~np.isnan(values)
-    sums, readings = (np.bincount(columns, each * is_counted) for each in (shares[rows], 1.0))
+    sums, readings = (np.bincount(columns, weights * is_counted) for weights in (shares[rows], 1.0))
     for column in np.flatnonzero(readings).tolist():
         builder.note_shares(column, sums[column], readings[column])
     builder.add_block(windows, *pivoted(len(lasts), np.cumsum(is_last)[rows], columns, values))
@@ -169,23 +170,22 @@ def _series(grid: Grid, lines: Indices) -> tuple[Indices, list[Series | None]]:
     """A code for each line, and by code its series. None is a damaged one."""
     spans = (("scope", "event"), ("unit", "unit"), ("mode", "group"))
     parts = [grid.texts(grid.cells(lines, _COLUMN[a], _COLUMN[b])) for a, b in spans]
-    joined = np.ravel_multi_index(
-        [codes for codes, _ in parts], [len(each) or 1 for _, each in parts]
-    )
+    sizes = [len(texts) or 1 for _, texts in parts]
+    joined = np.ravel_multi_index([codes for codes, _ in parts], sizes)
     _, firsts, codes = np.unique(joined, return_index=True, return_inverse=True)
-    found: list[Series | None] = []
+    series: list[Series | None] = []
     for line in firsts.tolist():
         try:
-            row = next(csv.reader([",".join(texts[own[line]] for own, texts in parts)]))
+            row = next(csv.reader([",".join(texts[of_line[line]] for of_line, texts in parts)]))
             scope, event, unit, mode, group = row
-            found.append(Series(event, tuple(parse_qsl(scope)), unit, mode, int(group)))
+            series.append(Series(event, tuple(parse_qsl(scope)), unit, mode, int(group)))
         except (ValueError, csv.Error):
-            found.append(None)
-    return codes, found
+            series.append(None)
+    return codes, series
 
 
 def _number(text: str) -> float:
-    """Infinite if it is damaged."""
+    """NaN for an empty cell, and infinity for a damaged one."""
     try:
         return float(text or "nan")
     except ValueError:

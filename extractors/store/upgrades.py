@@ -33,7 +33,7 @@ _ARCH_WORDS = {"x86_64": r"AMD|EPYC|Intel|Xeon", "aarch64": r"Neoverse|Graviton|
 
 
 def apply(upgrade: Callable[[Any], None], stored: Any) -> None:
-    """What is too damaged to upgrade is left for its model, which names the fault."""
+    """Upgrades in place. What is too damaged for that is left for its model to name the fault."""
     with suppress(LookupError, TypeError, ValueError, AttributeError):
         upgrade(stored)
 
@@ -45,8 +45,8 @@ def fingerprint(stored: Json) -> None:
     is_coded = "warning_codes" in stored
     _code_failures(stored, stored.get("scope"))
     members = stored.get("parts", {}) if stored.get("hosts") else {}
-    for each in (*members.values(), *stored.get("points", ())):
-        fingerprint(each)
+    for part in (*members.values(), *stored.get("points", ())):
+        fingerprint(part)
     if members and not is_coded:
         _merge_members(stored)
     if "tool" in stored and "device" not in stored:
@@ -65,7 +65,7 @@ def fingerprint(stored: Json) -> None:
 
 
 def _drop_arguments(stored: Json) -> None:
-    """A recording's scope was its whole command, and a warning quoted a trace's skipped line."""
+    """Redacts a recording's scope, which was its whole command, and any quoted skipped line."""
     is_recorded = stored.get("tool") == "perfprint" or stored.keys() & {"counters", "exit_status"}
     if is_recorded and isinstance(stored.get("scope"), str):
         stored["scope"] = _what_was_recorded(stored["scope"])
@@ -80,7 +80,7 @@ def _what_was_recorded(text: str) -> str:
 
 
 def _drop_arguments_of_run(stored: Json) -> None:
-    """A manifest held perfprint's whole command line, which ends with the user's command."""
+    """Redacts perfprint's whole command line, which ends with the user's command."""
     words, command = stored.get("command", []), []
     if recording := stored.get("recording"):
         with suppress(ValueError):
@@ -93,19 +93,19 @@ def _drop_arguments_of_run(stored: Json) -> None:
         start -= len(command)
     elif "--" in words:
         start = words.index("--") + 1
-    own = redaction.with_options(words[:start], ("--prepare", "--load"))
-    stored["command"] = own + redaction.command(words[start:])
+    options = redaction.with_options(words[:start], ("--prepare", "--load"))
+    stored["command"] = options + redaction.command(words[start:])
 
 
 def failure(text: str, commands: Mapping[str, list[str]]) -> str:
-    """A search quoted all that a failed candidate had printed, and a manifest had its command."""
-    if not (found := _CANDIDATES_OUTPUT.match(text)):
+    """Masks the commands' arguments in a warning that quotes all that a candidate printed."""
+    if not (quote := _CANDIDATES_OUTPUT.match(text)):
         return text
-    return found[1] + redaction.masked(found[2], *commands.values())
+    return quote[1] + redaction.masked(quote[2], *commands.values())
 
 
 def _merge_members(pool: Json) -> None:
-    """A pool kept its members' conditions and counts only in its parts."""
+    """Gives a pool the conditions and counts that it kept only in its parts."""
     members = [Fingerprint.model_validate(part) for part in pool["parts"].values()]
     facts = [(member.name, member.conditions.but(warnings=[])) for member in members]
     merged = conditions.merge(facts).model_dump(exclude_defaults=True)
@@ -114,7 +114,7 @@ def _merge_members(pool: Json) -> None:
 
 
 def _code_failures(stored: Json, recorded: str | None) -> None:
-    """Warnings were stored as words alone."""
+    """Gives codes to the failures that were stored as words alone."""
     if "warning_codes" in stored:
         return
     # Ctrl-C is the usual end of a recording that started no command.
@@ -126,7 +126,7 @@ def _code_failures(stored: Json, recorded: str | None) -> None:
 
 
 def _target(stored: Json) -> None:
-    """A value that was wrong for its key was kept as a note, and had no effect on the fit."""
+    """Upgrades a fit's target. A value that is wrong for its key had no effect, and is a note."""
     _drop_arguments(stored)
     for key in [key for key in stored if key != "features"]:
         try:

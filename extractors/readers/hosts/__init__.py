@@ -20,7 +20,7 @@ from extractors.readers.hosts import (
 )
 from extractors.readers.source import TraceFile, decode
 
-MAX_BYTES = 4 << 20
+MAX_BYTES = 4 << 20  # far past any of these tools' output
 
 
 class HostReader(Protocol):
@@ -46,20 +46,20 @@ KNOWN = " or ".join(", ".join(reversed(FORMATS)).rsplit(", ", 1))
 
 
 def read(path: Path) -> HostFigures | None:
-    """None if it is no known tool's. One file may hold the output of several."""
+    """The figures of every known tool whose output is in the file. None if there is none."""
     data = io.StringIO(files.read_text(path, MAX_BYTES), newline=None).read().encode()
     text, name = decode(data), str(path)
-    found, refusals = [], []
+    measured, refusals = [], []
     for tool in (tool for tool in FORMATS.values() if tool.recognises(text)):
         try:
             figures = tool.read(TraceFile(name, io.BytesIO(data)))
-            found.append(Document(name, figures).validate(HostFigures))
+            measured.append(Document(name, figures).validate(HostFigures))
         except InputError as refusal:
             refusals.append(refusal)
-    if refusals and not found:
+    if refusals and not measured:
         raise refusals[0]
-    if not found:
+    if not measured:
         return None
-    together = merged(found)
+    together = merged(measured)
     together["notes"] += map(str, refusals)
     return Document(name, together).validate(HostFigures)

@@ -54,7 +54,7 @@ def read(source: TraceFile) -> dict[str, Any]:
 
 
 def _refuse_a_gpu(source: TraceFile, text: str) -> None:
-    """OpenCL and SYCL run on either, so a device's name counts for more than the model's."""
+    """Goes by the device's name where there is one, since OpenCL and SYCL also run on CPUs."""
     devices = [*_DEVICE.finditer(text)]
     signs = [device for device in devices if not _CPU_NAME.search(device[1])]
     if not devices:
@@ -71,17 +71,17 @@ def _text_runs(source: TraceFile, notes: list[str]) -> list[TriadRun]:
     runs: list[TriadRun] = []
     unit, size = 0.0, None
     for line in whole_lines(source, notes):
-        if found := _TOTAL_SIZE.match(line):
-            size = numbers.decimal(found[1]) * bytes_in(found[2])
-        elif found := _TITLES.match(line):
+        if match := _TOTAL_SIZE.match(line):
+            size = numbers.decimal(match[1]) * bytes_in(match[2])
+        elif match := _TITLES.match(line):
             runs.append(TriadRun(array_bytes=size))
-            unit, size = bytes_in(found[1]), None
-        elif unit and (found := _ROW.match(line)):
+            unit, size = bytes_in(match[1]), None
+        elif unit and (match := _ROW.match(line)):
             runs[-1].gbps.setdefault(
-                _KERNELS[found[1].lower()], numbers.decimal(found[2]) * unit / 1e9
+                _KERNELS[match[1].lower()], numbers.decimal(match[2]) * unit / 1e9
             )
-        elif found := _TRIAD_ONLY.match(line):
-            gbps = numbers.decimal(found[2]) * bytes_in(found[1]) / 1e9
+        elif match := _TRIAD_ONLY.match(line):
+            gbps = numbers.decimal(match[2]) * bytes_in(match[1]) / 1e9
             runs.append(TriadRun({"triad": gbps}, array_bytes=size))
     return runs
 

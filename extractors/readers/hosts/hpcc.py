@@ -6,7 +6,7 @@ from typing import Any
 
 from extractors.readers import numbers
 from extractors.readers.hosts import triad
-from extractors.readers.hosts.printed import NUMBER, UNIT, bytes_in, whole_lines
+from extractors.readers.hosts.printed import FAILED_VALIDATION, NUMBER, UNIT, bytes_in, whole_lines
 from extractors.readers.hosts.triad import TriadRun
 from extractors.readers.source import TraceFile
 
@@ -44,7 +44,7 @@ def read(source: TraceFile) -> dict[str, Any]:
 
 
 def _reports(source: TraceFile, notes: list[str]) -> list[dict[str, float]]:
-    """It appends each run to one file. A figure that a run did not print is zero."""
+    """The figures of each run that was appended to the file, with zero for those it lacks."""
     reports: list[dict[str, float]] = [defaultdict(float)]
     mode = "star"
     for line in whole_lines(source, notes):
@@ -56,15 +56,15 @@ def _reports(source: TraceFile, notes: list[str]) -> list[dict[str, float]]:
         report = reports[-1]
         if count:
             report["ranks" if count[1] else "threads"] = int(count[2])
-        elif found := _TABLE_ROW.match(line):
-            report[f"{mode} {found[1].lower()}"] = numbers.decimal(found[2])
-        elif found := _RATE.match(line):
-            which = "single" if found[1].lower().startswith("single") else "star"
-            report[f"{which} {found[2].lower()}"] = numbers.decimal(found[3])
-        elif found := _MEMORY.match(line):
-            report["bytes"] = numbers.decimal(found[1]) * bytes_in(found[2])
+        elif match := _TABLE_ROW.match(line):
+            report[f"{mode} {match[1].lower()}"] = numbers.decimal(match[2])
+        elif match := _RATE.match(line):
+            which = "single" if match[1].lower().startswith("single") else "star"
+            report[f"{which} {match[2].lower()}"] = numbers.decimal(match[3])
+        elif match := _MEMORY.match(line):
+            report["bytes"] = numbers.decimal(match[1]) * bytes_in(match[2])
         elif _FAILED.match(line):
-            raise source.error("STREAM failed its own check of its results. Build it again")
+            raise source.error(FAILED_VALIDATION)
     return reports
 
 

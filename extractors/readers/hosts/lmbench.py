@@ -6,7 +6,7 @@ from typing import Any
 from extractors.model.cache_levels import FASTEST_DRAM_NS
 from extractors.model.host_figures import KIB, MIB, timed_curve
 from extractors.readers import numbers
-from extractors.readers.hosts.printed import whole_lines
+from extractors.readers.hosts.printed import ROUGH_LATENCY, whole_lines
 from extractors.readers.source import TraceFile
 
 _HEADING = re.compile(r'^[ \t"]*stride ?= ?\d+', re.I | re.M)
@@ -44,11 +44,7 @@ def read(source: TraceFile) -> dict[str, Any]:
     if any(max(walk) >= size and walk[max(walk)] < ns for size, ns in least_ns.items()):
         small = {size: ns for size, ns in walk.items() if size <= _INSIDE_ANY_L2}
         return {"latency": timed_curve(small) if small else None, "notes": [_PREFETCHED, *notes]}
-    return {
-        "latency": timed_curve(walk),
-        "uncertainty": {"dram_latency_ns": 0.4},
-        "notes": [WITH_TLB_MISSES, *notes],
-    }
+    return {"latency": timed_curve(walk), **ROUGH_LATENCY, "notes": [WITH_TLB_MISSES, *notes]}
 
 
 def _walks(source: TraceFile, notes: list[str]) -> list[dict[int, float]]:
@@ -60,11 +56,11 @@ def _walks(source: TraceFile, notes: list[str]) -> list[dict[int, float]]:
         if _HEADING.match(line):
             walks.append({})
             in_walk, layouts = True, set()
-        elif in_walk and (found := _POINT.fullmatch(line)):
-            layout = len(found[2]), len(found[4])
+        elif in_walk and (point := _POINT.fullmatch(line)):
+            layout = len(point[2]), len(point[4])
             layouts.add(layout)
             in_walk = not (layout in _BW_MEM_DECIMALS and _DECIMALS in layouts)
-            mib, ns = numbers.decimal(found[1]), numbers.decimal(found[3])
+            mib, ns = numbers.decimal(point[1]), numbers.decimal(point[3])
             if in_walk and round(mib * MIB) and ns > 0:
                 walks[-1][round(mib * MIB)] = ns
         elif _OTHER_PROGRAM.match(line):

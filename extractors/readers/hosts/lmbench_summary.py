@@ -9,7 +9,7 @@ from extractors.model.cache_levels import FASTEST_DRAM_NS
 from extractors.model.host_figures import rounded
 from extractors.readers import numbers
 from extractors.readers.hosts.lmbench import WITH_TLB_MISSES
-from extractors.readers.hosts.printed import NUMBER, whole_lines
+from extractors.readers.hosts.printed import NUMBER, ROUGH_LATENCY, whole_lines
 from extractors.readers.source import TraceFile
 
 _TITLES = re.compile(r"^[ \t]*Host\s+OS\s+Mhz\s+L1 \$\s+L2 \$\s+Main mem", re.I | re.M)
@@ -41,7 +41,7 @@ def read(source: TraceFile) -> dict[str, Any]:
     }
     if "dram_latency_ns" not in figures:
         return figures | {"notes": [_TOO_QUICK, *notes]}
-    return figures | {"uncertainty": {"dram_latency_ns": 0.4}, "notes": [WITH_TLB_MISSES, *notes]}
+    return figures | ROUGH_LATENCY | {"notes": [WITH_TLB_MISSES, *notes]}
 
 
 def _figures(row: re.Match[str]) -> dict[str, float]:

@@ -71,19 +71,19 @@ def _measurements(source: TraceFile) -> Iterator[tuple[str, float, float, float]
     for rows in _TABLE.rows(source):
         operations = np.char.lower(rows.listed("operation"))
         kib, mib_s, ns, threads = (_numbers(rows, name) for name in _UNITS)
-        found = np.c_[kib, threads, np.where(operations == "latency", ns, mib_s)]
-        is_sound = ((found > 0) & (found < 1e12)).all(axis=1) & np.isin(operations, _OPERATIONS)
+        figures = np.c_[kib, threads, np.where(operations == "latency", ns, mib_s)]
+        is_sound = ((figures > 0) & (figures < 1e12)).all(axis=1) & np.isin(operations, _OPERATIONS)
         rows.skip(~is_sound)
-        for operation, row in zip(operations[is_sound], found[is_sound].tolist(), strict=True):
+        for operation, row in zip(operations[is_sound], figures[is_sound].tolist(), strict=True):
             yield operation, *row
 
 
 def _numbers(rows: table.Rows, name: str) -> Floats:
-    """A cell may repeat its column's unit. One with any other unit holds no number."""
+    """A column's numbers. A cell may repeat the column's unit, and with any other is NaN."""
     values = rows.column(name)
     for index, text in enumerate(rows.listed(name)):
-        if found := re.fullmatch(rf"(.*\d) ?(?:{_UNITS[name]})", text, re.I):
-            values[index] = numbers.cell(found[1], rows.dialect.decimal_comma)
+        if with_unit := re.fullmatch(rf"(.*\d) ?(?:{_UNITS[name]})", text, re.I):
+            values[index] = numbers.cell(with_unit[1], rows.dialect.decimal_comma)
     return values
 
 
@@ -92,7 +92,7 @@ def _miss_share(cache: float, buffer: float) -> float:
 
 
 def _of_latency(measured: dict[float, float]) -> dict[str, Any]:
-    """As a chase with one node in a line would have found it."""
+    """The latency figures that a chase with one node in a line would have given."""
     sizes, ns = list(measured), list(measured.values())
     curve = {round(_MEDIAN_REUSE * size): value for size, value in measured.items()}
     figures: dict[str, Any] = {}

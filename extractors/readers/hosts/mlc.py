@@ -8,6 +8,7 @@ from typing import Any
 from extractors.model.cache_levels import FASTEST_DRAM_NS
 from extractors.model.host_figures import MIB, rounded, timed_curve
 from extractors.readers.hosts.mlc_tables import MlcTable, read_tables
+from extractors.readers.hosts.printed import ROUGH_LATENCY
 from extractors.readers.source import TraceFile
 
 _SIGN = re.compile(
@@ -51,10 +52,10 @@ recognises = _SIGN.search
 
 def read(source: TraceFile) -> dict[str, Any]:
     notes: list[str] = []
-    if not (every := read_tables(source, notes)):
+    if not (printed := read_tables(source, notes)):
         raise source.error(_NO_RESULT)
-    local = [table for table in every if _is_local(table.options)]
-    notes += [_ELSEWHERE] * (len(local) < len(every))
+    local = [table for table in printed if _is_local(table.options)]
+    notes += [_ELSEWHERE] * (len(local) < len(printed))
     tables = [table for table in local if not _may_fit_a_cache(table)]
     if {table.kind for table in tables} != {table.kind for table in local}:
         notes.append(_IN_CACHE)
@@ -115,7 +116,7 @@ def _latencies(idle: list[MlcTable], curve: MlcTable | None, notes: list[str]) -
     if in_dram := [ns for ns in idle_ns if ns >= FASTEST_DRAM_NS]:
         figures["dram_latency_ns"] = rounded(statistics.median(in_dram))
         if largest < _CHASE_MAY_PARTLY_FIT:
-            figures["uncertainty"] = {"dram_latency_ns": 0.4}
+            figures |= ROUGH_LATENCY
             notes.append(_PARTLY_IN_CACHE)
     elif idle_ns:
         notes.append(_TOO_QUICK)
@@ -124,7 +125,7 @@ def _latencies(idle: list[MlcTable], curve: MlcTable | None, notes: list[str]) -
 
 
 def _peak(tables: list[MlcTable], notes: list[str]) -> dict[str, Any]:
-    """From the table that measures it most directly."""
+    """DRAM's peak bandwidth, from the table that measures it most directly."""
     tables = [table for table in tables if _spans_all_cores(table) and not table.is_torn]
     mb_s = [table.values[0] for table in tables if table.kind == "peak"] or [
         row[1]

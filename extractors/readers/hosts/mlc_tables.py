@@ -53,13 +53,13 @@ class MlcTable:
         elif row := _NODE_ROW.fullmatch(line):
             cells = row[2].split()
             self.is_torn |= len(cells) < len(self.nodes)
-            own = dict(zip(self.nodes or range(len(cells)), cells, strict=False)).get(int(row[1]))
-            if own and (value := numbers.ungrouped(own)) > 0:
+            local = dict(zip(self.nodes or range(len(cells)), cells, strict=False)).get(int(row[1]))
+            if local and (value := numbers.ungrouped(local)) > 0:
                 self.values.append(value)
 
 
 def read_tables(source: TraceFile, notes: list[str]) -> list[MlcTable]:
-    """Those that hold a figure."""
+    """The tables that hold a figure."""
     tables: list[MlcTable] = []
     options: dict[str, str] = {}
     buffer, only_reads, current = math.inf, True, None
@@ -67,10 +67,10 @@ def read_tables(source: TraceFile, notes: list[str]) -> list[MlcTable]:
         if (command := _COMMAND.match(line)) or _BANNER.match(line):
             options = dict(_OPTION.findall(command[1] if command else ""))
             buffer, only_reads, current = _buffer_of(options), "W" not in options, None
-        elif found := _BUFFER.match(line):
-            buffer = numbers.decimal(found[1]) * bytes_in(f"{found[2][0]}i")  # its MB is a MiB
-        elif found := _TRAFFIC.match(line):
-            only_reads = found[1].lower() == "read-only"
+        elif match := _BUFFER.match(line):
+            buffer = numbers.decimal(match[1]) * bytes_in(f"{match[2][0]}i")  # its MB is a MiB
+        elif match := _TRAFFIC.match(line):
+            only_reads = match[1].lower() == "read-only"
             if current and current.kind == "matrix":
                 current.only_reads = only_reads
         elif kind := next((kind for kind in _HEADINGS if _HEADINGS[kind].match(line)), None):
@@ -79,7 +79,7 @@ def read_tables(source: TraceFile, notes: list[str]) -> list[MlcTable]:
         elif current:
             current.take(line)
         for kind, pattern in _ONE_FIGURE.items():
-            if (found := pattern.match(line)) and (value := numbers.decimal(found[1])):
+            if (match := pattern.match(line)) and (value := numbers.decimal(match[1])):
                 tables.append(MlcTable(kind, options, buffer, True, [value]))
     return [table for table in tables if table.values or table.loaded]
 

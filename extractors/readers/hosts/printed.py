@@ -7,6 +7,9 @@ from extractors.readers.source import TraceFile, cut_warning
 
 NUMBER = r"(\d{1,12}(?:[.,]\d{1,20})?(?:[eE][-+]?\d\d)?)"
 UNIT = r"([KMGT]i?)B(?:ytes)?"  # as in MB, GiB or MiBytes
+FAILED_VALIDATION = "STREAM failed its own check of its results. Build it again"
+# A judgement, for a latency that TLB misses, prefetching or the LLC may have moved.
+ROUGH_LATENCY = {"uncertainty": {"dram_latency_ns": 0.4}}
 _LAST_NUMBER = re.compile(r"(?<=[\s=;])\d+(?:[.,](\d*))?$")
 
 

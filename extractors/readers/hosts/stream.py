@@ -6,7 +6,7 @@ from typing import Any
 
 from extractors.readers import numbers
 from extractors.readers.hosts import hpcc, triad
-from extractors.readers.hosts.printed import NUMBER, UNIT, bytes_in, whole_lines
+from extractors.readers.hosts.printed import FAILED_VALIDATION, NUMBER, UNIT, bytes_in, whole_lines
 from extractors.readers.hosts.triad import TriadRun
 from extractors.readers.source import TraceFile
 
@@ -45,12 +45,12 @@ class _Preamble:
     array_bytes: float | None = None
 
     def take(self, line: str) -> None:
-        if found := _THREADS.match(line):
-            self.threads = int(found[1])
-        elif found := _RANKS.match(line):
-            self.ranks = int(found[1])
-        elif found := _MEMORY.match(line):
-            self.array_bytes = numbers.decimal(found[1]) * bytes_in(f"{found[2][0]}i")
+        if match := _THREADS.match(line):
+            self.threads = int(match[1])
+        elif match := _RANKS.match(line):
+            self.ranks = int(match[1])
+        elif match := _MEMORY.match(line):
+            self.array_bytes = numbers.decimal(match[1]) * bytes_in(f"{match[2][0]}i")
         self.active_threads += bool(_ACTIVE_THREAD.match(line))
         self.has_array_size |= bool(_ARRAY_SIZE.match(line))
 
@@ -77,11 +77,11 @@ def read(source: TraceFile) -> dict[str, Any]:
         if _VERSION.match(line):
             preamble, unit = _Preamble(), 1e6
         elif _FAILED.match(line):
-            raise source.error("STREAM failed its own check of its results. Build it again")
+            raise source.error(FAILED_VALIDATION)
         elif _TITLES.match(line):
-            if not (found := _RATE_UNIT.search(line)):
+            if not (rate_unit := _RATE_UNIT.search(line)):
                 raise source.error("STREAM's rate has no known unit. Give its output unchanged")
-            unit = bytes_in(found[1])
+            unit = bytes_in(rate_unit[1])
         elif row := _ROW.match(line):
             cells = _RATE_AND_TIMES.match(row[2])
             gbps[row[1].lower()] = numbers.decimal(cells[1]) * unit / 1e9 if cells else 0

@@ -10,7 +10,7 @@ from typing import Any
 from extractors.model.cache_levels import FASTEST_DRAM_NS, with_usual_latencies
 from extractors.model.host_figures import rounded
 from extractors.readers import numbers
-from extractors.readers.hosts.printed import NUMBER
+from extractors.readers.hosts.printed import NUMBER, ROUGH_LATENCY
 from extractors.readers.source import TraceFile
 
 _SIGN = re.compile(r"^[ \t]*(tinymembench v|block size *:.*single random read)", re.I | re.M)
@@ -41,8 +41,7 @@ def read(source: TraceFile) -> dict[str, Any]:
         )
     # It prints each time less the L1's.
     ns = min(estimates) + with_usual_latencies({})["l1"]
-    uncertainty = {"dram_latency_ns": 0.4}
-    return {"dram_latency_ns": rounded(ns), "uncertainty": uncertainty, "notes": [_NOTE]}
+    return {"dram_latency_ns": rounded(ns), **ROUGH_LATENCY, "notes": [_NOTE]}
 
 
 def _past_the_caches(table: dict[int, float]) -> float | None:

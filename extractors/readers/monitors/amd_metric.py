@@ -44,13 +44,13 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
         elif key != "mem_usage" or "gfx_usage" in rows[-1]:
             # MEM_USAGE also heads a later section, on the memory that is allocated.
             rows[-1].setdefault(key, text)
-    found = Readings(builder)
+    monitor = Readings(builder)
     if rows:
-        gpus = found.numbered(*table.coded(row["gpu"] for row in rows))
-        samples, firsts = found.samples_of(gpus)
+        gpus = monitor.numbered(*table.coded(row["gpu"] for row in rows))
+        samples, firsts = monitor.samples_of(gpus)
         has_stamps = len(stamps) == len(rows)
-        found.stamps = [readings.stamp(stamps[n]) if has_stamps else math.nan for n in firsts]
+        monitor.stamps = [readings.stamp(stamps[n]) if has_stamps else math.nan for n in firsts]
         for key in (key for key in _FIELDS if any(key in row for row in rows)):
             values = readings.parsed(row.get(key, "") for row in rows)
-            found.add(Field(key.upper(), *_FIELDS[key]), samples, gpus, values)
-    found.finish()
+            monitor.add(Field(key.upper(), *_FIELDS[key]), samples, gpus, values)
+    monitor.finish()

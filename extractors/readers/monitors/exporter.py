@@ -60,12 +60,13 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
     series, texts, stamps = list[int](), list[str](), list[str]()
     for passage in source.passages():
         for name, labels, value, stamp in _SAMPLE.findall(passage):
-            is_cut = source.check_last_number(stamp or value)
+            if source.check_last_number(stamp or value, stamps[-1] if stamps else ""):
+                continue  # it lacks all or part of the stamp that the others have
             series.append(known.setdefault((name.upper(), labels), len(known)))
-            texts.append("" if is_cut else value)
+            texts.append(value)
             stamps.append(stamp)
         builder.check_size(len(series))
-    found = Readings(builder)
+    monitor = Readings(builder)
     if series:
         names = [re.sub("^DCGM_(FI_)?", "", title) for title, _ in known]
         titles = {name: title for name, (title, _) in zip(names, known, strict=True)}
@@ -75,23 +76,23 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
         codes, values = np.array(series, np.intp), readings.parsed(texts)
         hosts = [*map(_host, labelled)]
         name_of = functools.partial(_gpu, names_host=len({*hosts}) > 1)
-        gpus = found.numbered(codes, [*map(name_of, names, labelled)])
+        gpus = monitor.numbered(codes, [*map(name_of, names, labelled)])
         times = readings.parsed(stamps)
-        samples, found.stamps = (
+        samples, monitor.stamps = (
             _by_scrape(series) if np.isnan(times).any() else _by_time(codes, times)
         )
         scales = _scales(names, hosts, codes, values)
         values *= scales[codes]
         for feature, aliases in _FIELDS:
-            own = (np.isin(names, [*aliases]) & ~np.isnan(scales))[codes]
-            if own.any():
+            rows = (np.isin(names, [*aliases]) & ~np.isnan(scales))[codes]
+            if rows.any():
                 title = " or ".join(titles[name] for name in aliases if name in titles)
-                found.add(Field(title, feature), samples[own], gpus[own], values[own])
+                monitor.add(Field(title, feature), samples[rows], gpus[rows], values[rows])
         if np.isnan(scales).all():
             raise InputError(f"{source.name}: {_UNKNOWN_UNIT}")
         if np.isnan(scales).any():
             builder.notes.warn(f"Some readings are left out: {_UNKNOWN_UNIT}")
-    found.finish()
+    monitor.finish()
 
 
 def _scales(names: list[str], hosts: list[str], codes: Indices, values: Floats) -> Floats:
@@ -133,11 +134,11 @@ def _gpu(field: str, labels: dict[str, str], names_host: bool) -> str:
 def _by_scrape(series: list[int]) -> tuple[Indices, list[float]]:
     """Each reading's sample, and the samples' stamps. A series that comes again begins one."""
     samples, seen, count = [], set[int](), 1
-    for each in series:
-        if each in seen:
+    for code in series:
+        if code in seen:
             seen.clear()
             count += 1
-        seen.add(each)
+        seen.add(code)
         samples.append(count - 1)
     return np.array(samples, np.intp), [math.nan] * count
 

@@ -20,7 +20,7 @@ def are_in(head: str) -> bool:
 
 def split(line: str) -> tuple[str, str]:
     """The time, if the line has one, and the monitor's own text."""
-    found = _PREFIX.match(line)
+    stamp = _PREFIX.match(line)
     return (
-        (found["time"].replace("_", " "), line[found.end() :].rstrip(",;")) if found else ("", line)
+        (stamp["time"].replace("_", " "), line[stamp.end() :].rstrip(",;")) if stamp else ("", line)
     )

@@ -130,11 +130,11 @@ class Readings:
             outcome = "left out of the whole GPUs' means" if whole else "averaged as if equal"
             by_gpu = argument("by", "gpu")
             notes.warn(f"MIG slices are each a part of a GPU, and are {outcome}. See {by_gpu}.")
-        found: dict[Series, Floats] = {}
+        series: dict[Series, Floats] = {}
         for n in has_values:
             scope, group = (("gpu", names[n]),), DETAIL if whole and n not in whole else 0
-            found |= metrics.weighted(field.feature, table[:, n], seconds, scope, group)
-        return found
+            series |= metrics.weighted(field.feature, table[:, n], seconds, scope, group)
+        return series
 
     def _note_absences(self, is_listed: Mask) -> None:
         """Warns of GPUs that a sample lacks, but for the first and last, which may be partial."""

@@ -98,21 +98,21 @@ def recognises(head: str) -> bool:
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
-    found, notes = Readings(builder), builder.notes
+    monitor, notes = Readings(builder), builder.notes
     for line in re.findall(f"^{HOST_LINE}.*", source.head(), re.M):
         stated.take(line, notes)
     notes.hardware = stated.last(notes, "gpu")
     interval = readings.parsed([stated.last(notes, "interval")])[0]
-    found.interval = interval if interval > 0 else None
+    monitor.interval = interval if interval > 0 else None
     notes.stated = {}  # they are not of a CPU
     notes.tool = ""  # until a layout shows it
     if any(map(_TABLE.find, source.growing_heads())):
         for rows in _TABLE.samples(source):
-            _add(found, rows.header.titles, rows.texts, notes, rows.dialect.decimal_comma)
+            _add(monitor, rows.header.titles, rows.texts, notes, rows.dialect.decimal_comma)
     else:
         for titles, cells in _text_rows(source):
-            _add(found, titles, table.texts_in(cells, len(titles)), notes)
-    found.finish()
+            _add(monitor, titles, table.texts_in(cells, len(titles)), notes)
+    monitor.finish()
 
 
 def _text_rows(source: TraceFile) -> Iterator[tuple[list[str], list[str]]]:
@@ -133,10 +133,11 @@ def _text_rows(source: TraceFile) -> Iterator[tuple[list[str], list[str]]]:
             if len(cells) > _CELLS_AT_ONCE:
                 yield titles + added, cells
                 cells = []
-        elif line != header and (own := _titles_of(line)):
+        elif line != header and (new_titles := _titles_of(line)):
             yield from [(titles + added, cells)] if cells else ()
             # DCGM writes an entity as two words, and a GPU's name as several.
-            titles, cells, header = ["kind"] * (own[0].lower() == "entity") + own, [], line
+            titles = ["kind"] * (new_titles[0].lower() == "entity") + new_titles
+            cells, header = [], line
             has_units = not line.lstrip().startswith("#")
             name_at = titles.index("DVNAM") if "DVNAM" in titles else 0
         elif line != header and not re.match(r"\s*(#|ID\b|dmon was stopped)", line, re.I):
@@ -145,7 +146,7 @@ def _text_rows(source: TraceFile) -> Iterator[tuple[list[str], list[str]]]:
 
 
 def _add(
-    into: Readings,
+    monitor: Readings,
     titles: list[str],
     column: table.Texts,
     notes: Notes,
@@ -155,29 +156,29 @@ def _add(
     layout = _layout_of(keys)
     assert layout
     notes.tool = layout.tool
-    gpus = into.numbered(*_gpus(into, keys, column))
-    samples, firsts = into.samples_of(gpus)
-    into.stamps += _stamps(keys, column, firsts)
+    gpus = monitor.numbered(*_gpus(monitor, keys, column))
+    samples, firsts = monitor.samples_of(gpus)
+    monitor.stamps += _stamps(keys, column, firsts)
     for place in (n for n, key in enumerate(keys) if key in ("name", "dvnam")):
-        notes.hardware = ", ".join(sorted({each.strip() for each in column(place)[1]}))
+        notes.hardware = ", ".join(sorted({name.strip() for name in column(place)[1]}))
     for key in (key for key in layout.fields if key in keys):
         codes, texts = column(keys.index(key))
         is_whole = layout.tool == "amd-smi" or layout.fields[key] == _CLOCK
         values = readings.parsed(_without_marks(texts) if is_whole else texts, decimal_comma)[codes]
-        into.add(Field(titles[keys.index(key)], *layout.fields[key]), samples, gpus, values)
+        monitor.add(Field(titles[keys.index(key)], *layout.fields[key]), samples, gpus, values)
 
 
 def _without_marks(texts: list[str]) -> list[str]:
-    """For a column that its tool prints as whole numbers, where 1.980 can only be thousands."""
+    """Ungroups a column that its tool prints as whole numbers, where 1.980 must be thousands."""
     marked = [text for text in texts if "." in text or "," in text]
     if all(_THOUSANDS.match(text) for text in marked):
         return [re.sub("[.,]", "", text) for text in texts]
     return texts
 
 
-def _gpus(into: Readings, keys: list[str], column: table.Texts) -> tuple[Indices, list[str]]:
-    if not (key := next((each for each in _GPU_KEYS if each in keys), None)):
-        return into.unnamed.by_place(_stamps(keys, column, np.arange(len(column(0)[0]))))
+def _gpus(monitor: Readings, keys: list[str], column: table.Texts) -> tuple[Indices, list[str]]:
+    if not (key := next((key for key in _GPU_KEYS if key in keys), None)):
+        return monitor.unnamed.by_place(_stamps(keys, column, np.arange(len(column(0)[0]))))
     codes, names = column(keys.index(key))
     names = [name.strip() for name in names]
     if "kind" in keys:
@@ -192,9 +193,9 @@ def _gpus(into: Readings, keys: list[str], column: table.Texts) -> tuple[Indices
 
 
 def _stamps(keys: list[str], column: table.Texts, firsts: Indices) -> list[float]:
-    own: list[str] = [key for key in ("date", "time", "timestamp") if key in keys]
-    parts = [column(keys.index(key)) for key in own or [_LINE_STAMP] if key in keys]
+    time_keys: list[str] = [key for key in ("date", "time", "timestamp") if key in keys]
+    parts = [column(keys.index(key)) for key in time_keys or [_LINE_STAMP] if key in keys]
     texts = [[known[code] for code in codes[firsts].tolist()] for codes, known in parts]
     if not texts:
         return [np.nan] * len(firsts)
-    return [readings.stamp(" ".join(each)) for each in zip(*texts, strict=True)]
+    return [readings.stamp(" ".join(pieces)) for pieces in zip(*texts, strict=True)]

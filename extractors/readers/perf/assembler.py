@@ -13,9 +13,11 @@ from extractors.readers.perf import counts, miss_rates
 from extractors.readers.perf.counts import CLOCKS, Count, Share
 from extractors.readers.source import TraceFile
 
+# These stop a file that is no trace from filling the memory.
 MAX_WINDOW_LINES = 1_000_000
 _REPEATS_CHECKED_EVERY, _MOST_REPEATS = 20_000, 1000
-_DISAGREE = 1.25
+_DISAGREE = 1.25  # a ratio of two counts of one event that is more than multiplexing explains
+_CYCLES = ("cycles", "cpu_cycles")
 
 
 class Layout(NamedTuple):
@@ -23,8 +25,8 @@ class Layout(NamedTuple):
 
     columns: Indices  # of the trace
     clocks: dict[int, float]  # by line, the factor to nanoseconds
-    events: frozenset[str]
-    cgroups: frozenset[str]
+    events: set[str]
+    cgroups: set[str]
     is_hybrid: bool
 
 
@@ -34,7 +36,7 @@ class Assembler:
         self.events: set[str] = set()  # of this run's finished intervals
         self.cgroups: set[str] = set()
         self.has_places = False  # as --per-socket and its like give every line
-        self.elapsed = self.cpu_seconds = math.nan
+        self.elapsed, self.cpu_seconds = math.nan, 0.0  # where the run's footer gives them
         self.core_type = ""  # of the top-down lines that follow
         self._runs = 0
         self._in_run = self._saw_start = False
@@ -44,14 +46,14 @@ class Assembler:
         self._spellings: dict[tuple[str, str], tuple[str, str]] = {}
 
     def start_run(self) -> None:
-        """At perf's own mark, which shows that nothing before it is cut off."""
+        """Begins a run at perf's own mark, which shows that its start is not cut off."""
         self.end_run()
         self._saw_start = True
 
     def end_run(self) -> None:
         self._close_window()
         self._in_run, self._saw_start, self._clock = False, False, 0.0
-        self.elapsed = self.cpu_seconds = math.nan
+        self.elapsed, self.cpu_seconds = math.nan, 0.0
         self.events.clear()
         self.cgroups.clear()
 
@@ -60,7 +62,7 @@ class Assembler:
         return bool(self._clock or (self._window and self._window[0].time is not None))
 
     def add(self, count: Count) -> None:
-        """One with no event only marks its interval."""
+        """Takes the next line's count. One with no event only marks its interval."""
         if count.time is None and (self.is_timed or not count.event):
             return  # --summary repeats the intervals
         if self._window and count.time != self._window[0].time:
@@ -72,36 +74,34 @@ class Assembler:
         if len(self._window) > MAX_WINDOW_LINES:
             raise self._source.error(f"more than {MAX_WINDOW_LINES:,} counts with no time stamp")
         if not len(self._window) % _REPEATS_CHECKED_EVERY:
-            distinct = {(each.event, each.place, str(each.value)) for each in self._window}
+            distinct = {(line.event, line.place, str(line.value)) for line in self._window}
             if _MOST_REPEATS * len(distinct) < len(self._window):
                 raise self._source.error(
                     "the same few lines come over and over, as in no real trace"
                 )
 
     def add_share(self, share: Share, place: str | None = None) -> None:
-        """It belongs where the last count did, unless its own line names a place."""
+        """Adds a top-down share, at the last count's place unless its line names one."""
         last = self._window[-1] if self._window else Count("", 0)
         scope = counts.scope(last.place if place is None else place, last.cgroup)
         core_type = (("core_type", self.core_type),) if self.core_type else ()
         self._shares.append((share, scope + core_type))
 
-    def layout_of(self, samples: Sequence[Count]) -> Layout:
-        series = [self._series_of(sample) for sample in samples]
-        columns, clocks = [self._builder.column(each) for each in series], {}
-        for index, (sample, each) in enumerate(zip(samples, series, strict=True)):
-            if each.key in CLOCKS and sample.absence != "not supported":
-                clocks[index] = counts.to_nanoseconds(sample)
-            elif sample.absence:
-                self.notes.unavailable.setdefault(each.key, sample.absence)
+    def layout_of(self, window: Sequence[Count]) -> Layout:
+        """From the counts of one interval."""
+        columns, clocks, is_hybrid = [], {}, False
+        for line, count in enumerate(window):
+            series = self._series_of(count)
+            columns.append(self._builder.column(series))
+            is_hybrid |= "core_type" in dict(series.scope)
+            if series.key in CLOCKS and count.absence != "not supported":
+                clocks[line] = counts.to_nanoseconds(count)
+            elif count.absence:
+                self.notes.unavailable.setdefault(series.key, count.absence)
             else:
-                self._builder.note_shares(columns[index], sample.share, 1)
-        return Layout(
-            np.array(columns, np.intp),
-            clocks,
-            frozenset(each.event for each in samples),
-            frozenset(each.cgroup for each in samples),
-            any(kind == "core_type" for each in series for kind, _ in each.scope),
-        )
+                self._builder.note_shares(columns[-1], count.share, 1)
+        events, cgroups = {count.event for count in window}, {count.cgroup for count in window}
+        return Layout(np.array(columns, np.intp), clocks, events, cgroups, is_hybrid)
 
     def add_intervals(self, layout: Layout, ends: Floats, values: Floats) -> bool:
         """Whole intervals at once, with a column for each line. False if they need `add`."""
@@ -139,7 +139,7 @@ class Assembler:
         if window and (end := window[0].time) is not None:
             self.notes.has_timeline = True
             window = [count for count in window if count.event]
-            self._emit(window, self._clock, end - self._clock)
+            self._add_window(window, self._clock, end - self._clock)
             if not self._clock and (self._saw_start or _was_enabled_for(window, end)):
                 self.notes.whole_from_start.add(self._run())
             self._clock = end
@@ -147,14 +147,14 @@ class Assembler:
             self.cgroups.update(count.cgroup for count in window)
         elif window or (self._shares and not self._clock):
             runs = _split_repeats(window) if math.isnan(self.elapsed) else [window]
-            shares, each = self._shares, len(self._shares) // len(runs)
+            shares, per_run = self._shares, len(self._shares) // len(runs)
             for index, run in enumerate(runs):
-                self._in_run, self._shares = False, shares[index * each : (index + 1) * each]
-                self._emit(run, 0.0, self.elapsed if self.elapsed > 0 else _elapsed(run))
+                self._in_run, self._shares = False, shares[index * per_run : (index + 1) * per_run]
+                self._add_window(run, 0.0, self.elapsed if self.elapsed > 0 else _elapsed(run))
             self._in_run = False
         self._shares = []
 
-    def _emit(self, window: list[Count], start: float, duration: float) -> None:
+    def _add_window(self, window: list[Count], start: float, duration: float) -> None:
         builder, notes = self._builder, self.notes
         builder.begin(self._run(), start, duration)
         values: dict[Series, float] = {}
@@ -176,50 +176,53 @@ class Assembler:
             builder.add(Series("user_and_system_time", unit="s"), self.cpu_seconds)
         for scope, share in self._residencies(window).items():
             builder.add(Series(RESIDENCY, scope), share)
-        cycles = {s.scope: v for s, v in values.items() if s.key in ("cycles", "cpu_cycles")}
+        cycles = {series.scope: values[series] for series in values if series.key in _CYCLES}
         for (feature, value), scope in self._shares:
             weight = cycles.get(scope, duration if duration > 0 else 1.0)
-            builder.add_ratio(feature, value, weight, "TopdownL1 as perf printed it", scope)
+            if math.isfinite(value * weight):
+                notes.meanings[f"{feature}_weighted"] = "TopdownL1 as perf printed it"
+                builder.add(Series(f"{feature}_weighted", scope), value * weight)
+                builder.add(Series(f"{feature}_weight", scope), weight)
 
     def _residencies(self, window: list[Count]) -> dict[Scope, float]:
-        """perf scales a process's counts on each kind of core up to the whole of its time."""
+        """A process's share of time on each kind of core, whose counts perf scales up to all."""
         by_place: dict[Scope, dict[Scope, list[Count]]] = defaultdict(lambda: defaultdict(list))
         for count in window:
             scope = counts.series_of(count).scope
             is_split = self.notes.covers != "system" and "core_type" in dict(scope)
             if is_split and count.absence != "not supported":
                 by_place[counts.scope(count.place, count.cgroup)][scope].append(count)
-        found: dict[Scope, float] = {}
+        residencies: dict[Scope, float] = {}
         for kinds in (kinds for kinds in by_place.values() if len(kinds) > 1):
             shares = {
-                scope: float(np.mean([0 if each.absence else each.share for each in lines]))
+                scope: float(np.mean([0 if line.absence else line.share for line in lines]))
                 for scope, lines in kinds.items()
             }
             total = sum(shares.values())
             if self.notes.covers != "process" and (total > 1.02 or _unlike_cpu_counts(kinds)):
                 self.notes.covers = "system"
             elif total:
-                found |= {scope: share / total for scope, share in shares.items()}
-        return found
+                residencies |= {scope: share / total for scope, share in shares.items()}
+        return residencies
 
 
 def _was_enabled_for(window: list[Count], seconds: float) -> bool:
-    """An event's time is that of the interval on each CPU or PMU that counted it."""
-    stated = (each.value for each in window if each.event.lower() == "duration_time")
-    enabled = [*stated, *(each.running_ns / each.share for each in window[:64] if each.share)]
+    """Whether some event's time is a whole multiple of these seconds: once for each CPU or PMU."""
+    stated = (count.value for count in window if count.event.lower() == "duration_time")
+    enabled = [*stated, *(count.running_ns / count.share for count in window[:64] if count.share)]
     units = np.array(enabled) / (1e9 * seconds or math.nan)
     return bool(((units > 0.9) & (abs(units - units.round()) < 0.005 * np.sqrt(units))).any())
 
 
 def _unlike_cpu_counts(kinds: dict[Scope, list[Count]]) -> bool:
-    """A process's events are all enabled for its own time; a system's, for each kind's CPUs'."""
+    """Whether kinds of core were enabled for unlike times, as only a whole system's are."""
     firsts = [lines[0] for lines in kinds.values()]
-    enabled = [each.running_ns / each.share for each in firsts if each.share > 0.05]
+    enabled = [count.running_ns / count.share for count in firsts if count.share > 0.05]
     return len(enabled) > 1 and max(enabled) > 1.1 * min(enabled)
 
 
 def _split_repeats(window: list[Count]) -> list[list[Count]]:
-    """Runs appended to one file with no heading show only as the same lines over again."""
+    """Splits runs that were appended with no heading, and show only as the same lines again."""
     keys = [(count.event, count.place, count.cgroup) for count in window]
     starts = [index for index, key in enumerate(keys) if index and key == keys[0]]
     for period in starts[:64]:

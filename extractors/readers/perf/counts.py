@@ -70,10 +70,10 @@ class Share(NamedTuple):
 
 
 def topdown(value: str, label: str) -> Share | None:
-    if not (found := _TOPDOWN.match(label.strip())):
+    if not (match := _TOPDOWN.match(label.strip())):
         return None
     try:
-        name = "bad_speculation" if found[2] else found[1] or found[3]
+        name = "bad_speculation" if match[2] else match[1] or match[3]
         return Share(f"topdown_{name.lower()}", numbers.decimal(value) / 100)
     except ValueError:
         return None
@@ -124,19 +124,19 @@ def _placed(event: str, unit: str, place: str, cgroup: str) -> Series:
 def _unplaced(event: str, unit: str) -> Series:
     """From an event as perf spells it, with its PMU and modifiers."""
     where: Scope = ()
-    if not (found := _EVENT.fullmatch(event.rstrip("."))):
+    if not (match := _EVENT.fullmatch(event.rstrip("."))):
         return Series(event, where, unit)
-    name, pmu = found["term"] or found["name"], (found["pmu"] or found["merged"] or "cpu").lower()
+    name, pmu = match["term"] or match["name"], (match["pmu"] or match["merged"] or "cpu").lower()
     if sysfs.CORE_NAMES.fullmatch(pmu) or _APPLE_CORES.fullmatch(pmu):
         where += (("core_type", pmu),) if pmu != "cpu" else ()
     elif (node := _MESH_NODE.fullmatch(name)) and _counts_memory(node[1]):
         name, where = node[1], (("unit", pmu), ("mesh_node", node[2].lower()))
-    elif found["merged"] or _counts_memory(name):
+    elif match["merged"] or _counts_memory(name):
         where += (("unit", pmu),) if re.search(r"_\d+$", pmu) else ()
     else:
         name = f"{pmu}/{name}/"  # an interconnect's `cycles` are not the core's
 
-    modifiers = ((found["inner"] or "") + (found["outer"] or "")).translate(_AS_PERF_WRITES)
+    modifiers = ((match["inner"] or "") + (match["outer"] or "")).translate(_AS_PERF_WRITES)
     if ("G" in modifiers) != ("H" in modifiers):
         where += (("side", "guest" if "G" in modifiers else "host"),)
     # The hypervisor's counts alone are not the whole, and no feature is made from them.

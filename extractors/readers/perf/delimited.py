@@ -37,10 +37,10 @@ _THOUSANDS = re.compile(
 
 def _plain(head: str) -> Callable[[str], str]:
     """What undoes a spreadsheet's quotes and grouping, in text that is like this head."""
-    if not (found := _THOUSANDS.search(head, 0, 1 << 16)):
+    if not (example := _THOUSANDS.search(head, 0, 1 << 16)):
         return lambda text: text.replace('"', "")
-    mark = found[1] or found[2]
-    edge = '"' if found[1] else found[0][0]
+    mark = example[1] or example[2]
+    edge = '"' if example[1] else example[0][0]
     grouped = re.compile(rf"(?:^|(?<=[{edge}]))\d{{1,3}}(?:[{mark}]\d{{3}})+(?!\d)", re.M)
     # Where a point groups digits, it took perf's time stamp for a large number.
     stamp = re.compile(
@@ -59,11 +59,11 @@ def _plain(head: str) -> Callable[[str], str]:
 def _grammar(head: str) -> Grammar | None:
     head = _plain(head)(head)
     for pattern in (_MODERN, _OLD):
-        found = list(islice(pattern.finditer(head), 200))
-        for separator, _ in Counter(each["sep"] for each in found).most_common(3):
-            alike = [each for each in found if each["sep"] == separator]
-            commas = sum(bool(each.groupdict().get("comma")) for each in alike)
-            starts = (head.rfind("\n", 0, each.start()) + 1 for each in alike)
+        matches = list(islice(pattern.finditer(head), 200))
+        for separator, _ in Counter(match["sep"] for match in matches).most_common(3):
+            alike = [match for match in matches if match["sep"] == separator]
+            commas = sum(bool(match.groupdict().get("comma")) for match in alike)
+            starts = (head.rfind("\n", 0, match.start()) + 1 for match in alike)
             lines = [head[start : start + LONGEST_LINE].partition("\n")[0] for start in starts]
             if grammar := _best_grammar(lines, separator, 2 * commas > len(alike), pattern is _OLD):
                 return grammar
@@ -91,41 +91,41 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
     head = next(filter(_grammar, source.growing_heads()))
     grammar, plain = _grammar(head), _plain(head)
     assert grammar
-    into = Assembler(source, builder)
-    mender = Mender(source, into, grammar.count, grammar.separator)
+    assembler = Assembler(source, builder)
+    mender = Mender(source, assembler, grammar.count, grammar.separator)
 
     reader = bulk.LineReader(
-        take=lambda line: _take(plain(line), grammar, into, mender),
+        take=lambda line: _take(plain(line), grammar, assembler, mender),
         parse=grammar.count,
         is_metric=lambda line: grammar.place_of_metric_line(line) is not None,
         point="," if grammar.decimal_comma else ".",
     )
-    bulk.read(source, into, reader)
+    bulk.read(source, assembler, reader)
     mender.finish()
 
 
-def _take(line: str, grammar: Grammar, into: Assembler, mender: Mender) -> None:
+def _take(line: str, grammar: Grammar, assembler: Assembler, mender: Mender) -> None:
     count = grammar.count(line)
     if count and (count.time is not None or not mender.is_waiting):
         mender.give_up()
-        into.add(count)
+        assembler.add(count)
         place: str | None = count.place
         if "e+" in line[slice(*count.span[:2])].lower():
-            into.notes.warn("A spreadsheet has rounded some counts, as in 1.23E+11.")
+            assembler.notes.warn("A spreadsheet has rounded some counts, as in 1.23E+11.")
     elif line.startswith(HOST_LINE):
-        return stated.take(line, into.notes)
+        return stated.take(line, assembler.notes)
     elif line.startswith("#"):
-        return into.start_run() if counts.RUN_START.match(line) else None
+        return assembler.start_run() if counts.RUN_START.match(line) else None
     elif mender.is_waiting or (place := grammar.place_of_metric_line(line)) is None:
         return mender.take(line)
     if "%" in line or "topdown" in (lowered := line.lower()) or "percent" in lowered:
-        _take_share(line, place, grammar, into)
+        _take_share(line, place, grammar, assembler)
     return None
 
 
-def _take_share(line: str, place: str | None, grammar: Grammar, into: Assembler) -> None:
+def _take_share(line: str, place: str | None, grammar: Grammar, assembler: Assembler) -> None:
     if core_type := counts.CORE_TYPE.search(line):
-        into.core_type = core_type[0].lower()
+        assembler.core_type = core_type[0].lower()
     metric = grammar.metric(line)
     if metric and (share := counts.topdown(*metric)) and "summary" not in line.lower():
-        into.add_share(share, place or None)
+        assembler.add_share(share, place or None)

@@ -80,10 +80,10 @@ class Grammar:
 
     def metric(self, line: str) -> tuple[str, str] | None:
         """The value and unit of the line's metric, if it is a percentage or a number of CPUs."""
-        found = re.search(self._metric, line[:LONGEST_LINE])
-        return (found[1], found[2]) if found else None
+        match = re.search(self._metric, line[:LONGEST_LINE])
+        return (match[1], match[2]) if match else None
 
     def place_of_metric_line(self, line: str) -> str | None:
         """None unless the line has an empty count, as those that carry only a metric do."""
-        found = re.match(self._no_count, line[:LONGEST_LINE])
-        return (found["aggregate"] or found["place"] or "") if found else None
+        match = re.match(self._no_count, line[:LONGEST_LINE])
+        return (match["aggregate"] or match["place"] or "") if match else None

@@ -25,35 +25,34 @@ recognises = _SIGN.find
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
-    into = Assembler(source, builder)
-    mender = Mender(source, into, lambda line: _count(_fields(line)), ", ")
+    assembler = Assembler(source, builder)
+    mender = Mender(source, assembler, lambda line: _count(_fields(line)), ", ")
 
     def take(line: str) -> None:
         fields = _fields(line)
         if count := _count(fields):
             mender.give_up()
-            into.add(count)
-            into.core_type = dict(counts.series_of(count).scope).get("core_type", "")
+            assembler.add(count)
+            assembler.core_type = dict(counts.series_of(count).scope).get("core_type", "")
         elif counts.RUN_START.match(line):
-            into.start_run()
+            assembler.start_run()
         elif not fields and _START.search(line):
             mender.tear(line)
         elif not fields or "counter-value" in fields:
             mender.take(line)
         if core_type := re.search(r"cpu_\w+", fields.get("metricgroup", "").lower()):
-            into.core_type = core_type[0]
+            assembler.core_type = core_type[0]
         if share := counts.topdown(fields.get("metric-value", ""), fields.get("metric-unit", "")):
-            into.add_share(share, place_of(fields) or None)
+            assembler.add_share(share, place_of(fields) or None)
 
-    bulk.read(
-        source, into, bulk.LineReader(take, _located, lambda line: '"metric' in line.lower(), ".")
-    )
+    reader = bulk.LineReader(take, _with_span, lambda line: '"metric' in line.lower(), ".")
+    bulk.read(source, assembler, reader)
     mender.finish()
 
 
-def _located(line: str) -> Count | None:
-    count, found = _count(_fields(line)), _SPANS.search(line)
-    return count._replace(span=(*found.span(1), found.end())) if count and found else count
+def _with_span(line: str) -> Count | None:
+    count, spans = _count(_fields(line)), _SPANS.search(line)
+    return count._replace(span=(*spans.span(1), spans.end())) if count and spans else count
 
 
 def _fields(line: str) -> dict[str, str]:

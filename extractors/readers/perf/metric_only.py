@@ -56,8 +56,8 @@ def read(source: TraceFile, builder: TraceBuilder) -> None:
         if line.startswith("{"):
             row = _of_json(line)
         elif _HEADER.search(line) and not _NUMBER.search(line):
-            found = _SEPARATOR.search(line)
-            header, separator = line, (found[1] or found[2]) if found else ""
+            beside = _SEPARATOR.search(line)
+            header, separator = line, (beside[1] or beside[2]) if beside else ""
             continue
         elif header:
             row = _of_table(line, header, separator)
@@ -93,8 +93,8 @@ def _name(title: str) -> str:
 def _titles(header: str, separator: str) -> list[tuple[str, int]]:
     """The metrics' titles, each with the column at which it ends."""
     if separator:
-        found = [(title.strip(), 0) for title in header.rstrip(separator).split(separator)]
-        return [each for each in found if each[0].lower() not in _OF_PLACE]
+        titles = [(title.strip(), 0) for title in header.rstrip(separator).split(separator)]
+        return [title for title in titles if title[0].lower() not in _OF_PLACE]
     words = re.finditer(r"\S+", header)
     start = next(word.start() for word in words if word[0].lower() not in _OF_PLACE)
     return [(title[0], title.end()) for title in _TITLE.finditer(header, start)]
@@ -102,12 +102,12 @@ def _titles(header: str, separator: str) -> list[tuple[str, int]]:
 
 def _of_table(line: str, header: str, separator: str) -> _Row | None:
     titles = _titles(header, separator)
-    cells = [each.strip() for each in line.split(separator)] if separator else line.split()
+    cells = [cell.strip() for cell in line.split(separator)] if separator else line.split()
     stamp = float(cells.pop(0)) if cells and _STAMP.fullmatch(cells[0]) else math.nan
     place = _PLACE.fullmatch(cells[0]) if cells else None
     del cells[: (2 if place[1] else 1) if place else 0]  # an aggregate comes with its CPUs
     cgroup = cells.pop(0) if cells and (cells[0][:1].isalpha() or cells[0][:1] == "/") else ""
-    if not cells or not all(_NUMBER.fullmatch(each) or each.isdigit() for each in cells if each):
+    if not cells or not all(_NUMBER.fullmatch(cell) or cell.isdigit() for cell in cells if cell):
         return None
     if (len(cells) >= len(titles)) if separator else (len(cells) == len(titles)):
         by_title = {title: cell for (title, _), cell in zip(titles, cells, strict=False)}

@@ -1,6 +1,7 @@
 """What only the whole of a perf recording shows."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from extractors.model.trace import DETAIL, Series, Trace
 from extractors.readers.perf import miss_rates, stated
 
 _CPU_SCOPES = {"socket", "die", "core", "cluster", "cache", "node", "cpu"}
-_WHOLE_CPUS = 0.005
+_WHOLE_CPUS = 0.005  # a process is seldom this near to a whole number of CPUs by chance
 
 
 def repair(trace: Trace) -> Trace:
@@ -22,42 +23,40 @@ def repair(trace: Trace) -> Trace:
 
 
 def _with_parts_as_detail(trace: Trace) -> Trace:
-    """A child cgroup is already inside its parent, and a mesh's node inside the mesh."""
-    if not any(kind in ("cgroup", "mesh_node") for each in trace.series for kind, _ in each.scope):
+    """Keeps out of the sums a cgroup inside another, and a mesh's node beside the whole mesh."""
+    kinds = {kind for series in trace.series for kind, _ in series.scope}
+    if not kinds & {"cgroup", "mesh_node"}:
         return trace
-
-    def where(series: Series) -> tuple[Series, tuple[str, ...]]:
-        scope = dict(series.scope)
-        path = [*scope.pop("cgroup", "").split("/"), scope.pop("mesh_node", "")]
-        return series._replace(scope=tuple(scope.items())), tuple(filter(None, path))
-
-    counted = np.ravel(~np.isnan(trace.values).all(axis=0))
-    known = {where(each) for each, is_live in zip(trace.series, counted, strict=True) if is_live}
-    series, inside = [], []
-    for each in trace.series:
-        rest, path = where(each)
-        is_part = any((rest, path[:depth]) in known for depth in range(len(path)))
-        series.append(each._replace(group=DETAIL) if is_part else each)
-        inside += [dict(each.scope).get("cgroup", "")] * is_part
+    nested = [*map(_with_path, trace.series)]
+    counted = {*compress(nested, np.ravel(~np.isnan(trace.values).all(axis=0)))}
+    marked, inside = [], []
+    for series, (rest, path) in zip(trace.series, nested, strict=True):
+        is_part = any((rest, path[:depth]) in counted for depth in range(len(path)))
+        marked.append(series._replace(group=DETAIL) if is_part else series)
+        inside += [dict(series.scope).get("cgroup", "")] * is_part
     if cgroups := abridged(dict.fromkeys(filter(None, inside)), 3):
         trace.notes.warn(
             f"A cgroup that lies inside another is not added to it: {cgroups}. "
             f"To see each, pass {argument('by', 'cgroup')}."
         )
-    return replace(trace, series=series)
+    return replace(trace, series=marked)
+
+
+def _with_path(series: Series) -> tuple[Series, tuple[str, ...]]:
+    """The series without its cgroup and mesh node, and those as a path."""
+    scope = dict(series.scope)
+    path = [*scope.pop("cgroup", "").split("/"), scope.pop("mesh_node", "")]
+    return series._replace(scope=tuple(scope.items())), tuple(filter(None, path))
 
 
 def _with_busy_time(trace: Trace) -> Trace:
-    """A task's clock runs while it is on a CPU. A CPU's clock also runs while that is idle."""
-    notes = trace.notes
-    clocks = [n for n, series in enumerate(trace.series) if series.key == "task_clock"]
-    scopes = [dict(trace.series[n].scope) for n in clocks]
+    """Takes it from a task's clock, and not from a CPU's, which also runs while that is idle."""
+    notes, clocks = trace.notes, trace.by_key.get("task_clock")
+    scopes = [dict(trace.series[n].scope) for n in clocks or ()]
     of_tasks = any("thread" in scope or scope.get("cgroup", "/") != "/" for scope in scopes)
-    if not of_tasks and (notes.covers == "system" or any(_CPU_SCOPES & {*each} for each in scopes)):
-        return trace
-    if not clocks:
-        clocks = [n for n, each in enumerate(trace.series) if each.key == "user_and_system_time"]
-    if not clocks:
+    of_cpus = notes.covers == "system" or any(_CPU_SCOPES & {*scope} for scope in scopes)
+    clocks = clocks or trace.by_key.get("user_and_system_time")
+    if not clocks or (of_cpus and not of_tasks):
         return trace
     if not of_tasks and not notes.covers:
         with np.errstate(all="ignore"):

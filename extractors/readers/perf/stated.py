@@ -16,7 +16,7 @@ _TIME_FIELDS = 8  # the ones after these are parts of them
 
 
 def take(line: str, notes: Notes) -> None:
-    """A spreadsheet pads the line with separators."""
+    """Notes the line's key and value, less the separators that a spreadsheet pads it with."""
     key, _, value = line.removeprefix(HOST_LINE).partition(":")
     notes.stated.setdefault(key.strip(), []).append(value.strip(" \t\r\n;,"))
 
@@ -35,29 +35,28 @@ def caches(notes: Notes) -> dict[int, float]:
     """The data caches of one CPU, by level."""
     sizes = {}
     for text in notes.stated.get("cache", ()):
-        if found := re.fullmatch(r"(\d) (?:Data|Unified) ([1-9]\d{0,8}[KM])", text):
-            sizes[int(found[1])] = float(parse_number(found[2]))
+        if cache := re.fullmatch(r"(\d) (?:Data|Unified) ([1-9]\d{0,8}[KM])", text):
+            sizes[int(cache[1])] = float(parse_number(cache[2]))
     return sizes
 
 
 def with_busy_time(trace: Trace) -> Trace:
-    """The script reads the scheduler's accounts before and after. Cycles share the total out."""
+    """Adds the busy time that /proc/stat showed over the recording, shared out by cycles."""
     if not ((cpus := _busy_cpus(trace.notes)) and trace.seconds and len(trace.points) == 1):
         return trace
     columns = trace.by_key.get("cycles", [])
     weights = {trace.series[n].scope: np.nan_to_num(trace.values[:, n]) for n in columns}
-    if not sum(each.sum() for each in weights.values()):
+    if not sum(weight.sum() for weight in weights.values()):
         weights = {(): trace.duration}
-    seconds_each = cpus * trace.seconds / sum(each.sum() for each in weights.values())
+    factor = cpus * trace.seconds / sum(weight.sum() for weight in weights.values())
     trace.notes.meanings["busy_time"] = "busy CPU time"
-    return trace.with_series(
-        {Series("busy_time", scope, "s"): seconds_each * each for scope, each in weights.items()}
-    )
+    busy = {Series("busy_time", scope, "s"): factor * weight for scope, weight in weights.items()}
+    return trace.with_series(busy)
 
 
 def _busy_cpus(notes: Notes) -> float | None:
     with suppress(ValueError, ZeroDivisionError, IndexError):
-        before, after = ([*map(int, each.split()[1:])] for each in notes.stated.get("busy", ()))
+        before, after = ([*map(int, line.split()[1:])] for line in notes.stated.get("busy", ()))
         ticks = [new - old for new, old in zip(after, before, strict=True)][:_TIME_FIELDS]
         spans = re.findall(r"(\d{1,5})(?:-(\d{1,5}))?", last(notes, "online"))
         online = sum(int(end or first) - int(first) + 1 for first, end in spans)

@@ -27,7 +27,7 @@ _PROSE = re.compile(r"\S* [^\s#(\[]+ [^\s#(\[]")  # where perf would pad, or nam
 _SHARE = re.compile(r"[(\[]\s*(?:scaled from )?(\d+[.,]\d+)%[)\]]\s*$", re.I)
 _EVENT_NAME = re.compile(r"\w+(?:[_./-]\w+)+\S*")  # as no word of a program's is
 HEADING = re.compile(r"Performance counter stats for (.*)", re.I)
-SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)?\s+seconds (time elapsed|user|sys)", re.I)
+_SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)?\s+seconds (time elapsed|user|sys)", re.I)
 
 
 def recognises(head: str) -> bool:
@@ -35,7 +35,7 @@ def recognises(head: str) -> bool:
         return True
     lines = (line for line in head.split("\n", 2000)[:2000] if len(line) < LONGEST_LINE)
     counted = filter(None, map(_COUNT.match, lines))
-    return any(counts.is_known(each["event"]) or counts.shows_topdown(each[0]) for each in counted)
+    return any(counts.is_known(line["event"]) or counts.shows_topdown(line[0]) for line in counted)
 
 
 def read(source: TraceFile, builder: TraceBuilder) -> None:
@@ -48,110 +48,117 @@ def _is_metric(line: str) -> bool:
 
 class _TextReader:
     def __init__(self, source: TraceFile, builder: TraceBuilder) -> None:
-        self._source, self._into = source, Assembler(source, builder)
-        self._mender = Mender(source, self._into, self._parse, " ")
+        self._source, self._assembler = source, Assembler(source, builder)
+        self._mender = Mender(source, self._assembler, self._parse, " ")
         # Outside perf's own block, "100 cycles" is the program talking.
         self._has_headings = bool(HEADING.search(source.head(1 << 20)))
         self._in_block = self._finished = False
 
     def read(self) -> None:
         lines = bulk.LineReader(self._take, self._parse, _is_metric, None)
-        bulk.read(self._source, self._into, lines)
+        bulk.read(self._source, self._assembler, lines)
         self._mender.finish()
-        if self._in_block and self._into.has_places and not self._into.notes.has_timeline:
-            self._into.notes.warn("It ends before the elapsed time, so some counts may be cut off.")
+        notes = self._assembler.notes
+        if self._in_block and self._assembler.has_places and not notes.has_timeline:
+            notes.warn("It ends before the elapsed time, so some counts may be cut off.")
 
     def _take(self, line: str) -> None:
-        if not line.strip() or self._frame(line):
+        if not line.strip() or self._take_frame(line):
             return
         count = self._parse(line)
         if count and (count.time is not None or not self._mender.is_waiting):
             self._mender.give_up()
-            self._count(count, line)
-        elif not self._metric(line):
+            self._take_count(count, line)
+        elif not self._take_metric(line):
             self._mender.take(line)
 
-    def _frame(self, line: str) -> bool:
-        """The lines around the counts."""
-        into = self._into
+    def _take_frame(self, line: str) -> bool:
+        """Takes the line if it is a heading, a footer or a comment."""
+        assembler = self._assembler
         if heading := HEADING.search(line):
             self._mender.give_up()
-            if not into.is_timed:  # after intervals, it opens their --summary
-                into.end_run()
+            if not assembler.is_timed:  # after intervals, it opens their --summary
+                assembler.end_run()
             self._in_block, self._finished = True, False
             is_system = re.match(r"'(system wide|CPU\(s\) )", heading[1], re.I)
-            into.notes.covers = "system" if is_system else "process"
-            into.notes.is_whole_job = not is_system and heading[1].startswith("'")
+            assembler.notes.covers = "system" if is_system else "process"
+            assembler.notes.is_whole_job = not is_system and heading[1].startswith("'")
         elif counts.RUN_START.match(line):
-            into.start_run()
-        elif seconds := SECONDS.match(line):
+            assembler.start_run()
+        elif seconds := _SECONDS.match(line):
             value = numbers.decimal(seconds[1])
             if seconds[2].lower() == "time elapsed":
-                into.elapsed, self._in_block, self._finished = value, False, True
+                assembler.elapsed, self._in_block, self._finished = value, False, True
             else:
-                into.cpu_seconds = value + (0 if math.isnan(into.cpu_seconds) else into.cpu_seconds)
+                assembler.cpu_seconds += value
         else:
             return line.startswith("#")
         return True
 
     def _parse(self, line: str) -> Count | None:
-        if len(line) > LONGEST_LINE or not (found := _COUNT.match(line)):
+        if len(line) > LONGEST_LINE or not (match := _COUNT.match(line)):
             return None
-        into, event, rest = self._into, found["event"], found["rest"]
-        if not found["time"] and self._has_headings and not self._in_block:
+        if not self._is_perfs(match):
             return None
-        if _PROSE.match(rest) and event not in into.events and not counts.is_known(event):
-            return None
+        event, rest = match["event"], match["rest"]
         cgroup = named[1] if (named := _CGROUP.match(rest)) else ""
-        if found["time"] and into.events:
-            if event not in into.events and not (counts.is_known(event) or len(found["gap"]) > 1):
-                return None
-            cgroup = cgroup if into.cgroups != {""} else ""
-        elif not counts.is_known(event):
-            is_padded = len(found["gap"]) > 1 or found["unit"] or "#" in rest
-            is_pasted = _EVENT_NAME.fullmatch(event) and not self._has_headings
-            if not is_padded or not (found["time"] or self._in_block or is_pasted):
-                return None
-        absence = counts.absence_of(found["value"])
+        if match["time"] and self._assembler.cgroups == {""}:  # the earlier intervals had none
+            cgroup = ""
+        absence = counts.absence_of(match["value"])
         try:
-            value = math.nan if absence else numbers.grouped(found["value"])
+            value = math.nan if absence else numbers.grouped(match["value"])
         except ValueError:
             return None
         share = _SHARE.search(rest)
         count = Count(
-            event=event if found["cpus"] != "0" else "",
+            event=event if match["cpus"] != "0" else "",
             value=value,
-            time=float(found["time"]) if found["time"] else None,
-            place=found["aggregate"] or found["place"] or "",
+            time=float(match["time"]) if match["time"] else None,
+            place=match["aggregate"] or match["place"] or "",
             cgroup=cgroup,
-            unit="msec" if found["milliseconds"] else found["unit"] or "",
+            unit="msec" if match["milliseconds"] else match["unit"] or "",
             share=numbers.decimal(share[1]) / 100 if share else 1.0,
             absence=absence,
-            span=(*found.span("value"), found.start("rest") + (named.end(1) if named else 0)),
+            span=(*match.span("value"), match.start("rest") + (named.end(1) if named else 0)),
         )
         comment = _COMMENT.search(rest)
         return miss_rates.with_rate(count, comment[1], comment[2]) if comment else count
 
-    def _count(self, count: Count, line: str) -> None:
+    def _is_perfs(self, line: re.Match[str]) -> bool:
+        """Whether a line that looks like a count is one, and not the program's own output."""
+        event, events, is_timed = line["event"], self._assembler.events, bool(line["time"])
+        if not is_timed and self._has_headings and not self._in_block:
+            return False
+        if counts.is_known(event):
+            return True
+        if _PROSE.match(line["rest"]) and event not in events:
+            return False
+        if is_timed and events:
+            return event in events or len(line["gap"]) > 1
+        is_padded = len(line["gap"]) > 1 or line["unit"] or "#" in line["rest"]
+        is_pasted = _EVENT_NAME.fullmatch(event) and not self._has_headings
+        return bool(is_padded and (is_timed or self._in_block or is_pasted))
+
+    def _take_count(self, count: Count, line: str) -> None:
         if self._finished:  # the last run's footer has passed, and this one has no heading
-            self._into.end_run()
+            self._assembler.end_run()
             self._finished = False
-        self._into.add(count)
+        self._assembler.add(count)
         if "#" in line:
             scope = dict(counts.series_of(count).scope)
-            self._into.core_type = scope.get("core_type", "")
-            self._share(line, count.place, count.time is not None)
+            self._assembler.core_type = scope.get("core_type", "")
+            self._take_share(line, count.place, count.time is not None)
 
-    def _metric(self, line: str) -> bool:
-        """A line with a derived figure and no count."""
-        if "#" not in line or not (found := _METRIC.match(line[:LONGEST_LINE])):
+    def _take_metric(self, line: str) -> bool:
+        """Takes the line if it has a derived figure and no count."""
+        if "#" not in line or not (match := _METRIC.match(line[:LONGEST_LINE])):
             return False
-        self._into.core_type = (found["core_type"] or self._into.core_type).lower()
-        self._share(line, found["aggregate"] or found["place"], bool(found["time"]))
+        self._assembler.core_type = (match["core_type"] or self._assembler.core_type).lower()
+        self._take_share(line, match["aggregate"] or match["place"], bool(match["time"]))
         return bool(_COMMENT.search(line))
 
-    def _share(self, line: str, place: str | None, is_timed: bool) -> None:
+    def _take_share(self, line: str, place: str | None, is_timed: bool) -> None:
         comment = _COMMENT.search(line)
-        is_summary = self._into.is_timed and self._in_block and not is_timed
+        is_summary = self._assembler.is_timed and self._in_block and not is_timed
         if comment and not is_summary and (share := counts.topdown(comment[1], comment[2])):
-            self._into.add_share(share, place)
+            self._assembler.add_share(share, place)
