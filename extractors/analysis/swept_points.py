@@ -69,9 +69,8 @@ def corrected_slices(path: Path, manifest: Manifest) -> Slices:
 
     def corrected(at_most: bool) -> Trace:
         trace = corrections.without_idle_traffic(clean, idle, at_most)
-        trace = corrections.across_passes(
-            trace, WindowGroups(trace.point, count), manifest.counters.apart
-        )
+        points = WindowGroups(trace.point, count)
+        trace = corrections.across_passes(trace, points, manifest.counters.apart)
         return corrections.with_other_passes(trace, passes) if len(passes) else trace
 
     return Slices(

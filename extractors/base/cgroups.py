@@ -18,10 +18,12 @@ _USUAL_MOUNT = re.compile(rf"^/{MOUNT}(/unified|/perf_event)?(/|$)")
 def perf_mounts() -> list[Path]:
     """The hierarchy that perf events follow: version 1's own if it is mounted, else version 2."""
     mounts = [line.split() for line in system_text(Path("/proc/mounts")).splitlines()]
-    of_version_1 = [
-        mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3].split(",")
+    version_1 = [
+        Path(folder)
+        for _, folder, kind, options, *_ in mounts
+        if kind == "cgroup" and "perf_event" in options.split(",")
     ]
-    return [*map(Path, of_version_1 or [mount[1] for mount in mounts if mount[2] == "cgroup2"])]
+    return version_1 or [Path(folder) for _, folder, kind, *_ in mounts if kind == "cgroup2"]
 
 
 def without_mount(name: str) -> str:
@@ -46,9 +48,7 @@ def find(name: str) -> Path:
                     return folder.resolve()
     if mounts and (pattern := pattern_of_id(name)):
         below = (folder for n in range(DEEPEST) for folder in mounts[0].glob("*/" * n + pattern))
-        candidates = sorted(
-            folder for folder in below if folder.is_dir() and MONITOR not in folder.name
-        )
+        candidates = sorted(path for path in below if path.is_dir() and MONITOR not in path.name)
         if len(candidates) == 1:
             return candidates[0]
         if candidates:

@@ -118,9 +118,7 @@ def check_outside_runs(path: Path, new_run: Path | None = None) -> None:
     """Refuses a run's own files, there yet or not. A page beside them is the user's to replace."""
     runs_to_be = [Path(os.path.realpath(new_run))] if new_run else []
     for spelling in (Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))):
-        for part in (
-            folder for folder in (spelling, *spelling.parents) if folder.name in _RUN_PARTS
-        ):
+        for part in (part for part in (spelling, *spelling.parents) if part.name in _RUN_PARTS):
             run = part.parent
             if run in runs_to_be or any((run / mark).is_file() for mark in _RUN_MARKS):
                 raise InputError(

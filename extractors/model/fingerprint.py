@@ -327,9 +327,7 @@ class Fingerprint(Result, Model):
         return head | plain | always | {key: value for key, value in lists.items() if value}
 
     def _headline(self) -> str:
-        shown = [
-            f"{name}={format_number(feature.value)}" for name, feature in self.features.items()
-        ]
+        shown = [f"{name}={format_number(f.value)}" for name, f in self.features.items()]
         rest = f"{len(self.points)} points" if self.points else f"{len(self.missing)} missing"
         return f"{self.name}: {', '.join([*shown, rest])}"
 
@@ -377,11 +375,8 @@ def value_rows(fingerprints: list[Fingerprint]) -> list[dict[str, Any]]:
     """A row for each fingerprint: its knobs, and each feature's value and source."""
     rows = []
     for fingerprint in fingerprints:
-        row: dict[str, Any] = {
-            "name": fingerprint.name,
-            "kernel": fingerprint.kernel,
-            **fingerprint.params,
-        }
+        row: dict[str, Any] = {"name": fingerprint.name, "kernel": fingerprint.kernel}
+        row |= fingerprint.params
         for name, feature in fingerprint.features.items():
             row |= {name: feature.value, f"{name}_source": feature.flag or feature.source}
         rows.append(row | {"warnings": " ".join(fingerprint.warnings)})

@@ -114,9 +114,7 @@ class Host(Stored):
 
     def caches_of(self, level: int, cpus: Iterable[int], data: bool = True) -> list[Cache]:
         wanted = set(cpus)
-        at_level = (
-            cache for cache in self.caches if (cache.level, cache.holds_data) == (level, data)
-        )
+        at_level = (c for c in self.caches if (c.level, c.holds_data) == (level, data))
         return [cache for cache in at_level if wanted.intersection(cache.cpus)]
 
     def capacities(self, cpus: Iterable[int]) -> dict[int, int]:

@@ -66,10 +66,8 @@ class CounterPlan(Stored):
 
     def summary(self) -> CounterSummary:
         of_pmu = {"profiler"} if self.profiler else {"table", "verified"} if self.passes else set()
-        fields = self.model_dump(
-            include={"mode", "reason", "simulation", *of_pmu}, exclude_none=True
-        )
-        return cast(CounterSummary, fields)
+        fields = {"mode", "reason", "simulation", *of_pmu}
+        return cast(CounterSummary, self.model_dump(include=fields, exclude_none=True))
 
 
 def needs_both_threads() -> Reason:
