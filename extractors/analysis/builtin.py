@@ -2,9 +2,10 @@
 
 import functools
 
+from extractors.analysis.fingerprint_files import from_document
 from extractors.base import documents
 from extractors.base.paths import CONFIGS
-from extractors.model.fingerprint import Fingerprint, from_document
+from extractors.model.fingerprint import Fingerprint
 
 KINDS = ("production", "benchmark")
 

@@ -9,6 +9,7 @@ from typing import Literal, Protocol, runtime_checkable
 from extractors import readers
 from extractors.analysis import builtin, extraction, fleets, recordings, swept_host
 from extractors.analysis.extraction import Options
+from extractors.analysis.fingerprint_files import from_document
 from extractors.analysis.fleets import Fleet
 from extractors.analysis.runs import Run, load_run
 from extractors.base import caller, documents, files
@@ -17,7 +18,7 @@ from extractors.base.errors import InputError, choices, quoted
 from extractors.base.reasons import Reason
 from extractors.model import catalog
 from extractors.model.conditions import failures_among
-from extractors.model.fingerprint import Fingerprint, from_document, with_busy_cpus
+from extractors.model.fingerprint import Fingerprint, with_busy_cpus
 from extractors.model.host import Host
 from extractors.model.host_figures import HostFigures
 from extractors.model.trace import Trace

@@ -22,7 +22,7 @@ from typing_extensions import NotRequired, TypedDict
 from extractors.base import caller, documents, files
 from extractors.base.display import Result
 from extractors.base.documents import FormatNumber, Model, Number, Positive, Sentence
-from extractors.base.errors import InputError, choices, nearest, quoted
+from extractors.base.errors import InputError, choices, quoted
 from extractors.base.units import format_number
 from extractors.model import catalog, curve_rules
 from extractors.model.catalog import Origin
@@ -381,32 +381,3 @@ def value_rows(fingerprints: list[Fingerprint]) -> list[dict[str, Any]]:
             row |= {name: feature.value, f"{name}_source": feature.flag or feature.source}
         rows.append(row | {"warnings": " ".join(fingerprint.warnings)})
     return rows
-
-
-def from_document(document: documents.Document, default_name: str) -> Fingerprint:
-    fingerprint = document.validate(Fingerprint)
-    fingerprint.name = fingerprint.name or default_name
-    known = [
-        key for key in (*documents.keys_of(Fingerprint), *CONDITION_KEYS) if key != "conditions"
-    ]
-    for key in fingerprint.model_extra or ():
-        warning = (
-            f"{document.where((key,))}: unknown key {quoted(key)}, which is ignored. "
-            f'The nearest known key is "{nearest(key, known, likeness=0)}".'
-        )
-        fingerprint.warnings = [*dict.fromkeys([*fingerprint.warnings, warning])]
-        caller.current().warn(warning)
-    fingerprint.share_conditions()
-    for name, feature in fingerprint.features.items():
-        spec = catalog.features()[name]
-        lowest, highest = feature.target
-        if lowest < 0 or highest > spec.limit_for(feature.source):
-            remedy = "Write a share as 0.25 or 25%." if spec.kind == "share" else "Check the unit."
-            raise InputError(
-                f"{document.where(('features', name))}: {name} must be between 0 and "
-                f"{spec.at_most:g} ({spec.unit}), not {highest if lowest >= 0 else lowest:g}. "
-                + remedy
-            )
-    if "dram_gbps_per_core" in fingerprint.features:
-        return fingerprint
-    return with_busy_cpus(fingerprint, fingerprint.cores)
