@@ -8,6 +8,8 @@ import pytest
 from pytest import approx
 
 import perfprint as api
+from extractors.base import formulas
+from extractors.model import catalog
 from tests.support import perfprint
 
 
@@ -148,3 +150,11 @@ def test_the_ends_of_a_range_hold():
 def test_a_rate_under_its_floor_does_not_pull_the_others_off():
     members = {"a": {"l1i_mpki": 0, "llc_mpki": 0}, "b": {"l1i_mpki": 20, "llc_mpki": 0.08}}
     assert blended(members, l1i_mpki=10, llc_mpki=0).match.passes
+
+
+def test_every_divisor_names_only_what_a_workload_gives():
+    """A misspelt name would be unknown in every workload, and so drop its feature silently."""
+    features = catalog.features()
+    texts = {text for spec in features.values() for text in spec.divisor}
+    names = {name for text in texts for name in formulas.parse(text).names}
+    assert names - features.keys() == {"instructions", "accesses", "ns", "cpus"}
