@@ -45,7 +45,7 @@ class Simulation(Stored):
     simulator: Simulator | None = None  # a run that does not say was made with callgrind
     valgrind: str
     geometry: Geometry
-    passes: list[str]
+    passes: list[str]  # llc, and the extra ones that were asked for
     isa: str = ""
     length: int = 1  # times the usual measured region
     stands_in: bool = False  # it is callgrind, only because the built-in one could not be built
@@ -60,35 +60,24 @@ class Simulation(Stored):
         )
 
     def meanings(self) -> dict[str, str]:
-        """By event key, for each event that it counts."""
+        """By event key, what each event means that this simulator can count."""
         geometry = self.geometry
-        by_pass = {
-            "llc": {
-                "sim_instructions": "instructions",
-                "sim_l1d_misses": f"[misses in a {geometry.l1d} L1D]",
-                "sim_l1i_misses": f"[misses in a {geometry.l1i} L1I]",
-                "sim_llc_misses": f"[misses in a {geometry.llc} LLC]",
-                "sim_dram_read_bytes": f"[64 B x misses in a {geometry.llc} LLC]",
-                "sim_dram_write_bytes": "[64 B x lines written back or streamed]",
-                "sim_branch_misses": "[misses of callgrind's branch predictor]",
-            },
-            "l2": {
-                "sim_l2_misses": f"[misses in a {geometry.l2} L2]",
-                "sim_llc_accesses": f"[misses in a {geometry.l2} L2]",
-            },
-            "tlb": {
-                "sim_dtlb_misses": "[load misses in a TLB of 1536 4KiB pages]",
-                "sim_itlb_misses": "[fetch misses in a TLB of 1536 4KiB pages]",
-            },
+        callgrind = {
+            "sim_instructions": "instructions",
+            "sim_l1d_misses": f"[misses in a {geometry.l1d} L1D]",
+            "sim_l1i_misses": f"[misses in a {geometry.l1i} L1I]",
+            "sim_llc_misses": f"[misses in a {geometry.llc} LLC]",
+            "sim_dram_read_bytes": f"[64 B x misses in a {geometry.llc} LLC]",
+            "sim_dram_write_bytes": "[64 B x lines written back or streamed]",
+            "sim_branch_misses": "[misses of callgrind's branch predictor]",
+            "sim_l2_misses": f"[misses in a {geometry.l2} L2]",
+            "sim_llc_accesses": f"[misses in a {geometry.l2} L2]",
+            "sim_dtlb_misses": "[load misses in a TLB of 1536 4KiB pages]",
+            "sim_itlb_misses": "[fetch misses in a TLB of 1536 4KiB pages]",
         }
-        # Callgrind models two levels, so each further level takes a pass of its own.
-        passes = self.passes if self.name == "callgrind" else by_pass
-        found = {key: text for each in passes for key, text in by_pass[each].items()}
-        if self.stands_in:
-            del found["sim_branch_misses"]
         if self.name == "callgrind":
-            return found
-        return found | {
+            return callgrind
+        return callgrind | {
             "sim_branch_misses": "[misses of a TAGE predictor and a return stack]",
             "sim_llc_demand_misses": f"[misses in a {geometry.llc} LLC that no prefetcher covers]",
             "sim_dtlb_misses": "[load misses in a TLB of 1536 pages]",

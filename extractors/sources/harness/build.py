@@ -107,7 +107,7 @@ def _naming(kernel: str) -> str:
 
 def written_out(code: Code) -> Path:
     """In a folder named for its content. The compiler's messages name the user's own files."""
-    folder = paths.cache("generated") / _digest(code)
+    folder = paths.cache("generated") / digest(code)
     for name, text in code.files:
         if code.folder:
             text = f"#line 1 {json.dumps(str(Path(code.folder, name)), ensure_ascii=False)}\n{text}"
@@ -117,7 +117,7 @@ def written_out(code: Code) -> Path:
     return folder / code.files[0][0]
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
@@ -145,15 +145,15 @@ def _cached_program(
     versions = _run([*program, "--version"], advice).splitlines() or program
     folders = {source.parent for source in steps if source.is_relative_to(paths.MICROBENCH)}
     shipped = sorted(path for folder in folders for path in folder.iterdir() if path.is_file())
-    identity = _digest(
+    identity = digest(
         versions,
         host.cpuinfo().get("model name"),
         platform.libc_ver(),
         [(path.name, path.read_bytes()) for path in shipped],
     )
-    names = {source: _digest(identity, source, command) for source, command in steps.items()}
+    names = {source: digest(identity, source, command) for source, command in steps.items()}
     binary = (
-        paths.cache("build") / f"harness-{isa}-{_digest(linker, libraries, sorted(names.values()))}"
+        paths.cache("build") / f"harness-{isa}-{digest(linker, libraries, sorted(names.values()))}"
     )
     if not (_is_made(binary) and os.access(binary, os.X_OK)):
         objects = {source: paths.cache("objects") / f"{name}.o" for source, name in names.items()}

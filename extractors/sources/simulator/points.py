@@ -5,7 +5,6 @@ runs threads in turn. Counts are stored with the work that they cover, and are s
 slices when the run is read.
 """
 
-import hashlib
 import json
 import math
 import queue
@@ -24,16 +23,8 @@ import numpy as np
 from extractors.base import files, paths
 from extractors.base.errors import HostError
 from extractors.kernels import vectors
-from extractors.kernels.model import Code
-from extractors.kernels.points import Placement, Point
-from extractors.model.counters.simulation import (
-    LINE,
-    PAGE,
-    SMALLEST_LLC,
-    TLB_ENTRIES,
-    Geometry,
-    Simulation,
-)
+from extractors.kernels.points import Placement, Point, codes_for
+from extractors.model.counters.simulation import LINE, PAGE, SMALLEST_LLC, TLB_ENTRIES, Geometry
 from extractors.model.trace import UNITS, Trace
 from extractors.sources.harness import build
 from extractors.sources.harness.process import Harness
@@ -43,19 +34,21 @@ from extractors.store.manifest import Build, Manifest
 
 Counts = dict[str, float]
 
-TLB_REACH = TLB_ENTRIES * PAGE
+_TLB_REACH = TLB_ENTRIES * PAGE
 # Below this many L2 misses an instruction, a miss ratio is that of start-up and stack traffic.
 _NEGLIGIBLE = 1e-5
 _ONE_THREAD = Placement(1, "huge", "local", "any")
 _NOT_IN_VALGRIND = ("-mno-avx512f", "-mno-gfni")  # which -march=native may turn on
-_SLOWDOWN = 100
-_NS_A_STEP = 128
+_SLOWDOWN = 100  # how much longer than natively a kernel may run before it counts as hung
+_NS_A_STEP = 128  # work of about a DRAM access's time counts as one access
 
 
 @dataclass(frozen=True)
 class Task:
+    """One point, as one backend simulates it."""
+
     index: int
-    which: str
+    backend: "Backend"
     point: Point
     geometry: Geometry
     pace: Pace
@@ -63,28 +56,42 @@ class Task:
 
 
 class Session(NamedTuple):
-    """One Valgrind, which serves the points of one pass and geometry."""
+    """One Valgrind, which serves the points of one geometry."""
 
     wrapper: list[str]
     take_counts: Callable[[Task], Counts]  # of the point that it has just run
 
 
 class Backend:
-    identity = ""  # beside Valgrind's version, what its counts depend on
+    """A way to run a workload under Valgrind."""
+
+    repeat = -1  # marks its counts in a sweep's trace, where the timed slices count from 0
+
+    @property
+    def identity(self) -> str:
+        """What its counts depend on, beside Valgrind's version."""
+        raise NotImplementedError
 
     def compiler_flags(self) -> list[str]:
         return []
 
-    def of_small_pages(self, which: str, had_small_pages: bool) -> bool:
-        return which == "tlb"
+    def caches(self, geometry: Geometry) -> Geometry:
+        """The caches that it models, given the host's."""
+        return geometry
 
-    def session(self, first: Task, harness: Path, folder: Path) -> AbstractContextManager[Session]:
+    def of_small_pages(self, had_small_pages: bool) -> bool:
+        raise NotImplementedError
+
+    def session(
+        self, geometry: Geometry, harness: Path, folder: Path
+    ) -> AbstractContextManager[Session]:
         raise NotImplementedError
 
 
-def llc_accesses(l2_misses: float, instructions: float) -> Counts:
-    is_negligible = l2_misses < _NEGLIGIBLE * instructions + 100
-    return {} if is_negligible else {"sim.llc_accesses": l2_misses}
+def without_negligible_accesses(counts: Counts, instructions: float) -> Counts:
+    if counts.get("sim.llc_accesses", math.inf) < _NEGLIGIBLE * instructions + 100:
+        del counts["sim.llc_accesses"]
+    return counts
 
 
 def simulated_isa() -> vectors.Isa:
@@ -92,26 +99,28 @@ def simulated_isa() -> vectors.Isa:
     return next(isa for isa in vectors.supported() if isa.name != "avx512")
 
 
-def task_for(index: int, which: str, timed: Trace, manifest: Manifest, backend: Backend) -> Task:
+def task_for(index: int, timed: Trace, manifest: Manifest, backend: Backend) -> Task:
+    """Cuts a point down to one thread, and to no more data and time than its counts need."""
     point, simulation, host = manifest.points[index], manifest.counters.simulation, manifest.host
     assert simulation and manifest.build
     model, params = point.model, dict(point.params)
     if vectors.named(manifest.build.isa).lanes > simulated_isa().lanes:
         params = model.on_narrower_vectors(params, simulated_isa())
     geometry = simulation.geometry
-    of_small_pages = backend.of_small_pages(which, _had_small_pages(point, manifest))
-    if which == "llc" and not model.is_shared(params):
+    of_small_pages = backend.of_small_pages(_had_small_pages(point, manifest))
+    if not model.is_shared(params):
         sharers = point.threads / len(host.caches_of(host.last_level, point.placement.cpus(host)))
         share = max(geometry.llc.bytes / sharers, SMALLEST_LLC)
         geometry = geometry.model_copy(update={"llc": valgrind.accepted(share, geometry.llc.ways)})
-    capacity = {"llc": geometry.llc.bytes, "l2": geometry.l2.bytes, "tlb": TLB_REACH}[which]
+    geometry = backend.caches(geometry)
+    capacity = geometry.llc.bytes
     for name, knob in model.knobs.items():
         if knob.split and not (model.is_shared(params) and name == "size"):
             params[name] = int(params[name]) // point.threads
     if "size" in params:
         enough = model.largest_simulated_size(params, capacity, of_tlb=False)
         if of_small_pages:
-            enough = max(enough, model.largest_simulated_size(params, TLB_REACH, of_tlb=True))
+            enough = max(enough, model.largest_simulated_size(params, _TLB_REACH, of_tlb=True))
         params["size"] = int(min(int(params["size"]), enough))
     params |= _ONE_THREAD._asdict()
     iterations = simulation.length * max(1, model.simulated_iterations(params, _steps(timed)))
@@ -123,23 +132,27 @@ def task_for(index: int, which: str, timed: Trace, manifest: Manifest, backend: 
         warm_touch=True,
         warm_memory=fits,
     )
-    return Task(index, which, point.with_params(params), geometry, pace, of_small_pages)
+    return Task(index, backend, point.with_params(params), geometry, pace, of_small_pages)
 
 
 def _had_small_pages(point: Point, manifest: Manifest) -> bool:
     """Asking for transparent huge pages does not always get them."""
     return point.placement.pages == "small" or any(
-        got.get("huge_share", 1) < 0.5
-        for got in manifest.placements
-        if (got.get("pages"), got.get("threads")) == (point.placement.pages, point.threads)
+        actual.get("huge_share", 1) < 0.5
+        for actual in manifest.placements
+        if (actual.get("pages"), actual.get("threads")) == (point.placement.pages, point.threads)
     )
 
 
-def _flags_for(timed: Build) -> list[str]:
-    """Those that the kernels were timed with, CFLAGS too, less the vectors that Valgrind lacks."""
-    isa = simulated_isa()
-    users = timed.flags[len(build.FLAGS) + len(vectors.named(timed.isa).flags) :]
-    return [*isa.flags, *users, *(_NOT_IN_VALGRIND if isa.arch == "x86_64" and users else ())]
+def _build_harness(manifest: Manifest, tasks: list[Task]) -> Build:
+    """With the flags that the kernels were timed with, less the vectors that Valgrind lacks."""
+    isa, timed = simulated_isa(), manifest.build
+    assert timed
+    cflags = timed.flags[len(build.FLAGS) + len(vectors.named(timed.isa).flags) :]
+    cflags += _NOT_IN_VALGRIND if isa.arch == "x86_64" and cflags else ()
+    flags = [*isa.flags, *cflags, "-DSIMULATED", *tasks[0].backend.compiler_flags()]
+    codes = codes_for(task.point for task in tasks)
+    return build.compile_harness(build.find_compiler(), flags, isa.name, codes)
 
 
 def _steps(timed: Trace) -> int:
@@ -152,43 +165,37 @@ def _steps(timed: Trace) -> int:
 
 
 class Pool:
-    def __init__(
-        self, backend: Backend, simulation: Simulation, manifest: Manifest, codes: list[Code]
-    ) -> None:
-        assert manifest.build
-        flags = [*_flags_for(manifest.build), "-DSIMULATED", *backend.compiler_flags()]
-        simulation.isa = simulated_isa().name
-        self._built = build.compile_harness(build.find_compiler(), flags, simulation.isa, codes)
-        self._backend, self._host, self._seed = backend, manifest.host, manifest.seed
-        self._identity = [self._built.binary.name, simulation.valgrind, backend.identity]
-        self._identity += [valgrind.glibc_tunables(counts_repeats=False), str(self._seed)]
+    """Runs tasks on a Valgrind for each CPU, unless their counts are in the cache."""
+
+    def __init__(self, manifest: Manifest, tasks: list[Task]) -> None:
+        self._manifest, self._tasks = manifest, tasks
+        self._finished: queue.SimpleQueue[tuple[Task, Counts] | BaseException] = queue.SimpleQueue()
         self._stop = threading.Event()
         self._running: set[Harness] = set()
 
-    def run(self, tasks: list[Task]) -> Generator[tuple[Task, Counts], None, None]:
-        """In the order in which they finish."""
+    def run(self) -> Generator[tuple[Task, Counts], None, None]:
+        """Yields the tasks as they finish."""
+        if not self._tasks:
+            return
+        self._binary = _build_harness(self._manifest, self._tasks).binary
         waiting: dict[object, list[Task]] = defaultdict(list)
-        for task in tasks:
-            if counts := self._recall(task):
+        for task in sorted(self._tasks, key=lambda task: task.point.footprint):
+            if counts := self._cached(task):
                 yield task, counts
             else:
-                waiting[task.which, task.geometry].append(task)
-        if not waiting:
+                waiting[task.backend, task.geometry].append(task)
+        if not (batches := [*waiting.values()]):
             return
-        largest = max(task.point.slab_bytes for alike in waiting.values() for task in alike)
-        cpus = [cpu.id for cpu in self._host.cpus][: max(1, self._host.free_bytes // 2 // largest)]
-        finished: queue.SimpleQueue[tuple[Task, Counts] | BaseException] = queue.SimpleQueue()
-        batches = [
-            sorted(alike, key=lambda task: task.point.footprint) for alike in waiting.values()
-        ]
-        outstanding = sum(map(len, batches))
+        host, outstanding = self._manifest.host, sum(map(len, batches))
+        largest = max(task.point.slab_bytes for batch in batches for task in batch)
+        cpus = host.cpus[: min(outstanding, max(1, host.free_bytes // 2 // largest))]
         with ThreadPoolExecutor(len(cpus)) as pool:
-            for turn, cpu in enumerate(cpus[:outstanding]):
+            for turn, cpu in enumerate(cpus):
                 first = turn % len(batches)
-                pool.submit(self._work, batches[first:] + batches[:first], cpu, finished.put)
+                pool.submit(self._work, batches[first:] + batches[:first], cpu.id)
             try:
                 for _ in range(outstanding):
-                    if isinstance(result := finished.get(), BaseException):
+                    if isinstance(result := self._finished.get(), BaseException):
                         raise result
                     yield result
             except BaseException:
@@ -197,63 +204,41 @@ class Pool:
                     harness.kill()
                 raise
 
-    def _work(
-        self,
-        batches: list[list[Task]],
-        cpu: int,
-        deliver: Callable[[tuple[Task, Counts] | BaseException], None],
-    ) -> None:
+    def _work(self, batches: list[list[Task]], cpu: int) -> None:
         try:
             for batch in batches:
-                if (left := list(batch)) and not self._stop.is_set():
+                if (remaining := list(batch)) and not self._stop.is_set():
+                    slab = max(task.point.slab_bytes for task in remaining)
                     with tempfile.TemporaryDirectory() as folder:
-                        self._drain(batch, left, cpu, Path(folder), deliver)
+                        self._drain(batch, remaining[0], slab, cpu, Path(folder))
         except BaseException as error:
-            deliver(error)
+            self._finished.put(error)
 
-    def _drain(
-        self,
-        batch: list[Task],
-        left: list[Task],
-        cpu: int,
-        folder: Path,
-        deliver: Callable[[tuple[Task, Counts]], None],
-    ) -> None:
-        """Workers share a batch's points, largest first."""
-        slab, binary = max(task.point.slab_bytes for task in left), self._built.binary
+    def _drain(self, batch: list[Task], sample: Task, slab: int, cpu: int, folder: Path) -> None:
+        """Runs a batch's points, largest first, while other workers take from it too."""
         try:
-            with (
-                self._backend.session(left[0], binary, folder) as session,
-                Harness(
-                    [*session.wrapper, str(binary)], [cpu], slab, _ONE_THREAD, _SLOWDOWN
-                ) as harness,
-            ):
-                self._running.add(harness)
-                while not self._stop.is_set() and (task := _take(batch)):
-                    answer = harness.run(task.point, task.pace, self._seed)
-                    counts = _with_work(task, answer, session.take_counts(task))
-                    files.replace(self._cached(task), json.dumps(counts))
-                    deliver((task, counts))
+            with sample.backend.session(sample.geometry, self._binary, folder) as session:
+                command = [*session.wrapper, str(self._binary)]
+                with Harness(command, [cpu], slab, _ONE_THREAD, _SLOWDOWN) as harness:
+                    self._running.add(harness)
+                    while not self._stop.is_set() and (task := _take(batch)):
+                        answer = harness.run(task.point, task.pace, self._manifest.seed)
+                        counts = _with_work(answer, session.take_counts(task))
+                        files.replace(self._cache_file(task), json.dumps(counts))
+                        self._finished.put((task, counts))
         except HostError as error:
             raise HostError(f"Simulation failed: {valgrind.trouble(folder) or error}") from None
 
-    def _cached(self, task: Task) -> Path:
-        key = repr(
-            (
-                self._identity,
-                task.which,
-                task.point.kernel,
-                task.point.params,
-                task.geometry,
-                task.of_small_pages,
-                task.pace,
-            )
-        )
-        return paths.cache("simulations") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+    def _cache_file(self, task: Task) -> Path:
+        tunables = valgrind.glibc_tunables(counts_repeats=False)
+        tools = self._binary.name, valgrind.version(), tunables, task.backend.identity
+        work = task.point.kernel, task.point.params, task.pace, self._manifest.seed
+        key = build.digest(tools, work, task.geometry, task.of_small_pages)
+        return paths.cache("simulations") / f"{key}.json"
 
-    def _recall(self, task: Task) -> Counts:
+    def _cached(self, task: Task) -> Counts:
         try:
-            stored = json.loads(files.system_text(self._cached(task)))
+            stored = json.loads(files.system_text(self._cache_file(task)))
             return {name: float(value) for name, value in stored.items()} if stored[UNITS] else {}
         except (ValueError, TypeError, KeyError):
             return {}
@@ -266,7 +251,7 @@ def _take(batch: list[Task]) -> Task | None:
         return None
 
 
-def _with_work(task: Task, answer: Answer, counts: Counts) -> Counts:
-    if task.which == "llc":  # the simulated build keeps these stores out of the caches
+def _with_work(answer: Answer, counts: Counts) -> Counts:
+    if "sim.dram_write_bytes" in counts:  # the simulated build keeps these stores out of the caches
         counts["sim.dram_write_bytes"] += LINE * answer.work["lines_streamed"] * answer.iterations
     return counts | {UNITS: answer.iterations * (answer.work["accesses"] or 1)}
