@@ -164,30 +164,22 @@ def _events_of(table: EventTable, whole_host: bool, indent: str = "") -> str:
     lines = [f"note table: {shlex.quote(table.name)}", f"each {' '.join(singles)}"]
     lines += [f'add "{{{",".join(group)}}}" || each {" ".join(group[1:])}' for group in led]
     lines += [" || ".join(f"all {' '.join(way)}" for way in dram)] if dram else []
-    wrapped = (
-        textwrap.wrap(
-            line,
-            96,
-            initial_indent=indent,
-            subsequent_indent=f"{indent}  ",
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        for line in lines
+    wrapper = textwrap.TextWrapper(
+        96, indent, f"{indent}  ", break_long_words=False, break_on_hyphens=False
     )
-    return "".join(" \\\n".join(parts) + "\n" for parts in wrapped)
+    return "".join(" \\\n".join(wrapper.wrap(line)) + "\n" for line in lines)
 
 
 def _by_processor(whole_host: bool) -> str:
-    """The most exact match comes first, as in `tables.for_processor`."""
+    """A `case` that picks the host's events. The most exact match comes first."""
     arms = [
-        (max(each.exactness for each in table.match), table)
+        (max(match.exactness for match in table.match), table)
         for table in reversed(tables.all_tables().values())
         if table.match
     ]
     text = 'case $(printf %s-%02x-%02x-%02x "$vendor" $family $model $stepping) in\n'
     for _, table in sorted(arms, key=lambda arm: -arm[0]):
-        patterns = (each for match in table.match for each in _patterns(table.vendor, match))
+        patterns = (glob for match in table.match for glob in _patterns(table.vendor, match))
         text += f"{' | '.join(patterns)})\n{_events_of(table, whole_host, '  ').rstrip()} ;;\n"
     return f"{text}*)\n{_events_of(tables.named(tables.GENERIC), whole_host, '  ')}esac\n"
 
@@ -199,7 +191,7 @@ def _patterns(vendor: str, match: ProcessorMatch) -> Iterator[str]:
 
 
 def _globs(numbers: Iterable[int]) -> list[str]:
-    """For their hexadecimal forms. No numbers stand for any."""
+    """Shell patterns for these numbers in hexadecimal. Given none, a pattern for any."""
     last_digits: dict[int, str] = defaultdict(str)
     for number in sorted({*numbers}):
         last_digits[number >> 4] += f"{number & 15:x}"

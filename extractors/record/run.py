@@ -74,8 +74,8 @@ def _note_ending(
     if recording.ending == "interrupted":
         # With no command, load or time limit, Ctrl-C is how a recording is meant to end.
         has_an_end = target.command or target.is_driven or schedule.duration < math.inf
-        said = "The recording was interrupted. What was counted until then is kept."
-        manifest.warnings.append(Reason(INTERRUPTED if has_an_end else ASIDE, said))
+        what = "The recording was interrupted. What was counted until then is kept."
+        manifest.warnings.append(Reason(INTERRUPTED if has_an_end else ASIDE, what))
     elif remark := target.remark(recording.ending):
         # Work that has no end of its own is meant to be stopped by the clock.
         stopped = TIME_LIMIT if target.is_driven else ASIDE

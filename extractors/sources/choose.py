@@ -24,9 +24,11 @@ SOURCES: tuple[type[CounterSource], ...] = (
 
 
 def choose(request: Request, host: Host) -> CounterSource:
-    """Fails only where the mode that was asked for by name cannot be had."""
+    """The best source that works here. It fails only if a mode that was asked for does not."""
     passed_over: list[Reason] = []
-    for source in (each for each in SOURCES if each.is_candidate(request)):
+    for source in SOURCES:
+        if not source.is_candidate(request):
+            continue
         plan = source.make_plan(request, host, passed_over)
         if not isinstance(plan, Reason):
             plan.source, plan.asked_for = source.name, request.settings.counters != "auto"
@@ -39,6 +41,7 @@ def choose(request: Request, host: Host) -> CounterSource:
 
 def of_plan(plan: CounterPlan, host: Host) -> CounterSource:
     """The source that made a stored plan, to go on with it."""
-    if not (source := next((each for each in SOURCES if each.name == plan.source), None)):
-        raise InputError(f"This perfprint has no counter source {plan.source}. Upgrade it.")
-    return source(plan, host, Request(Settings()))
+    for source in SOURCES:
+        if source.name == plan.source:
+            return source(plan, host, Request(Settings()))
+    raise InputError(f"This perfprint has no counter source {plan.source}. Upgrade it.")

@@ -1,4 +1,4 @@
-"""Samples counts into a run's trace, one window for each interval."""
+"""Reads counts into a run's trace, one window for each interval."""
 
 import time
 from typing import Protocol
@@ -10,20 +10,23 @@ from extractors.store.folder import RunWriter
 from extractors.store.manifest import Ending
 
 
-class Sampled(Protocol):
+class IntervalReader(Protocol):
     def start(self) -> None: ...
 
     def sample(self) -> list[Row]:
-        """Since the last sample."""
+        """The counts since the last call."""
         ...
 
 
 def record_intervals(
-    run: RunWriter, sampler: Sampled, target: Target, schedule: Schedule
+    run: RunWriter, reader: IntervalReader, target: Target, schedule: Schedule
 ) -> tuple[Ending, set[str]]:
-    """Until the target ends, the time is up, or Ctrl-C. Also returns what counted something."""
+    """Records until the target ends, the time is up, or Ctrl-C.
+
+    Returns which it was, and the keys of the events that counted something.
+    """
     interval, duration = schedule
-    sampler.start()
+    reader.start()
     epoch = time.monotonic()
     target.start()
     start, counted = 0.0, set()
@@ -36,9 +39,9 @@ def record_intervals(
             ending = "ended" if target.ended_within(max(0, epoch + due - time.monotonic())) else ""
         except KeyboardInterrupt:
             ending = "interrupted"
-        rows = sampler.sample()
+        rows = reader.sample()
         now = time.monotonic() - epoch
-        run.trace.append(0, 0, start, now - start, rows + target.own_rows(rows))
+        run.trace.append(0, 0, start, now - start, rows + target.busy_time_rows(rows))
         counted |= {event_key(row.series.event) for row in rows if row.value > 0}
         start, ending = now, ending or ("time" if now >= duration else "")
     target.close()

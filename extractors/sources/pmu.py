@@ -29,7 +29,7 @@ _TRIAL_SECONDS = 0.12
 
 
 class PmuSource(TimingSource):
-    """Its events are read beside the software ones, while the workload is timed."""
+    """Reads hardware events beside the software ones, while the workload is timed."""
 
     name = mode = "pmu"
     gives = "counted"
@@ -44,21 +44,19 @@ class PmuSource(TimingSource):
         verdict = verdicts.load(host, table) if request.drop_failed_events else None
         barred = dict(verdict.failed) if verdict else {}
         if not request.alone_on_host:
-            shared = (
-                name for name, specs in table.events.items() if specs[0].startswith("amd_l3/")
-            )
+            of_l3 = (name for name, specs in table.events.items() if specs[0].startswith("amd_l3/"))
             remedy = f"Use {current().whole_host_recording()}"
             why = Reason("shared_counter", "the L3's counters cannot tell programs apart", remedy)
-            barred |= dict.fromkeys(map(event_key, shared), why)
+            barred |= dict.fromkeys(map(event_key, of_l3), why)
         user_only = request.user_only or bool(rights.kernel_mode)
         on_cpus = request.on_cpus and not rights.system_wide
-        trial = cache(lambda group: _objection([*group], user_only, on_cpus, rights))
+        trial = cache(lambda group: _try_group([*group], user_only, on_cpus, rights))
         hardware = Hardware(
             pmus=sysfs.pmus(ROOT),
             watchdog=system_text(ROOT / "proc/sys/kernel/nmi_watchdog") == "1",
             siblings=request.siblings if host.smt else "idle",
             barred=barred,
-            objection=lambda group: trial(tuple(group)),
+            try_group=lambda group: trial(tuple(group)),
         )
         plan = make_plan(table, hardware)
         if not plan.passes:  # so that a sweep goes on to simulate
@@ -82,8 +80,7 @@ class PmuSource(TimingSource):
 
     def check_zeros(self, counted: set[str]) -> None:
         plan = self.plan
-        planned = {event.key for groups in plan.passes for group in groups for event in group}
-        if not (zeros := planned - counted - set(plan.may_be_zero)):
+        if not (zeros := probe.sure_to_count(plan) - counted):
             return
         try:
             silent = probe.silent_events(build.build().command, plan, self.host)
@@ -92,9 +89,10 @@ class PmuSource(TimingSource):
             plan.silent = dict.fromkeys(zeros, "read zero, and no probe could run to confirm that")
 
 
-def _objection(group: Group, user_only: bool, on_cpus: bool, rights: Access) -> str:
-    """A virtual PMU may have fewer counters than the CPU, and a group that opens may never run.
+def _try_group(group: Group, user_only: bool, on_cpus: bool, rights: Access) -> str:
+    """Why the group cannot count on this PMU. Empty if it can.
 
+    A virtual PMU may have fewer counters than the CPU, and a group that opens may never run.
     It is tried where it will be opened, since a CPU's groups get the counters before a thread's.
     """
     first = group[0]
@@ -106,7 +104,7 @@ def _objection(group: Group, user_only: bool, on_cpus: bool, rights: Access) -> 
             if first.core_type and not on_cpus:  # this thread may be on the other kind of core
                 return ""
             deadline = time.thread_time() + _TRIAL_SECONDS
-            while not all(each.read().running for each in opened):
+            while not all(instance.read().running for instance in opened):
                 if time.thread_time() > deadline:
                     return "no counter is free for it"
     except OSError as error:

@@ -1,6 +1,5 @@
 """A GPU's counters, through its vendor's profiler, in passes apart from the timing."""
 
-import json
 import math
 import os
 import signal
@@ -30,11 +29,11 @@ from extractors.sources.targets.target import Command, Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Build, Ending, Manifest
 
-_REPEAT = -4  # in a sweep's trace
-_OWN_KERNELS = LaunchFilter("perfprint_", may_rerun=True)
-_SECONDS_TO_WRITE = 300
-_WARM_THEN_COUNTED = Pace(iterations=0)
-_TIMEOUT_SECONDS = 1800
+_REPEAT = -4  # marks its counts in a sweep's trace. The simulators have -1 to -3
+_HARNESS_KERNELS = LaunchFilter("perfprint_", may_rerun=True)
+_WARM_THEN_COUNTED = Pace(iterations=0)  # to the GPU harness, this means exactly two launches
+# Both are generous, and only stop a profiler that hangs.
+_SECONDS_TO_WRITE, _TIMEOUT_SECONDS = 300, 1800
 
 
 def gpu_gaps(why: str) -> dict[str, str]:
@@ -45,9 +44,8 @@ def gpu_gaps(why: str) -> dict[str, str]:
 def _find(request: Request, host: Host) -> Profiler | Reason:
     if host.device:
         return vendor_tools.find(host.device.api, host.device.architectures)
-    return vendor_tools.find(
-        request.settings.device, toolkit.architectures(request.settings.device, 0)
-    )
+    api = request.settings.device
+    return vendor_tools.find(api, toolkit.architectures(api, 0))
 
 
 class ProfilerSource(CounterSource):
@@ -59,11 +57,11 @@ class ProfilerSource(CounterSource):
     ) -> CounterPlan | Reason:
         if isinstance(profiler := _find(request, host), Reason):
             return profiler
-        gaps = gpu_gaps(f"{profiler.name} did not count this point")
+        why = f"{profiler.name} did not count this point"
         if host.device and host.device.is_a_slice:
-            gaps = gpu_gaps("a MIG slice cannot count the units that it shares with other slices")
+            why = "a MIG slice cannot count the units that it shares with other slices"
         reason = f"{profiler.name} is installed"
-        return CounterPlan(mode="pmu", reason=reason, profiler=profiler.name, gaps=gaps)
+        return CounterPlan(mode="pmu", reason=reason, profiler=profiler.name, gaps=gpu_gaps(why))
 
     @property
     def _profiler(self) -> Profiler:
@@ -89,22 +87,24 @@ class ProfilerSource(CounterSource):
 
     def _count(self, manifest: Manifest) -> dict[int, list[Row]]:
         """By point, the counts of one launch and the work that they cover."""
-        wanted = {n: point for n, point in enumerate(manifest.points) if point.model.profiled}
-        if not (wanted and manifest.build):
+        points = {n: point for n, point in enumerate(manifest.points) if point.model.profiled}
+        if not (points and manifest.build):
             return {}
-        launches, answers = count_twice(self._profiler, manifest.build, [*wanted.values()])
+        launches, answers = count_twice(self._profiler, manifest.build, [*points.values()])
         trace = vendor_tools.as_trace(launches.take(range(1, len(launches), 2)))
         self.plan.meanings = trace.notes.meanings
-        units = (Row(Series(UNITS), each.iterations * each.work["accesses"]) for each in answers)
-        return {index: [*trace.rows(n), next(units)] for n, index in enumerate(wanted)}
+        units = (
+            Row(Series(UNITS), answer.iterations * answer.work["accesses"]) for answer in answers
+        )
+        return {index: [*trace.rows(n), next(units)] for n, index in enumerate(points)}
 
     def record(
         self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
     ) -> RunWriter:
-        """A window of the trace for each launch."""
+        """Records a window of the trace for each launch."""
         profiler, recording = self._profiler, manifest.recording
         may_rerun = bool(self.request.settings.extra_passes) and schedule.duration == math.inf
-        wanted = replace(self.request.launches, flops=True, may_rerun=may_rerun)
+        launch_filter = replace(self.request.launches, flops=True, may_rerun=may_rerun)
         assert recording and isinstance(target, Command)
         self.plan.gaps = gpu_gaps(f"it takes a second run. Add {argument('extra_passes', 'l2')}")
         if profiler.name == "ncu":
@@ -116,7 +116,7 @@ class ProfilerSource(CounterSource):
             )
         self.plan.gaps["dram_utilization"] = "the profiler does not give the memory's peak"
         with tempfile.TemporaryDirectory() as name:
-            wrappers = profiler.wrappers(Path(name), wanted)
+            wrappers = profiler.wrappers(Path(name), launch_filter)
             wrappers = wrappers if self.request.settings.extra_passes else wrappers[:1]
             for number, wrapper in enumerate(wrappers, 1):
                 note(f"Run {number} of {len(wrappers)}, under {profiler.name}. Kernels take turns.")
@@ -124,19 +124,13 @@ class ProfilerSource(CounterSource):
                 if target.exit_status != 0:
                     break
             try:
-                trace = vendor_tools.as_trace(profiler.launches(Path(name), wanted))
+                trace = vendor_tools.as_trace(profiler.launches(Path(name), launch_filter))
             except HostError as error:
-                status = (
-                    f" The run ended with status {target.exit_status}."
-                    if target.exit_status
-                    else ""
-                )
-                raise HostError(f"Cannot count {target.name}: {error}.{status}") from None
-        self.plan.meanings, recording.kernels, recording.interval_s = (
-            trace.notes.meanings,
-            trace.points,
-            0,
-        )
+                status = target.exit_status
+                ending = f" The run ended with status {status}." if status else ""
+                raise HostError(f"Cannot count {target.name}: {error}.{ending}") from None
+        self.plan.meanings = trace.notes.meanings
+        recording.kernels, recording.interval_s = trace.points, 0
         run = open_run()
         for window, (kernel, seconds) in enumerate(zip(trace.point, trace.duration, strict=True)):
             run.trace.append(kernel, window, 0, seconds, trace.rows(window))
@@ -144,7 +138,7 @@ class ProfilerSource(CounterSource):
 
 
 def _run_under(target: Command, wrapper: list[str], seconds: float, folder: str) -> Ending:
-    """A profiler writes its counts when the program has ended, so only the program is stopped."""
+    """Runs the command. At the limit only the program is stopped, so the profiler still writes."""
     target.wrapper = wrapper
     with closing(target):
         target.start()
@@ -164,16 +158,16 @@ def _run_under(target: Command, wrapper: list[str], seconds: float, folder: str)
 def count_twice(
     profiler: Profiler, built: Build, points: list[Point]
 ) -> tuple[Launches, list[protocol.Answer]]:
-    """Two launches of each point, of which the first only warms. Raises HostError."""
-    requests = [protocol.start_request([], max(each.slab_bytes for each in points), ON_DEVICE)]
-    requests += (protocol.run_request(each, _WARM_THEN_COUNTED, 0) for each in points)
+    """Counts two launches of each point, of which the first only warms. Raises HostError."""
+    requests = [protocol.start_request([], max(point.slab_bytes for point in points), ON_DEVICE)]
+    requests += (protocol.run_request(point, _WARM_THEN_COUNTED, 0) for point in points)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "requests").write_text("".join(requests))
         command = [*built.command, str(folder / "requests")]
-        for wrapper in profiler.wrappers(folder, _OWN_KERNELS):
+        for wrapper in profiler.wrappers(folder, _HARNESS_KERNELS):
             answers = _run(profiler, wrapper + command, folder)[-len(points) :]
-        launches = profiler.launches(folder, _OWN_KERNELS)
+        launches = profiler.launches(folder, _HARNESS_KERNELS)
     if (len(launches), len(answers)) != (2 * len(points), len(points)):
         raise HostError(f"{profiler.name} reported {len(launches)} launches, not {2 * len(points)}")
     return launches, answers
@@ -193,10 +187,8 @@ def _run(profiler: Profiler, command: list[str], folder: Path) -> list[protocol.
     except (OSError, subprocess.TimeoutExpired) as error:
         raise HostError(f"{profiler.name} did not run: {error}") from None
     if done.returncode:
-        logs = "".join(
-            path.read_text(errors="replace")[:10_000] for path in folder.glob("pass*.csv")
-        )
-        trouble = profiler.trouble(logs + done.stderr + done.stdout)
-        raise HostError(trouble or f"{profiler.name} ended with status {done.returncode}")
+        logs = [path.read_text(errors="replace")[:10_000] for path in folder.glob("pass*.csv")]
+        cause = profiler.error_in("".join([*logs, done.stderr, done.stdout]))
+        raise HostError(cause or f"{profiler.name} ended with status {done.returncode}")
     lines = (line for line in done.stdout.splitlines() if line.startswith('{"iterations"'))
-    return [protocol.Answer.model_validate(json.loads(line)) for line in lines]
+    return [protocol.Answer.model_validate_json(line) for line in lines]

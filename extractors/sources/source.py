@@ -22,6 +22,7 @@ from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 
 _BESIDE_COUNTS = {catalog.SECONDS, "busy_time", "kernel_accesses"}  # a sweep always has these
+# The events that a kernel's own model gives, with no counters.
 _ESTIMATES = {
     "model_dram_read_bytes",
     "model_dram_write_bytes",
@@ -34,6 +35,8 @@ OpenRun = Callable[[], RunWriter]
 
 @dataclass(frozen=True)
 class Request:
+    """What a job asks of its source."""
+
     settings: Settings
     may_simulate: bool = True  # when no mode was asked for
     simulated_length: int = 1
@@ -82,14 +85,14 @@ class CounterSource:
     def make_plan(
         cls, request: Request, host: Host, passed_over: Sequence[Reason]
     ) -> CounterPlan | Reason:
-        """Or why it cannot count here. `passed_over` says why no better source could."""
+        """Its plan, or why it cannot count here. `passed_over` says why no better source could."""
         raise NotImplementedError
 
     def counts(self, feature: str) -> bool:
         raise NotImplementedError
 
     def provides(self, feature: str) -> Availability:
-        """For a kernel's point."""
+        """How a sweep's point would get this feature."""
         spec = catalog.features()[feature]
         if spec.family == "kernel":
             return Availability("timed")
@@ -103,30 +106,30 @@ class CounterSource:
         return Availability("estimated" if is_estimated else None, Reason.of(why))
 
     def expected_seconds(self, points: list[Point]) -> float:
-        """What counting adds to a sweep's timing."""
+        """How much longer a sweep takes for this source's counting."""
         return 0
 
     def before_timing(self, manifest: Manifest) -> None:
-        pass
+        """Called once a sweep's harness is built."""
 
     def count_points(self, run: RunWriter, progress: Progress) -> None:
-        """After the timing, for counts that cannot be taken during it."""
+        """Takes the counts that could not be taken during a sweep's timing."""
 
     def record(
         self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
     ) -> RunWriter:
-        """Opens the run once nothing more can be refused, and notes how the recording ended."""
+        """Records the target. It calls `open_run` once nothing more can be refused."""
         raise NotImplementedError
 
 
-def follows_from(keys: Collection[str], feature: str, plan: CounterPlan | None = None) -> bool:
-    vendor, quantities = (plan.vendor, plan.quantities) if plan else ("", {})
-    found = catalog.recipes({*keys, *_BESIDE_COUNTS}, vendor, quantities)
-    return feature in found or catalog.features()[feature].derived_from in found
+def follows_from(keys: Collection[str], feature: str) -> bool:
+    """Whether a sweep that has these events gives the feature."""
+    recipes = catalog.recipes({*keys, *_BESIDE_COUNTS}, "", {})
+    return feature in recipes or catalog.features()[feature].derived_from in recipes
 
 
 def with_software_events(plan: CounterPlan, request: Request) -> CounterPlan:
-    """CPU time, page faults, energy and the clock need no core PMU."""
+    """Adds CPU time, page faults, energy and the clock, which need no core PMU."""
     rights = access.inspect()
     plan.user_only = request.user_only or bool(rights.kernel_mode)
     plan.software = [] if rights.software else events.software_events(plan.user_only)

@@ -28,8 +28,8 @@ from extractors.sources.targets.target import Target
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Manifest
 
-_ATTACH_ATTEMPTS = 4
-_SPARE_DESCRIPTORS = 64
+_ATTACH_ATTEMPTS = 4  # a program that keeps starting threads would never let it finish
+_SPARE_DESCRIPTORS = 64  # for the files that perfprint itself has open
 
 
 class TimingSource(CounterSource):
@@ -42,9 +42,8 @@ class TimingSource(CounterSource):
     ) -> CounterPlan | Reason:
         why = Reason("counters_off", f"counters are off ({argument('counters', 'none')})")
         if passed_over:
-            why = passed_over[0].saying(
-                ", and ".join(dict.fromkeys(each.what for each in passed_over))
-            )
+            causes = dict.fromkeys(reason.what for reason in passed_over)
+            why = passed_over[0].saying(", and ".join(causes))
         if host.device:
             return CounterPlan(reason=why, gaps=gpu_gaps(why))
         plan = CounterPlan(reason=why, gaps=dict.fromkeys(catalog.countable_features(), why))
@@ -56,37 +55,38 @@ class TimingSource(CounterSource):
     def record(
         self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
     ) -> RunWriter:
-        """One window of the trace for each interval."""
         assert manifest.recording
         is_off = self.request.settings.counters == "none"
         if target.needs_counters and not (self.plan.software or is_off):
             raise HostError(f"Cannot count {target.description}: {access.inspect().software}.")
         target.get_ready()
-        with closing(_attach(self.plan, target, manifest.warnings)) as sampler:
+        with closing(_attach(self.plan, target, manifest.warnings)) as reader:
             if self.plan.mode == "pmu":
                 note(self.plan.announcement())
             for why, names in names_by_reason(self.plan.gaps).items():
                 note(f"{names} will be missing: {why}.")
             run = open_run()
-            manifest.recording.ending, counted = record_intervals(run, sampler, target, schedule)
+            manifest.recording.ending, counted = record_intervals(run, reader, target, schedule)
         self.check_zeros(counted)
         return run
 
     def check_zeros(self, counted: set[str]) -> None:
-        """Given the events that counted something. A software event's zero is believed."""
+        """Looks into the events that are not in `counted`. A software event's zero is believed."""
 
 
 def _attach(plan: CounterPlan, target: Target, warnings: list[str]) -> CounterReader:
-    """A thread born while attaching may or may not have inherited, so attaching starts over."""
+    """Opens the counters, and again if a thread started meanwhile, which may not inherit them."""
     for attempt in range(1, _ATTACH_ATTEMPTS + 1):
         places = target.places()
-        sampler = _open(plan, places, target)
-        if not (newborn := set(target.places()) - set(places)) or attempt == _ATTACH_ATTEMPTS:
+        reader = _open(plan, places, target)
+        if not (new_threads := set(target.places()) - set(places)) or attempt == _ATTACH_ATTEMPTS:
             break
-        sampler.close()
-    if newborn:
-        warnings.append(f"{len(newborn)} threads started while attaching, and may not be counted.")
-    return sampler
+        reader.close()
+    if new_threads:
+        warnings.append(
+            f"{len(new_threads)} threads started while attaching, and may not be counted."
+        )
+    return reader
 
 
 def _open(plan: CounterPlan, places: list[Attachment], target: Target) -> CounterReader:
@@ -102,8 +102,8 @@ def _open(plan: CounterPlan, places: list[Attachment], target: Target) -> Counte
                 f"Counting {target.description} takes about {needed} file descriptors, and the "
                 f"limit is {hard}. Raise it with `ulimit -n {needed}`, as root if need be."
             ) from None
-        obstacle = access.explain(error.errno or 0, target.paranoid_level)
-        why = str(obstacle)
-        if obstacle.code == "refused" and error.errno in (errno.EACCES, errno.EPERM):
+        cause = access.explain(error.errno or 0, target.paranoid_level)
+        why = str(cause)
+        if cause.code == "refused" and error.errno in (errno.EACCES, errno.EPERM):
             why = "it belongs to another user, or may not be traced. Run as its owner or as root"
         raise HostError(f"Cannot count {target.description}: {why}.") from None

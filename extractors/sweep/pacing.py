@@ -9,7 +9,7 @@ _WARM_SHARE = 0.15  # of a slice, at least: the clock and the vector units need 
 # A ring is linked in the order that it is chased, so it needs little more. The others' limit
 # only stops a point that has much work between its accesses from warming for minutes.
 _WARM_LIMIT_NS = {True: 20_000_000, False: 1_000_000_000}
-_SHORTEST_SHARE = 0.7
+_SHORTEST_SHARE = 0.7  # of a slice, so that one that comes out a little short is not rerun
 _COLD_ANYWAY = 8  # times the caches: a whole pass then evicts everything that it does not touch
 _WARMS_ITSELF_SECONDS = 0.1  # filling the caches is a small part of an iteration so long
 # For the estimate that --dry-run prints: rough figures for a server core.

@@ -29,9 +29,9 @@ from extractors.sweep import slices, variants
 from extractors.sweep.pacing import pace_for
 
 ROUND_POINTS = 128  # so that a long sweep finishes points as it goes
-SLICES_A_PASS = 3
-_TRIAL_MS = 3.0
-_CERTAIN_ENOUGH = 0.02
+SLICES_A_PASS = 3  # the fewest whose median ignores a disturbed one
+_TRIAL_MS = 3.0  # short, since each variant is tried several times
+_CERTAIN_ENOUGH = 0.02  # relative uncertainty, well inside a feature's usual tolerance
 _EXTRA_SHARE = 0.5  # of the planned slices, for the points that are least certain
 _MOST_FOR_ONE = 4  # times its planned slices
 
@@ -65,13 +65,13 @@ def _next_round(tallies: dict[int, _Tally], planned: int) -> list[int]:
         return short
     spent = sum(max(0, len(tally.speeds) - planned) for tally in tallies.values())
     left = max(0, int(_EXTRA_SHARE * planned * len(tallies)) - spent)
-    doubts = {
+    uncertainties = {
         index: disturbance.uncertainty_of(disturbance.spread(tally.speeds), len(tally.speeds))
         for index, tally in tallies.items()
         if len(tally.speeds) >= max(3, planned) and tally.taken < _MOST_FOR_ONE * planned
     }
-    unsure = [index for index, doubt in doubts.items() if doubt > _CERTAIN_ENOUGH]
-    unsure.sort(key=doubts.__getitem__, reverse=True)
+    unsure = [index for index, error in uncertainties.items() if error > _CERTAIN_ENOUGH]
+    unsure.sort(key=uncertainties.__getitem__, reverse=True)
     return sorted(unsure[: min(left, math.ceil(len(tallies) / 3))])
 
 
@@ -85,9 +85,9 @@ class Scheduler:
         self._read_gpu = telemetry.reader(self._manifest.host.device)
         self._epoch = time.monotonic()
         self._running: int | None = None  # the point whose slice was begun last
-        self._recall(store.read_trace(run.path, run.manifest))
+        self._resume_from(store.read_trace(run.path, run.manifest))
 
-    def _recall(self, trace: Trace) -> None:
+    def _resume_from(self, trace: Trace) -> None:
         """Picks up where an interrupted run stopped."""
         self._epoch -= float(trace.start.max(initial=0))
         speeds = trace.total("kernel_iterations") / trace.duration
@@ -97,7 +97,7 @@ class Scheduler:
                 self._tallies[int(trace.points[point])].note(int(turn), speed, bool(cause))
 
     def measure(self) -> None:
-        """If a kernel fails, the other points that were under way are finished first."""
+        """Measures every point. If a kernel fails, the others under way are finished first."""
         for placement, members in by_placement(self._manifest.points).items():
             try:
                 self._measure(placement, members)
@@ -111,7 +111,7 @@ class Scheduler:
         manifest = self._manifest
         assert manifest.build
         batches = [members[n : n + ROUND_POINTS] for n in range(0, len(members), ROUND_POINTS)]
-        if not (batches := [each for each in batches if self._unfinished(each)]):
+        if not (batches := [batch for batch in batches if self._unfinished(batch)]):
             return
         points = [manifest.points[index] for batch in batches for index in batch]
         self._report(Stage("Touching memory"))
@@ -134,9 +134,8 @@ class Scheduler:
 
     def _speed(self, harness: Harness, point: Point) -> float:
         pace = pace_for(point, self._manifest.host, min(_TRIAL_MS, self._manifest.slice_ms))
-        answer = harness.run(
-            point, replace(pace, warm_max_ns=0, unchecked=True), self._manifest.seed
-        )
+        pace = replace(pace, warm_max_ns=0, unchecked=True)
+        answer = harness.run(point, pace, self._manifest.seed)
         work = answer.work["bytes"] or answer.work["flops"] or answer.work["accesses"] or 1
         return work * answer.iterations * len(answer.workers) / answer.ns
 
@@ -150,14 +149,12 @@ class Scheduler:
                 self._take_slice(harness, watch, index)
 
     def _take_idle_slices(self, harness: Harness) -> None:
-        """What the memory controllers count when the benchmark asks nothing of them."""
+        """Records what the memory controllers count when the benchmark asks nothing of them."""
         manifest = self._manifest
         for turn, groups in enumerate(self._passes):
-            if slots := slots_for([each for each in groups if each[0].shared], harness.cpus):
-                start, pace = (
-                    time.monotonic() - self._epoch,
-                    Pace(min_ns=int(manifest.slice_ms * 1e6)),
-                )
+            if slots := slots_for([group for group in groups if group[0].shared], harness.cpus):
+                pace = Pace(min_ns=int(manifest.slice_ms * 1e6))
+                start = time.monotonic() - self._epoch
                 answer = harness.run(probe.idle_point(manifest.host), pace, 0, slots)
                 rows = slices.counter_rows(slots, answer, self._sockets)
                 self._run.trace.append(store.IDLE, turn, start, answer.ns / 1e9, rows)

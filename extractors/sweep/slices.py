@@ -16,21 +16,11 @@ from extractors.sources.perf_events.meters import ENERGY_PMU
 FULLY_COUNTED = 0.99
 
 
-def off_cpu_ns(answer: Answer) -> int:
-    """A late start counts too: the slice's clock was already running."""
-    lost = (each.late_ns + max(0, each.ns - each.cpu_ns - each.idle_ns) for each in answer.workers)
-    return max(lost)
-
-
-def preemptions(answer: Answer) -> int:
-    return sum(worker.preemptions for worker in answer.workers)
-
-
 def work_rows(point: Point, answer: Answer) -> list[Row]:
     threads = len(answer.workers)
-    doers = answer.workers[:1] if point.model.first_thread_only else answer.workers
-    iterations = answer.iterations * len(doers)
-    work = {name: each * iterations for name, each in answer.work.items() if each}
+    active = answer.workers[:1] if point.model.first_thread_only else answer.workers
+    iterations = answer.iterations * len(active)
+    work = {name: amount * iterations for name, amount in answer.work.items() if amount}
     if point.model.dependent and "accesses" in work:
         work["dependent_loads"] = work["accesses"]
     for name in ("lines_read", "lines_written"):
@@ -41,10 +31,10 @@ def work_rows(point: Point, answer: Answer) -> list[Row]:
         "read_footprint": answer.read_footprint * threads,
         "write_footprint": answer.write_footprint * threads,
     }
-    times = {"kernel.thread_time": sum(worker.ns for worker in doers)}
+    times = {"kernel.thread_time": sum(worker.ns for worker in active)}
     if point.model.role == "padding":  # no waste and no copying are results too, so zeros are kept
         work["wasted_flops"] = answer.work["wasted_flops"] * iterations
-        times["kernel.copy_time"] = sum(worker.copy_ns for worker in doers)
+        times["kernel.copy_time"] = sum(worker.copy_ns for worker in active)
     if point.device == "cpu":
         times["busy_time"] = sum(worker.ns - worker.idle_ns for worker in answer.workers)
     return [
@@ -54,9 +44,11 @@ def work_rows(point: Point, answer: Answer) -> list[Row]:
 
 
 def disturbance_rows(answer: Answer, interference: Interference) -> list[Row]:
+    # A late start counts too: the slice's clock was already running.
+    off_cpu = max(w.late_ns + max(0, w.ns - w.cpu_ns - w.idle_ns) for w in answer.workers)
     return [
-        Row(Series("off_cpu_time", unit="ns"), off_cpu_ns(answer)),
-        Row(Series("preemptions"), preemptions(answer)),
+        Row(Series("off_cpu_time", unit="ns"), off_cpu),
+        Row(Series("preemptions"), sum(worker.preemptions for worker in answer.workers)),
         Row(Series("steal_time", unit="s"), interference.steal_seconds),
         Row(Series("throttled_periods"), interference.throttled_periods),
     ]
@@ -85,7 +77,7 @@ def counter_rows(slots: Sequence[Slot], answer: Answer, sockets: Mapping[int, in
         value = math.nan
         if min(shares) > FULLY_COUNTED:
             scaled = (slot.event.scale * count.count for slot, count in parts)
-            value = sum(each / share for each, share in zip(scaled, shares, strict=True))
+            value = sum(part / share for part, share in zip(scaled, shares, strict=True))
         # A socket's counter starts before the slice and ends after it.
         event, enabled = parts[0][0].event, sum(count.enabled for _, count in parts) / len(parts)
         if event.pmu == ENERGY_PMU:  # an idle socket's power is part of the answer

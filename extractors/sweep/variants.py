@@ -17,7 +17,7 @@ from extractors.store.manifest import Trial
 _TURNS = (1, 1, 2, 4)  # that each variant gets in each round of a race
 _OUT_OF_REACH = 0.85  # of the leader's speed
 _TIED = 0.99  # following a smaller lead would only make two runs disagree
-_MOST_IN_A_RACE = 12
+_MOST_IN_A_RACE = 12  # combinations of knobs, which bounds a trial's time
 _NEAR_LLC = 4  # times the level below; a guest may own little more of the LLC than that
 
 
@@ -25,12 +25,8 @@ def _nearest_level(point: Point, host: Host) -> str:
     capacities = host.capacities(point.placement.cpus(host))
     for level, capacity in capacities.items():
         if point.footprint <= capacity:
-            far = (
-                level > 2
-                and not host.device
-                and point.footprint > _NEAR_LLC * capacities.get(level - 1, capacity)
-            )
-            return f"L{level}{' far' if far else ''}"
+            is_far = point.footprint > _NEAR_LLC * capacities.get(level - 1, capacity)
+            return f"L{level} far" if is_far and level > 2 and not host.device else f"L{level}"
     return "DRAM"
 
 
@@ -39,16 +35,14 @@ def settle(points: list[Point], host: Host, speed: Callable[[Point], float]) -> 
     alike: dict[tuple[object, ...], list[Point]] = {}
     for point in points:
         if AUTO in point.params.values():
-            others = (
-                value for knob, value in point.params.items() if knob not in ("size", "stride")
-            )
+            others = (v for knob, v in point.params.items() if knob not in ("size", "stride"))
             alike.setdefault((_nearest_level(point, host), point.kernel, *others), []).append(point)
 
     records = []
     for (level, *_), members in alike.items():
-        sample = sorted(members, key=lambda each: each.footprint)[(len(members) - 1) // 2]
+        sample = sorted(members, key=lambda member: member.footprint)[(len(members) - 1) // 2]
         if host.is_gpu and level == "DRAM":  # just past the cache, a shape could win by hitting it
-            sample = max(members, key=lambda each: each.footprint)
+            sample = max(members, key=lambda member: member.footprint)
         if "size" in sample.params:
             dram = host_names(host, sample.placement.cpus(host))["DRAM"]
             size = min(int(sample.params["size"]), max(dram, sample.threads << 20))
@@ -60,7 +54,7 @@ def settle(points: list[Point], host: Host, speed: Callable[[Point], float]) -> 
 
 
 def _trial(sample: Point, level: str, vendor: str, speed: Callable[[Point], float]) -> Trial:
-    """Starts from the usual winner at this level."""
+    """Finds the fastest variant, starting from the usual winner at this level."""
     every = sample.model.variants(level, vendor)
     options = {knob: values for knob, values in every.items() if sample.params.get(knob) == AUTO}
     seen: dict[tuple[tuple[str, Value], ...], list[float]] = {}
@@ -73,19 +67,22 @@ def _trial(sample: Point, level: str, vendor: str, speed: Callable[[Point], floa
     best = {knob: values[0] for knob, values in options.items()}
     for knobs in _raced_together(options):
         combinations = itertools.product(*(options[knob] for knob in knobs))
-        best = _race([best | dict(zip(knobs, each, strict=True)) for each in combinations], measure)
-    tried = [dict(key) | {"speed": round(median(found), 2)} for key, found in seen.items()]
+        best = _race(
+            [best | dict(zip(knobs, combination, strict=True)) for combination in combinations],
+            measure,
+        )
+    tried = [dict(key) | {"speed": round(median(speeds), 2)} for key, speeds in seen.items()]
     return Trial(
         kernel=sample.kernel, level=level, threads=sample.threads, chosen=best, tried=tried
     )
 
 
 def _raced_together(options: dict[str, list[Value]]) -> list[list[str]]:
-    """Knobs interact: prefetching that slows two streams can speed up eight."""
+    """Knobs in groups, as they interact: a prefetch that slows two streams can speed up eight."""
     groups: list[list[str]] = []
     for knob in reversed(options):
         joined = [knob, *(groups[0] if groups else [])]
-        if math.prod(len(options[each]) for each in joined) <= _MOST_IN_A_RACE:
+        if math.prod(len(options[name]) for name in joined) <= _MOST_IN_A_RACE:
             groups[:1] = [joined]
         else:
             groups.insert(0, [knob])
@@ -93,7 +90,7 @@ def _raced_together(options: dict[str, list[Value]]) -> list[list[str]]:
 
 
 def _race(variants: list[Params], measure: Callable[[Params], float]) -> Params:
-    """They take turns, so that all meet the same drift. The slower ones drop out each round."""
+    """The fastest variant. They take turns, to meet the same drift, and slower ones drop out."""
     speeds: dict[int, list[float]] = {index: [] for index in range(len(variants))}
     for number, turns in enumerate(_TURNS):
         if len(speeds) == 1:
@@ -104,9 +101,9 @@ def _race(variants: list[Params], measure: Callable[[Params], float]) -> Params:
         score = max if number < 2 else median
         ranked = sorted(speeds, key=lambda index: -score(speeds[index]))
         floor = _OUT_OF_REACH * score(speeds[ranked[0]]) if number else 0
-        kept = ranked[: max(3, len(ranked) * 2 // 3 if number == 0 else len(ranked) // 2)]
-        speeds = {n: each for n, each in speeds.items() if n in kept and score(each) >= floor}
+        leaders = ranked[: max(3, len(ranked) * 2 // 3 if number == 0 else len(ranked) // 2)]
+        speeds = {n: runs for n, runs in speeds.items() if n in leaders and score(runs) >= floor}
     if len(speeds) > 1:
         fastest = max(map(median, speeds.values()))
-        speeds = {n: each for n, each in speeds.items() if median(each) >= _TIED * fastest}
+        speeds = {n: runs for n, runs in speeds.items() if median(runs) >= _TIED * fastest}
     return variants[min(speeds)]

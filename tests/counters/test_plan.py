@@ -193,7 +193,7 @@ def test_one_absent_pmu_or_event_costs_only_its_features(tmp_path):
 
 def test_one_refused_channel_voids_the_traffic_rather_than_lowering_it(tmp_path):
     root = hosts.two_socket_intel(tmp_path)
-    plan = plan_for(root, objection=lambda group: "busy" * (group[0].pmu == "uncore_imc_3"))
+    plan = plan_for(root, try_group=lambda group: "busy" * (group[0].pmu == "uncore_imc_3"))
     assert plan.gaps["dram_gbps"] == "cas_count_read: busy"
 
 

@@ -124,7 +124,7 @@ def test_metric_names_follow_the_chip():
 
 def test_ncus_cause_of_failure_is_kept_and_doctor_tries_a_counter():
     said = "==ERROR== An error was reported by the driver:\n==ERROR== Profiling failed because "
-    assert "because of X" in profilers.Profiler("ncu", "sm_90").trouble(f"{said}of X.\n")
+    assert "because of X" in profilers.Profiler("ncu", "sm_90").error_in(f"{said}of X.\n")
     env = stand_ins("nvcc", "ncu") | {"STAND_IN_DENIED": f"{said}a driver resource was unavailable"}
     detail = perfprint("doctor", "--json", env=env).json["checks"]["cuda"]["detail"]
     assert "Timing only" in detail and "dcgmi profile --pause" in detail

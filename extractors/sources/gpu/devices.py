@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from extractors.model.host import ROOT, Cache, Device, Host, Processor
 from extractors.sources.gpu import drivers
 
-_ASSUMED_L2 = 32 << 20
+_ASSUMED_L2 = 32 << 20  # a guess, of the order of a data-centre GPU's
 _SMALLEST_L2 = 256 << 10  # some OpenCL drivers give the L1's size
 _WITH_HBM3 = ("gfx94", "gfx95")
 _INFINITY_CACHE = 256 << 20  # of all of those, though an older Linux does not list it
@@ -64,7 +64,7 @@ def as_host(report: DeviceReport, machine: Host, has_blas: bool = False, root: P
 
 
 def _bus_gbps(report: DeviceReport) -> float | None:
-    """AMD gives its memory controller's clock, whose ratio to the data rate varies on Radeons."""
+    """The memory's peak. Unknown on Radeons, where the clock's ratio to the data rate varies."""
     if report.architecture.startswith(_WITH_HBM3):
         transfers = 4
     elif report.architecture.startswith(("sm_", "gfx90")):
@@ -75,17 +75,18 @@ def _bus_gbps(report: DeviceReport) -> float | None:
 
 
 def _lacks(report: DeviceReport, has_blas: bool) -> dict[str, str]:
-    found = {}
+    """The kernels and variants that the device cannot run, with the reasons."""
+    lacks = {}
     if not report.has_doubles:
-        found["fma fp64"] = "the device has no FP64"
+        lacks["fma fp64"] = "the device has no FP64"
     if not report.has_peer:
-        found["transfer peer"] = "no other visible GPU is its peer"
+        lacks["transfer peer"] = "no other visible GPU is its peer"
     if not has_blas:
         library = {"cuda": "cuBLAS", "hip": "hipBLASLt"}.get(report.api)
         why = f"{library} is not installed with the compiler" if library else "OpenCL has no BLAS"
-        return found | {"gemm": why}
+        return lacks | {"gemm": why}
     lacking = {"fp64", "tf32", "bf16", "fp16", "fp8"} - _matrix_types(report.architecture)
-    return found | {f"gemm {each}": "the GPU has no matrix unit for that" for each in lacking}
+    return lacks | {f"gemm {kind}": "the GPU has no matrix unit for that" for kind in lacking}
 
 
 def _matrix_types(architecture: str) -> set[str]:

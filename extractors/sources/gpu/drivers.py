@@ -24,14 +24,12 @@ def _cuda_driver() -> ctypes.CDLL:
     try:
         return ctypes.CDLL("libcuda.so.1")
     except OSError:
-        raise _no_gpu(
-            "There is no NVIDIA driver (libcuda.so.1)",
-            "Install it, or start the container with --gpus all",
-        ) from None
+        remedy = "Install it, or start the container with --gpus all"
+        raise _no_gpu("There is no NVIDIA driver (libcuda.so.1)", remedy) from None
 
 
 def check_cuda_driver(compiler_version: str) -> None:
-    """A program runs on any driver of its toolkit's major version, or of a later one."""
+    """Refuses a driver that is of an older major version than the toolkit."""
     version, toolkit = ctypes.c_int(), re.search(r"release (\d+)\.\d+", compiler_version)
     _cuda_driver().cuDriverGetVersion(ctypes.byref(version))
     if toolkit and 0 < (major := version.value // 1000) < int(toolkit[1]):
@@ -41,7 +39,7 @@ def check_cuda_driver(compiler_version: str) -> None:
 
 
 def cuda_architecture(index: int) -> str:
-    """As in sm_90. The driver applies CUDA_VISIBLE_DEVICES."""
+    """The GPU's architecture, as in sm_90. The driver applies CUDA_VISIBLE_DEVICES."""
     driver = _cuda_driver()
     visible = f"Check {argument('gpu')} and CUDA_VISIBLE_DEVICES"
     count, device, major, minor = (ctypes.c_int() for _ in range(4))
@@ -62,18 +60,20 @@ def cuda_architecture(index: int) -> str:
 
 
 def hip_architectures(root: Path = ROOT) -> list[str]:
-    """Those of every AMD GPU, as in gfx90a. The runtime then applies HIP_VISIBLE_DEVICES."""
+    """Every AMD GPU's architecture, as in gfx90a. The runtime applies HIP_VISIBLE_DEVICES."""
     nodes = root / _KFD_NODES
     if not nodes.is_dir():
         raise _no_gpu(
             "There is no AMD GPU driver (amdgpu with KFD)",
             "Install ROCm, or start the container with --device /dev/kfd --device /dev/dri",
         )
-    versions = filter(None, (_properties(each).get("gfx_target_version") for each in _in(nodes)))
-    found = [f"gfx{n // 10_000}{n // 100 % 100:x}{n % 100:x}" for n in versions]
-    if not found:
+    versions = filter(
+        None, (_properties(node).get("gfx_target_version") for node in _numbered_folders(nodes))
+    )
+    names = [f"gfx{n // 10_000}{n // 100 % 100:x}{n % 100:x}" for n in versions]
+    if not names:
         raise _no_gpu("The AMD driver finds no GPU", "Check that this user may use /dev/kfd")
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(names))
 
 
 class AmdTopology(NamedTuple):
@@ -85,19 +85,21 @@ class AmdTopology(NamedTuple):
 def amd_topology(pci_address: str, root: Path = ROOT) -> AmdTopology:
     """What HIP does not say. The partitions of one GPU differ only in their PCI function."""
     domain, bus, slot = (int(part, 16) for part in re.split("[:.]", pci_address)[:3])
-    for node in _in(root / _KFD_NODES):
-        own = _properties(node)
-        place = own.get("domain", 0), own.get("location_id", 0) >> 3
-        if own.get("gfx_target_version") and place == (domain, bus << 5 | slot):
-            caches = map(_properties, _in(node / "caches"))
-            kib = max((each.get("size", 0) for each in caches if each.get("level") == 3), default=0)
+    for node in _numbered_folders(root / _KFD_NODES):
+        properties = _properties(node)
+        place = properties.get("domain", 0), properties.get("location_id", 0) >> 3
+        if properties.get("gfx_target_version") and place == (domain, bus << 5 | slot):
+            caches = map(_properties, _numbered_folders(node / "caches"))
+            kib = max(
+                (cache.get("size", 0) for cache in caches if cache.get("level") == 3), default=0
+            )
             gpu_id = int(system_text(node / "gpu_id") or 0)
-            return AmdTopology(gpu_id, own.get("num_xcc") or 1, kib << 10)
+            return AmdTopology(gpu_id, properties.get("num_xcc") or 1, kib << 10)
     return AmdTopology()
 
 
-def _in(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*"), key=lambda each: (len(each.name), each.name))
+def _numbered_folders(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*"), key=lambda path: (len(path.name), path.name))
 
 
 def _properties(folder: Path) -> dict[str, int]:

@@ -29,7 +29,7 @@ class GpuState(NamedTuple):
 
 
 def reader(device: Device | None, root: Path = ROOT) -> Callable[[], GpuState]:
-    """For use while the harness has the device open. It is then one of the device's processes."""
+    """A function that reads the GPU's state. It takes the harness to be one of the GPU's users."""
     if not (device and device.pci_address):
         return GpuState
     if device.api == "hip":
@@ -38,10 +38,8 @@ def reader(device: Device | None, root: Path = ROOT) -> Callable[[], GpuState]:
     with suppress(OSError, AttributeError):
         nvml, handle = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p()
         address = device.pci_address.encode()
-        if not (
-            nvml.nvmlInit_v2()
-            or nvml.nvmlDeviceGetHandleByPciBusId_v2(address, ctypes.byref(handle))
-        ):
+        get_handle = nvml.nvmlDeviceGetHandleByPciBusId_v2
+        if not (nvml.nvmlInit_v2() or get_handle(address, ctypes.byref(handle))):
             return partial(_from_nvml, nvml, handle)
     return GpuState
 
@@ -71,9 +69,8 @@ def _from_nvml(nvml: ctypes.CDLL, handle: ctypes.c_void_p) -> GpuState:
 
 def _from_sysfs(pci_address: str, gpu_id: int, root: Path) -> GpuState:
     def numbers(pattern: str) -> list[int]:
-        return [
-            int(text) for text in map(system_text, sorted(root.glob(pattern))) if text.isdigit()
-        ]
+        texts = map(system_text, sorted(root.glob(pattern)))
+        return [int(text) for text in texts if text.isdigit()]
 
     sensors = f"sys/bus/pci/devices/{pci_address}/hwmon/*"
     hertz = numbers(f"{sensors}/freq1_input")

@@ -36,13 +36,15 @@ def architectures(api: str, index: int) -> list[str]:
 
 
 def blas_library(api: str) -> Path | None:
-    """The vendor's, if it and its header are in the compiler's toolkit."""
+    """The vendor's BLAS, if it and its header are in the compiler's toolkit."""
     if not (compiler := api in _BLAS and find_tool(COMPILERS[api])):
         return None
     header, name = _BLAS[api]
     # nvcc on the PATH may be a script that runs the real one.
     toolkits = (Path(compiler).resolve().parent.parent, Path(_usual_place(COMPILERS[api])).parent)
-    for root in (each for toolkit in toolkits for each in (toolkit, *toolkit.glob("targets/*"))):
+    for root in (
+        folder for toolkit in toolkits for folder in (toolkit, *toolkit.glob("targets/*"))
+    ):
         libraries = [*root.glob(f"lib*/lib{name}.so"), *root.glob(f"lib/*-gnu/lib{name}.so")]
         if libraries and (root / "include" / header).exists():
             return libraries[0]
@@ -52,16 +54,13 @@ def blas_library(api: str) -> Path | None:
 def build(api: str, targets: list[str]) -> Build:
     folder = paths.MICROBENCH / "gpu"
     cc = builds.find_compiler()
-    flags = [
-        *builds.FLAGS,
-        *builds.user_flags(),
-        f"-I{folder}",
-        f"-I{paths.MICROBENCH / 'harness'}",
-    ]
-    own = [folder / f"{name}.c" for name in ("main", "points", "streams", "ceilings")]
-    own.append(paths.MICROBENCH / "harness/protocol.c")
+    includes = [f"-I{folder}", f"-I{paths.MICROBENCH / 'harness'}"]
+    flags = [*builds.FLAGS, *builds.user_flags(), *includes]
+    sources = [folder / f"{name}.c" for name in ("main", "points", "streams", "ceilings")]
+    sources.append(paths.MICROBENCH / "harness/protocol.c")
     if api == "opencl":
-        steps = {source: [*cc, *flags, f"-Wa,-I{folder}"] for source in (*own, folder / "opencl.c")}
+        sources.append(folder / "opencl.c")
+        steps = {source: [*cc, *flags, f"-Wa,-I{folder}"] for source in sources}
         advice = "Install OpenCL's headers and loader (Debian: apt install ocl-icd-opencl-dev)"
         return builds.compile_program(api, steps, cc, ["-lOpenCL"], advice)
 
@@ -76,9 +75,8 @@ def build(api: str, targets: list[str]) -> Build:
         language = ["-x", "hip"]
     if library := blas_library(api):
         language.append(f"-DBLAS_LIBRARY={json.dumps(str(library))}")
-    steps = {source: [*cc, *flags, "-fPIC"] for source in own} | {
-        folder / "runtime.cu": command + language
-    }
+    steps = {source: [*cc, *flags, "-fPIC"] for source in sources}
+    steps[folder / "runtime.cu"] = command + language
     advice = f"Check that this {COMPILERS[api]} supports {', '.join(targets)}"
     return builds.compile_program("-".join([api, *targets]), steps, command, ["-ldl"], advice)
 

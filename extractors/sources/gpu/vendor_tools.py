@@ -64,21 +64,21 @@ def ncu_metrics(architecture: str) -> list[str]:
 
 
 def ncu_flop_metrics(architecture: str) -> list[str]:
-    """None for a chip whose tensor metrics are not known: a part of the FLOPs would mislead."""
-    own = [names for chips, names in _TENSOR_SOURCES.items() if re.fullmatch(chips, architecture)]
-    if not own:
+    """Empty for a chip whose tensor metrics are not known: a part of the FLOPs would mislead."""
+    known = [names for chips, names in _TENSOR_SOURCES.items() if re.fullmatch(chips, architecture)]
+    if not known:
         return []
-    operations = [kind + each for kind in "hfd" for each in ("add", "mul", "fma")]
+    operations = [kind + name for kind in "hfd" for name in ("add", "mul", "fma")]
     operations += ["fadd2", "fmul2", "ffma2"] if architecture == "sm_100" else []
-    sources = ["fp64", "tf32_dst_fp32", "bf16_dst_fp32", *own[0].split()]
+    sources = ["fp64", "tf32_dst_fp32", "bf16_dst_fp32", *known[0].split()]
     return [
-        *(f"smsp__sass_thread_inst_executed_op_{each}_pred_on.sum" for each in operations),
-        *(f"sm__ops_path_tensor_src_{each}.sum" for each in sources),
+        *(f"smsp__sass_thread_inst_executed_op_{name}_pred_on.sum" for name in operations),
+        *(f"sm__ops_path_tensor_src_{name}.sum" for name in sources),
     ]
 
 
 def rocprof_passes(architecture: str) -> list[list[str]]:
-    """All are in the TCC block. The counters of one formula stay together."""
+    """The TCC block's counters for each pass. Those of one formula stay together."""
     is_cdna3 = architecture.startswith(("gfx94", "gfx95"))
     fabric = "TCC_EA0" if is_cdna3 else "TCC_EA"
     reads = [f"{fabric}_RDREQ_sum", f"{fabric}_RDREQ_32B_sum", *["TCC_BUBBLE_sum"] * is_cdna3]
@@ -107,10 +107,10 @@ class Profiler:
         return Path(self.program).name
 
     def wrappers(self, folder: Path, wanted: LaunchFilter) -> list[list[str]]:
-        """One for each run of the program, to go before it."""
+        """For each run of the program, the words to go before it."""
         if self.name == "ncu":
             return [self._ncu(folder, wanted)]
-        found = []
+        wrappers = []
         for number, counters in enumerate(rocprof_passes(self.architecture)):
             output = folder / f"pass{number}"
             if self.name == "rocprofv3":
@@ -118,12 +118,12 @@ class Profiler:
                 where = ("--output-format", "csv", "-d", str(output), "-o", "%pid%")
                 which = ["--kernel-trace", "--kernel-exclude-regex", _COLLECTIVES]
                 which += ["--kernel-include-regex", wanted.kernels] if wanted.kernels else []
-                found.append([self.program, "--pmc", *counters, *where, *which, "--"])
+                wrappers.append([self.program, "--pmc", *counters, *where, *which, "--"])
             else:
                 output.with_suffix(".txt").write_text(f"pmc: {' '.join(counters)}\n")
                 where = ("-i", f"{output}.txt", "-o", f"{output}.csv", "--timestamp", "on")
-                found.append([self.program, *where])
-        return found
+                wrappers.append([self.program, *where])
+        return wrappers
 
     def _ncu(self, folder: Path, wanted: LaunchFilter) -> list[str]:
         metrics = ncu_metrics(self.architecture)
@@ -142,7 +142,7 @@ class Profiler:
         ]
 
     def launches(self, folder: Path, wanted: LaunchFilter) -> Launches:
-        """Joined over the passes, by order. Raises HostError if they cannot be."""
+        """The counted launches, joined over the passes by their order. Raises HostError."""
         passes = []
         for number in range(len(rocprof_passes(self.architecture))):
             written = [
@@ -157,40 +157,39 @@ class Profiler:
             raise HostError(f"{self.name} saw no {matching}kernel launch")
         for later in passes[1:]:
             if later.kernels != passes[0].kernels:
-                raise HostError(
-                    f"the program launched other kernels in each of {self.name}'s passes"
-                )
+                what = f"the program launched other kernels in each of {self.name}'s passes"
+                raise HostError(what)
             passes[0].amounts |= later.amounts
         return passes[0]
 
-    def _chosen(self, found: Launches, wanted: LaunchFilter) -> Launches:
-        """ncu has chosen for itself, by names that are shorter than those it prints."""
+    def _chosen(self, counted: Launches, wanted: LaunchFilter) -> Launches:
+        """Applies the filter. ncu has done so itself, by shorter names than it prints."""
         if self.name == "ncu":
-            return found
-        named = [n for n, name in enumerate(found.kernels) if re.search(wanted.kernels, name)]
-        return found.take(named[wanted.skip :][: wanted.count])
+            return counted
+        named = [n for n, name in enumerate(counted.kernels) if re.search(wanted.kernels, name)]
+        return counted.take(named[wanted.skip :][: wanted.count])
 
     def _read(self, paths: list[Path]) -> Launches:
-        reader, found = ncu if self.name == "ncu" else rocprof, Collector()
+        reader, collector = ncu if self.name == "ncu" else rocprof, Collector()
         try:
             for path in paths:
                 with opened(path) as source:
                     if any(map(reader.recognises, source.growing_heads())):
-                        reader.collect(source, found)
-                    elif cause := self.trouble(source.head()):
+                        reader.collect(source, collector)
+                    elif cause := self.error_in(source.head()):
                         raise HostError(cause)
-            return found.finish(TraceBuilder(f"{self.name}'s output"))
+            return collector.finish(TraceBuilder(f"{self.name}'s output"))
         except InputError as error:
             raise HostError(f"{self.name} wrote what cannot be read: {error}") from None
 
-    def trouble(self, said: str) -> str:
-        if "ERR_NVGPUCTRPERM" in said:
+    def error_in(self, output: str) -> str:
+        if "ERR_NVGPUCTRPERM" in output:
             return _DENIED
-        if "driver resource was unavailable" in said:
+        if "driver resource was unavailable" in output:
             return _TAKEN
         # ncu gives the cause on the lines after its first.
-        lines = re.findall(r"^==ERROR== *(.+)", said, re.M)[:3]
-        lines = lines or re.findall(r"^.*\berror\b:? *(.+)", said, re.M | re.I)[:1]
+        lines = re.findall(r"^==ERROR== *(.+)", output, re.M)[:3]
+        lines = lines or re.findall(r"^.*\berror\b:? *(.+)", output, re.M | re.I)[:1]
         cause = " ".join(map(str.strip, lines)).rstrip(".")[:400]
         return f"{self.name} failed: {cause}" if cause else ""
 
@@ -198,7 +197,7 @@ class Profiler:
 def find(api: str, architectures: Sequence[str]) -> Profiler | Reason:
     names = {"cuda": ["ncu"], "hip": ["rocprofv3", "rocprof"]}.get(api, [])
     if api == "hip":  # a host's Instinct GPUs may stand beside one for its display
-        if not (instinct := [each for each in architectures if re.fullmatch("gfx9[045].", each)]):
+        if not (instinct := [name for name in architectures if re.fullmatch("gfx9[045].", name)]):
             return Reason("no_profiler", "perfprint knows the counters only of AMD's Instinct GPUs")
         architectures = instinct
     if program := next(filter(None, map(find_tool, names)), None):
@@ -211,7 +210,7 @@ def find(api: str, architectures: Sequence[str]) -> Profiler | Reason:
     return Reason("no_profiler", *absent[api])
 
 
-def as_trace(found: Launches) -> Trace:
+def as_trace(counted: Launches) -> Trace:
     builder = TraceBuilder("the profiler's output")
-    launches.add_all(found, builder)
+    launches.add_all(counted, builder)
     return builder.finish()

@@ -25,10 +25,13 @@ from extractors.store.manifest import Build
 
 FLAGS = ["-std=gnu11", "-O2", "-D_GNU_SOURCE", "-pthread", "-falign-loops=32"]
 # Older compilers only warn of these, and the linker's complaint would name no line.
-_FOR_USERS = ["-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"]
+_STRICT_FOR_USER_KERNELS = [
+    "-Werror=implicit-function-declaration",
+    "-Werror=incompatible-pointer-types",
+]
 _DIAGNOSTIC = re.compile(r"\berror ?[:#]|undefined (reference|symbol)|multiple definition", re.I)
 _FOLDERS = ("kernels", "harness", "einsum")
-_TIMEOUT_SECONDS = 300
+_TIMEOUT_SECONDS = 300  # only stops a compiler that hangs
 _CHECK_THE_COMPILER = "Check CC and CFLAGS, and that the C library's headers are installed"
 _INSTALL = (
     "Install gcc or clang (Debian: apt install build-essential), point CC at one, "
@@ -50,8 +53,8 @@ def find_compiler() -> list[str]:
         if not shutil.which(command[0]):
             raise _no_compiler(f"CC names the C compiler {quoted(command[0])}, which is not here")
         return command
-    if found := next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None):
-        return [found]
+    if path := next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None):
+        return [path]
     if (zig := importlib.util.find_spec("ziglang")) and zig.origin:
         # Left to itself zig targets this CPU, and the build for Valgrind must stay narrower.
         return [str(Path(zig.origin).with_name("zig")), "cc", "-mcpu=baseline"]
@@ -79,19 +82,13 @@ def compile_harness(
 ) -> Build:
     command = [*compiler, *FLAGS, *flags]
     include = f"-I{paths.MICROBENCH / 'harness'}"
-    steps = {
-        written_out(code): [
-            *command,
-            include,
-            _naming(code.name),
-            *(_FOR_USERS if code.folder else ()),
-        ]
-        for code in codes
-    }
-    for source in (
-        path for name in _FOLDERS for path in sorted(paths.MICROBENCH.glob(f"{name}/*.c"))
-    ):
-        steps[source] = [*command, include, _naming(source.stem)]
+    steps = {}
+    for code in codes:
+        strict = _STRICT_FOR_USER_KERNELS if code.folder else []
+        steps[written_out(code)] = [*command, include, f'-DKERNEL_NAME="{code.name}"', *strict]
+    for folder in _FOLDERS:
+        for source in sorted(paths.MICROBENCH.glob(f"{folder}/*.c")):
+            steps[source] = [*command, include, f'-DKERNEL_NAME="{source.stem}"']
     try:
         return compile_program(isa, steps, command, ["-lm"], _CHECK_THE_COMPILER)
     except HostError as error:
@@ -101,12 +98,8 @@ def compile_harness(
         raise InputError(Reason("bad_kernel", error.reason.what)) from None
 
 
-def _naming(kernel: str) -> str:
-    return f'-DKERNEL_NAME="{kernel}"'
-
-
 def written_out(code: Code) -> Path:
-    """In a folder named for its content. The compiler's messages name the user's own files."""
+    """Writes code to the cache, and returns its main file. Errors name the user's own files."""
     folder = paths.cache("generated") / digest(code)
     for name, text in code.files:
         if code.folder:
@@ -129,7 +122,7 @@ def compile_program(
     advice: str,
     subject: str = "The kernels",
 ) -> Build:
-    """`steps` gives each source's compile command. `advice` ends the message if one fails."""
+    """Builds a program from `steps`, each source's compile command. `advice` is for a failure."""
     try:
         return _cached_program(isa, steps, linker, libraries, advice)
     except _CompileError as error:
@@ -152,15 +145,14 @@ def _cached_program(
         [(path.name, path.read_bytes()) for path in shipped],
     )
     names = {source: digest(identity, source, command) for source, command in steps.items()}
-    binary = (
-        paths.cache("build") / f"harness-{isa}-{digest(linker, libraries, sorted(names.values()))}"
-    )
-    if not (_is_made(binary) and os.access(binary, os.X_OK)):
+    linked = digest(linker, libraries, sorted(names.values()))
+    binary = paths.cache("build") / f"harness-{isa}-{linked}"
+    if not (_is_intact(binary) and os.access(binary, os.X_OK)):
         objects = {source: paths.cache("objects") / f"{name}.o" for source, name in names.items()}
         commands = {
             objects[source]: [*command, "-c", str(source)]
             for source, command in steps.items()
-            if not _is_made(objects[source])
+            if not _is_intact(objects[source])
         }
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             list(pool.map(lambda path: _make(path, commands[path], advice), commands))
@@ -169,14 +161,14 @@ def _cached_program(
     return Build(compiler=version, flags=linker[len(program) :], isa=isa, binary=binary)
 
 
-def _seal_of(path: Path) -> Path:
+def _checksum_file(path: Path) -> Path:
     """An empty file that is named for the content, and so cannot be damaged itself."""
     return path.with_name(f"{path.name}.{hashlib.sha256(path.read_bytes()).hexdigest()[:20]}.ok")
 
 
-def _is_made(path: Path) -> bool:
-    """And is still what the compiler wrote."""
-    return path.is_file() and _seal_of(path).exists()
+def _is_intact(path: Path) -> bool:
+    """Whether the file is there, and is still what the compiler wrote."""
+    return path.is_file() and _checksum_file(path).exists()
 
 
 def _make(target: Path, command: list[str], advice: str) -> None:
@@ -186,7 +178,7 @@ def _make(target: Path, command: list[str], advice: str) -> None:
             _run([*command, "-o", str(draft)], advice)
             if not draft.exists():
                 raise _no_compiler(f"{command[0]} made no program")
-            (target.parent / _seal_of(draft).name).touch()
+            (target.parent / _checksum_file(draft).name).touch()
             draft.replace(target)  # atomic, so sweeps that start together can both build
     except _CompileError:
         for folder in (target.parent, Path(tempfile.gettempdir())):

@@ -8,14 +8,14 @@ from extractors.sources.harness.probe import idle_point
 from extractors.sources.harness.process import Harness
 from extractors.sources.harness.protocol import Pace
 
-_SLICES = 5
+_SLICES = 5  # their median ignores two that were disturbed
 # Slices are short, so that most escape an interruption. The warming outlasts the two milliseconds
 # for which some cores stay slowed after AVX-512 code, which the harness itself may have run.
 _PACE = Pace(iterations=5_000, min_ns=300_000, warm_min_ns=4_000_000)
 
 
 def measure_ghz(harness_command: list[str], host: Host) -> float:
-    """By the faster chain, since a disturbance can only make one read low."""
+    """The clock by the faster chain, since a disturbance can only make one read low."""
     point, cycles = idle_point(host), clock_chains(host.arch)
     with Harness(harness_command, [host.cpus[0].id], point.slab_bytes, point.placement) as harness:
 

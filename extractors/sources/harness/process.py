@@ -25,7 +25,7 @@ class KernelError(HostError):
 
 
 class Harness:
-    """Use as a context manager. The process also dies with this one, however that ends."""
+    """A running harness, as a context manager. It also dies with this process."""
 
     def __init__(
         self,
@@ -59,22 +59,21 @@ class Harness:
     def run(self, point: Point, pace: Pace, seed: int, slots: Sequence[Slot] = ()) -> Answer:
         if limit := point.model.time_limit(point.params):
             limit = self._slowdown * (limit + _SLICES_OF_SLACK * pace.min_ns / 1e9)
-        suspect = "Check its code" if point.user_kernel else "Suspect CC, CFLAGS or the memory"
+        advice = "Check its code" if point.user_kernel else "Suspect CC, CFLAGS or the memory"
         try:
-            reply = self._ask(protocol.run_request(point, pace, seed, slots), limit, suspect)
+            reply = self._ask(protocol.run_request(point, pace, seed, slots), limit, advice)
             answer = Answer.model_validate(reply)
         except HostError as error:
             raise KernelError(error.reason.saying(f"{point.label}: {error.reason.what}")) from None
         except ValueError:
-            raise KernelError(
-                f"{point.label}: its declared work is negative or no number."
-            ) from None
+            what = f"{point.label}: its declared work is negative or no number."
+            raise KernelError(what) from None
         if not all(worker.verified for worker in answer.workers):
             what = f"{point.label}: the kernel's checksum is wrong, so its timing means nothing"
-            raise KernelError(Reason("checksum", what, suspect))
+            raise KernelError(Reason("checksum", what, advice))
         return answer
 
-    def _ask(self, request: str, limit: float | None = None, suspect: str = "Check CC") -> Any:
+    def _ask(self, request: str, limit: float | None = None, advice: str = "Check CC") -> Any:
         assert self._process.stdin and self._process.stdout
         with suppress(BrokenPipeError):  # the reason is in the answer or the exit status
             self._process.stdin.write(request.encode())
@@ -85,19 +84,19 @@ class Harness:
             raise HostError(Reason("hang", what, remedy))
         line = self._process.stdout.readline()
         if not line.endswith(b"}\n"):
-            raise HostError(self._fate(line, suspect))
+            raise HostError(self._why_it_ended(line, advice))
         reply = json.loads(line)
         if "error" in reply:
             raise HostError(Reason("refused", reply["error"], reply["remedy"]))
         return reply
 
-    def _fate(self, last_words: bytes, suspect: str) -> Reason:
-        if last_words.endswith(b"\n"):
-            what = f"the kernel process answered {last_words[:80]!r}, which is not its protocol"
-            return Reason("crash", what, suspect)
+    def _why_it_ended(self, last_line: bytes, advice: str) -> Reason:
+        if last_line.endswith(b"\n"):
+            what = f"the kernel process answered {last_line[:80]!r}, which is not its protocol"
+            return Reason("crash", what, advice)
         status = self._process.wait()
         self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 400))
-        said = " ".join(self._errors.read().decode(errors="replace").split())
+        stderr = " ".join(self._errors.read().decode(errors="replace").split())
         how = f"ended with status {status}"
         if status < 0:
             how = f"crashed with signal {-status} ({signal.strsignal(-status)})"
@@ -106,10 +105,8 @@ class Harness:
             signal.SIGILL: f"The CPU lacks an instruction in it: try a narrower {argument('isa')}",
             signal.SIGBUS: "Huge pages may have run out: use pages=small",
         }
-        what = f"the kernel process {how}" + (
-            f", after printing {quoted(said, 400)}" if said else ""
-        )
-        return Reason("crash", what, remedies.get(-status, suspect))
+        printed = f", after printing {quoted(stderr, 400)}" if stderr else ""
+        return Reason("crash", f"the kernel process {how}{printed}", remedies.get(-status, advice))
 
     def kill(self) -> None:
         """May be called from another thread, whose request then fails."""

@@ -91,22 +91,12 @@ def slots_for(groups: Sequence[Group], cpus: Sequence[int]) -> list[Slot]:
     return slots
 
 
-def event_request(slot: Slot) -> str:
-    event = slot.event
-    return _line(
-        "event",
-        worker=slot.worker,
-        group=slot.group,
-        cpu=slot.cpu,
-        type=event.type,
-        config=event.config,
-        config1=event.config1,
-        config2=event.config2,
-        user_only=event.has_modes,
-        pinned=slot.pinned,
-    )
+def _event_request(slot: Slot) -> str:
+    place = {"worker": slot.worker, "group": slot.group, "cpu": slot.cpu}
+    encoding = slot.event.model_dump(include={"type", "config", "config1", "config2"})
+    return _line("event", **place, **encoding, user_only=slot.event.has_modes, pinned=slot.pinned)
 
 
 def run_request(point: Point, pace: Pace, seed: int, slots: Sequence[Slot] = ()) -> str:
     arguments = {"seed": seed, **vars(pace), **point.model.arguments(point.params)}
-    return "".join(map(event_request, slots)) + _line("run", **arguments)
+    return "".join(map(_event_request, slots)) + _line("run", **arguments)

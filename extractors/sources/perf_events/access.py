@@ -31,7 +31,7 @@ def no_uncore() -> Reason:
 
 @dataclass(frozen=True)
 class Access:
-    """Each is None where nothing is in the way."""
+    """Why each kind of counting is not possible. None where it is."""
 
     software: Reason | None = None
     hardware: Reason | None = None

@@ -1,4 +1,4 @@
-"""Samples running programs. Groups that do not fit together take turns, so counts are scaled."""
+"""Counts running programs. Groups that do not fit together take turns, so counts are scaled."""
 
 import errno
 import math
@@ -13,7 +13,7 @@ from extractors.model.counters.plan import CounterPlan
 from extractors.model.trace import RESIDENCY, Row, Scope, Series
 from extractors.sources.perf_events.syscall import Attr, OpenGroup, Reading
 
-_READ_ATTEMPTS = 5
+_READ_ATTEMPTS = 5  # the kernel may refuse to sum a group while a child is forked or reaped
 
 
 class Attachment(NamedTuple):
@@ -26,7 +26,7 @@ class Attachment(NamedTuple):
 
 
 @dataclass
-class _Pool:
+class _SummedGroup:
     """One group in every place of one scope, whose readings are added before they are scaled."""
 
     events: Group
@@ -36,11 +36,9 @@ class _Pool:
 
     def advance(self) -> Reading | None:
         """What has been counted since the last call; None if that cannot be told."""
-        readings = [_read(each) for each in self.opened]
-        whole = [each for each in readings if each]
-        now = None
-        if len(whole) == len(readings):
-            enabled, running, counts = zip(*whole, strict=True)
+        readings, now = [*filter(None, map(_read, self.opened))], None
+        if len(readings) == len(self.opened):
+            enabled, running, counts = zip(*readings, strict=True)
             now = Reading(sum(enabled), sum(running), tuple(map(sum, zip(*counts, strict=True))))
         before, self.last = self.last, now
         if not (now and before):
@@ -50,7 +48,6 @@ class _Pool:
 
 
 def _read(group: OpenGroup) -> Reading | None:
-    """While a child is being forked or reaped, the kernel may refuse to sum its group."""
     for _ in range(_READ_ATTEMPTS):
         try:
             return group.read()
@@ -61,10 +58,10 @@ def _read(group: OpenGroup) -> Reading | None:
 
 
 class CounterReader:
-    """Raises OSError if an event cannot be opened, and leaves nothing open."""
+    """A plan's events, open in every place. If one fails, it raises OSError and closes all."""
 
     def __init__(self, plan: CounterPlan, places: Sequence[Attachment]) -> None:
-        self._pools: dict[tuple[int, Event, Scope], _Pool] = {}
+        self._groups: dict[tuple[int, Event, Scope], _SummedGroup] = {}
         self._follows_tasks = any(place.cpu < 0 for place in places)
         self._to_enable: list[OpenGroup] = []
         sockets = {cpu: host.socket_of(cpu) for cpu in host.online_cpus()}
@@ -89,9 +86,9 @@ class CounterReader:
         scope += (("core_type", first.core_type),) if first.core_type else ()
         mode = "u" if user_only and first.pmu != "software" else ""
         series = [Series(event.name, scope, event.unit, mode, turn) for event in group]
-        pool = self._pools.setdefault((turn, first, scope), _Pool(group, series))
-        pool.opened.append(opened)
-        pool.last = Reading(0, 0, (0,) * len(group))
+        summed = self._groups.setdefault((turn, first, scope), _SummedGroup(group, series))
+        summed.opened.append(opened)
+        summed.last = Reading(0, 0, (0,) * len(group))
         if Attr.ENABLE_ON_EXEC not in attr:
             self._to_enable.append(opened)
 
@@ -100,21 +97,23 @@ class CounterReader:
             group.enable()
 
     def sample(self) -> list[Row]:
-        """A group that was enabled but never ran is missing. One never enabled counted zero."""
+        """The counts since the last call. A group that was enabled but never ran is missing."""
         totals: dict[Series, float] = defaultdict(float)
         shares: dict[Series, float] = defaultdict(lambda: 1.0)
-        for pool in self._pools.values():
-            gained = pool.advance() or Reading(1, 0, (0,) * len(pool.events))
+        for summed in self._groups.values():
+            gained = summed.advance() or Reading(1, 0, (0,) * len(summed.events))
             share = min(1.0, gained.running / gained.enabled) if gained.enabled else 1.0
-            for event, series, count in zip(pool.events, pool.series, gained.counts, strict=True):
+            for event, series, count in zip(
+                summed.events, summed.series, gained.counts, strict=True
+            ):
                 totals[series] += event.scale * count / share if share else math.nan
                 shares[series] = min(shares[series], share)
         rows = [Row(series, total, shares[series]) for series, total in totals.items()]
         return rows + _residencies(rows) if self._follows_tasks else rows
 
     def close(self) -> None:
-        for pool in self._pools.values():
-            for group in pool.opened:
+        for summed in self._groups.values():
+            for group in summed.opened:
                 group.close()
 
 
@@ -128,7 +127,7 @@ def _places_of(group: Group, places: Sequence[Attachment]) -> list[Attachment]:
     first = group[0]
     if first.shared:
         return [Attachment(cpu=cpu) for cpu in first.cpus]
-    return [each for each in places if each.cpu < 0 or not first.cpus or each.cpu in first.cpus]
+    return [place for place in places if place.cpu < 0 or not first.cpus or place.cpu in first.cpus]
 
 
 def descriptors_needed(plan: CounterPlan, places: Sequence[Attachment]) -> int:
@@ -136,13 +135,11 @@ def descriptors_needed(plan: CounterPlan, places: Sequence[Attachment]) -> int:
 
 
 def _residencies(rows: list[Row]) -> list[Row]:
-    """A task's events on one kind of core also wait while it runs on the other kind."""
+    """The share of time on each kind of core. One kind's events wait while the other runs."""
     by_kind: dict[Scope, dict[int, float]] = defaultdict(dict)
     for row in rows:
         if "core_type" in dict(row.series.scope):
             by_kind[row.series.scope][row.series.group] = row.counted
     shares = {scope: sum(turns.values()) / len(turns) for scope, turns in by_kind.items()}
     total = sum(shares.values())
-    return [
-        Row(Series(RESIDENCY, scope), share / total) for scope, share in shares.items() if total
-    ]
+    return [Row(Series(RESIDENCY, kind), share / total) for kind, share in shares.items() if total]

@@ -13,7 +13,7 @@ CLOCK = {"msr.aperf": "msr/aperf/", "msr.mperf": "msr/mperf/", "msr.tsc": "msr/t
 
 
 def usable(pmus: list[Pmu]) -> list[Group]:
-    """Those that this host has, and lets this user open."""
+    """The meters that this host has, and lets this user open."""
     groups = []
     for specs in (*({name: spec} for name, spec in ENERGY.items()), CLOCK):
         with suppress(EncodingError):

@@ -14,8 +14,8 @@ from extractors.model.counters.tables import EventTable, Siblings, names_by_key
 from extractors.model.trace import Series, event_key
 from extractors.sources.perf_events import access
 
-RESTRICTED_COUNTERS = 4
-SHARED_COUNTERS = 4
+_RESTRICTED_COUNTERS = 4  # on which a table's `restricted` events can count
+_SHARED_COUNTERS = 4  # of an uncore PMU, unless its table says otherwise
 _CLOCKS = {catalog.SECONDS, "busy_time"}
 _NO_DIRECTION = Reason("no_direction", "this host counts DRAM reads and writes only together")
 
@@ -30,13 +30,13 @@ class Hardware:
     # Events that must not be used, by key, with the reason.
     barred: Mapping[str, str] = field(default_factory=dict)
     # Tries a group on the real PMU, and says why it cannot count, if it cannot.
-    objection: Callable[[Group], str] = lambda _: ""
+    try_group: Callable[[Group], str] = lambda _: ""
 
 
 def make_plan(table: EventTable, hardware: Hardware) -> CounterPlan:
     quantities = table.quantities_with(hardware.siblings)
     usable, why_not = _resolve(table, hardware)
-    keys = {_key(found[0]): name for name, found in usable.items()}
+    keys = {_key(instances[0]): name for name, instances in usable.items()}
     recipes = catalog.recipes(keys.keys() | _CLOCKS, table.vendor, quantities)
     gaps = _gaps(table, quantities, recipes, why_not)
     if hardware.siblings == "unknown" and table.smt_quantities:
@@ -85,26 +85,25 @@ def _resolve(
     usable: dict[str, list[Event]] = {}
     why_not = {}
     for name in sorted(table.events, key=lambda name: name in table.leaders):
-        found, reason = [], hardware.barred.get(event_key(name), "")
+        countable, reason = [], hardware.barred.get(event_key(name), "")
         for spec in [] if reason else table.events[name]:
             try:
                 candidates = events.resolve(name, spec, hardware.pmus)
             except EncodingError as error:
-                reason = Reason(
-                    "no_such_pmu" if isinstance(error, NoSuchPmuError) else "", str(error)
-                )
+                code = "no_such_pmu" if isinstance(error, NoSuchPmuError) else ""
+                reason = Reason(code, str(error))
                 continue
             leaders = usable.get(table.leaders.get(name, ""), [])
-            objections = {
-                event: hardware.objection([*(e for e in leaders if e.pmu == event.pmu), event])
+            refusals = {
+                event: hardware.try_group([*(e for e in leaders if e.pmu == event.pmu), event])
                 for event in candidates
             }
-            reason = next(filter(None, objections.values()), reason)
+            reason = next(filter(None, refusals.values()), reason)
             # One kind of core may lack an event. One memory channel may not: the sum would be low.
-            if not (candidates[0].shared and any(objections.values())):
-                found += [event for event, objection in objections.items() if not objection]
-        if found:
-            usable[name] = found
+            if not (candidates[0].shared and any(refusals.values())):
+                countable += [event for event, refusal in refusals.items() if not refusal]
+        if countable:
+            usable[name] = countable
         else:
             why_not[name] = reason
     return usable, why_not
@@ -116,22 +115,20 @@ def _gaps(
     recipes: Mapping[str, catalog.Recipe],
     why_not: dict[str, str],
 ) -> dict[str, str]:
+    """By feature, why it cannot be counted."""
     # Of several ways to one feature, the one whose PMU is here explains best why it is missing.
     absent = {name for name, why in why_not.items() if has_code(why, "no_such_pmu")}
     names = names_by_key(table.events)
     here = {key for key, name in names.items() if name not in absent}
-    wished = catalog.recipes(names.keys() | _CLOCKS, table.vendor, quantities)
-    wished = wished | catalog.recipes(here | _CLOCKS, table.vendor, quantities)
+    possible = catalog.recipes(names.keys() | _CLOCKS, table.vendor, quantities)
+    possible = possible | catalog.recipes(here | _CLOCKS, table.vendor, quantities)
     gaps: dict[str, str] = {}
     for feature in (name for name in catalog.countable_features() if name not in recipes):
-        lacking = (
-            [names.get(event, "") for event in wished[feature].events] if feature in wished else []
-        )
-        failed = next((name for name in lacking if name in why_not), None)
+        needed = possible[feature].events if feature in possible else ()
+        failed = next((names[key] for key in needed if names.get(key) in why_not), None)
         if failed is None:
-            gaps[feature] = Reason(
-                "not_in_table", f"the {table.name} event table has no events for it"
-            )
+            what = f"the {table.name} event table has no events for it"
+            gaps[feature] = Reason("not_in_table", what)
             continue
         why = Reason.of(why_not[failed])
         gaps[feature] = why.saying(f"{failed}: {why.what}")
@@ -150,8 +147,11 @@ class _Packer:
         self.bins: list[list[str]] = []
 
     def place(self, names: list[str]) -> bool:
+        """Puts the events into one group, and says whether they fitted."""
         leaders = [self._table.leaders.get(name, "") for name in names]
-        wanted = list(dict.fromkeys([each for each in leaders if each in self._usable] + names))
+        wanted = list(
+            dict.fromkeys([leader for leader in leaders if leader in self._usable] + names)
+        )
         if not wanted:
             return True
         for taken in sorted(self.bins, key=lambda taken: len(set(wanted) - set(taken))):
@@ -159,9 +159,9 @@ class _Packer:
             if joined == taken or self._fits(joined):
                 taken[:] = joined
                 return True
-        if self._fits(wanted):
+        if fits := self._fits(wanted):
             self.bins.append(wanted)
-        return self._fits(wanted)
+        return fits
 
     def groups_of(self, names: list[str]) -> list[Group]:
         """One group for each kind of core, with any required leader first."""
@@ -179,8 +179,8 @@ class _Packer:
             programmable += "cycles" in names or "cycles" not in table.fixed
         return (
             programmable <= table.counters
-            and sum(name in table.restricted for name in names) <= RESTRICTED_COUNTERS
-            and not any(map(self._hardware.objection, self.groups_of(names)))
+            and sum(name in table.restricted for name in names) <= _RESTRICTED_COUNTERS
+            and not any(map(self._hardware.try_group, self.groups_of(names)))
         )
 
 
@@ -194,10 +194,10 @@ def _shared_groups(
     groups: list[tuple[int, Group]] = []
     for pmu, members in by_pmu.items():
         room = table.shared_counters.get(pmu.rstrip("_0123456789"))
-        room = room or table.shared_counters.get(pmu, SHARED_COUNTERS)
+        room = room or table.shared_counters.get(pmu, _SHARED_COUNTERS)
         turns: list[Group] = [[]]
         for event in members:  # each counts alone, so a refusal of the group only starts another
-            if len(turns[-1]) == room or hardware.objection([*turns[-1], event]):
+            if len(turns[-1]) == room or hardware.try_group([*turns[-1], event]):
                 turns.append([])
             turns[-1].append(event)
         groups += enumerate(filter(None, turns))

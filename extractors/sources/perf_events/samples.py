@@ -21,7 +21,7 @@ class Sample(NamedTuple):
 
 
 class UserSamples:
-    """Of the user code of `pid`'s children, from their exec on. Raises OSError."""
+    """Samples the user code of `pid`'s children, from their exec on. Raises OSError."""
 
     def __init__(self, pid: int) -> None:
         self._rings: list[mmap.mmap] = []
@@ -33,7 +33,7 @@ class UserSamples:
                 os.close(descriptor)
 
     def take(self) -> list[Sample]:
-        """Those since the last call."""
+        """The samples since the last call."""
         return [sample for ring in self._rings for sample in _drain(ring)]
 
     def close(self) -> None:

@@ -98,7 +98,7 @@ class OpenGroup:
 
 @contextmanager
 def counting(events: Group, user_only: bool, cpu: int = -1) -> Iterator[list[OpenGroup]]:
-    """On the calling thread, or on `cpu`. Socket-wide events are opened on each of their CPUs.
+    """Counts on the calling thread, or on `cpu`. Socket-wide events count on each of their CPUs.
 
     The leader is enabled from the start. Arm's driver overlooks a disabled one, and would then
     accept a group that is one too large ever to run.
@@ -106,8 +106,8 @@ def counting(events: Group, user_only: bool, cpu: int = -1) -> Iterator[list[Ope
     attr = Attr.USER_ONLY if user_only else Attr.NONE
     with ExitStack() as cleanup:
         yield [
-            cleanup.enter_context(closing(OpenGroup(events, 0 if each < 0 else -1, each, attr)))
-            for each in (events[0].cpus if events[0].shared else [cpu])
+            cleanup.enter_context(closing(OpenGroup(events, 0 if place < 0 else -1, place, attr)))
+            for place in (events[0].cpus if events[0].shared else [cpu])
         ]
 
 

@@ -77,7 +77,7 @@ class BuiltinSimulator(SimulatedSource):
         # Without fair scheduling, a thread that spins can keep the others from running.
         options = ["--trace-children=yes", "--fair-sched=try", "--"]
         with tempfile.TemporaryDirectory() as name, closing(SharedCounts()) as shared:
-            logs, sampler = Path(name), _Sampler(shared, command)
+            logs, reader = Path(name), _CountsReader(shared, command)
             command.wrapper = _Tool().wrapper(self.simulation.geometry, shared, logs, *options)
             with closing(target):
                 try:
@@ -87,14 +87,14 @@ class BuiltinSimulator(SimulatedSource):
                         raise HostError(f"{target.name} failed: {trouble}.") from error
                     raise
                 run = open_run()
-                recording.ending, _ = record_intervals(run, sampler, target, schedule)
+                recording.ending, _ = record_intervals(run, reader, target, schedule)
             recording.failure = valgrind.trouble(logs)
             if not (shared.total("instructions") or recording.failure):
                 recording.failure = "Valgrind counted nothing. It cannot run this command"
-            return run, sampler.summary()
+            return run, reader.summary()
 
 
-class _Sampler:
+class _CountsReader:
     """Reads the counts of each interval, and says how far a long simulation has come."""
 
     def __init__(self, shared: SharedCounts, command: Command) -> None:

@@ -1,12 +1,12 @@
 """How much longer a run took because other programs had the CPUs."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from extractors.base import processes
 from extractors.base.files import system_text
+from extractors.sources.targets.running import cpu_times
 
 # Past this share of a run, the correction for several threads is no better than a guess.
 _MOST_LOST_IN_PARALLEL = 0.25
@@ -39,14 +39,14 @@ class Contention:
         self._latest = dict(self._before)
         self._was_seen_idle = False
 
-    def look(self, pids: Iterable[int]) -> None:
+    def poll(self, pids: Iterable[int]) -> None:
         accounts = _run_and_queued(pids)
         self._latest |= accounts
         is_runnable = (processes.status_fields(thread)[:1] == ["R"] for thread in accounts)
         self._was_seen_idle = self._was_seen_idle or not any(is_runnable)
 
     def lost(self, seconds: float, cpu_seconds: float) -> float | None:
-        """Of a run that has just ended, whose processes used `cpu_seconds`."""
+        """The seconds lost by a run that has just ended, whose processes used `cpu_seconds`."""
         run, queued = (
             sum(ns[n] - self._before.get(thread, (0, 0))[n] for thread, ns in self._latest.items())
             for n in (0, 1)
@@ -58,22 +58,18 @@ class Contention:
         # What was seen stands for the whole run, and a hypervisor takes from all programs alike.
         waits_for_each_second = (queued / run if run > 0 else 0) + (stolen / busy if busy else 0)
         queued_seconds = waits_for_each_second * cpu_seconds
-        if not self._was_seen_idle:  # the accounts lack processes that ended between two looks
+        if not self._was_seen_idle:  # the accounts lack processes that ended between two polls
             queued_seconds = max(queued_seconds, seconds - cpu_seconds)
         others = busy + stolen - cpu_seconds
         return lost_seconds(seconds, cpu_seconds, queued_seconds, others, len(self._cpus))
 
     def _busy_and_stolen(self) -> tuple[float, float]:
-        busy = stolen = 0
-        for cpu, text in re.findall(r"^cpu(\d+) (.*)", system_text(Path("/proc/stat")), re.M):
-            if int(cpu) in self._cpus:
-                user, nice, system, _, _, hard, soft, steal = map(int, text.split()[:8])
-                busy, stolen = busy + user + nice + system + hard + soft, stolen + steal
-        return busy / os.sysconf("SC_CLK_TCK"), stolen / os.sysconf("SC_CLK_TCK")
+        allowed = [times for cpu, times in cpu_times().items() if cpu in self._cpus]
+        return sum(times.busy for times in allowed), sum(times.stolen for times in allowed)
 
 
 def _run_and_queued(pids: Iterable[int]) -> dict[int, tuple[int, int]]:
-    """Nanoseconds, by thread."""
+    """By thread, the nanoseconds that it has run, and has been queued."""
     accounts = {}
     for pid in pids:
         for thread in processes.threads_of(pid):

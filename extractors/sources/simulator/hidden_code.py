@@ -38,7 +38,7 @@ def extensions_of_host() -> list[str]:
 
 
 def extension_near(code: bytes) -> str:
-    """Of the instruction that starts in the middle of `code`, or else of the one that ends there.
+    """The hidden extension of the instruction that starts, or else ends, in the middle of `code`.
 
     An interrupt waits for a slow instruction, so a sample often names the next one. x86 cannot be
     read backwards, but one that works on registers alone has one of two known lengths.
@@ -81,7 +81,7 @@ class HiddenCode:
         if self._samples:
             self._samples.take()
 
-    def look(self) -> None:
+    def poll(self) -> None:
         for sample, count in Counter(self._samples.take() if self._samples else []).items():
             with suppress(OSError, OverflowError):  # the process has ended since
                 self._seen[extension_near(_code_at(sample))] += count
@@ -91,7 +91,7 @@ class HiddenCode:
             self._samples.close()
         self._samples = None
 
-    def finding(self) -> str:
+    def difference(self) -> str:
         """Why the two runs cannot be taken to have run the same code, if so."""
         if not (total := self._seen.total()):
             what = (

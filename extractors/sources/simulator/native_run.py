@@ -15,9 +15,9 @@ from extractors.sources.source import Schedule
 from extractors.sources.targets.target import Target
 from extractors.store.manifest import Manifest, NativeRun, Recording
 
-_MOST_RUNS, _SECONDS_OF_RUNS = 9, 2
+_MOST_RUNS, _SECONDS_OF_RUNS = 9, 2  # a short command is repeated until it reaches either
 # Often enough to see most of the shortest run that can be timed, and seldom in a long one.
-_SOONEST_LOOK_SECONDS, _LATEST_LOOK_SECONDS, _LOOKS = 0.01, 0.5, 20
+_SOONEST_POLL_SECONDS, _LATEST_POLL_SECONDS, _POLLS = 0.01, 0.5, 20
 
 
 def time_natively(
@@ -30,12 +30,15 @@ def time_natively(
         return
     note("Running it again natively, for its time.")
     harness, target.command.wrapper = build.build().command, []
-    hidden = HiddenCode() if simulated.asks_cpuid and hidden_code.extensions_of_host() else None
+    hidden, may_hide_code = HiddenCode(), simulated.asks_cpuid and hidden_code.extensions_of_host()
     runs: list[NativeRun] = []
     clocks = [clock.measure_ghz(harness, manifest.host)]
     while not runs or _is_worth_repeating(runs):
         if len(runs) == 1:
             note("One short run is a poor measure, so it runs a few more times.")
+        if may_hide_code:
+            target.command.get_ready()
+            hidden.attach(target.command.family()[0])
         if not (run := _timed(target, schedule, recording, hidden)):
             return
         runs.append(run)
@@ -43,8 +46,8 @@ def time_natively(
     runs = [run for run in runs if run.lost_seconds is not None] or runs
     native = recording.native = sorted(runs, key=lambda run: run.user_seconds)[(len(runs) - 1) // 2]
     ghz = manifest.clock_ghz = statistics.median(clocks)
-    if hidden and native.can_be_timed:
-        native.other_code = hidden.finding()
+    if may_hide_code and native.can_be_timed:
+        native.other_code = hidden.difference()
     native.other_work = same_work.difference(simulated, native, ghz, bool(target.load))
 
 
@@ -58,20 +61,16 @@ def _is_worth_repeating(runs: list[NativeRun]) -> bool:
 
 
 def _timed(
-    target: Target, schedule: Schedule, recording: Recording, hidden: HiddenCode | None
+    target: Target, schedule: Schedule, recording: Recording, hidden: HiddenCode
 ) -> NativeRun | None:
-    command, hidden_or_idle = target.command, hidden or HiddenCode()
-    assert command
-    with closing(target), closing(hidden_or_idle):
-        if hidden:
-            command.get_ready()
-            hidden.attach(command.family()[0])
+    """One native run. None if it failed."""
+    with closing(target), closing(hidden):
         try:
             target.get_ready()
         except HostError as error:
             recording.failure = f"its native run stopped before the load. {error}".rstrip(".")
             return None
-        run = _counted_part(target, schedule, recording, hidden_or_idle)
+        run = _counted_part(target, schedule, recording, hidden)
     return run if ended_well(recording, target) else None
 
 
@@ -81,17 +80,17 @@ def _counted_part(
     command, load = target.command, target.load
     assert command
 
-    def look() -> float:
-        hidden.look()
-        contention.look([*command.family(), *(load.family() if load else [])])
-        due = (time.monotonic() - started) / _LOOKS
-        return min(max(due, _SOONEST_LOOK_SECONDS), _LATEST_LOOK_SECONDS)
+    def poll() -> float:
+        hidden.poll()
+        contention.poll([*command.family(), *(load.family() if load else [])])
+        due = (time.monotonic() - started) / _POLLS
+        return min(max(due, _SOONEST_POLL_SECONDS), _LATEST_POLL_SECONDS)
 
     hidden.skip()
     contention, before = Contention(command.family()), command.usage()
     started = time.monotonic()
     target.start()
-    recording.ending = target.wait(schedule.duration, look)
+    recording.ending = target.wait(schedule.duration, poll)
     seconds, used = time.monotonic() - started, command.usage().since(before)
     cpu_seconds = used.cpu_seconds + (load.usage().cpu_seconds if load else 0)
     return NativeRun(

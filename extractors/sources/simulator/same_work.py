@@ -61,7 +61,7 @@ def _evidence(simulated: SimulatedRun, native: NativeRun, cycles: float, has_loa
             )
         if has_load and fewer > 4 * _IO_SLACK_BYTES:
             return ""  # the same traffic, even if the load keeps to a rate
-    if _kept_to_the_clock(simulated, native, has_load):
+    if _ran_by_the_clock(simulated, native, has_load):
         return (
             f"they took {simulated.seconds:.3g} s and {native.seconds:.3g} s, "
             "though the simulator is far slower"
@@ -76,7 +76,7 @@ def _evidence(simulated: SimulatedRun, native: NativeRun, cycles: float, has_loa
     return ""
 
 
-def _kept_to_the_clock(simulated: SimulatedRun, native: NativeRun, has_load: bool) -> bool:
+def _ran_by_the_clock(simulated: SimulatedRun, native: NativeRun, has_load: bool) -> bool:
     busy_seconds = min(simulated.user_seconds, simulated.seconds)
     if has_load:
         is_as_long = simulated.seconds - native.seconds < _LEAST_DELAY * busy_seconds

@@ -31,17 +31,13 @@ def _constant(name: str) -> int:
 
 @functools.cache
 def _layout(struct: str = "counts") -> np.dtype[np.void]:
+    """A struct of counts.h, so that its fields are written down only there."""
     body = dict(re.findall(r"struct (\w+) \{(.*?)\}", _header(), re.S))[struct]
     fields = []
     for inner, names in re.findall(r"(?:uint64_t|struct (\w+)) (.*);", body):
         for name, length in re.findall(r"(\w+)(?:\[(\w+)\])?", names):
-            fields.append(
-                (
-                    name,
-                    _layout(inner) if inner else np.int64,
-                    (_constant(length),) if length else (),
-                )
-            )
+            shape = (_constant(length),) if length else ()
+            fields.append((name, _layout(inner) if inner else np.int64, shape))
     return np.dtype(fields)
 
 
@@ -64,7 +60,7 @@ class SharedCounts:
         return (self._taken - before).view(_layout())[0]
 
     def total(self, field: str) -> int:
-        """So far, whether taken or not."""
+        """The count so far, whether taken or not."""
         return int(self._totals().view(_layout())[0][field])
 
     def close(self) -> None:
@@ -80,21 +76,21 @@ def _stack_sizes() -> list[int]:
 
 
 def events(counted: Counted, of_small_pages: bool = True) -> dict[str, float]:
-    """Under the names that the formulas use."""
+    """The counts, under the names that the formulas use."""
     plain = ("instructions", "string_bytes", "branch_misses", "l1i_misses", "l1d_misses")
     shared = ("l2_misses", "llc_accesses", "llc_misses", "llc_demand_misses", "itlb_misses")
-    found = {name: counted[name] for name in (*plain, *shared)}
-    found["dram_read_bytes"] = LINE * counted["fetched_lines"]
-    found["dram_write_bytes"] = LINE * (counted["write_backs"] + counted["streamed_lines"])
+    counts = {name: counted[name] for name in (*plain, *shared)}
+    counts["dram_read_bytes"] = LINE * counted["fetched_lines"]
+    counts["dram_write_bytes"] = LINE * (counted["write_backs"] + counted["streamed_lines"])
     tlb = _stack_sizes().index(_constant("TLB_ENTRIES"))
     if of_small_pages:
-        found["dtlb_misses"] = counted["page_curve"][tlb]
+        counts["dtlb_misses"] = counted["page_curve"][tlb]
     else:
-        found["dtlb_huge_misses"] = counted["huge_page_curve"][tlb]
+        counts["dtlb_huge_misses"] = counted["huge_page_curve"][tlb]
     for level in ("l2", "llc"):
         overlap = counted[f"{level}_overlap"]
-        found |= {f"{level}_{name}": overlap[name] for name in overlap.dtype.names}
-    return {f"sim.{name}": float(count) for name, count in found.items()}
+        counts |= {f"{level}_{name}": overlap[name] for name in overlap.dtype.names}
+    return {f"sim.{name}": float(count) for name, count in counts.items()}
 
 
 def curves(counted: Counted, largest_llc: int = 1 << 30) -> dict[str, float]:

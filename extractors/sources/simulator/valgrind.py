@@ -17,9 +17,9 @@ from extractors.model.counters.simulation import LINE, CacheShape, Geometry
 from extractors.model.host import Host
 
 INSTALL = "Install it (Debian: apt install valgrind)"
-_WAYS = range(4, 33)
+_WAYS = range(4, 33)  # enough choice to come within 3.5% of any size
 _LOADER = Path("/lib64/ld-linux-x86-64.so.2")
-_PATIENCE = 60  # seconds for Valgrind to start, which takes under one on a quiet host
+_START_SECONDS = 60  # a limit. Valgrind starts in under a second on a quiet host
 _NEVER = 1 << 62  # as a threshold in bytes
 # With less, Valgrind drops a load whose value is not used. A program that resumes after a fault,
 # as a JVM does, also finds stale registers.
@@ -35,25 +35,24 @@ def accepted(size: float, ways: int) -> CacheShape:
         CacheShape(bytes=LINE * n * 2 ** max(1, round(math.log2(size / LINE / n))), ways=n)
         for n in _WAYS
     ]
-    fitting = (each for each in options if each.bytes < 2**31)
     return min(
-        fitting, key=lambda each: (round(abs(each.bytes / size - 1), 2), abs(each.ways - ways))
+        (shape for shape in options if shape.bytes < 2**31),
+        key=lambda shape: (round(abs(shape.bytes / size - 1), 2), abs(shape.ways - ways)),
     )
 
 
 def geometry_of(host: Host, llc_size: int | None = None) -> Geometry:
     def level(number: int, data: bool = True, size: int | None = None) -> CacheShape:
-        found = host.caches_of(number, [host.cpus[0].id], data) or host.caches_of(
-            number, [host.cpus[0].id]
-        )
-        return accepted(size or found[0].bytes, found[0].ways or 8)
+        cpus = [host.cpus[0].id]
+        caches = host.caches_of(number, cpus, data) or host.caches_of(number, cpus)
+        return accepted(size or caches[0].bytes, caches[0].ways or 8)
 
     llc = level(host.last_level, size=llc_size)
     return Geometry(l1i=level(1, data=False), l1d=level(1), l2=level(2), llc=llc)
 
 
 def version() -> str:
-    """Empty if it is not installed, or does not run."""
+    """Valgrind's version. Empty if it is not installed, or does not run."""
     return _version_of(path) if (path := shutil.which("valgrind")) else ""
 
 
@@ -61,7 +60,7 @@ def version() -> str:
 def _version_of(path: str) -> str:
     try:
         command = [path, _ONLY_OUR_OPTIONS, "--tool=callgrind", "--version"]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_START_SECONDS)
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return done.stdout.strip() if not done.returncode else ""
@@ -87,15 +86,17 @@ def glibc_tunables(counts_repeats: bool) -> str:
 
     A tool that `counts_repeats` of `rep movs` as instructions gets vector loops in their place.
     """
-    own = os.environ.get("GLIBC_TUNABLES", "")
-    thresholds = _native_thresholds(own)
+    users_tunables = os.environ.get("GLIBC_TUNABLES", "")
+    thresholds = _native_thresholds(users_tunables)
     if counts_repeats or "erms" not in hosts.cpuinfo().get("flags", "").split():
         thresholds = thresholds | {name: hex(_NEVER) for name in thresholds if "_rep_" in name}
-    return ":".join(filter(None, [own, *(f"{name}={size}" for name, size in thresholds.items())]))
+    return ":".join(
+        filter(None, [users_tunables, *(f"{name}={size}" for name, size in thresholds.items())])
+    )
 
 
 def command(tool: str, folder: Path, *options: str) -> list[str]:
-    """Its logs go to `folder`."""
+    """The words that run a program under this tool, with its logs in `folder`."""
     return [
         "env",
         f"GLIBC_TUNABLES={glibc_tunables(counts_repeats=tool == 'callgrind')}",
@@ -111,14 +112,13 @@ def command(tool: str, folder: Path, *options: str) -> list[str]:
 
 
 def pattern_in(folder: Path, name: str) -> str:
-    """A file for each process."""
+    """Valgrind's way to name a file for each process."""
     return f"{str(folder).replace('%', '%%')}/{name}.%p"
 
 
 def check_can_run(program: str) -> None:
-    if (path := shutil.which(program)) and Path(path).stat().st_mode & (
-        stat.S_ISUID | stat.S_ISGID
-    ):
+    path = shutil.which(program)
+    if path and Path(path).stat().st_mode & (stat.S_ISUID | stat.S_ISGID):
         raise InputError(f"Cannot simulate it: {_cannot_run_setuid(path)}.")
 
 
@@ -131,41 +131,45 @@ def _cannot_run_setuid(path: str) -> str:
 
 def trouble(folder: Path) -> str:
     """What Valgrind's logs say went wrong, if anything."""
-    said = "".join(log.read_text(errors="replace") for log in folder.glob("log.*"))
-    if found := re.search(r"unhandled instruction bytes: (\w+)", said):
-        which = "AVX-512" if found[1] == "0x62" else "an instruction"
+    logs = "".join(log.read_text(errors="replace") for log in folder.glob("log.*"))
+    if match := re.search(r"unhandled instruction bytes: (\w+)", logs):
+        which = "AVX-512" if match[1] == "0x62" else "an instruction"
         return f"it uses {which} that Valgrind cannot run. Build it for AVX2 (-march=x86-64-v3)"
-    if "disInstr(arm64): unhandled instruction" in said:
+    if "disInstr(arm64): unhandled instruction" in logs:
         return (
             "it uses an instruction that Valgrind cannot run, such as one of SVE. "
             "Build it for plain Armv8 (-march=armv8-a)"
         )
-    if "Max number of threads is too low" in said:
+    if "Max number of threads is too low" in logs:
         return (
             f"one of its processes has over {_MOST_THREADS:,} threads at once, "
             "which is more than can be simulated. Give it fewer"
         )
-    if re.search("exec as another user|can not open cache simulation output file", said):
+    if re.search("exec as another user|can not open cache simulation output file", logs):
         return (
             "it changes to another user, where Valgrind cannot follow it. "
             "Run perfprint as that user, and start the program directly"
         )
-    if found := re.search(r"Can't execute setuid\S* executable: (.+)", said):
-        return _cannot_run_setuid(found[1])
-    found = re.search(r"^(?:==\d+== )?[vV]algrind: +(.+)", said, re.M)
-    return f"Valgrind stopped: {found[1].strip().rstrip('.')}" if found else ""
+    if match := re.search(r"Can't execute setuid\S* executable: (.+)", logs):
+        return _cannot_run_setuid(match[1])
+    match = re.search(r"^(?:==\d+== )?[vV]algrind: +(.+)", logs, re.M)
+    return f"Valgrind stopped: {match[1].strip().rstrip('.')}" if match else ""
 
 
 def trial(wrapper: list[str], folder: Path, has_counted: Callable[[], bool]) -> Reason | None:
     """Why a simulator, with its logs in `folder`, cannot count even the program `true`."""
     try:
         done = subprocess.run(
-            [*wrapper, "true"], capture_output=True, text=True, errors="replace", timeout=_PATIENCE
+            [*wrapper, "true"],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_START_SECONDS,
         )
         if not done.returncode and has_counted():
             return None
         cause = trouble(folder) or done.stderr.strip().partition("\n")[0] or "it counted nothing"
     except subprocess.TimeoutExpired:
-        cause = f"it was still running after {_PATIENCE} s"
+        cause = f"it was still running after {_START_SECONDS} s"
     remedy = "Try a newer Valgrind, such as conda-forge's"
     return Reason("trial_failed", f"a trial on the program `true` failed: {cause}", remedy)

@@ -15,14 +15,8 @@ from extractors.sources.harness import build
 NAME = "perfprint"
 SOURCES = paths.MICROBENCH / "simulator"
 # A tool has no C library, and is loaded at a fixed address below the program.
-FLAGS = [
-    "-std=gnu11",
-    "-O2",
-    "-fno-strict-aliasing",
-    "-fno-stack-protector",
-    "-fno-builtin",
-    "-fno-pie",
-]
+FLAGS = ["-std=gnu11", "-O2", "-fno-strict-aliasing"]
+FLAGS += ["-fno-stack-protector", "-fno-builtin", "-fno-pie"]
 _LINK_FLAGS = ["-static", "-no-pie", "-nostdlib", "-Wl,-u,_start"]
 _INSTALL = (
     "On Fedora, dnf install valgrind-tools-devel. RHEL and its relatives do not package them: "
@@ -31,11 +25,11 @@ _INSTALL = (
 
 
 def folder(valgrind_version: str) -> Path:
-    """With the tool in it, for VALGRIND_LIB. Raises HostError."""
-    found = installation()
-    platform, libraries = found["platform"], Path(found["libdir"]) / "valgrind"
+    """Builds the tool, and returns its folder, for VALGRIND_LIB. Raises HostError."""
+    install = installation()
+    platform, libraries = install["platform"], Path(install["libdir"]) / "valgrind"
     compiler = build.find_compiler()
-    command = [*compiler, *FLAGS, *platform_flags(found), f'-DFOR_VERSION="{valgrind_version}"']
+    command = [*compiler, *FLAGS, *platform_flags(install), f'-DFOR_VERSION="{valgrind_version}"']
     archives = [libraries / f"lib{name}-{platform}.a" for name in ("coregrind", "vex", "gcc-sup")]
     # zig's linker has another name for the address, and its own stand-in for libgcc.
     is_zig = any(Path(word).name.startswith("zig") for word in compiler)
@@ -43,17 +37,17 @@ def folder(valgrind_version: str) -> Path:
     built = build.compile_program(
         "simulator",
         dict.fromkeys(sorted(SOURCES.glob("*.c")), command),
-        [*compiler, *_LINK_FLAGS, f"-Wl,{address_option}={found['valt_load_address']}"],
+        [*compiler, *_LINK_FLAGS, f"-Wl,{address_option}={install['valt_load_address']}"],
         [
             "-Wl,--start-group",
-            *(str(each) for each in archives if each.exists()),
+            *(str(archive) for archive in archives if archive.exists()),
             "-rtlib=compiler-rt" if is_zig else "-lgcc",
             "-Wl,--end-group",
         ],
         "Point CC at gcc or clang",
         "The built-in simulator",
     )
-    links = {f"{NAME}-{platform}": built.binary} | _runtime_files(found)
+    links = {f"{NAME}-{platform}": built.binary} | _runtime_files(install)
     place = paths.cache(f"simulator/{built.binary.name}")
     for name, target in links.items():
         with suppress(FileExistsError):
@@ -65,30 +59,30 @@ def _description() -> str:
     """The valgrind.pc that belongs to the `valgrind` on the PATH, if there is one."""
     prefix = Path(shutil.which("valgrind") or "/usr/bin/valgrind").resolve().parent.parent
     places = ("lib*/pkgconfig/valgrind.pc", "lib/*/pkgconfig/valgrind.pc")
-    return next((files.system_text(path) for each in places for path in prefix.glob(each)), "")
+    return next((files.system_text(path) for place in places for path in prefix.glob(place)), "")
 
 
 def installation() -> dict[str, str]:
-    """Its folders, platform and load address, under pkg-config's names."""
-    found: dict[str, str] = {}
+    """Valgrind's folders, platform and load address, under pkg-config's names."""
+    variables: dict[str, str] = {}
     for name, value in re.findall(r"^(\w+)=(.*)", _description(), re.M):
-        found[name] = Template(value).safe_substitute(found)
-    if not (found and Path(found["includedir"], "pub_tool_tooliface.h").exists()):
+        variables[name] = Template(value).safe_substitute(variables)
+    if not (variables and Path(variables["includedir"], "pub_tool_tooliface.h").exists()):
         what = "the built-in simulator needs Valgrind's headers and libraries, which are missing"
         raise HostError(Reason("no_headers", what, _INSTALL))
-    return found
+    return variables
 
 
-def platform_flags(found: dict[str, str]) -> list[str]:
-    arch = found["arch"]
+def platform_flags(install: dict[str, str]) -> list[str]:
+    arch = install["arch"]
     macros = [f"VGA_{arch}", "VGO_linux", f"VGP_{arch}_linux", f"VGPV_{arch}_linux_vanilla"]
-    return ["-isystem", found["includedir"], *(f"-D{name}=1" for name in macros)]
+    return ["-isystem", install["includedir"], *(f"-D{name}=1" for name in macros)]
 
 
-def _runtime_files(found: dict[str, str]) -> dict[str, Path]:
+def _runtime_files(install: dict[str, str]) -> dict[str, Path]:
     """What Valgrind expects beside any tool."""
-    names = (f"vgpreload_core-{found['platform']}.so", "default.supp")
-    for parent in (Path(found["prefix"], "libexec"), Path(found["libdir"])):
+    names = (f"vgpreload_core-{install['platform']}.so", "default.supp")
+    for parent in (Path(install["prefix"], "libexec"), Path(install["libdir"])):
         if (parent / "valgrind" / names[0]).exists():
             return {name: parent / "valgrind" / name for name in names}
     raise HostError(Reason("no_headers", f"Valgrind's {names[0]} is missing", "Reinstall Valgrind"))

@@ -45,7 +45,7 @@ def _rewound(descriptor: int, place: int) -> int:
 
 
 class _Relay:
-    """Reads no further ahead than a pipe holds, so an input that never ends does no harm."""
+    """Copies stdin as the first run reads it. It reads no further ahead than a pipe holds."""
 
     def __init__(self, copy: IO[bytes]) -> None:
         self._copy, self._is_stopping = copy, threading.Event()
@@ -56,14 +56,14 @@ class _Relay:
             self.stop()
             self._copy.flush()
             return _rewound(self._copy.fileno(), 0)
-        outlet, inlet = os.pipe()
-        thread = threading.Thread(target=self._pass_on, args=[inlet], daemon=True)
-        self._first_run = outlet, thread
+        read_end, write_end = os.pipe()
+        thread = threading.Thread(target=self._pass_on, args=[write_end], daemon=True)
+        self._first_run = read_end, thread
         thread.start()
-        return outlet
+        return read_end
 
-    def _pass_on(self, inlet: int) -> None:
-        with suppress(BrokenPipeError), open(inlet, "wb") as pipe:
+    def _pass_on(self, write_end: int) -> None:
+        with suppress(BrokenPipeError), open(write_end, "wb") as pipe:
             while not self._is_stopping.is_set():
                 if processes.is_ready(_STDIN, _POLL_SECONDS):
                     if not (chunk := os.read(_STDIN, _CHUNK_BYTES)):
@@ -74,7 +74,7 @@ class _Relay:
 
     def stop(self) -> None:
         if self._first_run and not self._is_stopping.is_set():
-            outlet, thread = self._first_run
+            read_end, thread = self._first_run
             self._is_stopping.set()
-            os.close(outlet)
+            os.close(read_end)
             thread.join()

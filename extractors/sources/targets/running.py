@@ -5,6 +5,7 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from extractors.base import cgroups, processes
 from extractors.base.errors import InputError
@@ -13,6 +14,21 @@ from extractors.model import host
 from extractors.model.trace import Row, Series
 from extractors.sources.perf_events.live import Attachment
 from extractors.sources.targets.target import Target, places_of
+
+
+class CpuTimes(NamedTuple):
+    """In seconds since boot."""
+
+    busy: float
+    stolen: float
+
+
+def cpu_times() -> dict[int, CpuTimes]:
+    times, tick = {}, 1 / os.sysconf("SC_CLK_TCK")
+    for cpu, text in re.findall(r"^cpu(\d+) (.*)", system_text(Path("/proc/stat")), re.M):
+        user, nice, system, _, _, hard, soft, stolen = map(int, text.split()[:8])
+        times[int(cpu)] = CpuTimes(tick * (user + nice + system + hard + soft), tick * stolen)
+    return times
 
 
 class WholeHost(Target):
@@ -24,14 +40,12 @@ class WholeHost(Target):
 
     def _busy_seconds(self) -> dict[str, float]:
         busy = dict.fromkeys(self._sockets.values(), 0.0)
-        for cpu, text in re.findall(r"^cpu(\d+) (.*)", system_text(Path("/proc/stat")), re.M):
-            user, nice, system, _, _, hard, soft = map(int, text.split()[:7])
-            if int(cpu) in self._sockets:
-                ticks = user + nice + system + hard + soft
-                busy[self._sockets[int(cpu)]] += ticks / os.sysconf("SC_CLK_TCK")
+        for cpu, times in cpu_times().items():
+            if cpu in self._sockets:
+                busy[self._sockets[cpu]] += times.busy
         return busy
 
-    def own_rows(self, counted: list[Row]) -> list[Row]:
+    def busy_time_rows(self, counted: list[Row]) -> list[Row]:
         """A CPU's clock runs while it idles, so the scheduler's accounts are asked instead."""
         before, self._busy = self._busy, self._busy_seconds()
         return [
@@ -57,8 +71,10 @@ class Cgroup(Target):
         time.sleep(seconds)
         return not self._folder.is_dir()
 
-    def own_rows(self, counted: list[Row]) -> list[Row]:
-        return [] if self._is_root else super().own_rows(counted)  # the idle tasks are in the root
+    def busy_time_rows(self, counted: list[Row]) -> list[Row]:
+        return (
+            [] if self._is_root else super().busy_time_rows(counted)
+        )  # the idle tasks are in the root
 
     def close(self) -> None:
         if self._descriptor >= 0:
@@ -67,7 +83,7 @@ class Cgroup(Target):
 
 
 class Process(Target):
-    """Only ever read. No signal is sent to it."""
+    """Someone else's process, which is only ever read. No signal is sent to it."""
 
     paranoid_level = 2
 
@@ -77,7 +93,7 @@ class Process(Target):
             raise InputError(f"There is no process {pid}. Check the number with ps.")
         self.name = system_text(Path(f"/proc/{pid}/comm")) or str(pid)
         self.description = f"process {pid} ({self.name})"
-        self._handle = _handle_of(pid)
+        self._pidfd = _open_pidfd(pid)
 
     def family(self) -> list[int]:
         others = processes.descendants(self._pid) if self._with_children else []
@@ -91,18 +107,18 @@ class Process(Target):
         return places_of(self.family())
 
     def ended_within(self, seconds: float) -> bool:
-        if self._handle is not None:
-            return processes.is_ready(self._handle, seconds)
+        if self._pidfd is not None:
+            return processes.is_ready(self._pidfd, seconds)
         time.sleep(seconds)
         return not self._is_alive()
 
     def close(self) -> None:
-        if self._handle is not None:
-            os.close(self._handle)
-        self._handle = None
+        if self._pidfd is not None:
+            os.close(self._pidfd)
+        self._pidfd = None
 
 
-def _handle_of(pid: int) -> int | None:
+def _open_pidfd(pid: int) -> int | None:
     """A descriptor that is ready when the process ends, on Linux 5.3 and later."""
     with suppress(OSError, AttributeError):
         return os.pidfd_open(pid)

@@ -42,40 +42,31 @@ class SteadyState(Target):
         timeout: float,
         duration: float | None,
     ) -> None:
-        self._subject, self._prepare, self._load = subject, prepare, load
+        self._subject, self._prepare, self.load = subject, prepare, load
         self._skip, self._timeout, self._duration = skip, timeout, duration
         self.name, self.description = subject.name, subject.description
         self.paranoid_level, self.is_whole_host = subject.paranoid_level, subject.is_whole_host
         self.working_set, self.is_driven = subject.working_set, bool(load)
         self.needs_counters, self.is_whole_job = subject.needs_counters, bool(load and not skip)
-        self._service = subject.command
+        self.command = subject.command
         self._failure, self._load_deadline = "", math.inf
-
-    @property
-    def command(self) -> Command | None:
-        return self._service
-
-    @property
-    def load(self) -> Command | None:
-        return self._load
 
     def get_ready(self) -> None:
         self._failure = ""
-        if self._service:
-            self._service.start()
-            if self._prepare or self._load:
-                self._await_service(self._service)
+        if self.command:
+            self.command.start()
+            if self._prepare or self.load:
+                self._await_service(self.command)
         else:
             self._subject.get_ready()
         if self._prepare:
-            self._fill(self._prepare)
+            self._run_prepare(self._prepare)
         if self._skip:
             self._start_load()
             if self.ended_within(self._skip):
-                how = self._failure or f"{(self._load or self).name} ended"
-                raise HostError(
-                    f"Nothing was counted: before {argument('skip')} had passed, {how}."
-                )
+                how = self._failure or f"{(self.load or self).name} ended"
+                skip = argument("skip")
+                raise HostError(f"Nothing was counted: before {skip} had passed, {how}.")
 
     def _await_service(self, service: Command) -> None:
         started = last_busy = time.monotonic()
@@ -91,16 +82,12 @@ class SteadyState(Target):
 
     def _require_service(self, when: str) -> None:
         if self._subject.ended_within(0):
-            how = (
-                processes.fate(self._subject.exit_status)
-                if self._subject.exit_status is not None
-                else "ended"
-            )
+            how = _how_it_ended(self._subject)
             raise HostError(
                 f"Nothing was counted: {self.name} {how} {when}. Run it by itself to see why."
             )
 
-    def _fill(self, prepare: Command) -> None:
+    def _run_prepare(self, prepare: Command) -> None:
         note(f"Preparing with {prepare.name}. This is not counted.")
         with closing(prepare):
             prepare.start()
@@ -123,30 +110,28 @@ class SteadyState(Target):
         )
 
     def _start_load(self) -> None:
-        if self._load:
-            note(f"Loading with {self._load.name}.")
-            self._load.start()
+        if self.load:
+            note(f"Loading with {self.load.name}.")
+            self.load.start()
             self._load_deadline = math.inf if self._duration else time.monotonic() + self._timeout
 
     def places(self) -> list[Attachment]:
         return self._subject.places()
 
     def start(self) -> None:
-        if not self._service:
+        if not self.command:
             self._subject.start()
         if not self._skip:
             self._start_load()
 
     def ended_within(self, seconds: float) -> bool:
-        if not self._load:
+        if not self.load:
             has_ended = self._subject.ended_within(seconds)
             self.exit_status, self._failure = self._subject.exit_status, self._subject.failure()
             return has_ended
         deadline = time.monotonic() + seconds
-        while not self._load_is_over(
-            self._load, min(_POLL_SECONDS, max(0, deadline - time.monotonic()))
-        ):
-            if time.monotonic() >= deadline:
+        while not self._load_is_over(self.load, min(_POLL_SECONDS, seconds)):
+            if (seconds := deadline - time.monotonic()) <= 0:
                 return False
         return True
 
@@ -154,13 +139,11 @@ class SteadyState(Target):
         load_ended = load.ended_within(seconds)
         # A client may learn that the service has died a moment before its supervisor does.
         if self._subject.ended_within(4 * _POLL_SECONDS if load.exit_status else 0):
-            status = self.exit_status = self._subject.exit_status
+            self.exit_status = self._subject.exit_status
             # The load may have told the service to stop, as its last act.
-            if status or not load.ended_within(_IDLE_SECONDS) or load.exit_status:
-                how = "ended" if status is None else processes.fate(status)
-                self._failure = (
-                    f"the service {how} before the load had ended. Look at its own output"
-                )
+            if self.exit_status or not load.ended_within(_IDLE_SECONDS) or load.exit_status:
+                what = f"the service {_how_it_ended(self._subject)} before the load had ended"
+                self._failure = f"{what}. Look at its own output"
             return True
         if load.exit_status:
             self._failure = _failed("load", load)
@@ -172,22 +155,23 @@ class SteadyState(Target):
         return self._failure
 
     def remark(self, ending: Ending) -> str:
-        if not self._load:
+        if not self.load:
             return self._subject.remark(ending)
-        return (
-            f"The load was stopped when {argument('duration')} had passed."
-            if ending == "time"
-            else ""
-        )
+        stopped = f"The load was stopped when {argument('duration')} had passed."
+        return stopped if ending == "time" else ""
 
-    def own_rows(self, counted: list[Row]) -> list[Row]:
-        return self._subject.own_rows(counted)
+    def busy_time_rows(self, counted: list[Row]) -> list[Row]:
+        return self._subject.busy_time_rows(counted)
 
     def close(self) -> None:
-        for each in filter(None, (self._load, self._prepare, self._subject)):
-            each.close()
+        for target in filter(None, (self.load, self._prepare, self._subject)):
+            target.close()
+
+
+def _how_it_ended(target: Target) -> str:
+    return "ended" if target.exit_status is None else processes.fate(target.exit_status)
 
 
 def _failed(role: str, command: Command) -> str:
-    fate = processes.fate(command.exit_status or 0)
-    return f"the {role} command, {command.name}, {fate}. Run it by hand against the service"
+    how = _how_it_ended(command)
+    return f"the {role} command, {command.name}, {how}. Run it by hand against the service"

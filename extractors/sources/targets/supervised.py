@@ -27,36 +27,38 @@ class SupervisedCommand:
         self._environment = dict(popen.get("env") or os.environ)
         self._ended: Ended | None = None
         self.has_started = False
-        self._socket, theirs = socket.socketpair()
+        self._socket, far_end = socket.socketpair()
         self._lines = self._socket.makefile("rb", buffering=0)
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, supervisor.SIGNALS)
         try:
-            with theirs:
-                words = supervisor.command_line(theirs.fileno())
-                self._process = subprocess.Popen(words, pass_fds=[theirs.fileno()], **popen)
+            with far_end:
+                words = supervisor.command_line(far_end.fileno())
+                self._process = subprocess.Popen(words, pass_fds=[far_end.fileno()], **popen)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self.pid = self._process.pid
-        if self._hear() is None:
+        if self._receive() is None:
             self.close()
             raise HostError(f"Cannot start Python as {words[0]}. Run perfprint by its full path.")
 
-    def _hear(self) -> dict[str, Any] | None:
+    def _receive(self) -> dict[str, Any] | None:
         with suppress(ConnectionError):
             return json.loads(line) if (line := self._lines.readline()) else None
         return None
 
     def start(self, words: list[str], waits_for_orphans: bool) -> None:
-        order = {"words": words, "env": self._environment, "waits_for_orphans": waits_for_orphans}
-        self._socket.sendall(json.dumps(order).encode() + b"\n")
+        request = {"words": words, "env": self._environment, "waits_for_orphans": waits_for_orphans}
+        self._socket.sendall(json.dumps(request).encode() + b"\n")
         self.has_started = True
-        if error := (self._hear() or {}).get("error"):
+        if error := (self._receive() or {}).get("error"):
             raise InputError(f"Cannot run {quoted(words[0], 200)}: {error}.")
 
     def ended_within(self, seconds: float) -> Ended | None:
         if not self._ended and processes.is_ready(self._socket.fileno(), seconds):
-            said = self._hear()  # nothing, if someone else has ended the supervisor
-            self._ended = Ended(**said) if said else Ended(self._process.wait() or -signal.SIGTERM)
+            message = self._receive()  # nothing, if someone else has ended the supervisor
+            self._ended = (
+                Ended(**message) if message else Ended(self._process.wait() or -signal.SIGTERM)
+            )
         return self._ended
 
     def usage(self) -> Usage:

@@ -38,15 +38,15 @@ def main() -> None:
     libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
     libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
     try:
-        with suppress(ConnectionError), open(channel, "rb", closefd=False) as orders:
-            _say(channel)
-            if order := orders.readline():
-                _supervise(channel, **json.loads(order))
+        with suppress(ConnectionError), open(channel, "rb", closefd=False) as requests:
+            _send(channel)
+            if request := requests.readline():
+                _supervise(channel, **json.loads(request))
     finally:
         _end_descendants()
 
 
-def _say(channel: int, **message: object) -> None:
+def _send(channel: int, **message: object) -> None:
     os.write(channel, json.dumps(message).encode() + b"\n")
 
 
@@ -57,20 +57,20 @@ def _supervise(
     try:
         child = os.posix_spawnp(words[0], words, env, setsigmask=(), setsigdef=ignored_by_python)
     except OSError as error:
-        return _say(channel, error=error.strerror)
-    _say(channel)
+        return _send(channel, error=error.strerror)
+    _send(channel)
     statuses: dict[int, int] = {}
     while signal.sigwait({signal.SIGCHLD, signal.SIGTERM}) == signal.SIGCHLD:
         has_children = _reap(statuses)
         if child in statuses and (statuses[child] or not (has_children and waits_for_orphans)):
             cpu_time = resource.getrusage(resource.RUSAGE_CHILDREN)[:2]
             usage = [*cpu_time, processes.io_bytes_of([os.getpid()])]
-            return _say(channel, status=statuses[child], usage=usage, orphans=has_children)
+            return _send(channel, status=statuses[child], usage=usage, orphans=has_children)
     return None
 
 
 def _reap(statuses: dict[int, int]) -> bool:
-    """Whether any child is left."""
+    """Notes the status of each child that has ended, and says whether any is left."""
     try:
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             statuses[ended[0]] = os.waitstatus_to_exitcode(ended[1])

@@ -19,6 +19,8 @@ LEFT_ORPHANS = "The command left processes in the background, and they were stop
 
 
 class Target:
+    """Something to record. As it stands, it is every CPU, until the time is up."""
+
     name = "all"
     description = "every CPU"
     paranoid_level = 0  # the highest perf_event_paranoid that lets anyone count it
@@ -26,26 +28,18 @@ class Target:
     needs_counters = True  # or a recording of it would hold nothing
     is_driven = False  # by work that ends, which a time limit can only cut short
     is_whole_job = False  # all of that work is counted
+    command: "Command | None" = None  # what perfprint itself starts, and so can simulate
+    load: "Command | None" = None  # the client that drives it while it is counted
     exit_status: int | None = None
     working_set: Sequence[tuple[float, float]] = ()  # seconds, and the bytes touched until then
 
     @property
     def is_counted_on_cpus(self) -> bool:
-        """And not on threads, which is what takes the most rights."""
+        """Whether its events are opened on CPUs, which takes more rights than on threads."""
         return self.paranoid_level == 0
 
-    @property
-    def command(self) -> "Command | None":
-        """What perfprint itself starts, and so can simulate."""
-        return None
-
-    @property
-    def load(self) -> "Command | None":
-        """The client that drives it while it is counted."""
-        return None
-
     def get_ready(self) -> None:
-        """Whatever comes before the counting. Raises HostError."""
+        """Does whatever comes before the counting. Raises HostError."""
 
     def places(self) -> list[Attachment]:
         return [Attachment(cpu=cpu) for cpu in host.online_cpus()]
@@ -57,12 +51,12 @@ class Target:
         time.sleep(seconds)
         return False
 
-    def wait(self, seconds: float, look: Callable[[], float] = lambda: 60) -> Ending:
-        """`look` is called meanwhile, and returns the seconds until its next call."""
+    def wait(self, seconds: float, poll: Callable[[], float] = lambda: 60) -> Ending:
+        """Waits for its end, calling `poll`, which returns the seconds until its next call."""
         deadline = time.monotonic() + seconds
         try:
             while (left := deadline - time.monotonic()) > 0:
-                if self.ended_within(min(left, look())):
+                if self.ended_within(min(left, poll())):
                     return "ended"
         except KeyboardInterrupt:
             return "interrupted"
@@ -74,27 +68,26 @@ class Target:
 
     def remark(self, ending: Ending) -> str:
         """What a reader should know of how the recording ended."""
-        return (
-            f"The recording stopped because {self.description} ended." if ending == "ended" else ""
-        )
+        stopped = f"The recording stopped because {self.description} ended."
+        return stopped if ending == "ended" else ""
 
-    def own_rows(self, counted: list[Row]) -> list[Row]:
+    def busy_time_rows(self, counted: list[Row]) -> list[Row]:
         """How long CPUs were busy with it, from this interval's counts."""
         clocks = (row for row in counted if row.series.key == "task_clock")
         return [Row(row.series._replace(event="busy_time"), row.value) for row in clocks]
 
     def close(self) -> None:
-        """May be called more than once."""
+        """Stops what it started. It may be called more than once."""
 
 
 def places_of(pids: list[int]) -> list[Attachment]:
-    """Threads and children that start later inherit the counters."""
+    """Every thread of these processes. Those that start later inherit the counters."""
     threads = (thread for pid in pids for thread in processes.threads_of(pid))
     return [Attachment(thread, attr=Attr.INHERIT) for thread in threads]
 
 
 class Command(Target):
-    """Runs under a supervisor, so everything that it starts ends with it.
+    """A command that runs under a supervisor, so that everything it starts ends with it.
 
     With `waits_for_orphans` it lasts as long as anything that it left running, such as a daemon.
     """
@@ -106,20 +99,16 @@ class Command(Target):
         processes.check_runnable(words)
         self.words, self._waits_for_orphans, self._popen = list(words), waits_for_orphans, popen
         self.name, self.description = Path(words[0]).name, redaction.described(words)
+        self.command = self
         self.wrapper: list[str] = []  # such as a simulator
         self.next_input: Callable[[], int | None] = lambda: None  # gives each run its stdin
         self.left_orphans = False
         self._supervised: SupervisedCommand | None = None
         self._last_usage = processes.Usage()
 
-    @property
-    def command(self) -> "Command":
-        return self
-
     def get_ready(self) -> None:
-        self._supervised = self._supervised or SupervisedCommand(
-            **{"stdin": self.next_input(), **self._popen}
-        )
+        if not self._supervised:
+            self._supervised = SupervisedCommand(**{"stdin": self.next_input(), **self._popen})
 
     def places(self) -> list[Attachment]:
         assert self._supervised
@@ -129,11 +118,9 @@ class Command(Target):
         return [Attachment(self._supervised.pid, attr=Attr.INHERIT | Attr.ENABLE_ON_EXEC)]
 
     def family(self) -> list[int]:
-        return (
-            [self._supervised.pid, *processes.descendants(self._supervised.pid)]
-            if self._supervised
-            else []
-        )
+        """The supervisor, and then every process below it."""
+        parent = self._supervised
+        return [parent.pid, *processes.descendants(parent.pid)] if parent else []
 
     def start(self) -> None:
         self.get_ready()
@@ -148,14 +135,14 @@ class Command(Target):
         return bool(ended)
 
     def run(self, wrapper: Sequence[str], seconds: float) -> Ending:
-        """Nothing of it is left running afterwards."""
+        """Runs it once, and leaves nothing of it running."""
         self.wrapper = list(wrapper)
         with closing(self):
             self.start()
             return self.wait(seconds)
 
     def usage(self) -> processes.Usage:
-        """Of the whole family so far, or in all of its last run."""
+        """What its processes have used so far, or in all of its last run."""
         return self._supervised.usage() if self._supervised else self._last_usage
 
     def failure(self) -> str:

@@ -9,7 +9,7 @@ from extractors.base.errors import HostError
 from extractors.base.files import system_text
 from extractors.sources.targets.running import Process
 
-_FIRST_READING_SECONDS = 0.125
+_FIRST_READING_SECONDS = 0.125  # so that doubling reaches whole seconds
 
 
 class WatchedProcess(Process):
