@@ -83,21 +83,36 @@ def test_counters_attach_after_the_fill(server):
     assert faults < 20  # filling the table takes 512
 
 
-def test_skip_drops_a_start_up():
+# It faults in 4,000 pages as it starts, and 1,000 more once the trace shows that it is counted.
+_START_UP_THEN_WORK = """
+import mmap, os, sys, time
+def touch(pages):
+    memory = mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE)
+    memory.madvise(mmap.MADV_NOHUGEPAGE)
+    memory[:: mmap.PAGESIZE] = bytes(pages)
+touch(4000)
+open(sys.argv[1] + ".up", "w").close()
+trace = sys.argv[1] + "/trace.csv"
+while not (os.path.exists(trace) and b"task-clock" in open(trace, "rb").read()):
+    time.sleep(0.02)
+touch(1000)
+os._exit(0)
+"""
+
+
+def test_skip_drops_a_start_up_and_nothing_after_it():
     needs_counting()
-    start_up = (
-        "import pathlib, time; a = bytearray(1 << 26); pathlib.Path('up').touch(); time.sleep(60)"
-    )
-    for skip in (2, 8, 32):  # until this host has finished the start-up within it
-        began, flags = time.time(), ("--skip", skip, "--duration", "0.2s", "--json")
-        found = perfprint("record", *flags, "--", sys.executable, "-S", "-c", start_up).json
-        if Path("up").exists() and began < Path("up").stat().st_mtime < began + skip:
+    for skip in (0.5, 2, 8, 32):  # until this host has finished the start-up within it
+        began, run = time.time(), f"run{skip}"
+        command = (sys.executable, "-S", "-c", _START_UP_THEN_WORK, run)
+        flags = ("--skip", skip, "--interval", "50ms", "--json", "-o", run)
+        result = perfprint("record", *flags, "--", *command).json
+        if Path(f"{run}.up").stat().st_mtime < began + skip:
             break
-    assert 0.2 <= found["duration_s"] <= time.time() - began - skip
-    assert found["counts"].get("page-faults", 0) < 100
-    assert "before --skip had passed" in perfprint("record", "--skip", "30s", "--", "true").refusal(
-        3
-    )
+    assert 0.05 <= result["duration_s"] <= time.time() - began - skip
+    assert 1000 <= result["counts"]["page-faults"] < 1100
+    too_short = perfprint("record", "--skip", "30s", "--", "true")
+    assert "before --skip had passed" in too_short.refusal(3)
     assert not left_running()
 
 

@@ -3,14 +3,16 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from extractors.sources.simulator import hidden_code, same_work
+from extractors.sources.simulator import hidden_code, native_run, same_work
 from extractors.sources.simulator.contention import lost_seconds
 from extractors.sources.simulator.same_work import SimulatedRun
 from extractors.store.manifest import NativeRun
@@ -21,35 +23,56 @@ STEPS = 20_000_000  # of work.c: a fifth of a second
 RATES = ("ipc", "dram_gbps", "dram_read_gbps", "dram_gbps_per_core")
 
 
+@pytest.fixture(autouse=True)
+def _one_native_run(monkeypatch):
+    """More runs only refine the time. The test of a busy host has them all."""
+    monkeypatch.setattr(native_run, "_MOST_RUNS", 1)
+
+
+@contextmanager
+def standard_input(file):
+    saved = os.dup(0)
+    os.dup2(file.fileno(), 0)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 0)
+        os.close(saved)
+
+
 @pytest.fixture
 def work(built_program):
     needs("valgrind")
     return built_program("work")
 
 
-def assert_has_no_rates(found, *words):
-    assert not found["features"].keys() & {*RATES}
-    assert "llc_mpki" in found["features"] and "duration_s" not in found
-    assert all(word in found["missing"][name] for word in words for name in RATES)
+def assert_has_no_rates(result, *words):
+    assert not result["features"].keys() & {*RATES}
+    assert "llc_mpki" in result["features"] and "duration_s" not in result
+    assert all(word in result["missing"][name] for word in words for name in RATES)
 
 
 @pytest.mark.parametrize("kind", ["file", "pipe"])
-def test_every_run_gets_the_same_standard_input(work, kind):
+def test_every_run_gets_the_same_standard_input(work, kind, monkeypatch):
+    monkeypatch.setattr(native_run, "_MOST_RUNS", 2)
     Path("input").write_text("skipped" + "x" * 100_000)
     command = ("--", "sh", "-c", f"tee -a seen | {work} input {STEPS // 100_000}")
     with Path("input").open("rb", buffering=0) as file:
         file.seek(len("skipped"))
-        given = {"stdin": file} if kind == "file" else {"input": "x" * 100_000}
-        found = perfprint(*TIMED, *command, **given).json
+        with (
+            subprocess.Popen(["cat" if kind == "pipe" else "true"], stdin=file, stdout=PIPE) as cat,
+            standard_input(cat.stdout if kind == "pipe" else file),
+        ):
+            result = perfprint(*TIMED, *command).json
     seen = Path("seen").read_text()
     assert {*seen} == {"x"} and len(seen) % 100_000 == 0 and len(seen) > 100_000
-    assert 0.1 < values(found["features"])["ipc"] < 0.8  # 12 instructions in 30 cycles, on x86
+    assert 0.1 < values(result["features"])["ipc"] < 0.8  # 12 instructions in 30 cycles, on x86
 
 
 def test_an_input_that_never_ends_is_not_waited_for(work):
-    outlet, inlet = os.pipe()
-    with os.fdopen(outlet) as silent, os.fdopen(inlet, "w"):
-        assert perfprint(*TIMED, "--", work, "compute", 10, stdin=silent).status == 0
+    read_end, write_end = os.pipe()
+    with os.fdopen(read_end) as silent, os.fdopen(write_end, "w"), standard_input(silent):
+        assert perfprint(*TIMED, "--", work, "compute", 10).status == 0
 
 
 def test_a_load_that_runs_by_the_clock_gives_no_rates(built_program):
@@ -77,10 +100,10 @@ def test_a_command_that_finds_its_work_done_gives_no_rates(work):
 
 def test_callgrinds_passes_are_joined_only_if_they_ran_the_same(work):
     flags = ("--simulator", "callgrind", "--extra-pass", "tlb", "--json")
-    found = perfprint("record", *flags, "--", work, "once", 100_000).json
+    result = perfprint("record", *flags, "--", work, "once", 100_000).json
     assert (
-        "llc_mpki" in found["features"]
-        and "times the instructions" in found["missing"]["dtlb_mpki"]
+        "llc_mpki" in result["features"]
+        and "times the instructions" in result["missing"]["dtlb_mpki"]
     )
 
 
@@ -127,23 +150,31 @@ def test_no_core_is_believed_to_run_ten_instructions_a_cycle():
     assert not same_work.difference(simulated, native, 5, False)
 
 
+def test_a_command_that_runs_by_the_clock_is_seen_on_a_busy_host_too():
+    simulated = SimulatedRun(seconds=3.5, user_seconds=0.8, counts={"sim.instructions": 1e9})
+    queued = NativeRun(seconds=3, user_seconds=0.75, system_seconds=0, lost_seconds=2.25)
+    assert "the simulator is far slower" in same_work.difference(simulated, queued, 3, False)
+    asleep = queued.model_copy(update={"lost_seconds": 0})
+    assert not same_work.difference(simulated, asleep, 3, False)
+
+
 def test_a_busy_host_is_not_taken_for_a_waiting_program(work):
     def pin():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
     rival = subprocess.Popen([sys.executable, "-c", "while True: pass"], preexec_fn=pin)
     try:
-        found = perfprint(*TIMED, "--", work, "compute", 2 * STEPS, preexec_fn=pin).json
+        result = perfprint(*TIMED, "--", work, "compute", 2 * STEPS, preexec_fn=pin).json
     finally:
         rival.kill()
         rival.wait()
-    assert found["cores"] > 0.8  # it had half of a CPU, or less
-    assert any("host was busy" in warning for warning in found["warnings"])
+    assert result["cores"] > 0.8  # it had half of a CPU, or less
+    assert any("host was busy" in warning for warning in result["warnings"])
 
 
 def test_a_program_that_sleeps_is_still_seen_to_wait(work):
-    found = perfprint(*TIMED, "--", "sh", "-c", f"{work} compute {STEPS // 2}; sleep 2").json
-    assert found["duration_s"] > 1.8 and found["cores"] < 0.5
+    result = perfprint(*TIMED, "--", "sh", "-c", f"{work} compute {STEPS // 2}; sleep 2").json
+    assert result["duration_s"] > 1.8 and result["cores"] < 0.5
 
 
 @given(st.floats(0.1, 9), st.floats(0, 9), st.floats(0, 9), st.integers(1, 64))

@@ -77,7 +77,12 @@ def _evidence(simulated: SimulatedRun, native: NativeRun, cycles: float, has_loa
 
 
 def _ran_by_the_clock(simulated: SimulatedRun, native: NativeRun, has_load: bool) -> bool:
-    busy_seconds = min(simulated.user_seconds, simulated.seconds)
+    # On a busy host, a program that always has work gets only a share of a CPU. The native run
+    # tells how small a share. If it cannot, that is because several threads were queued.
+    busy_seconds = simulated.seconds
+    if native.lost_seconds is not None and native.lost_seconds < native.seconds:
+        share = 1 - native.lost_seconds / native.seconds
+        busy_seconds = min(simulated.user_seconds / share, simulated.seconds)
     if has_load:
         is_as_long = simulated.seconds - native.seconds < _LEAST_DELAY * busy_seconds
         return is_as_long and busy_seconds > _BUSY_SHARE * simulated.seconds
