@@ -43,7 +43,10 @@ class _NameDevice(_Step):
 
 
 class _Plan(_Step):
-    """Done on a host, since this machine's caches, vectors and counters are not theirs."""
+    """Done on a host, since this machine's caches, vectors and counters are not theirs.
+
+    Its answer is a pickle, so a search trusts its first host as it would its own code.
+    """
 
     def answer(self, folder: Path) -> bytes:
         return pickle.dumps(Tuner(self.search))

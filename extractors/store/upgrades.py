@@ -24,6 +24,10 @@ _FAILURE_WORDS = {
     conditions.INTERRUPTED: r"(^|: )The (recording|run) was interrupted[.,]",
     conditions.TIME_LIMIT: r"(^|: )The (command|load) was stopped when \S+ had passed\.",
 }
+_OF_EXTRA_PASSES = {
+    "l2": ("sim_l2_misses", "sim_llc_accesses"),
+    "tlb": ("sim_dtlb_misses", "sim_itlb_misses"),
+}
 _NOT_A_COMMAND = re.compile(r"every CPU|cgroup .*|process \d+ \(.*\)", re.S)
 _SKIPPED_LINE = re.compile(r'(no counts, from line \d+): ".*"\.$', re.S)
 _CANDIDATES_OUTPUT = re.compile(
@@ -164,6 +168,9 @@ def manifest(stored: Json) -> None:
         plan["source"] = "profiler"
     if plan.get("simulation"):
         plan["meanings"] = Simulation.model_validate(plan["simulation"]).meanings()
+        for name, keys in _OF_EXTRA_PASSES.items():
+            for key in () if name in plan["simulation"]["passes"] else keys:
+                del plan["meanings"][key]
         plan["asked_for"] = plan["reason"] == "that was asked for"
     for point in stored.get("points", ()):
         chosen = _LEFT_TO_TRIAL_OR_HOST + (("nontemporal",) if "streams" in point["params"] else ())
