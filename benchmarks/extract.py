@@ -21,9 +21,9 @@ rows = pandas.read_csv(sys.argv[1], names=names, comment="#", na_values=["<not c
 sums = rows.groupby("event")["value"].sum()
 print(sums["instructions"] / sums["cycles"])
 """
-# Parsing alone, with no series and no features, in blocks so that memory stays bounded.
+# Parsing alone, in blocks so that memory stays bounded, after the imports that any reader needs.
 _PYARROW = """
-import sys, pyarrow, pyarrow.csv as csv
+import sys, extractors.readers.formats, pyarrow, pyarrow.csv as csv
 names = f"time {sys.argv[2]} value unit event running share metric label".split()
 label = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
 types = {"time": label, names[1]: label, "event": label, "value": pyarrow.float64()}

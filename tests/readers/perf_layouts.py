@@ -50,7 +50,7 @@ class Layout:
     def write(self, intervals):
         """Each interval is, for two places, a list of (event, unit, value). They last 0.5 s."""
         if not self.timed:
-            intervals = [[_sum(each[place] for each in intervals) for place in (0, 1)]] * 1
+            intervals = [[_sum(interval[place] for interval in intervals) for place in (0, 1)]] * 1
         lines = []
         for index, places in enumerate(intervals, 1):
             for place, counts in zip(

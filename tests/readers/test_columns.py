@@ -29,9 +29,9 @@ def test_a_number_is_what_it_would_be_if_read_alone(texts):
 @given(st.lists(st.integers(0, 10**15), min_size=1), st.sampled_from([",.", ".,", "\u202f,", "'."]))
 def test_grouped_numbers_need_no_locale(counts, marks):
     swap = str.maketrans({",": marks[0], ".": marks[1]})
-    texts = [each.translate(swap) for n in counts for each in (f"{n:,}", f"{n // 100:,}.25")]
+    texts = [text.translate(swap) for n in counts for text in (f"{n:,}", f"{n // 100:,}.25")]
     block = TextBlock("".join(f"{text:>20}\n" for text in texts).encode())
-    expected = [each for n in counts for each in (n, n // 100 + 0.25)]
+    expected = [value for n in counts for value in (n, n // 100 + 0.25)]
     assert block.numbers(block.lines, None, numbers.grouped).tolist() == expected
 
 
@@ -47,8 +47,8 @@ def test_cells_are_those_of_the_csv_module(rows):
 @given(st.lists(st.tuples(st.integers(0, 3), st.floats(0, 1e9) | st.just(math.nan)), min_size=1))
 def test_percentiles_of_groups_are_numpys(pairs):
     owners, values = np.array(pairs).T
-    found = WindowGroups(owners.astype(int), 4).percentiles(values, [5, 50, 95])
+    percentiles = WindowGroups(owners.astype(int), 4).percentiles(values, [5, 50, 95])
     for group in range(4):
-        own = values[(owners == group) & ~np.isnan(values)]
-        expected = np.percentile(own, [5, 50, 95]) if len(own) else [math.nan] * 3
-        assert found[:, group] == pytest.approx(expected, nan_ok=True)
+        of_group = values[(owners == group) & ~np.isnan(values)]
+        expected = np.percentile(of_group, [5, 50, 95]) if len(of_group) else [math.nan] * 3
+        assert percentiles[:, group] == pytest.approx(expected, nan_ok=True)

@@ -12,14 +12,16 @@ def mistakes(folder, case):
     if done.status:
         return [done.err]
     features = done.json["features"]
-    found = {
-        name: each["value"] for name, each in features.items() if each.get("flag") != "suspect"
+    reported = {
+        name: feature["value"]
+        for name, feature in features.items()
+        if feature.get("flag") != "suspect"
     }
-    wrong = [f"{name} is reported" for name in case["absent"] if name in found]
+    wrong = [f"{name} is reported" for name in case["absent"] if name in reported]
     for name, right in case["values"].items():
-        is_excused = name not in found and name in case.get("may_be_missing", ())
-        if not is_excused and found.get(name) != pytest.approx(right, rel=0.005):
-            wrong.append(f"{name} is {found.get(name)}, not {right}")
+        is_excused = name not in reported and name in case.get("may_be_missing", ())
+        if not is_excused and reported.get(name) != pytest.approx(right, rel=0.005):
+            wrong.append(f"{name} is {reported.get(name)}, not {right}")
     return wrong
 
 
@@ -29,10 +31,10 @@ def test_every_trace_gives_its_right_values(recordings, name):
     if not (folder / "expected.json").is_file():
         missing(f"faults/{name}/expected.json, beside the folder in PERFPRINT_TRACES")
     cases = json.loads((folder / "expected.json").read_text())
-    found = {
+    by_file = {
         case["file"]: mistakes(folder, case)
         for case in cases
         if case.get("command", "extract") == "extract"
     }
-    assert found
-    assert {file: wrong for file, wrong in found.items() if wrong} == {}
+    assert by_file
+    assert {file: wrong for file, wrong in by_file.items() if wrong} == {}

@@ -23,28 +23,28 @@ L2 MPI (includes code+data+rfo w/ prefetches),memory bandwidth total (MB/sec),TM
     [str, str.lower, lambda text: "Web tier\n" + text.replace(",", ";").replace(".", ",")],
 )
 def test_perfspect_ratios_are_weighted_by_instructions_and_cycles(extract_text, saved):
-    found = extract_text(saved(PERFSPECT))
-    assert values(found.features) == pytest.approx(
+    result = extract_text(saved(PERFSPECT))
+    assert values(result.features) == pytest.approx(
         {"ipc": 40 / 60, "l2_mpki": 2, "dram_gbps": 2, "topdown_retiring": 0.3}
         | {"dram_bytes_per_ki": 150, "dram_gbps_per_core": 0.2, "frequency_ghz": 2}
     )
-    assert (found.duration_s, found.counts) == (15, {})
+    assert (result.duration_s, result.counts) == (15, {})
 
 
 def test_perfspect_sockets_add_their_traffic(extract_text):
     rows = (f"{t},{s},,,{1 + s},10,{1000 * (1 + s)}\n" for t in (5, 10) for s in (0, 1))
     header = "TS,SKT,CPU,CID,CPI,giga_instructions_per_sec,memory bandwidth total (MB/sec)\n"
-    found = extract_text(header + "".join(rows), by="socket")
-    assert (found.features["dram_gbps"].value, found.features["ipc"].value) == pytest.approx(
+    result = extract_text(header + "".join(rows), by="socket")
+    assert (result.features["dram_gbps"].value, result.features["ipc"].value) == pytest.approx(
         (3, 2 / 3)
     )
-    assert found.parts["S1"].features["ipc"].value == 0.5
+    assert result.parts["S1"].features["ipc"].value == 0.5
 
 
 def test_a_corrupt_first_interval_is_left_out_and_told(extract_text):
-    found = extract_text(PERFSPECT.replace("0.001,1000", "0.001,18446744073709"))
-    assert found.features["dram_gbps"].value == pytest.approx(2.5)
-    assert "in 1 of 3 intervals: dram_gbps would be 1.845e+10" in found.warnings[0]
+    result = extract_text(PERFSPECT.replace("0.001,1000", "0.001,18446744073709"))
+    assert result.features["dram_gbps"].value == pytest.approx(2.5)
+    assert "in 1 of 3 intervals: dram_gbps would be 1.845e+10" in result.warnings[0]
 
 
 def test_summaries(extract_text):
@@ -105,24 +105,24 @@ def test_pcm_counts_once_what_system_sockets_and_cores_repeat(extract_text):
         + " 1;1;1;N/A;;;500;500;"
     )
     rows = "".join(f"2026-01-01;10:00:0{second}.000;{cells}\n" for second in (0, 2, 4))
-    found = extract_text(f"{owners}Date;Time;{titles * 4}\n{rows}", by="socket")
-    assert values(found.features) == pytest.approx(
+    result = extract_text(f"{owners}Date;Time;{titles * 4}\n{rows}", by="socket")
+    assert values(result.features) == pytest.approx(
         {"ipc": 1.5, "llc_mpki": 1, "llc_miss_ratio": 0.25, "dram_gbps": 5, "dram_read_gbps": 4}
         | {"dram_write_gbps": 1, "dram_read_fraction": 0.8, "dram_bytes_per_ki": 1e4 / 3}
     )
-    assert [part.features["dram_gbps"].value for part in found.parts.values()] == [3.5, 1.5]
+    assert [part.features["dram_gbps"].value for part in result.parts.values()] == [3.5, 1.5]
 
 
 def test_pcm_memory(extract_text):
-    found = extract_text(
+    result = extract_text(
         ",,SKT0,SKT0,SKT0,SKT0,System,System,System\n"
         "Date,Time,Ch0Read,Ch1Read,Mem Read (MB/s),Mem Write (MB/s),Read,Write,Memory\n"
         "2026-01-01,23:59:59.500,  3000.00,, 3000.00, 1000.00, 3000.00, 1000.00, 4000.00\n"
         "2026-01-02,00:00:00.500,  5000.00,, 5000.00, 1000.00, 5000.00, 1000.00, 6000.00\n"
         "2026-01-02,00:00:01.500,  50"
     )
-    assert (found.features["dram_gbps"].value, found.duration_s) == pytest.approx((5, 2))
-    assert "Skipped 1 line" in found.warnings[0]
+    assert (result.features["dram_gbps"].value, result.duration_s) == pytest.approx((5, 2))
+    assert "Skipped 1 line" in result.warnings[0]
 
 
 LIKWID = """\
@@ -158,22 +158,22 @@ def test_likwid(extract_text, as_csv):
             .replace("Region s", "TABLE,Region s")
             .replace(", Group 1: ", ",Group 1 Raw,")
         )
-    found = extract_text(text)
-    assert values(found.features) == pytest.approx({"ipc": 1.5, "dram_read_gbps": 64})
-    assert {name: part.features["ipc"].value for name, part in found.parts.items()} == {
+    result = extract_text(text)
+    assert values(result.features) == pytest.approx({"ipc": 1.5, "dram_read_gbps": 64})
+    assert {name: part.features["ipc"].value for name, part in result.parts.items()} == {
         "solve": 2,
         "setup": 1,
     }
-    assert "not measured" in found.missing["dram_write_gbps"]
-    assert "regions differ" in found.warnings[-1]
+    assert "not measured" in result.missing["dram_write_gbps"]
+    assert "regions differ" in result.warnings[-1]
 
 
 def test_toplev(extract_text):
     text = "# 5.0 on Some CPU [spr]\nFE  Frontend_Bound  % Slots  30.5 <\n"
     text += "BE  Backend_Bound  % Slots  50.0  <==\n"
     deeper = "BE/Mem  Backend_Bound.Memory_Bound  % Slots  41.0\nMUX  %  33.3\n"
-    found = extract_text(text + deeper)
-    assert (values(found.features), found.hardware) == (
+    result = extract_text(text + deeper)
+    assert (values(result.features), result.hardware) == (
         {"topdown_frontend": 0.305, "topdown_backend": 0.5},
         "Some CPU",
     )
@@ -185,11 +185,11 @@ def test_toplev(extract_text):
 
 def test_impossible_top_down_is_refused_whole(extract_text):
     shares = {"Retiring": 27.3, "Bad_Speculation": 9000.0, "Backend_Bound": -8980.0}
-    found = extract_text(
+    result = extract_text(
         "".join(f"C0,{name},{value},% Slots,,\n" for name, value in shares.items())
     )
-    assert found.features == {}
-    assert "which is impossible" in found.missing["topdown_bad_speculation"]
+    assert result.features == {}
+    assert "which is impossible" in result.missing["topdown_bad_speculation"]
 
 
 def test_uprof(extract_text):
@@ -207,8 +207,8 @@ def test_uprof(extract_text):
         "DF METRICS,,,\nPackage-0,,Package-1,\n"
         + "Total Mem RdBw (GB/s),Total Mem WrBw (GB/s)," * 2
     )
-    found = extract_text(f"{preamble}{series}\n4.0,1.0,2.0,1.0,\n6.0,1.0,4.0,1.0,\n")
-    assert (found.features["dram_gbps"].value, found.duration_s) == (10, 1)
+    result = extract_text(f"{preamble}{series}\n4.0,1.0,2.0,1.0,\n6.0,1.0,4.0,1.0,\n")
+    assert (result.features["dram_gbps"].value, result.duration_s) == (10, 1)
 
 
 def quoted_rows(*rows):
@@ -234,9 +234,9 @@ def test_ncu_details_in_scaled_units_and_any_locale(extract_text, big, rate):
         "Rule Name",
     ]
     rows = ([n, "app", f"add<{n}, float>", *metric] for n in (0, 1) for metric in metrics)
-    found = extract_text("\ufeff==PROF== Connected\nhello, world\n" + quoted_rows(header, *rows))
-    assert values(found.features) == pytest.approx({"dram_read_gbps": 500, "llc_miss_ratio": 0.25})
-    assert (found.kernels, found.device, list(found.parts)) == (
+    result = extract_text("\ufeff==PROF== Connected\nhello, world\n" + quoted_rows(header, *rows))
+    assert values(result.features) == pytest.approx({"dram_read_gbps": 500, "llc_miss_ratio": 0.25})
+    assert (result.kernels, result.device, list(result.parts)) == (
         2,
         "gpu",
         ["add<0, float>", "add<1, float>"],
@@ -291,9 +291,9 @@ def test_omniperf_folder(counters, read_bytes):
         folder,
         {"sysinfo.csv": "gpu_model,hbm_bw\nMI1,1600", "roofline.csv": "device,HBMBw\n0,1400.5"},
     )
-    found = extractors.extract(folder)
-    assert values(found.features) == pytest.approx({"dram_read_gbps": read_bytes / 100})
-    assert (found.hardware, found.ceilings) == ("MI1", {"dram_peak_gbps": 1400.5})
+    result = extractors.extract(folder)
+    assert values(result.features) == pytest.approx({"dram_read_gbps": read_bytes / 100})
+    assert (result.hardware, result.ceilings) == ("MI1", {"dram_peak_gbps": 1400.5})
     write_tree(folder, {"sysinfo.csv": "gpu_model,hbm_bw\nMI1,100"})
     assert "impossible" in extractors.extract(folder).missing["dram_read_gbps"]
 
@@ -304,10 +304,10 @@ def test_rocprofv3(extract_text):
         for n in (1, 2)
         for name, count in (("TCC_HIT_sum", 30), ("TCC_MISS_sum", 10))
     ]
-    found = extract_text(
+    result = extract_text(
         quoted_rows(["Dispatch_Id", "Kernel_Name", "Counter_Name", "Counter_Value"], *rows)
     )
-    assert (values(found.features), found.kernels) == ({"llc_miss_ratio": 0.25}, 2)
+    assert (values(result.features), result.kernels) == ({"llc_miss_ratio": 0.25}, 2)
 
 
 def test_google_benchmark_is_a_sweep(extract_text):
@@ -327,9 +327,10 @@ def test_google_benchmark_is_a_sweep(extract_text):
     text = json.dumps(
         {"context": {}, "benchmarks": [*old, *new, entry("bad", 0, error_occurred=True)]}
     )
-    found = extract_text(text)
+    result = extract_text(text)
     points = [
-        (each.kernel, each.params, each.features["throughput_gbps"].value) for each in found.points
+        (point.kernel, point.params, point.features["throughput_gbps"].value)
+        for point in result.points
     ]
     assert points == [("copy", {"arg0": 8}, pytest.approx(2)), ("scan", {"n": 4}, pytest.approx(5))]
     assert len(extractors.load("trace.txt")) == 2

@@ -52,8 +52,8 @@ def test_the_reported_faults_are_mended(recordings):
     folder = recordings.parent / "faults/readers"
     if not (folder / "expected.json").is_file():
         missing("faults/readers/expected.json, beside the real recordings")
-    every = json.loads((folder / "expected.json").read_text())
-    cases = [case for case in every if case["command"] == "host"]
+    all_cases = json.loads((folder / "expected.json").read_text())
+    cases = [case for case in all_cases if case["command"] == "host"]
     assert cases
     for case in cases:
         host = perfprint("host", folder / case["file"], *case["args"], "--json").json
@@ -132,8 +132,8 @@ def throughput(host):
     workload = saved("features: {llc_mpki: 40, dram_bytes_per_ki: 9000}", "service.yaml")
     common = {"cores": 32, "clock_ghz": 3, "dram_latency_ns": 100}
     hosts = [load_host(figures=common | {"dram_gbps": 120}), load_host(host, common)]
-    found = predict_speeds(workload, hosts, copies=32).to_dict()["predictions"]
-    return [prediction["speed"] / found[0]["speed"] for prediction in found[1:]]
+    predicted = predict_speeds(workload, hosts, copies=32).to_dict()["predictions"]
+    return [prediction["speed"] / predicted[0]["speed"] for prediction in predicted[1:]]
 
 
 @pytest.mark.parametrize(
@@ -164,8 +164,8 @@ def test_a_what_if_scales_streams_traffic_once():
     name = saved(stream_c(32, rates(12, reads_first=True)))  # so slow that bandwidth binds
     workload = saved("features: {llc_mpki: 40, dram_bytes_per_ki: 9000}", "service.yaml")
     host = load_host(name, {"cores": 32, "clock_ghz": 3, "dram_latency_ns": 100})
-    found = predict_speeds(workload, host, copies=32, what_if={"dram_bandwidth": "1.5x"})
-    before, after = (prediction["speed"] for prediction in found.to_dict()["predictions"])
+    predicted = predict_speeds(workload, host, copies=32, what_if={"dram_bandwidth": "1.5x"})
+    before, after = (prediction["speed"] for prediction in predicted.to_dict()["predictions"])
     assert after / before == pytest.approx(1.5, rel=0.01)
 
 

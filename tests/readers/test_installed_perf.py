@@ -76,16 +76,16 @@ def recorded(options, env=None):
     return extracted(writes_of(options, env), talk_at=0)
 
 
-def check(found, alone):
-    faults = found.counts["page-faults"]
+def check(result, alone):
+    faults = result.counts["page-faults"]
     assert PAGES < faults < (PAGES + 2_000 if alone else 100 * PAGES)
     # Some kernels lose a cgroup's clock, and perf then has no count to give.
     is_lost = re.search(rf"<not counted>.*{RAW}\W+(cgroup\W+)?/", Path("perf.txt").read_text())
-    assert found.counts.get(RAW) == (None if is_lost else pytest.approx(faults, rel=0.02))
-    assert 0.15 < found.duration_s < 10
-    assert 1e7 < found.counts["task-clock"] < 1.2e9 * os.cpu_count() * found.duration_s
-    assert found.runs == 1
-    assert not any("lost" in warning for warning in found.warnings)
+    assert result.counts.get(RAW) == (None if is_lost else pytest.approx(faults, rel=0.02))
+    assert 0.15 < result.duration_s < 10
+    assert 1e7 < result.counts["task-clock"] < 1.2e9 * os.cpu_count() * result.duration_s
+    assert result.runs == 1
+    assert not any("lost" in warning for warning in result.warnings)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -109,10 +109,10 @@ def test_talk_between_any_two_writes_adds_no_event_and_hides_no_loss(form, mode)
     writes = writes_of([*FORMS[form], *mode.split()])
     whole = extracted(writes, talk_at=0).counts
     outcomes = [extracted(writes, n) for n in range(100)]
-    for found in outcomes:
-        assert found.counts.keys() == whole.keys()
-        assert found.counts == whole or any("lost" in warning for warning in found.warnings)
-    assert sum(found.counts == whole for found in outcomes) > len(outcomes) / 2
+    for result in outcomes:
+        assert result.counts.keys() == whole.keys()
+        assert result.counts == whole or any("lost" in warning for warning in result.warnings)
+    assert sum(result.counts == whole for result in outcomes) > len(outcomes) / 2
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -135,6 +135,6 @@ def test_per_thread_and_appended_runs(form):
                 subprocess.run(["perf", "stat", *FORMS[form], *watch, "sleep", "0.1"], check=True)
         finally:
             busy.kill()
-    found = extractors.extract("perf.txt", by="thread")
-    assert [name.rpartition("-")[2] for name in found.parts] == ["run1", "run2", str(busy.pid)]
-    assert found.counts["task-clock"] > 2e7
+    result = extractors.extract("perf.txt", by="thread")
+    assert [name.rpartition("-")[2] for name in result.parts] == ["run1", "run2", str(busy.pid)]
+    assert result.counts["task-clock"] > 2e7

@@ -18,19 +18,19 @@ def rows(counts, place=""):
 def test_kinds_of_core(extract_text, case):
     counts = {"cpu_core/cycles/": 3000, "cpu_core/instructions/": 7000}
     counts |= {"cpu_atom/cycles/": 1000, "cpu_atom/instructions/": 1000}
-    found = extract_text(case(rows(counts)))
-    assert values(found.features) == {"ipc": 2}
-    assert sorted(found.parts) == ["cpu_atom", "cpu_core"]
+    result = extract_text(case(rows(counts)))
+    assert values(result.features) == {"ipc": 2}
+    assert sorted(result.parts) == ["cpu_atom", "cpu_core"]
 
 
 @any_case
 def test_privilege_modes_and_sockets(extract_text, case):
     counts = {"cycles:u": 1000, "instructions:u": 3000, "cycles:k": 1000}
     absent = {"branch-misses:u": "<not supported>"}
-    found = extract_text(case(rows(counts | absent, "S0,4,") + rows(counts, "S1,4,")), by="socket")
-    assert values(found.features) == {"ipc": 3}
-    assert list(found.parts) == ["S0", "S1"]
-    assert "not supported" in found.missing["branch_mpki"]
+    result = extract_text(case(rows(counts | absent, "S0,4,") + rows(counts, "S1,4,")), by="socket")
+    assert values(result.features) == {"ipc": 3}
+    assert list(result.parts) == ["S0", "S1"]
+    assert "not supported" in result.missing["branch_mpki"]
 
 
 def test_the_hypervisor_is_not_the_host(extract_text):
@@ -54,10 +54,10 @@ def test_units_raw_codes_and_the_elapsed_time(extract_text, case):
 
        2.000000000 seconds time elapsed
 """
-    found = extract_text(case(text), cpu="icelake-sp")
+    result = extract_text(case(text), cpu="icelake-sp")
     wanted = {"ipc": 0.5, "l1d_mpki": 5, "dram_read_gbps": 1.048576, "frequency_ghz": 2}
-    assert {name: found.features[name].value for name in wanted} == pytest.approx(wanted)
-    assert (found.duration_s, found.cores) == (2, 2)
+    assert {name: result.features[name].value for name in wanted} == pytest.approx(wanted)
+    assert (result.duration_s, result.cores) == (2, 2)
 
 
 @any_case
@@ -100,7 +100,7 @@ def test_one_cell_in_another_form_costs_nothing(extract_text, intervals, usual, 
         for event, count in (("cycles", 1000 + 1000 * (second == 2)), ("instructions", 3000))
     ]
     lines[2] = lines[2].replace(usual, edited)
-    found = extract_text("".join(lines))
-    ipc = found.features["ipc"]
+    result = extract_text("".join(lines))
+    ipc = result.features["ipc"]
     assert ipc.value == pytest.approx(3 * intervals / (intervals + 1))
-    assert (ipc.coverage, ipc.counted, found.warnings) == (None, None, [])
+    assert (ipc.coverage, ipc.counted, result.warnings) == (None, None, [])

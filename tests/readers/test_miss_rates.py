@@ -46,19 +46,19 @@ any_form = pytest.mark.parametrize("form", [as_text, as_csv, as_german_csv, as_j
 @any_form
 @pytest.mark.parametrize("name", ["{}", "{}:u", "cpu_core/{}/"])
 def test_the_hidden_counts_give_their_features(extract_text, form, name):
-    found = extract_text(written(form, [(name.format(event), *rest) for event, *rest in COUNTS]))
-    assert values(found.features) == pytest.approx(FEATURES)
-    assert "LLC-loads * llc_miss_rate" in found.features["llc_mpki"].definition
-    assert len(found.counts) == len(COUNTS)  # only what perf printed
+    result = extract_text(written(form, [(name.format(event), *rest) for event, *rest in COUNTS]))
+    assert values(result.features) == pytest.approx(FEATURES)
+    assert "LLC-loads * llc_miss_rate" in result.features["llc_mpki"].definition
+    assert len(result.counts) == len(COUNTS)  # only what perf printed
 
 
 @any_form
 @pytest.mark.parametrize("rate", ["0.0", "0.1", "nan"])
 def test_a_rate_with_too_few_digits_gives_nothing(extract_text, form, rate):
     counts = [*COUNTS[:2], ("dTLB-loads", 3_000_000_000, rate, "%  dtlb_miss_rate")]
-    found = extract_text(written(form, counts))
-    assert values(found.features) == {"ipc": 2}
-    assert rate == "nan" or "too few digits" in found.missing["dtlb_mpki"]
+    result = extract_text(written(form, counts))
+    assert values(result.features) == {"ipc": 2}
+    assert rate == "nan" or "too few digits" in result.missing["dtlb_mpki"]
 
 
 def test_a_printed_count_comes_before_the_rate(extract_text):
@@ -98,9 +98,9 @@ def test_one_decimal_of_cpus_utilized_does_not_give_the_elapsed_time(extract_tex
 def test_on_arm_generic_tlb_misses_are_not_page_walks(extract_text, tlb):
     text = written(as_csv, [*COUNTS[:2], *tlb])
     assert extract_text(text, cpu="zen4").comparable["itlb_mpki"].value == pytest.approx(0.2)
-    for found in extract_text(text, cpu="arm"), extract_text(f"Architecture:  aarch64\n{text}"):
-        assert values(found.comparable) == {"ipc": 2}
-        itlb = found.features["itlb_mpki"]
+    for result in extract_text(text, cpu="arm"), extract_text(f"Architecture:  aarch64\n{text}"):
+        assert values(result.comparable) == {"ipc": 2}
+        itlb = result.features["itlb_mpki"]
         assert itlb.flag == "suspect" and "first-level refills" in itlb.note
     walks = extract_text(text + as_csv("itlb_walk", 80_000, "", ""))
     assert values(walks.comparable) == pytest.approx({"ipc": 2, "itlb_mpki": 0.01})

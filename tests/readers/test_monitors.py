@@ -24,8 +24,8 @@ def rows(layout, header="", again=False):
     for t, g in np.ndindex(BUSY.shape):
         lines += [header] if again and t and not g else []
         cells = {"busy": BUSY, "mem": MEMORY, "dram": DRAM, "watts": WATTS, "mhz": MHZ}
-        own = {name: each[t, g] for name, each in cells.items()}
-        lines.append(layout.format(g=g, s=10 + 2 * t, epoch=1_700_000_000 + 2 * t, **own))
+        row = {name: table[t, g] for name, table in cells.items()}
+        lines.append(layout.format(g=g, s=10 + 2 * t, epoch=1_700_000_000 + 2 * t, **row))
     return "\n".join(lines) + "\n"
 
 
@@ -39,11 +39,11 @@ FIRST_NAMES = {"gpu_utilization": BUSY, "mem_copy_utilization": MEMORY, "power_u
 
 def scrapes(stamp="", metrics=OLD_NAMES):
     return [
-        f'DCGM_FI_{name}{{gpu="{g}",modelName="NVIDIA H100",pod="a \\"b\\", c}}"}} {each[t, g]}'
+        f'DCGM_FI_{name}{{gpu="{g}",modelName="NVIDIA H100",pod="a \\"b\\", c}}"}} {table[t, g]}'
         + stamp.format(1_700_000_000_000 + 2000 * t + 7 * g)
         + "\n"
         for t in range(4)
-        for name, each in metrics.items()
+        for name, table in metrics.items()
         for g in range(2)
     ]
 
@@ -51,7 +51,7 @@ def scrapes(stamp="", metrics=OLD_NAMES):
 def amd_json():
     def gpu(t, g):
         shown = {"gfx_activity": BUSY, "umc_activity": MEMORY, "socket_power": WATTS}
-        usage = {key: {"value": int(each[t, g]), "unit": "%"} for key, each in shown.items()}
+        usage = {key: {"value": int(table[t, g]), "unit": "%"} for key, table in shown.items()}
         return {"timestamp": 1_700_000_000 + 2 * t, "gpu": g, "usage": usage}
 
     return json.dumps([gpu(t, g) for t, g in np.ndindex(BUSY.shape)], indent=4)
@@ -166,12 +166,12 @@ LAYOUTS = {
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_each_layout_gives_the_means_by_gpu_and_over_all(name, extract_text):
     text, features, seconds = LAYOUTS[name]
-    found = extract_text(text)
-    assert values(found.features) == pytest.approx(features)
-    assert (found.device, found.duration_s, found.intervals) == ("gpu", seconds, 4)
-    assert (found.warnings, [*found.parts]) == ([], ["GPU 0", "GPU 1"])
+    result = extract_text(text)
+    assert values(result.features) == pytest.approx(features)
+    assert (result.device, result.duration_s, result.intervals) == ("gpu", seconds, 4)
+    assert (result.warnings, [*result.parts]) == ([], ["GPU 0", "GPU 1"])
     feature = next(iter(features))
-    assert found.parts["GPU 0"].features[feature].value == pytest.approx(
+    assert result.parts["GPU 0"].features[feature].value == pytest.approx(
         features[feature] * 85 / 80
     )
 
@@ -183,9 +183,9 @@ def test_each_layout_reads_the_same_with_no_final_newline(name, extract_text):
 
 
 def test_a_last_number_that_may_be_cut_costs_only_itself(extract_text):
-    found = extract_text(DCGM[:-2])
-    assert values(found.features) == pytest.approx(PROFILED)
-    assert "cut short. It is left out" in " ".join(found.warnings)
+    result = extract_text(DCGM[:-2])
+    assert values(result.features) == pytest.approx(PROFILED)
+    assert "cut short. It is left out" in " ".join(result.warnings)
 
 
 @pytest.mark.parametrize(
@@ -209,18 +209,18 @@ def test_a_last_number_that_may_be_cut_costs_only_itself(extract_text):
     ],
 )
 def test_a_time_before_each_line_gives_the_duration(extract_text, stamp, header, row):
-    found = extract_text(rows(stamp + row, header.format(stamp.format(s="08"))))
-    assert values(found.features) == pytest.approx({"gpu_busy_fraction": 0.8, "gpu_watts": 340})
-    assert (found.duration_s, found.warnings, [*found.parts]) == (8, [], ["GPU 0", "GPU 1"])
+    result = extract_text(rows(stamp + row, header.format(stamp.format(s="08"))))
+    assert values(result.features) == pytest.approx({"gpu_busy_fraction": 0.8, "gpu_watts": 340})
+    assert (result.duration_s, result.warnings, [*result.parts]) == (8, [], ["GPU 0", "GPU 1"])
 
 
 def test_a_spreadsheets_thousands_and_its_row_of_totals(extract_text):
     text = rows("{g};{busy};{watts};1.980", "gpu;gfx_activity;socket_power;gfx_0_clk")
-    found = extract_text(f"{text}Total;640;2.720;15.840\n")
-    assert values(found.features) == pytest.approx(
+    result = extract_text(f"{text}Total;640;2.720;15.840\n")
+    assert values(result.features) == pytest.approx(
         {"gpu_busy_fraction": 0.8, "gpu_watts": 340, "gpu_clock_ghz": 1.98}
     )
-    assert found.warnings == ["Skipped 1 line that holds no counts, from line 10."]
+    assert result.warnings == ["Skipped 1 line that holds no counts, from line 10."]
 
 
 def sample(name, value, host="a", gpu=0, more=""):
@@ -253,9 +253,9 @@ def test_a_gpus_power_counts_once_however_many_slices_repeat_it(extract_text):
             ("DEV_BOARD_POWER_WATTS", "PROF_SM_UTIL_RATIO"), readings, strict=True
         )
     )
-    found = extract_text(2 * text)
-    assert values(found.features) == pytest.approx({"gpu_watts": 300, "sm_active_fraction": 0.3})
-    assert values(found.parts["GPU 0"].features) == {"gpu_watts": 500}
+    result = extract_text(2 * text)
+    assert values(result.features) == pytest.approx({"gpu_watts": 300, "sm_active_fraction": 0.3})
+    assert values(result.parts["GPU 0"].features) == {"gpu_watts": 500}
 
 
 def test_time_in_which_memory_was_touched_is_not_taken_for_bandwidth(extract_text):
@@ -263,18 +263,18 @@ def test_time_in_which_memory_was_touched_is_not_taken_for_bandwidth(extract_tex
 
 
 def test_a_tick_of_na_costs_only_itself(extract_text):
-    found = extract_text(DCGM.replace("0.250", "N/A", 1).replace("0.200", "N/A", 1))
-    dram = found.features["dram_utilization"]
+    result = extract_text(DCGM.replace("0.250", "N/A", 1).replace("0.200", "N/A", 1))
+    dram = result.features["dram_utilization"]
     assert (dram.value, dram.coverage) == pytest.approx((DRAM[1:].mean(), 0.75))
-    assert found.features["gpu_busy_fraction"].value == pytest.approx(0.8)
+    assert result.features["gpu_busy_fraction"].value == pytest.approx(0.8)
 
 
 def test_a_field_that_is_always_na_and_a_blank_value_are_named(extract_text):
     text = rows("GPU {g}  {busy}  N/A", "#Entity  GPUTL  DRAMA").replace(" 50 ", " 2147483632 ")
-    found = extract_text(text)
-    assert "profiling module" in found.missing["dram_utilization"]
-    assert found.features["gpu_busy_fraction"].value == pytest.approx((640 - 50) / 700)
-    assert "impossible" in found.warnings[0] and "N/A throughout" in found.warnings[1]
+    result = extract_text(text)
+    assert "profiling module" in result.missing["dram_utilization"]
+    assert result.features["gpu_busy_fraction"].value == pytest.approx((640 - 50) / 700)
+    assert "impossible" in result.warnings[0] and "N/A throughout" in result.warnings[1]
 
 
 def test_a_recording_of_nothing_but_na_is_refused_with_its_cause(extract_text):
@@ -285,22 +285,22 @@ def test_a_recording_of_nothing_but_na_is_refused_with_its_cause(extract_text):
 def test_a_gpu_that_vanishes_is_named_and_is_not_taken_for_idle(extract_text):
     lines = DCGM.splitlines(keepends=True)
     gone = [line for n, line in enumerate(lines) if n < 8 or not line.startswith("GPU 1")]
-    found = extract_text("".join(gone))
-    assert found.features["gpu_busy_fraction"].value == pytest.approx(490 / 600)
-    assert "lack GPU 1" in found.warnings[0]
+    result = extract_text("".join(gone))
+    assert result.features["gpu_busy_fraction"].value == pytest.approx(490 / 600)
+    assert "lack GPU 1" in result.warnings[0]
 
 
 def test_mig_slices_are_parts_and_not_further_gpus(extract_text):
-    found = extract_text("#Entity  DRAMA\n" + "GPU 0  0.5\nGPU-I 1  0.1\nGPU-I 2  0.4\n" * 3)
-    assert found.features["dram_utilization"].value == pytest.approx(0.5)
-    assert found.parts["MIG instance 2"].features["dram_utilization"].value == pytest.approx(0.4)
-    assert "MIG" in found.warnings[0]
+    result = extract_text("#Entity  DRAMA\n" + "GPU 0  0.5\nGPU-I 1  0.1\nGPU-I 2  0.4\n" * 3)
+    assert result.features["dram_utilization"].value == pytest.approx(0.5)
+    assert result.parts["MIG instance 2"].features["dram_utilization"].value == pytest.approx(0.4)
+    assert "MIG" in result.warnings[0]
 
 
 def test_amd_json_in_another_order_is_not_given_to_the_wrong_gpu(extract_text):
     records = json.loads(amd_json())
-    found = extract_text(json.dumps(records, sort_keys=True))
-    assert values(found.features) == pytest.approx(BASIC)
+    result = extract_text(json.dumps(records, sort_keys=True))
+    assert values(result.features) == pytest.approx(BASIC)
     with pytest.raises(InputError, match=r"trace.txt:1: gfx_activity comes before"):
         extract_text(json.dumps([dict(reversed(record.items())) for record in records]))
 
@@ -338,9 +338,9 @@ def test_a_cut_file_gives_its_first_readings_or_warns_of_the_cut_number(name, tm
 
 @pytest.mark.parametrize("lost", [1, 9, 14])
 def test_a_reading_whose_stamp_is_cut_is_left_out(extract_text, lost):
-    found = extract_text(LAYOUTS["stamped series"][0].rstrip()[:-lost])
-    assert (found.intervals, found.duration_s) == (4, pytest.approx(8, rel=0.01))
-    assert "may be cut short. It is left out." in found.warnings[0]
+    result = extract_text(LAYOUTS["stamped series"][0].rstrip()[:-lost])
+    assert (result.intervals, result.duration_s) == (4, pytest.approx(8, rel=0.01))
+    assert "may be cut short. It is left out." in result.warnings[0]
 
 
 @pytest.mark.parametrize("has_dcgm", [True, False])
@@ -356,6 +356,6 @@ def test_the_printed_command_records_with_what_the_host_has(has_dcgm):
     printed = perfprint("record", "--print-perf-command", "--device", "cuda", "--interval", "2s")
     env = os.environ | {"PATH": f"bin:{os.environ['PATH']}"}
     subprocess.run(["sh"], input=printed.out, text=True, env=env, check=True)
-    found = perfprint("extract", "prod.txt", "--json").json
-    assert values(found["features"]) == pytest.approx(PROFILED if has_dcgm else CLOCKED)
-    assert (found["hardware"], found["duration_s"]) == ("H100", 8)
+    extracted = perfprint("extract", "prod.txt", "--json").json
+    assert values(extracted["features"]) == pytest.approx(PROFILED if has_dcgm else CLOCKED)
+    assert (extracted["hardware"], extracted["duration_s"]) == ("H100", 8)

@@ -102,8 +102,8 @@ def test_top_down_in_every_form(extract_text, form, saved):
 
 def test_metric_only_with_a_blank_column(extract_text):
     titles = f"{'GHz':>20} {'insn per cycle':>20} branch-misses of all branches "
-    found = extract_text(f"{titles}\n{'':>20} {'1.25':>20} {'3.00%':>29}\n")
-    assert values(found.features) == {"ipc": 1.25}
+    result = extract_text(f"{titles}\n{'':>20} {'1.25':>20} {'3.00%':>29}\n")
+    assert values(result.features) == {"ipc": 1.25}
 
 
 PCM = """Nominal core frequency: 2000000000 Hz
@@ -125,13 +125,13 @@ MEM (GB)->|  READ |  WRITE | CPU energy |
 
 @any_case
 def test_pcm_text_adds_up_sockets_whose_total_is_cut_short(extract_text, case):
-    found = extract_text(case(PCM + PCM))
-    assert values(found.features) == pytest.approx(
+    result = extract_text(case(PCM + PCM))
+    assert values(result.features) == pytest.approx(
         {"ipc": 0.5, "llc_mpki": 0.256, "l2_mpki": 218, "llc_miss_ratio": 0.25, "dram_gbps": 5}
         | {"dram_read_gbps": 4, "dram_write_gbps": 1, "dram_read_fraction": 0.8}
         | {"dram_bytes_per_ki": 200}
     )
-    assert found.duration_s == 4
+    assert result.duration_s == 4
     assert "dram_gbps" in extract_text(PCM.split("\n", 2)[2]).missing
 
 
@@ -154,9 +154,9 @@ def test_pcm_memory_text_leaves_out_persistent_memory(extract_text, case):
 )
 @any_case
 def test_pqos_traffic_is_only_assumed_to_be_drams(extract_text, content, case):
-    found = extract_text(case(content))
-    assert values(found.features) == pytest.approx({"ipc": 0.5, "dram_gbps": 1.048576})
-    assert found.features["dram_gbps"].flag == "assumed"
+    result = extract_text(case(content))
+    assert values(result.features) == pytest.approx({"ipc": 0.5, "dram_gbps": 1.048576})
+    assert result.features["dram_gbps"].flag == "assumed"
 
 
 @any_case
@@ -169,16 +169,16 @@ def test_ncu_text(extract_text, case):
             "    Memory Throughput    %   80.00\n    Duration    ms    2.00\n"
         )
 
-    found = extract_text(case(launch("a", "1,000.00") + launch("b", "600.00")))
-    assert values(found.features) == {"dram_read_gbps": pytest.approx(400)}
-    assert list(found.parts) == [case("a(float *)"), case("b(float *)")]
+    result = extract_text(case(launch("a", "1,000.00") + launch("b", "600.00")))
+    assert values(result.features) == {"dram_read_gbps": pytest.approx(400)}
+    assert list(result.parts) == [case("a(float *)"), case("b(float *)")]
 
 
 def test_toplev_info_rows(extract_text):
     rows = "BE  Backend_Bound  % Slots  70.0\nInfo.Core  CoreIPC  Core_Metric  3.0\n"
     rows += "Info.Thread  IPC  Metric  1.5\nInfo.Bad_Spec  IpMispredict  Inst_Metric  250.0\n"
-    found = values(extract_text(rows).features)
-    assert found == {"topdown_backend": 0.7, "ipc": 1.5, "branch_mpki": 4}
+    features = values(extract_text(rows).features)
+    assert features == {"topdown_backend": 0.7, "ipc": 1.5, "branch_mpki": 4}
 
 
 def test_likwid_channels_and_stat_tables(extract_text):
@@ -196,12 +196,12 @@ def test_likwid_channels_and_stat_tables(extract_text):
 
 
 def test_a_cumulative_count_is_not_set_against_a_rate(extract_text):
-    found = extract_text(
+    result = extract_text(
         "AMDuProfPcm Report\nMetric,System (Aggregated)\nRetired Instructions,9000000000\n"
         "DF METRICS\nMetric,System (Aggregated)\nTotal Mem Bw (GB/s),40.00\n"
     )
-    assert (values(found.features), found.warnings) == ({"dram_gbps": 40}, [])
-    assert "elapsed time" in found.missing["dram_bytes_per_ki"]
+    assert (values(result.features), result.warnings) == ({"dram_gbps": 40}, [])
+    assert "elapsed time" in result.missing["dram_bytes_per_ki"]
 
 
 def test_a_child_cgroup_is_inside_its_parent_and_a_sibling_is_not(extract_text):
@@ -211,8 +211,8 @@ def test_a_child_cgroup_is_inside_its_parent_and_a_sibling_is_not(extract_text):
         for cgroup, pair in counts.items()
         for event, n in zip(("cycles", "instructions"), pair, strict=True)
     ]
-    found = extract_text(text(*lines, of="'system wide'"), by="cgroup")
-    assert (found.features["ipc"].value, found.parts["a/b"].features["ipc"].value) == (2, 1.8)
+    result = extract_text(text(*lines, of="'system wide'"), by="cgroup")
+    assert (result.features["ipc"].value, result.parts["a/b"].features["ipc"].value) == (2, 1.8)
 
 
 @pytest.mark.parametrize(
@@ -274,15 +274,15 @@ PLAIN = csv(*((n + 0.000123456, {"cycles": 4_000_000, "instructions": 6_000}) fo
     ids=range(5),
 )
 def test_perf_csv_from_a_spreadsheet(extract_text, saved):
-    found = extract_text(saved)
-    assert (values(found.features), found.duration_s) == ({"ipc": 0.0015}, pytest.approx(2, 1e-3))
+    result = extract_text(saved)
+    assert (values(result.features), result.duration_s) == ({"ipc": 0.0015}, pytest.approx(2, 1e-3))
 
 
 def test_perfspect_with_moved_columns_and_epoch_milliseconds(extract_text):
     rows = "".join(f'"1,500.5",0.8,{1767225600000 + 5000 * n}\n' for n in range(3))
-    found = extract_text(f"Total Memory Bandwidth (MB/sec),IPC,TS\n{rows}")
-    assert values(found.features) == pytest.approx({"ipc": 0.8, "dram_gbps": 1.5005})
-    assert found.duration_s == 15
+    result = extract_text(f"Total Memory Bandwidth (MB/sec),IPC,TS\n{rows}")
+    assert values(result.features) == pytest.approx({"ipc": 0.8, "dram_gbps": 1.5005})
+    assert result.duration_s == 15
 
 
 def test_points_group_digits_where_other_cells_have_decimal_commas(extract_text):
@@ -294,8 +294,8 @@ def test_points_group_digits_where_other_cells_have_decimal_commas(extract_text)
 def test_a_file_cut_inside_its_last_number(extract_text):
     rows = "".join(f"{n},k,TCC_HIT_sum,1000\n{n},k,TCC_MISS_sum,3000\n" for n in (1, 2))
     for end, outcome in ((-1, "It is used"), (-3, "It is left out")):
-        found = extract_text(f"Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n{rows}"[:end])
-        assert (values(found.features), outcome in found.warnings[0]) == (
+        result = extract_text(f"Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n{rows}"[:end])
+        assert (values(result.features), outcome in result.warnings[0]) == (
             {"llc_miss_ratio": 0.75},
             True,
         )
@@ -325,4 +325,4 @@ def test_json_metrics_of_two_places_are_one_interval(tmp_path, field, place):
     (path := tmp_path / "metrics.json").write_text("".join(rows))
     trace = formats.read(path)
     assert trace.duration.tolist() == [1, 1]
-    assert {each.scope[0][1] for each in trace.series} == {f"{place}0", f"{place}1"}
+    assert {series.scope[0][1] for series in trace.series} == {f"{place}0", f"{place}1"}

@@ -49,25 +49,25 @@ def recording(seed, intervals=3):
 @given(layouts, st.integers(0, 10**6))
 def test_every_layout_gives_the_same_answer(extract_text, layout, seed):
     rows, counts, mebibytes = recording(seed)
-    found = extract_text(layout.write(rows))
+    result = extract_text(layout.write(rows))
     totals = counts.sum(axis=(0, 1))
-    assert found.counts == {
+    assert result.counts == {
         "cycles": totals[0],
         "instructions": totals[1],
         "branch-misses": totals[2],
         "event=0x3c,umask=0x1": totals[3],
         "cas_count_read": pytest.approx(mebibytes.sum()),
     }
-    assert found.features["ipc"].value == pytest.approx(totals[1] / totals[0])
-    assert found.features["ipc"].counted == 0.5
-    assert "different modes" in found.missing["branch_mpki"]
+    assert result.features["ipc"].value == pytest.approx(totals[1] / totals[0])
+    assert result.features["ipc"].counted == 0.5
+    assert "different modes" in result.missing["branch_mpki"]
     if layout.timed or layout.form == "text":
-        assert values(found.features)["dram_read_gbps"] == pytest.approx(
+        assert values(result.features)["dram_read_gbps"] == pytest.approx(
             mebibytes.sum() * 2**20 / 1.5e9
         )
     else:
-        assert "elapsed time" in found.missing["dram_read_gbps"]
-    assert found.warnings == []
+        assert "elapsed time" in result.missing["dram_read_gbps"]
+    assert result.warnings == []
 
 
 @settings(max_examples=300)
@@ -80,11 +80,11 @@ def test_damage_gives_a_result_or_a_refusal(extract_text, layout, seed):
         junk = rng.choice([b"", b"\n", b",", b"-", b"9" * 40, b"nan", b"e999", b'"', b"\xff", b"#"])
         data[at : at + rng.choice([0, 1, 9, 200])] = junk
     try:
-        found = extract_text(bytes(data))
+        result = extract_text(bytes(data))
     except InputError as error:
         assert "trace.txt" in str(error)
     else:
-        assert all(np.isfinite(value) and value >= 0 for value in values(found.features).values())
+        assert all(np.isfinite(value) and value >= 0 for value in values(result.features).values())
 
 
 @pytest.mark.parametrize(
@@ -111,14 +111,14 @@ def test_long_files_are_read_in_bulk_to_the_same_answer(extract_text, monkeypatc
     one_by_one, add = [], Assembler.add
     monkeypatch.setattr(Assembler, "add", lambda *given: one_by_one.append(add(*given)))
 
-    found = extract_text("\n".join(lines))
+    result = extract_text("\n".join(lines))
     assert len(one_by_one) < len(lines) / 20
     counts[900, : 1 if layout.by else 2, :2] = 0
-    ipc = found.features["ipc"]
+    ipc = result.features["ipc"]
     assert ipc.value == pytest.approx(counts[:, :, 1].sum() / counts[:, :, 0].sum(), rel=1e-12)
-    assert (found.intervals, found.duration_s, ipc.counted) == (1200, 600, 0.5)
+    assert (result.intervals, result.duration_s, ipc.counted) == (1200, 600, 0.5)
     assert ipc.coverage == (0.9995 if layout.by else 0.9991)
-    assert found.warnings[0] == (
+    assert result.warnings[0] == (
         f"Skipped 1 line that holds no counts, from line {len(lines) - 50}."
     )
 

@@ -33,8 +33,8 @@ def test_features_are_ratios_of_sums_with_the_spread_of_intervals(extract_text):
 
 
 def test_what_was_not_counted_is_missing_never_zero(extract_text):
-    found = extract_text(text(*BASIC, "<not supported>      LLC-load-misses"))
-    assert found.missing["llc_mpki"] == "LLC-load-misses: not supported"
+    result = extract_text(text(*BASIC, "<not supported>      LLC-load-misses"))
+    assert result.missing["llc_mpki"] == "LLC-load-misses: not supported"
 
 
 def test_an_interval_that_lacks_one_event_is_left_out_of_the_ratio(extract_text):
@@ -50,15 +50,17 @@ def test_a_total_is_not_added_to_its_parts_and_a_short_last_interval_counts(extr
             "unc_m_cas_count.wr": 10**8,
         }
 
-    found = values(extract_text(csv((1, cas(4 * 10**8)), (1.25, cas(10**8)))).features)
-    assert found["dram_gbps"] == pytest.approx(64 * 0.7 / 1.25)
-    assert found["dram_read_fraction"] == pytest.approx(5 / 7)
+    features = values(extract_text(csv((1, cas(4 * 10**8)), (1.25, cas(10**8)))).features)
+    assert features["dram_gbps"] == pytest.approx(64 * 0.7 / 1.25)
+    assert features["dram_read_fraction"] == pytest.approx(5 / 7)
 
 
 def test_channels_add_up_but_another_pmus_cycles_are_not_the_cores(extract_text):
     channels = [f"1,000.00 MiB  uncore_imc_{n}/cas_count_read/" for n in range(2)]
-    found = values(extract_text(text(*BASIC, *channels, "5,000      arm_cmn_0/cycles/")).features)
-    assert found == {"ipc": 2, "dram_read_gbps": pytest.approx(2000 * 2**20 / 2e9)}
+    features = values(
+        extract_text(text(*BASIC, *channels, "5,000      arm_cmn_0/cycles/")).features
+    )
+    assert features == {"ipc": 2, "dram_read_gbps": pytest.approx(2000 * 2**20 / 2e9)}
 
 
 def test_an_event_listed_twice_is_not_doubled(extract_text):
@@ -67,14 +69,14 @@ def test_an_event_listed_twice_is_not_doubled(extract_text):
 
 @pytest.mark.parametrize("summary", ["         summary,", ""])
 def test_the_summary_after_intervals_is_not_counted_again(extract_text, summary):
-    found = extract_text(f"{STEADY}{summary}6000,,cycles,3000000,100.00,,\n")
-    assert found.counts["cycles"] == 6000
+    result = extract_text(f"{STEADY}{summary}6000,,cycles,3000000,100.00,,\n")
+    assert result.counts["cycles"] == 6000
 
 
 def test_a_file_cut_at_the_top_does_not_dilute_its_rates(extract_text):
-    found = extract_text(csv(*((n, {"unc_m_cas_count.all": 10**9}) for n in range(500, 505))))
-    assert found.features["dram_gbps"].value == pytest.approx(64)
-    assert "start seems cut off" in found.warnings[0]
+    result = extract_text(csv(*((n, {"unc_m_cas_count.all": 10**9}) for n in range(500, 505))))
+    assert result.features["dram_gbps"].value == pytest.approx(64)
+    assert "start seems cut off" in result.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -88,16 +90,16 @@ def test_a_file_cut_at_the_top_does_not_dilute_its_rates(extract_text):
     ],
 )
 def test_whose_cache_misses(extract_text, evidence, feature, flag):
-    found = extract_text(
+    result = extract_text(
         text(*BASIC, "100      cache-misses", "400      cache-references", *evidence)
     )
-    assert [name for name in found.features if name.endswith("mpki")] == [feature]
-    assert found.features[feature].flag == flag
+    assert [name for name in result.features if name.endswith("mpki")] == [feature]
+    assert result.features[feature].flag == flag
 
 
 def test_misses_equal_to_references_are_suspect(extract_text):
-    found = extract_text(text(*BASIC, "77      LLC-load-misses", "77      LLC-loads"))
-    assert found.features["llc_mpki"].flag == found.features["llc_miss_ratio"].flag == "suspect"
+    result = extract_text(text(*BASIC, "77      LLC-load-misses", "77      LLC-loads"))
+    assert result.features["llc_mpki"].flag == result.features["llc_miss_ratio"].flag == "suspect"
 
 
 def hybrid(of):
@@ -116,10 +118,10 @@ def test_core_types_add_up_for_a_system_and_by_residency_for_a_process(extract_t
 
 
 def test_top_down_printed_without_counts(extract_text):
-    found = extract_text(
+    result = extract_text(
         text(*BASIC, "     TopdownL1    #  60.0 %  tma_backend_bound", "  #  12,5 %  tma_retiring")
     )
-    assert values(found.features) == {"ipc": 2, "topdown_backend": 0.6, "topdown_retiring": 0.125}
+    assert values(result.features) == {"ipc": 2, "topdown_backend": 0.6, "topdown_retiring": 0.125}
 
 
 def test_only_a_tasks_clock_gives_busy_cpus(extract_text):
@@ -131,9 +133,9 @@ def test_only_a_tasks_clock_gives_busy_cpus(extract_text):
 
 
 def test_a_program_that_talks_of_cycles_is_not_believed(extract_text):
-    found = extract_text("   500      cycles\n100 files copied\n" + text(*BASIC))
-    assert found.counts == {"cycles": 1000, "instructions": 2000}
-    assert "Skipped 2 lines" in found.warnings[-1]
+    result = extract_text("   500      cycles\n100 files copied\n" + text(*BASIC))
+    assert result.counts == {"cycles": 1000, "instructions": 2000}
+    assert "Skipped 2 lines" in result.warnings[-1]
 
 
 @pytest.mark.parametrize(
@@ -151,16 +153,16 @@ def test_program_output_in_the_middle_of_a_line(extract_text, torn):
 
 
 def test_a_torn_csv_line(extract_text):
-    found = extract_text(STEADY.replace("2000,,", "2000,,Resize needed\n"))
-    assert found.counts["cycles"] == 6000
-    assert "Line 3 is torn or cut short, and its count was recovered" in found.warnings[0]
+    result = extract_text(STEADY.replace("2000,,", "2000,,Resize needed\n"))
+    assert result.counts["cycles"] == 6000
+    assert "Line 3 is torn or cut short, and its count was recovered" in result.warnings[0]
 
 
 def test_a_lost_count_takes_its_interval_with_it(extract_text):
     lines = csv(*((n, {"unc_m_cas_count.all": 10**9}) for n in (1, 2, 3))).splitlines(True)
-    found = extract_text(lines[0] + lines[1][:20] + "\n" + lines[2])
-    assert found.features["dram_gbps"].value == pytest.approx(64)
-    assert "its count was lost" in found.warnings[0]
+    result = extract_text(lines[0] + lines[1][:20] + "\n" + lines[2])
+    assert result.features["dram_gbps"].value == pytest.approx(64)
+    assert "its count was lost" in result.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -191,8 +193,8 @@ def test_old_layouts(extract_text, old):
     ],
 )
 def test_files_as_people_save_them(extract_text, saved):
-    found = extract_text(saved(STEADY))
-    assert (values(found.features), found.duration_s) == ({"ipc": 1.5}, 3)
+    result = extract_text(saved(STEADY))
+    assert (values(result.features), result.duration_s) == ({"ipc": 1.5}, 3)
 
 
 def test_standard_input():

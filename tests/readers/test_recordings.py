@@ -30,7 +30,7 @@ FOLDERS = [
 def answers(recordings, folder):
     everything = yaml.safe_load((recordings / "expected.yaml").read_text())
     assert {name.partition("/")[0] for name in everything} == set(FOLDERS)
-    return {name: each for name, each in everything.items() if name.startswith(f"{folder}/")}
+    return {name: answer for name, answer in everything.items() if name.startswith(f"{folder}/")}
 
 
 def figure(fingerprint, name):
@@ -40,21 +40,21 @@ def figure(fingerprint, name):
     )
 
 
-def comparisons(found, expected):
+def comparisons(result, expected):
     """Each is a label, our figure and the right one."""
     for name, answer in expected.items():
         if isinstance(answer, dict) and "value" in answer:
-            yield name, figure(found, name), answer["value"]
+            yield name, figure(result, name), answer["value"]
         elif name in ("duration_s", "runs", "intervals", "kernels"):
-            yield name, figure(found, name), answer
+            yield name, figure(result, name), answer
     for name, count in expected.get("counts", {}).items():
-        yield name, found.counts.get(name), count
-    parts = found.parts | {f"{point.name}_mean": point for point in found.points}
+        yield name, result.counts.get(name), count
+    parts = result.parts | {f"{point.name}_mean": point for point in result.points}
     for part, figures in expected.get("parts", {}).items():
         for name, answer in figures.items():
             yield f"{part} {name}", figure(parts[part], name), answer
     if "distinct_benchmarks" in expected:
-        yield "points", len(found.points), expected["distinct_benchmarks"]
+        yield "points", len(result.points), expected["distinct_benchmarks"]
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
@@ -62,8 +62,8 @@ def test_every_figure(recordings, folder):
     wrong, checked = [], 0
     for name, expected in answers(recordings, folder).items():
         by = SPLITS.get(next(iter(expected.get("parts", [""]))))
-        found = extractors.extract(recordings / name, by=by)
-        for label, ours, right in comparisons(found, expected):
+        result = extractors.extract(recordings / name, by=by)
+        for label, ours, right in comparisons(result, expected):
             checked += 1
             close = (
                 pytest.approx(right, abs=0.02)
@@ -74,13 +74,13 @@ def test_every_figure(recordings, folder):
         wrong += [
             (name, key, "is reported")
             for key in expected.get("absent", ())
-            if key in found.features
+            if key in result.features
         ]
         for key, untrusted in expected.get("plain_sum_do_not_trust", {}).items():
             wrong += [(name, key, "is the plain sum")] * (
-                figure(found, key) == pytest.approx(untrusted, rel=0.005)
+                figure(result, key) == pytest.approx(untrusted, rel=0.005)
             )
-        accounted_for = (found.features.keys() | found.missing.keys()) - {"frequency_ghz"}
+        accounted_for = (result.features.keys() | result.missing.keys()) - {"frequency_ghz"}
     assert accounted_for == {*catalog.expected_features()}
     print(f"{checked} figures")
     assert (wrong, checked > 0) == ([], True)

@@ -41,9 +41,9 @@ def delimited(separator):
     [SNAPSHOT + BANDWIDTH, delimited(","), delimited("\t"), delimited(";").replace(".", ",")],
 )
 def test_vtunes_ipc_clock_and_dram_row(extract_text, text, case):
-    found = extract_text(case(text))
+    result = extract_text(case(text))
     expected = {"ipc": 0.64, "frequency_ghz": 2.9, "dram_gbps": 25.5}
-    assert (values(found.features), found.duration_s) == (pytest.approx(expected), 1200.5)
+    assert (values(result.features), result.duration_s) == (pytest.approx(expected), 1200.5)
 
 
 def test_each_part_of_a_vtune_summary_is_read_alone(extract_text):
@@ -83,9 +83,9 @@ def test_pqos_from_a_spreadsheet(extract_text):
 @pytest.mark.parametrize("other_core", ["0.0,0.0", "900.0,20.0"])
 def test_pqos_bandwidth_stuck_at_zero_is_left_out(extract_text, other_core):
     text = pqos("MBL[MB/s],MBR[MB/s]", "0,0.5,15000000,0.0,0.0", f"1,0.5,15000000,{other_core}")
-    found = extract_text(text)
-    assert values(found.features) == {"ipc": 0.5}
-    assert "zero throughout" in found.missing["dram_gbps"]
+    result = extract_text(text)
+    assert values(result.features) == {"ipc": 0.5}
+    assert "zero throughout" in result.missing["dram_gbps"]
 
 
 def test_pqos_with_only_dead_bandwidth_is_refused_with_its_cause(extract_text):
