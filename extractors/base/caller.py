@@ -69,7 +69,8 @@ def argument(name: str, value: object = None) -> str:
 
 def call(function: str, *words: str, **arguments: object) -> str:
     """A call of one of the API's functions, as the caller would write it."""
-    return current().call(function, words, [argument(*each) for each in arguments.items()])
+    spelt = [argument(name, value) for name, value in arguments.items()]
+    return current().call(function, words, spelt)
 
 
 def resuming_fleet(kind: str, scheduler: str, output: str) -> str:
