@@ -88,7 +88,7 @@ class Assembler:
         self._shares.append((share, scope + core_type))
 
     def layout_of(self, window: Sequence[Count]) -> Layout:
-        """From the counts of one interval."""
+        """The layout of one interval's counts. Notes their shares of time on a counter."""
         columns, clocks, is_hybrid = [], {}, False
         for line, count in enumerate(window):
             series = self._series_of(count)

@@ -21,7 +21,7 @@ from extractors.readers.columns import WIDEST, Cells, TextBlock
 from extractors.readers.perf import counts, miss_rates
 from extractors.readers.perf.assembler import Assembler, Layout
 from extractors.readers.perf.counts import Count
-from extractors.readers.source import MAX_LINE, TraceFile
+from extractors.readers.source import MAX_LINE, TraceFile, decode
 
 _BULK_FROM = 128 << 10  # a shorter file is quick enough line by line
 _THREADS = 2  # numpy lets go of the interpreter's lock, and each thread costs a block's arrays
@@ -29,8 +29,7 @@ _STAMP = re.compile(rb'(?:\{ ?"interval" ?: ?)?( *\d+[.,]\d+)')
 _METRIC_VALUE = re.compile(r"(?<=#)|-?\d+\.\d")
 _TOPDOWN_COUNTS = {"topdown_retiring", "topdown_total_slots"}
 _FIELD = 24  # bytes of a right-aligned count, with room to spare
-# Only lines that are read one by one give their share of time on a counter.
-_SAMPLED_LINES_A_BLOCK = 50
+_SAMPLED_LINES_A_BLOCK = 50  # which adds little to a block's time
 _UNREADABLE = -1.0  # as no count or stamp is
 
 
@@ -111,16 +110,23 @@ class _BulkReader:
         if not fits.any() and pattern is self._pattern:
             self._pattern = None
         self._lines_to_sample += _SAMPLED_LINES_A_BLOCK
-        if len(fits) > 2 and self._lines_to_sample >= pattern.length:
-            fits[len(fits) // 2], self._lines_to_sample = False, 0
+        sampled = len(fits) // 2 if self._lines_to_sample >= pattern.length else -1
         for first, past in pairwise([0, *np.flatnonzero(np.diff(fits)) + 1, len(fits)]):
             if fits[first]:
                 pattern.layout = pattern.layout or self._assembler.layout_of(pattern.counts)
                 stretch = slice(rows[first], rows[first] + past - first)
                 if self._assembler.add_intervals(pattern.layout, ends[stretch], values[stretch]):
                     self._source.line += int(edges[past] - edges[first])
+                    if first <= sampled < past:
+                        self._sample(data[offsets[sampled] : offsets[sampled + 1]])
                     continue
             self._line_by_line(data[offsets[first] : offsets[past]])
+
+    def _sample(self, interval: bytes) -> None:
+        """Notes each count's share of time on a counter, which is not read in bulk."""
+        parsed = map(self._reader.parse, decode(interval).split("\n"))
+        self._assembler.layout_of([count for count in parsed if count and count.event])
+        self._lines_to_sample = 0
 
     def _line_by_line(self, data: bytes) -> None:
         for line in self._source.lines_of(data):
