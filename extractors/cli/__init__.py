@@ -29,7 +29,7 @@ def _interrupt_again(lost: "sys.UnraisableHookArgs") -> None:
 
 def main() -> None:
     # Importing makes many objects and no garbage, and collecting them is a fifth of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     atexit.register(gc.freeze)
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has one
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup

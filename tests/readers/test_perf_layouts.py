@@ -125,10 +125,10 @@ def test_long_files_are_read_in_bulk_to_the_same_answer(extract_text, monkeypatc
 
 def test_a_long_file_samples_the_share_of_time_on_a_counter(extract_text):
     """The pattern is learnt from the last interval, whose share alone must not stand for all."""
-    line = "{}.000000000,1000,,{},1000000000,{}.00,,\n"
+    line = "{:16.9f},1000,,{},1000000000,{}.00,,\n"
     events, shares = ("cycles", "instructions"), [40] * 3998 + [100] * 2
     lines = (line.format(n, event, share) for n, share in enumerate(shares, 1) for event in events)
-    assert 0.4 <= extract_text("".join(lines)).features["ipc"].counted < 0.9
+    assert extract_text("".join(lines)).features["ipc"].counted == pytest.approx(0.7)
 
 
 @settings(max_examples=150)

@@ -110,7 +110,8 @@ class _BulkReader:
         if not fits.any() and pattern is self._pattern:
             self._pattern = None
         self._lines_to_sample += _SAMPLED_LINES_A_BLOCK
-        sampled = len(fits) // 2 if self._lines_to_sample >= pattern.length else -1
+        is_due = len(fits) > 2 and self._lines_to_sample >= pattern.length
+        sampled = len(fits) // 2 if is_due else -1
         for first, past in pairwise([0, *np.flatnonzero(np.diff(fits)) + 1, len(fits)]):
             if fits[first]:
                 pattern.layout = pattern.layout or self._assembler.layout_of(pattern.counts)
