@@ -51,7 +51,7 @@ def run_on_fleet(
 
 
 def _run(job: FleetJob, scheduler: str, path: Path, seconds: float, resume: bool) -> Fleet:
-    if resume and (fleets.is_fleet(path) or _says_nothing(job)):
+    if resume and (fleets.is_fleet(path) or _names_no_work(job)):
         roster, job = _stored(path, job)
     else:
         store.check_unused(path)
@@ -78,23 +78,23 @@ def _run(job: FleetJob, scheduler: str, path: Path, seconds: float, resume: bool
     )
 
 
-def _says_nothing(job: FleetJob) -> bool:
+def _names_no_work(job: FleetJob) -> bool:
     """Whether it leaves to the stored fleet what is to be measured."""
-    return not (
-        job.config if isinstance(job, SweepJob) else job.command or job.cgroup or job.duration
-    )
+    work = job.config if isinstance(job, SweepJob) else job.command or job.cgroup or job.duration
+    return not work
 
 
 def _stored(path: Path, asked: FleetJob) -> tuple[Roster, FleetJob]:
+    """The roster and the job with which to resume the fleet in `path`."""
     roster = fleets.read_roster(path, to_resume=True)
     if roster.kind == asked.kind:
         job = documents.Document(str(path / store.ROSTER), roster.job).validate(type(asked))
-        left_open = _MAY_CHANGE if asked.simulator else {*_MAY_CHANGE, "simulator"}
-        is_same = asked.model_dump(exclude=left_open) == job.model_dump(exclude=left_open)
-        if _says_nothing(asked):
+        ignored = _MAY_CHANGE if asked.simulator else {*_MAY_CHANGE, "simulator"}
+        is_same = asked.model_dump(exclude=ignored) == job.model_dump(exclude=ignored)
+        if _names_no_work(asked):
             refuse_changed(path, **_differences(asked, job))
             _announce_stored_code(job, path)
-        if is_same or _says_nothing(asked):
+        if is_same or _names_no_work(asked):
             return roster, _with_what_may_change(job, asked)
     raise InputError(
         f"{path} holds a different {roster.kind}. To continue it, give only "
@@ -105,11 +105,10 @@ def _stored(path: Path, asked: FleetJob) -> tuple[Roster, FleetJob]:
 
 def _differences(asked: FleetJob, stored: FleetJob) -> dict[str, bool]:
     """For each setting, whether it is given and is not what the fleet was begun with."""
-    blank = (
-        SweepJob.of(resume=True) if isinstance(asked, SweepJob) else RecordJob.of()
-    ).model_dump()
-    ours, theirs = asked.model_dump(exclude=_MAY_CHANGE), stored.model_dump()
-    differs = {name: value not in (blank[name], theirs[name]) for name, value in ours.items()}
+    blank = SweepJob.of(resume=True) if isinstance(asked, SweepJob) else RecordJob.of()
+    defaults, begun_with = blank.model_dump(), stored.model_dump()
+    given = asked.model_dump(exclude=_MAY_CHANGE)
+    differs = {name: given[name] not in (defaults[name], begun_with[name]) for name in given}
     if isinstance(asked, SweepJob) and isinstance(stored, SweepJob) and stored.config:
         differs["repeats"] = asked.repeats not in (None, stored.config.repeats)
     return differs

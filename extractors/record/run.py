@@ -10,7 +10,7 @@ from extractors.model.conditions import INTERRUPTED, TIME_LIMIT
 from extractors.model.settings import Settings
 from extractors.sources import choose
 from extractors.sources.gpu.vendor_tools import LaunchFilter
-from extractors.sources.source import Request, Schedule
+from extractors.sources.source import RecordingSetup, Request, Schedule
 from extractors.sources.targets.target import Target
 from extractors.store import folder
 from extractors.store.folder import RunWriter
@@ -50,13 +50,13 @@ def record(
             counters=source.plan,
             recording=recording,
         )
-        run = source.record(
-            target,
-            schedule,
-            manifest,
-            lambda: cleanup.enter_context(closing(RunWriter(path, manifest))),
-        )
-        _note_ending(target, schedule, manifest, recording)
+
+        def open_run() -> RunWriter:
+            return cleanup.enter_context(closing(RunWriter(path, manifest)))
+
+        setup = RecordingSetup(target, schedule, manifest, recording, open_run)
+        run = source.record(setup)
+        _note_ending(setup)
         is_whole = recording.ending == "ended" or not target.is_driven
         if is_whole and recording.ending != "interrupted" and not recording.failure:
             recording.requests = requests
@@ -66,14 +66,13 @@ def record(
     return recording
 
 
-def _note_ending(
-    target: Target, schedule: Schedule, manifest: Manifest, recording: Recording
-) -> None:
+def _note_ending(setup: RecordingSetup) -> None:
+    target, manifest, recording = setup.target, setup.manifest, setup.recording
     recording.exit_status, recording.working_set = target.exit_status, [*target.working_set]
     recording.failure = recording.failure or target.failure()
     if recording.ending == "interrupted":
         # With no command, load or time limit, Ctrl-C is how a recording is meant to end.
-        has_an_end = target.command or target.is_driven or schedule.duration < math.inf
+        has_an_end = target.command or target.is_driven or setup.schedule.duration < math.inf
         what = "The recording was interrupted. What was counted until then is kept."
         manifest.warnings.append(Reason(INTERRUPTED if has_an_end else ASIDE, what))
     elif remark := target.remark(recording.ending):

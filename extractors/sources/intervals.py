@@ -4,8 +4,7 @@ import time
 from typing import Protocol
 
 from extractors.model.trace import Row, event_key
-from extractors.sources.source import Schedule
-from extractors.sources.targets.target import Target
+from extractors.sources.source import RecordingSetup
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Ending
 
@@ -18,14 +17,9 @@ class IntervalReader(Protocol):
         ...
 
 
-def record_intervals(
-    run: RunWriter, reader: IntervalReader, target: Target, schedule: Schedule
-) -> tuple[Ending, set[str]]:
-    """Records until the target ends, the time is up, or Ctrl-C.
-
-    Returns which it was, and the keys of the events that counted something.
-    """
-    interval, duration = schedule
+def record_intervals(run: RunWriter, reader: IntervalReader, setup: RecordingSetup) -> set[str]:
+    """Records until the target ends, the time is up, or Ctrl-C. Returns what counted, by key."""
+    target, (interval, duration) = setup.target, setup.schedule
     reader.start()
     epoch = time.monotonic()
     target.start()
@@ -45,4 +39,5 @@ def record_intervals(
         counted |= {event_key(row.series.event) for row in rows if row.value > 0}
         start, ending = now, ending or ("time" if now >= duration else "")
     target.close()
-    return ending, counted
+    setup.recording.ending = ending
+    return counted

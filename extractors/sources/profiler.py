@@ -24,8 +24,8 @@ from extractors.sources.gpu import toolkit, vendor_tools
 from extractors.sources.gpu.vendor_tools import FEATURES, LaunchFilter, Profiler
 from extractors.sources.harness import protocol
 from extractors.sources.harness.protocol import Pace
-from extractors.sources.source import CounterSource, OpenRun, Request, Schedule
-from extractors.sources.targets.target import Command, Target
+from extractors.sources.source import CounterSource, RecordingSetup, Request
+from extractors.sources.targets.target import Command
 from extractors.store.folder import RunWriter
 from extractors.store.manifest import Build, Ending, Manifest
 
@@ -98,19 +98,18 @@ class ProfilerSource(CounterSource):
         )
         return {index: [*trace.rows(n), next(units)] for n, index in enumerate(points)}
 
-    def record(
-        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
-    ) -> RunWriter:
+    def record(self, setup: RecordingSetup) -> RunWriter:
         """Records a window of the trace for each launch."""
-        profiler, recording = self._profiler, manifest.recording
-        may_rerun = bool(self.request.settings.extra_passes) and schedule.duration == math.inf
+        profiler, target, recording = self._profiler, setup.target, setup.recording
+        duration = setup.schedule.duration
+        may_rerun = bool(self.request.settings.extra_passes) and duration == math.inf
         launch_filter = replace(self.request.launches, flops=True, may_rerun=may_rerun)
-        assert recording and isinstance(target, Command)
+        assert isinstance(target, Command)
         self.plan.gaps = gpu_gaps(f"it takes a second run. Add {argument('extra_passes', 'l2')}")
         if profiler.name == "ncu":
             self.plan.gaps = gpu_gaps("ncu has no metric for it on this GPU, or in a MIG slice")
         if profiler.name == "ncu" and not may_rerun:
-            manifest.warnings.append(
+            setup.manifest.warnings.append(
                 "ncu replays each kernel, so one whose data fits in the L2 may show too little "
                 f"DRAM traffic. {argument('extra_passes', 'l2')} reruns the program instead."
             )
@@ -120,7 +119,7 @@ class ProfilerSource(CounterSource):
             wrappers = wrappers if self.request.settings.extra_passes else wrappers[:1]
             for number, wrapper in enumerate(wrappers, 1):
                 note(f"Run {number} of {len(wrappers)}, under {profiler.name}. Kernels take turns.")
-                recording.ending = _run_under(target, wrapper, schedule.duration, name)
+                recording.ending = _run_under(target, wrapper, duration, name)
                 if target.exit_status != 0:
                     break
             try:
@@ -131,7 +130,7 @@ class ProfilerSource(CounterSource):
                 raise HostError(f"Cannot count {target.name}: {error}.{ending}") from None
         self.plan.meanings = trace.notes.meanings
         recording.kernels, recording.interval_s = trace.points, 0
-        run = open_run()
+        run = setup.open_run()
         for window, (kernel, seconds) in enumerate(zip(trace.point, trace.duration, strict=True)):
             run.trace.append(kernel, window, 0, seconds, trace.rows(window))
         return run

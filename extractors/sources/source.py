@@ -19,7 +19,7 @@ from extractors.sources.gpu.vendor_tools import LaunchFilter
 from extractors.sources.perf_events import access, meters
 from extractors.sources.targets.target import Target
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Manifest
+from extractors.store.manifest import Manifest, Recording
 
 _BESIDE_COUNTS = {catalog.SECONDS, "busy_time", "kernel_accesses"}  # a sweep always has these
 # The events that a kernel's own model gives, with no counters.
@@ -29,8 +29,6 @@ _ESTIMATES = {
     "model_llc_misses",
     "model_llc_accesses",
 }
-
-OpenRun = Callable[[], RunWriter]
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,17 @@ class Schedule(NamedTuple):
 
     interval: float = 1.0
     duration: float = math.inf
+
+
+@dataclass(frozen=True)
+class RecordingSetup:
+    """What a source needs to record a target."""
+
+    target: Target
+    schedule: Schedule
+    manifest: Manifest
+    recording: Recording  # the manifest's, where the source notes how it went
+    open_run: Callable[[], RunWriter]  # to be called once nothing more can be refused
 
 
 class Availability(NamedTuple):
@@ -115,10 +124,7 @@ class CounterSource:
     def count_points(self, run: RunWriter, progress: Progress) -> None:
         """Takes the counts that could not be taken during a sweep's timing."""
 
-    def record(
-        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
-    ) -> RunWriter:
-        """Records the target. It calls `open_run` once nothing more can be refused."""
+    def record(self, setup: RecordingSetup) -> RunWriter:
         raise NotImplementedError
 
 

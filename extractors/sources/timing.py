@@ -19,14 +19,12 @@ from extractors.sources.perf_events.live import Attachment, CounterReader
 from extractors.sources.profiler import gpu_gaps
 from extractors.sources.source import (
     CounterSource,
-    OpenRun,
+    RecordingSetup,
     Request,
-    Schedule,
     with_software_events,
 )
 from extractors.sources.targets.target import Target
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Manifest
 
 _ATTACH_ATTEMPTS = 4  # a program that keeps starting threads would never let it finish
 _SPARE_DESCRIPTORS = 64  # for the files that perfprint itself has open
@@ -52,21 +50,18 @@ class TimingSource(CounterSource):
     def counts(self, feature: str) -> bool:
         return False
 
-    def record(
-        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
-    ) -> RunWriter:
-        assert manifest.recording
-        is_off = self.request.settings.counters == "none"
+    def record(self, setup: RecordingSetup) -> RunWriter:
+        target, is_off = setup.target, self.request.settings.counters == "none"
         if target.needs_counters and not (self.plan.software or is_off):
             raise HostError(f"Cannot count {target.description}: {access.inspect().software}.")
         target.get_ready()
-        with closing(_attach(self.plan, target, manifest.warnings)) as reader:
+        with closing(_attach(self.plan, target, setup.manifest.warnings)) as reader:
             if self.plan.mode == "pmu":
                 note(self.plan.announcement())
             for why, names in names_by_reason(self.plan.gaps).items():
                 note(f"{names} will be missing: {why}.")
-            run = open_run()
-            manifest.recording.ending, counted = record_intervals(run, reader, target, schedule)
+            run = setup.open_run()
+            counted = record_intervals(run, reader, setup)
         self.check_zeros(counted)
         return run
 

@@ -27,10 +27,9 @@ from extractors.sources.simulator.points import (
 from extractors.sources.simulator.same_work import SimulatedRun
 from extractors.sources.simulator.shared_counts import SharedCounts
 from extractors.sources.simulator.source import SimulatedSource
-from extractors.sources.source import OpenRun, Request, Schedule
-from extractors.sources.targets.target import Command, Target
+from extractors.sources.source import RecordingSetup, Request
+from extractors.sources.targets.target import Command
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Manifest
 
 _SECONDS_BETWEEN_NOTES = 10
 _SIGNS_OF_WORK = ("io_bytes", "system_calls", "clock_reads")  # to compare with a native run
@@ -68,11 +67,9 @@ class BuiltinSimulator(SimulatedSource):
     def backends(self) -> list[Backend]:
         return [_Tool(always_small_pages="tlb" in self.simulation.passes)]
 
-    def simulate(
-        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
-    ) -> tuple[RunWriter, SimulatedRun]:
-        command, recording = target.command, manifest.recording
-        assert command and recording
+    def simulate(self, setup: RecordingSetup) -> tuple[RunWriter, SimulatedRun]:
+        target, command, recording = setup.target, setup.target.command, setup.recording
+        assert command
         note(f"{self.plan.announcement()} Expect it to run 20 to 80 times slower.")
         # Without fair scheduling, a thread that spins can keep the others from running.
         options = ["--trace-children=yes", "--fair-sched=try", "--"]
@@ -86,8 +83,8 @@ class BuiltinSimulator(SimulatedSource):
                     if trouble := valgrind.trouble(logs):
                         raise HostError(f"{target.name} failed: {trouble}.") from error
                     raise
-                run = open_run()
-                recording.ending, _ = record_intervals(run, reader, target, schedule)
+                run = setup.open_run()
+                record_intervals(run, reader, setup)
             recording.failure = valgrind.trouble(logs)
             if not (shared.total("instructions") or recording.failure):
                 recording.failure = "Valgrind counted nothing. It cannot run this command"

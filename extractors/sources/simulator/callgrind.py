@@ -30,10 +30,9 @@ from extractors.sources.simulator.points import (
 )
 from extractors.sources.simulator.same_work import SimulatedRun
 from extractors.sources.simulator.source import SimulatedSource, features_from
-from extractors.sources.source import OpenRun, Request, Schedule
-from extractors.sources.targets.target import Command, Target
+from extractors.sources.source import RecordingSetup, Request
+from extractors.sources.targets.target import Command
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Manifest, Recording
 
 _LAST_LEVEL_MISSES = "ILmr DLmr DLmw"
 # By pass, the counts of callgrind's that add up to each event. Stored traces rely on the order.
@@ -149,27 +148,24 @@ class CallgrindSource(SimulatedSource):
     def backends(self) -> list[_Pass]:
         return [_Pass(name, self.simulation.stands_in) for name in self.simulation.passes]
 
-    def simulate(
-        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
-    ) -> tuple[RunWriter, SimulatedRun]:
+    def simulate(self, setup: RecordingSetup) -> tuple[RunWriter, SimulatedRun]:
         """Runs the command once for each pass, and stops at the first that does not end well."""
-        if not isinstance(target, Command):
+        if not isinstance(target := setup.target, Command):
             raise InputError(
                 "Callgrind counts only a whole run, so it cannot leave out a start-up. "
                 f"Use {argument('simulator', 'builtin')}."
             )
-        recording, (first, *extras) = manifest.recording, self.backends()
-        assert recording
+        first, *extras = self.backends()
         note(f"{self.plan.announcement()} Expect it to run 50 to 250 times slower.")
-        run, started = open_run(), time.monotonic()
-        totals = self._run_pass(first, target, schedule.duration, recording)
+        run, started = setup.open_run(), time.monotonic()
+        totals = self._run_pass(first, target, setup)
         instructions, seconds = totals["Ir"], time.monotonic() - started
         counts = first.counts(totals) if instructions else {}
         simulated = SimulatedRun(seconds, target.usage().user, counts)
         for extra in extras:
-            if ended_well(recording, target):
-                totals = self._run_pass(extra, target, schedule.duration, recording)
-            if not ended_well(recording, target):
+            if ended_well(setup):
+                totals = self._run_pass(extra, target, setup)
+            if not ended_well(setup):
                 break
             if math.isclose(totals["Ir"], instructions, rel_tol=_SAME_WORK):
                 counts |= extra.counts(totals)
@@ -181,15 +177,14 @@ class CallgrindSource(SimulatedSource):
         run.trace.append(0, 0, 0, math.nan, rows_of(counts))
         return run, simulated
 
-    def _run_pass(
-        self, which: _Pass, command: Command, duration: float, recording: Recording
-    ) -> Counter[str]:
-        if len(names := self.simulation.passes) > 1:
+    def _run_pass(self, which: _Pass, command: Command, setup: RecordingSetup) -> Counter[str]:
+        recording, names = setup.recording, self.simulation.passes
+        if len(names) > 1:
             note(f"Run {names.index(which.name) + 1} of {len(names)}: the {which.name} pass.")
         options = ["--trace-children=yes", *(f"--dump-before={name}" for name in _FORKS), "--"]
         with tempfile.TemporaryDirectory() as name:
             wrapper = _wrapper(which.caches(self.simulation.geometry), Path(name), *options)
-            recording.ending = command.run(wrapper, duration)
+            recording.ending = command.run(wrapper, setup.schedule.duration)
             recording.failure = valgrind.trouble(Path(name))
             totals = _totals(Path(name).glob("out.*"))
         if not (totals["Ir"] or recording.failure):

@@ -11,22 +11,19 @@ from extractors.sources.simulator import hidden_code, same_work
 from extractors.sources.simulator.contention import Contention
 from extractors.sources.simulator.hidden_code import HiddenCode
 from extractors.sources.simulator.same_work import SimulatedRun
-from extractors.sources.source import Schedule
-from extractors.sources.targets.target import Target
-from extractors.store.manifest import Manifest, NativeRun, Recording
+from extractors.sources.source import RecordingSetup
+from extractors.store.manifest import NativeRun
 
 _MOST_RUNS, _SECONDS_OF_RUNS = 9, 2  # a short command is repeated until it reaches either
 # Often enough to see most of the shortest run that can be timed, and seldom in a long one.
 _SOONEST_POLL_SECONDS, _LATEST_POLL_SECONDS, _POLLS = 0.01, 0.5, 20
 
 
-def time_natively(
-    target: Target, schedule: Schedule, manifest: Manifest, simulated: SimulatedRun
-) -> None:
+def time_natively(setup: RecordingSetup, simulated: SimulatedRun) -> None:
     """Adds the run of median length to the manifest, with whatever sets it apart."""
-    recording = manifest.recording
-    assert recording and target.command
-    if not ended_well(recording, target):
+    target, manifest, recording = setup.target, setup.manifest, setup.recording
+    assert target.command
+    if not ended_well(setup):
         return
     note("Running it again natively, for its time.")
     harness, target.command.wrapper = build.build().command, []
@@ -39,7 +36,7 @@ def time_natively(
         if may_hide_code:
             target.command.get_ready()
             hidden.attach(target.command.family()[0])
-        if not (run := _timed(target, schedule, recording, hidden)):
+        if not (run := _timed(setup, hidden)):
             return
         runs.append(run)
         clocks.append(clock.measure_ghz(harness, manifest.host))
@@ -51,8 +48,9 @@ def time_natively(
     native.other_work = same_work.difference(simulated, native, ghz, bool(target.load))
 
 
-def ended_well(recording: Recording, target: Target) -> bool:
-    return recording.ending == "ended" and not (recording.failure or target.failure())
+def ended_well(setup: RecordingSetup) -> bool:
+    has_failed = setup.recording.failure or setup.target.failure()
+    return setup.recording.ending == "ended" and not has_failed
 
 
 def _is_worth_repeating(runs: list[NativeRun]) -> bool:
@@ -60,24 +58,21 @@ def _is_worth_repeating(runs: list[NativeRun]) -> bool:
     return runs[0].can_be_timed and has_time and len(runs) < _MOST_RUNS
 
 
-def _timed(
-    target: Target, schedule: Schedule, recording: Recording, hidden: HiddenCode
-) -> NativeRun | None:
+def _timed(setup: RecordingSetup, hidden: HiddenCode) -> NativeRun | None:
     """One native run. None if it failed."""
+    target, recording = setup.target, setup.recording
     with closing(target), closing(hidden):
         try:
             target.get_ready()
         except HostError as error:
             recording.failure = f"its native run stopped before the load. {error}".rstrip(".")
             return None
-        run = _counted_part(target, schedule, recording, hidden)
-    return run if ended_well(recording, target) else None
+        run = _counted_part(setup, hidden)
+    return run if ended_well(setup) else None
 
 
-def _counted_part(
-    target: Target, schedule: Schedule, recording: Recording, hidden: HiddenCode
-) -> NativeRun:
-    command, load = target.command, target.load
+def _counted_part(setup: RecordingSetup, hidden: HiddenCode) -> NativeRun:
+    target, command, load = setup.target, setup.target.command, setup.target.load
     assert command
 
     def poll() -> float:
@@ -90,7 +85,7 @@ def _counted_part(
     contention, before = Contention(command.family()), command.usage()
     started = time.monotonic()
     target.start()
-    recording.ending = target.wait(schedule.duration, poll)
+    setup.recording.ending = target.wait(setup.schedule.duration, poll)
     seconds, used = time.monotonic() - started, command.usage().since(before)
     cpu_seconds = used.cpu_seconds + (load.usage().cpu_seconds if load else 0)
     return NativeRun(

@@ -20,17 +20,14 @@ from extractors.sources.simulator.points import Backend, Pool, simulated_isa, ta
 from extractors.sources.simulator.same_work import SimulatedRun
 from extractors.sources.source import (
     CounterSource,
-    OpenRun,
+    RecordingSetup,
     Request,
-    Schedule,
     follows_from,
     with_software_events,
 )
 from extractors.sources.targets.repeated_input import repeated_input
-from extractors.sources.targets.target import Target
 from extractors.store import folder
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Manifest
 
 # For the estimate that --dry-run prints.
 _SECONDS_A_POINT, _SECONDS_A_FLOP, _SECONDS_TO_START = 0.2, 5e-9, 3
@@ -86,9 +83,7 @@ class SimulatedSource(CounterSource):
         """Each of them runs the workload once."""
         raise NotImplementedError
 
-    def simulate(
-        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
-    ) -> tuple[RunWriter, SimulatedRun]:
+    def simulate(self, setup: RecordingSetup) -> tuple[RunWriter, SimulatedRun]:
         """Records the target's command under Valgrind."""
         raise NotImplementedError
 
@@ -130,17 +125,15 @@ class SimulatedSource(CounterSource):
             manifest.warnings.append(str(error))
             self.plan.gaps = dict.fromkeys(self.plan.gaps, "the simulation failed")
 
-    def record(
-        self, target: Target, schedule: Schedule, manifest: Manifest, open_run: OpenRun
-    ) -> RunWriter:
-        if not (command := target.command):
+    def record(self, setup: RecordingSetup) -> RunWriter:
+        if not (command := setup.target.command):
             raise InputError("Valgrind cannot attach to what is running. Simulate a command.")
         valgrind.check_can_run(command.words[0])
         is_timed = "time" in self.request.settings.extra_passes
         with repeated_input(command) if is_timed or len(self.backends()) > 1 else nullcontext():
-            run, simulated = self.simulate(target, schedule, manifest, open_run)
+            run, simulated = self.simulate(setup)
             if is_timed:
-                time_natively(target, schedule, manifest, simulated)
+                time_natively(setup, simulated)
         return run
 
 
