@@ -38,7 +38,8 @@ def connect(address: str) -> Iterator["DaskCluster"]:
         ) from None
     if not address.strip():  # Dask would start a cluster of its own
         raise InputError(f"{argument('scheduler')} needs an address, as in tcp://HOST:8786.")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):  # Dask gives each a level of its own
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -99,6 +99,17 @@ def test_a_hung_worker_costs_only_its_host(empty_fleet, monkeypatch):
     assert "did not answer" in roster()["b"]["error"]
 
 
+def test_a_scheduler_that_dies_stops_the_hosts_with_one_message(empty_fleet):
+    (host,), scheduler = empty_fleet.add("a"), empty_fleet.processes[0]
+    command = [*PERFPRINT, "record", empty_fleet.flag, "sleep", "600"]
+    record = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: children_of(host.pid))
+    scheduler.kill()
+    said = record.communicate(timeout=120)[1]
+    assert (record.returncode, said.count("error: "), "Traceback" in said) == (3, 1, False)
+    wait_until(lambda: not children_of(host.pid))
+
+
 def test_a_cluster_with_no_worker_or_another_version_is_refused(empty_fleet):
     sweep = ("sweep", *SMALL, empty_fleet.flag, "-o", "fleet")
     assert "no worker" in perfprint(*sweep).refusal(3)
