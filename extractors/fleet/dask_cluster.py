@@ -171,6 +171,8 @@ def _is_abandoned() -> bool:
     from distributed import get_worker
 
     dask_worker = get_worker()
+    if dask_worker.status.name in ("closing", "closed"):  # as it is once the scheduler has gone
+        return True
     return bool(dask_worker.state.tasks[dask_worker.get_current_task()].state == "cancelled")
 
 

@@ -11,6 +11,13 @@ import pytest
 from tests.support import needs_module, wait_until
 
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+# Dask's watching of itself would keep a few percent of a CPU busy for each process.
+_NO_MONITORING = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "60s",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "60s",
+}
 # So that a killed worker's lock lapses sooner.
 _SHORT_LEASES = {
     "DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_TIMEOUT": "1s",
@@ -22,7 +29,7 @@ class LocalFleet:
     OF_NANNY = {"OMP_NUM_THREADS": "1", "MALLOC_TRIM_THRESHOLD_": "65536", "PYTHONHASHSEED": "6640"}
 
     def __init__(self, folder, env):
-        self.folder, self.processes, self._env = folder, [], os.environ | env
+        self.folder, self.processes, self._env = folder, [], os.environ | _NO_MONITORING | env
         file = folder / "scheduler.json"
         self._start("scheduler", "--port", "0", "--scheduler-file", file)
         wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
