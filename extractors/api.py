@@ -22,7 +22,7 @@ from extractors.predict.options import HostOptions, PredictOptions
 from extractors.record.options import RecordOptions, RecordSettings
 from extractors.report.options import ReportOptions
 from extractors.sweep.options import SweepOptions
-from extractors.tune.options import ReplayOptions, SearchOptions
+from extractors.tune.options import ReplayOptions, TuneOptions
 
 if TYPE_CHECKING:
     from extractors.analysis.inputs import Loadables
@@ -172,8 +172,8 @@ def record_run(options: RecordOptions, *, check: bool = False) -> "Fingerprint":
         return fingerprint
 
 
-@_takes(SearchOptions, "target")
-def tune_to(options: SearchOptions, *, progress: Progress = silent) -> "Fit":
+@_takes(TuneOptions, "target")
+def tune_to(options: TuneOptions, *, progress: Progress = silent) -> "Fit":
     """Finds the knobs that meet `target` or give the most of one feature, and stores the search."""
     from extractors.fleet import tuning
 

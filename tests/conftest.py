@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import hypothesis
@@ -27,10 +28,14 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_folders(tmp_path_factory):
+def _private_folders(tmp_path_factory, pytestconfig):
     base = tmp_path_factory.getbasetemp()
     shared = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base  # compile only once
     os.environ["PERFPRINT_CACHE"] = str(shared / "cache")
+    # Object files are named for their source, compiler and flags, so later runs can reuse them.
+    (shared / "cache").mkdir(exist_ok=True)
+    with suppress(FileExistsError):
+        (shared / "cache/objects").symlink_to(pytestconfig.cache.mkdir("objects"))
     os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("config"))
     os.environ["PYTHONPATH"] = str(ROOT)
 

@@ -31,6 +31,8 @@ DEPENDS_ON_THE_HOST = [
     r" ±\d+%| with \d+ threads?| Peak arithmetic: .*? FP32\.",
     # Which miss rates change beside a cost depends on the sizes of the L1 and L2.
     r"Feature Before After Change Between (?!Verdict).*?(?=These rates)",
+    # A proxy's TLB misses end near their tolerance, on a side that the address layout decides.
+    r"The fit (matches|does not match) service\b.*(other features|off on dtlb_mpki)\.(?= \.\.\.$)",
     # Which host wins, and by how much.
     r"That range includes 1, so the two are too close to call\.",
     # DRAM traffic is estimated only for sizes that are far from this host's caches'.

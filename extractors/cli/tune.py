@@ -6,13 +6,13 @@ import typer
 
 from extractors.base.options import Option
 from extractors.cli.common import Flags, showing_partial_result
-from extractors.tune.options import SearchOptions
+from extractors.tune.options import TuneOptions
 
 if TYPE_CHECKING:
     from extractors.store.fits import Fit
 
 
-class TuneFlags(SearchOptions, Flags):
+class TuneFlags(TuneOptions, Flags):
     check: Annotated[bool, Option("Exit 1 unless it converges.")] = False
 
 

@@ -16,7 +16,7 @@ from extractors.model.job import Job
 from extractors.store.fits import Evaluation, Fit
 from extractors.sweep.job import open_host
 from extractors.tune.job import TuneJob
-from extractors.tune.options import SearchOptions
+from extractors.tune.options import TuneOptions
 from extractors.tune.tuner import Tuner
 
 _BASELINE_EFFORT = 3  # its noise would tilt every candidate of its host
@@ -66,7 +66,7 @@ class _Evaluate(_Step):
         return "".join(documents.to_json(one, None, exclude={"run"}) for one in evaluations)
 
 
-def search(options: SearchOptions, progress: Progress) -> Fit:
+def search(options: TuneOptions, progress: Progress) -> Fit:
     """Searches on the hosts of the cluster, or here if no scheduler is given."""
     job = TuneJob.of(options)
     if options.scheduler is None:

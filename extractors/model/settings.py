@@ -11,7 +11,8 @@ from extractors.base.caller import argument
 from extractors.base.documents import Seconds, Size
 from extractors.base.options import OneOf, Option, OptionModel, Positional
 from extractors.base.units import format_size
-from extractors.model.counters.simulation import LARGEST_LLC, SMALLEST_LLC, Simulator
+from extractors.model.conditions import Simulator
+from extractors.model.counters.simulation import LARGEST_LLC, SMALLEST_LLC
 
 
 def _can_be_simulated(size: int) -> int:

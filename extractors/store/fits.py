@@ -14,12 +14,13 @@ from extractors.base.documents import FormatNumber, Stored
 from extractors.base.errors import InputError
 from extractors.base.units import format_size
 from extractors.kernels.user import UserKernel
-from extractors.model.counters.simulation import Geometry, Simulator
+from extractors.model.conditions import Simulator
+from extractors.model.counters.simulation import Geometry
 from extractors.model.fingerprint import Curve, Feature, Fingerprint, Params
 from extractors.model.host import Host
 from extractors.store import folder, upgrades
 from extractors.store.folder import LOG
-from extractors.store.manifest import TuneOptions
+from extractors.store.manifest import SearchProblem
 
 _LOG_LIMIT = 256 << 20  # far past any real search
 SIMULATED_CAVEAT = "A simulated fit says nothing of IPC or timing."
@@ -160,7 +161,7 @@ def load_fit(path: Path | str | Fit) -> Fit:
         again = call("tune_to", resume=True, output=str(path))
         raise InputError(f"{path}: the search did not finish. Continue it with: {again}")
     fit = folder.read_json(path / folder.FEATURES, Fit, upgrades.fit)
-    if isinstance(manifest.config, TuneOptions):
+    if isinstance(manifest.config, SearchProblem):
         fit.warnings = [upgrades.failure(text, manifest.config.commands) for text in fit.warnings]
     fit.path, fit.host, fit.user_kernel = path, manifest.host, manifest.user_kernels.get(fit.kernel)
     return fit

@@ -17,7 +17,7 @@ from extractors.base.documents import ModelType
 from extractors.base.errors import InputError
 from extractors.model.trace import Trace
 from extractors.store import private, tracefile, upgrades
-from extractors.store.manifest import Manifest, RunKind, TuneOptions
+from extractors.store.manifest import Manifest, RunKind, SearchProblem
 
 MANIFEST, TRACE, FEATURES = "manifest.json", "trace.csv", "features.json"
 ROSTER = "fleet.json"  # of a folder of hosts' runs
@@ -171,7 +171,7 @@ class RunWriter:
 
     def save_manifest(self) -> None:
         public = self.manifest
-        if isinstance(problem := public.config, TuneOptions):
+        if isinstance(problem := public.config, SearchProblem):
             commands = private.put_aside(self.path, problem.commands)
             public = public.model_copy(update={"config": problem.with_commands(commands)})
         files.replace(self.path / MANIFEST, documents.to_json(public))

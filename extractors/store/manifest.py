@@ -75,7 +75,7 @@ class Recording(Stored):
     working_set: list[tuple[float, float]] = []  # seconds, and the bytes touched until then
 
 
-class TuneOptions(SearchSettings):
+class SearchProblem(SearchSettings):
     """What a search is asked: everything that resuming it needs."""
 
     target: Fingerprint | None = None
@@ -89,7 +89,7 @@ class TuneOptions(SearchSettings):
         """The user's own, by role."""
         return {"build": self.space.build if self.space else [], "command": self.command}
 
-    def with_commands(self, commands: dict[str, list[str]]) -> "TuneOptions":
+    def with_commands(self, commands: dict[str, list[str]]) -> "SearchProblem":
         space = self.space and self.space.model_copy(update={"build": commands["build"]})
         return self.model_copy(update={"space": space, "command": commands["command"]})
 
@@ -148,7 +148,7 @@ class Manifest(CodedWarnings, Stored):
     build: Build | None = None
     counters: CounterPlan
     recording: Recording | None = None
-    config: SweepConfig | TuneOptions | None = None
+    config: SweepConfig | SearchProblem | None = None
     repeats: int = 1
     slice_ms: float = 0
     points: list[Point] = []
@@ -167,7 +167,7 @@ class Manifest(CodedWarnings, Stored):
     @field_validator("config", mode="before")
     @classmethod
     def _of_its_kind(cls, stored: object, so_far: ValidationInfo) -> object:
-        model = TuneOptions if so_far.data.get("kind") == "tune" else SweepConfig
+        model = SearchProblem if so_far.data.get("kind") == "tune" else SweepConfig
         return model.model_validate(stored) if stored else None
 
     @model_validator(mode="after")

@@ -19,20 +19,20 @@ from extractors.model.job import Job
 from extractors.model.settings import SearchSettings
 from extractors.store import folder, private
 from extractors.store.fits import Fit
-from extractors.store.manifest import TuneOptions
-from extractors.tune.options import SearchOptions
+from extractors.store.manifest import SearchProblem
+from extractors.tune.options import TuneOptions
 from extractors.tune.tuner import Tuner
 
 _BUDGET = {"evaluations", "max_time"}  # all that a resumed search may change
 
 
-class TuneJob(Job[Fit], TuneOptions):
+class TuneJob(Job[Fit], SearchProblem):
     kind = "tune"
 
     resume: bool = False
 
     @classmethod
-    def of(cls, options: SearchOptions) -> "TuneJob":
+    def of(cls, options: TuneOptions) -> "TuneJob":
         targets = inputs.several(() if options.target is None else options.target)
         reading = Options(options.cores, options.cpu, steady=options.steady)
         _check_together(options, targets)
@@ -97,7 +97,7 @@ class TuneJob(Job[Fit], TuneOptions):
 
         return {*map(values, inputs.workloads_of(given))} == {*map(values, self._targets)}
 
-    def _has_space(self, options: SearchOptions) -> bool:
+    def _has_space(self, options: TuneOptions) -> bool:
         """The search has its own copy, so the file may have gone. One that is there must agree."""
         if not self.space:
             return False
@@ -108,7 +108,7 @@ class TuneJob(Job[Fit], TuneOptions):
         return True
 
 
-def _check_together(options: SearchOptions, targets: list[Loadable]) -> None:
+def _check_together(options: TuneOptions, targets: list[Loadable]) -> None:
     options.check_cluster()
     if not targets:
         refuse_unused(f"without {argument('target')}", **options.changed("cores", "cpu", "steady"))
@@ -121,18 +121,18 @@ def _check_together(options: SearchOptions, targets: list[Loadable]) -> None:
         )
 
 
-def _load_space(options: SearchOptions, settings: SearchSettings) -> Space | None:
+def _load_space(options: TuneOptions, settings: SearchSettings) -> Space | None:
     if not (options.space or options.kernel):
         return None
     device, has_command = settings.device_kind, bool(settings.command)
     return spaces.load(options.space, options.kernel, options.knobs, device, has_command)
 
 
-def _stored(path: Path, options: SearchOptions) -> TuneJob:
+def _stored(path: Path, options: TuneOptions) -> TuneJob:
     """The search that a folder holds, with the new budget."""
     space = _load_space(options, options) if options.knobs else None
     manifest = folder.read_manifest(path, "tune")
-    if not isinstance(stored := manifest.config, TuneOptions):
+    if not isinstance(stored := manifest.config, SearchProblem):
         raise InputError(f"{path}: damaged: its manifest does not say what was searched.")
     if space and stored.space and not space.has_knobs_of(stored.space):
         raise InputError(

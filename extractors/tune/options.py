@@ -19,7 +19,7 @@ from extractors.model.settings import (
 )
 
 
-class SearchOptions(SearchSettings, ClusterOptions):
+class TuneOptions(SearchSettings, ClusterOptions):
     target: Annotated[
         Inputs,
         Option(

@@ -12,7 +12,7 @@ from extractors.model.host import Host
 from extractors.model.settings import Settings
 from extractors.sources import choose
 from extractors.sources.source import CounterSource, Request
-from extractors.store.manifest import TuneOptions
+from extractors.store.manifest import SearchProblem
 from extractors.tune import proxy
 from extractors.tune.goal import Goal
 from extractors.tune.replica import choice, conflicts
@@ -22,7 +22,7 @@ _SIMULATED_SCALES = {"per_instruction", "per_llc_access", "per_llc_miss"}
 
 
 class SearchSetup:
-    def __init__(self, options: TuneOptions, host: Host, fits_a_proxy: bool) -> None:
+    def __init__(self, options: SearchProblem, host: Host, fits_a_proxy: bool) -> None:
         self._options, self._host, self._fits_a_proxy = options, host, fits_a_proxy
         self.reports_itself = bool(options.space and options.space.result)
         self.target = options.target

@@ -21,7 +21,7 @@ from extractors.sources.simulator import valgrind
 from extractors.store import folder, upgrades
 from extractors.store.fits import Evaluation, Fit, Outcome, load_fit
 from extractors.store.folder import RunWriter
-from extractors.store.manifest import Manifest, TuneOptions
+from extractors.store.manifest import Manifest, SearchProblem
 from extractors.sweep.job import open_host
 from extractors.tune import kernel_space, proxy, subjects
 from extractors.tune.blend import BlendFitter
@@ -48,7 +48,7 @@ _SHARES = {
 class Tuner:
     """Plans a search when it is made, and so refuses what it can before any run."""
 
-    def __init__(self, options: TuneOptions) -> None:
+    def __init__(self, options: SearchProblem) -> None:
         self.options = options
         self._host, self._built = open_host(options.device, options.gpu)
         if options.command and self._host.device:
@@ -145,7 +145,9 @@ class Tuner:
             host=self._host,
             build=self._built,
             counters=self.plan,
-            config=TuneOptions(**{key: getattr(options, key) for key in TuneOptions.model_fields}),
+            config=SearchProblem(
+                **{key: getattr(options, key) for key in SearchProblem.model_fields}
+            ),
         )
         evaluations = options.evaluations or (40 if self._space else 30)
         budget = Budget(evaluations, options.max_time or math.inf)

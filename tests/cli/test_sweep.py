@@ -29,7 +29,7 @@ from tests.support import (
 )
 
 TINY = ("sweep", "--kernel", "read", "--set", "size=16KiB", "--counters", "none")
-LONG = ("sweep", "--kernel", "read", "--set", "size=4KiB..1MiB", "--repeats", "30", "-o", "run")
+LONG = ("sweep", "--kernel", "read", "--set", "size=4KiB..1MiB", "--repeats", "12", "-o", "run")
 pytestmark = pytest.mark.usefixtures("compiler")
 
 

@@ -199,7 +199,7 @@ def test_a_kernel_is_simulated_with_the_flags_that_it_was_timed_with(monkeypatch
     Path("padded.c").write_text(source.replace("p.probes++;", padding))
 
     def instructions(nops):
-        monkeypatch.setenv("CFLAGS", f"""-march=native -DNOPS='"{nops}"'""")
+        monkeypatch.setenv("CFLAGS", f"""-O0 -march=native -DNOPS='"{nops}"'""")
         flags = ("--set", "size=64KiB", "--counters", "simulate", "--repeats", 1, "--json")
         (point,) = perfprint("sweep", "--kernel", "padded.c", *flags).json["points"]
         return values(point["features"])["instructions_per_access"]

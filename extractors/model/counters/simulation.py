@@ -1,12 +1,8 @@
 """The caches that a simulator models, as a run stores them."""
 
-from typing import Literal
-
 from extractors.base.documents import Stored
 from extractors.base.units import format_size
-from extractors.model.conditions import Conditions, measured_caches
-
-Simulator = Literal["builtin", "callgrind"]
+from extractors.model.conditions import Conditions, Simulator, measured_caches
 
 LINE, PAGE, TLB_ENTRIES = 64, 4096, 1536
 SMALLEST_LLC, LARGEST_LLC = 64 << 10, 2000 << 20  # Valgrind keeps sizes in an int

@@ -10,8 +10,9 @@ from extractors.base.errors import HostError, InputError
 from extractors.base.reasons import Reason
 from extractors.kernels.points import Point
 from extractors.model import catalog
+from extractors.model.conditions import Simulator
 from extractors.model.counters.plan import CounterPlan
-from extractors.model.counters.simulation import Simulation, Simulator
+from extractors.model.counters.simulation import Simulation
 from extractors.model.host import Host
 from extractors.model.trace import rows_of
 from extractors.sources.simulator import valgrind
