@@ -162,6 +162,7 @@ def real_programs() -> None:
     for name in (*commands, "redis"):
         what = ["--", *commands[name]] if name in commands else redis()
         target = perfprint("record", *FIT, "--extra-pass", "time", "-o", name, *what)
+        count = target["counts"]["sim.instructions"]
         started = time.monotonic()
         fit = perfprint("tune", "--target", name, *FIT, "-o", f"{name}-fit")
         cost = f"{fit['evaluations']} in {time.monotonic() - started:.0f} s"
@@ -171,12 +172,12 @@ def real_programs() -> None:
             )
             ours = pool.map(partial(replayed, fit), SIZES)
             if name in commands:
-                theirs = [mpki for _, mpki in pool.map(partial(cachegrind, commands[name]), SIZES)]
+                counted = pool.map(partial(cachegrind, commands[name]), SIZES)
+                theirs = [1000 * misses / count for _, misses in counted]
             else:  # cachegrind cannot leave out the fill
                 theirs = [dict(target["curves"]["llc_mpki"]["points"])[size] for size in SIZES]
         pairs = list(zip(theirs, ours, strict=True))
         errors += [abs(own - real) / max(real, FLOOR) for real, own in pairs]
-        count = target["counts"]["sim.instructions"]
         real = (
             partial(run_program, commands[name], count)
             if name in commands

@@ -32,17 +32,18 @@ def recorded(*arguments: str, llc: str = "8MiB") -> Any:
     return common.stored("record", "--counters", "simulate", "--llc-size", llc, *arguments)
 
 
-def cachegrind(command: Sequence[str], llc_bytes: int) -> tuple[int, float]:
-    """Instructions, and LLC misses per thousand. With chasing, it counts both halves of a && b."""
+def cachegrind(command: Sequence[str], llc_bytes: int) -> tuple[int, int]:
+    """Instructions and LLC misses. Unlike a PMU, it counts each repeat of a string instruction."""
     out = Path(f"cachegrind.{llc_bytes}")
     ways = 12 if llc_bytes % 3 == 0 else 16
+    # With chasing, it would count both halves of a && b.
     options = ["--cache-sim=yes", "--vex-guest-chase=no", f"--LL={llc_bytes},{ways},64"]
     common.output_of(
         ["valgrind", "--tool=cachegrind", *options, f"--cachegrind-out-file={out}", *command]
     )
     lines = dict(re.findall(r"^(events|summary): (.*)", out.read_text(), re.M))
     counts = dict(zip(lines["events"].split(), map(int, lines["summary"].split()), strict=True))
-    return counts["Ir"], 1000 * (counts["ILmr"] + counts["DLmr"] + counts["DLmw"]) / counts["Ir"]
+    return counts["Ir"], counts["ILmr"] + counts["DLmr"] + counts["DLmw"]
 
 
 def accuracy() -> None:
@@ -55,11 +56,15 @@ def accuracy() -> None:
             theirs = list(pool.map(partial(cachegrind, command), SIZES))
         ours = recording.result()
         curve = dict(ours["curves"]["llc_mpki"]["points"])
-        pairs = [(curve[size], mpki) for size, (_, mpki) in zip(SIZES, theirs, strict=True)]
+        instructions = ours["counts"]["sim.instructions"]
+        pairs = [
+            (curve[size], 1000 * misses / instructions)
+            for size, (_, misses) in zip(SIZES, theirs, strict=True)
+        ]
         met += [abs(own - peer) <= max(0.05, 0.05 * peer) for own, peer in pairs]
         common.row(
             name,
-            f"{ours['counts']['sim.instructions'] / theirs[0][0] - 1:+.3%}",
+            f"{instructions / theirs[0][0] - 1:+.3%}",
             *(f"{own:.2f}, {peer:.2f}" for own, peer in pairs),
             f"{ours['features']['branch_mpki']['value']:.2f}",
             COUNTED.get(name, ""),
